@@ -1,0 +1,64 @@
+"""Score a model's predictions as a stream.
+
+>>> import streameval as se
+>>> left = se.BinaryAccumulator().update([0.1, 0.4], [0, 0])
+>>> right = se.BinaryAccumulator().update([0.35, 0.8], [1, 1])
+>>> (left + right).compute().auc
+0.75
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from streameval.core.errors import InputError, MergeError, StateError, StreamevalError
+
+if TYPE_CHECKING:
+    from streameval.core.accumulator import Accumulator
+    from streameval.jobs.accumulate import accumulate
+    from streameval.metrics.binary import BinaryAccumulator
+    from streameval.metrics.binary_result import BinaryResult
+    from streameval.metrics.confusion import Confusion
+    from streameval.metrics.regression import RegressionAccumulator, RegressionResult
+    from streameval.storage import from_bytes, load
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Accumulator",
+    "BinaryAccumulator",
+    "BinaryResult",
+    "Confusion",
+    "InputError",
+    "MergeError",
+    "RegressionAccumulator",
+    "RegressionResult",
+    "StateError",
+    "StreamevalError",
+    "accumulate",
+    "from_bytes",
+    "load",
+]
+
+# Loaded on first use, so that the command's help needs neither NumPy nor pyarrow.
+_HOMES = {
+    "Accumulator": "core.accumulator",
+    "BinaryAccumulator": "metrics.binary",
+    "BinaryResult": "metrics.binary_result",
+    "Confusion": "metrics.confusion",
+    "RegressionAccumulator": "metrics.regression",
+    "RegressionResult": "metrics.regression",
+    "accumulate": "jobs.accumulate",
+    "from_bytes": "storage",
+    "load": "storage",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'streameval' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"streameval.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

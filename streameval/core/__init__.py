@@ -1,0 +1,1 @@
+"""What every accumulator is made of: the life cycle, input columns, summaries, bytes and errors."""

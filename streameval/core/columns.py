@@ -1,0 +1,142 @@
+"""Reads an array as numbers or as categories."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streameval.core.arrays import Array, Integers, Mask, to_arrow, unwrap
+from streameval.core.errors import InputError, RowError, quoted
+
+_NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+
+
+def is_null(value: object) -> bool:
+    """None, NaN, and what pandas and NumPy use in their place."""
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    return type(value).__name__ in _NULL_TYPES or (isinstance(value, Real | np.datetime64) and bool(value != value))
+
+
+def numbers(array: Array, name: str) -> NDArray[np.floating[Any]]:
+    """Contiguous float64 (or float32, which the kernel widens), with NaN for every missing value."""
+    if not isinstance(array, np.ndarray):
+        return numbers(_arrow_numbers(array, name), name)
+    if isinstance(array, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(array), np.nan, numbers(array.filled(0), name))
+    if array.dtype.kind == "O":
+        return _from_objects(array, name)
+    if array.dtype.kind not in "biuf":
+        kind = "text" if array.dtype.kind in "UST" else str(array.dtype)
+        raise InputError(f"{name} must hold real numbers, not {kind}")
+    if array.dtype.kind in "iu" and array.itemsize == 8:
+        _require_exact(array, name)
+    with np.errstate(over="ignore"):
+        return np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "CA")
+
+
+def _require_exact(integers: NDArray[Any], name: str) -> None:
+    if integers.size and max(-int(integers.min()), int(integers.max())) > 2**53:
+        # A float64 holds an integer whose set bits span at most 53 places.
+        size = np.abs(integers).astype(np.uint64)
+        lowest_bit = np.maximum(size & (~size + np.uint64(1)), np.uint64(1))
+        for at in np.argwhere(size // lowest_bit > 2**53)[:1]:
+            problem = f"{integers[tuple(at)]} has more digits than a float64; convert to float if rounding is fine"
+            raise RowError(name, int(at[0]), problem)
+
+
+def _arrow_numbers(array: pa.Array, name: str) -> Array:
+    if pa.types.is_dictionary(array.type):
+        return unwrap(array.dictionary_decode(), name)
+    if pa.types.is_decimal(array.type):
+        # By way of text, which is rounded correctly; Arrow's direct cast can be off in the last place.
+        return unwrap(array.cast(pa.string()).cast(pa.float64()), name)
+    if array.null_count == len(array):
+        return np.full(len(array), np.nan)
+    raise InputError(f"{name} must hold real numbers, not {array.type}")
+
+
+def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
+    kinds = list(map(type, array.flat))
+    nulls = {kind for kind in set(kinds) if kind.__name__ in _NULL_TYPES}
+    if strays := {kind for kind in set(kinds) - nulls if not issubclass(kind, Real | Decimal | np.bool_)}:
+        at = min(map(kinds.index, strays))
+        raise RowError(name, at // (array.size // len(array)), f"{quoted(array.flat[at])} is not a real number")
+    missing = np.fromiter(map(nulls.__contains__, kinds), np.bool_, array.size).reshape(array.shape)
+    try:
+        return np.where(missing, np.nan, array).astype(np.float64, order="C")
+    except (OverflowError, ValueError) as error:
+        raise InputError(f"{name} holds a number that does not fit a float64") from error
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Row i holds ``values[codes[i]]``. A value may be None, appear twice, or belong to no row."""
+
+    values: list[Any]
+    codes: Integers
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def rows_with(self, wanted: list[bool]) -> Mask:
+        if not any(wanted):
+            return np.zeros(len(self), np.bool_)
+        return np.array(wanted)[self.codes]
+
+    def present(self) -> list[int]:
+        """The codes that some row has."""
+        return np.flatnonzero(np.bincount(self.codes)).tolist()  # type: ignore[no-any-return]
+
+
+def categories(array: Array, name: str) -> Categories:
+    """Python touches each distinct value once, and no row."""
+    if not isinstance(array, np.ndarray):
+        return _from_arrow(array, name)
+    if isinstance(array, np.ma.MaskedArray):
+        known = ~np.ma.getmaskarray(array)
+        inner = categories(array.data[known], name)
+        codes = np.full(len(array), len(inner.values))
+        codes[known] = inner.codes
+        return Categories([*inner.values, None], codes)
+    kind = array.dtype.kind
+    if kind == "b":
+        return Categories([False, True], array.astype(np.int64))
+    if kind in "iu" and len(array):
+        low, high = int(array.min()), int(array.max())
+        if high - low < min(len(array), 1024) and high < 2**63:
+            return Categories(list(range(low, high + 1)), np.subtract(array, low, dtype=np.int64, casting="unsafe"))
+    if kind in "iuf":
+        return _from_arrow(to_arrow(array if kind != "f" or array.itemsize == 4 else array.astype(np.float64)), name)
+    if kind == "M":
+        distinct, codes = np.unique(array, return_inverse=True)
+        return Categories(list(distinct), codes)
+    return _from_list(array.tolist(), name)
+
+
+def _from_arrow(array: pa.Array, name: str) -> Categories:
+    try:
+        encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"{name} must hold one plain value a row, not {array.type}") from error
+    dictionary, indices = encoded.dictionary, unwrap(encoded.indices, name)
+    codes = np.ma.filled(indices.astype(np.int64), len(dictionary))
+    # A float32 stays one, so that it can be named by its own shortest digits.
+    values = list(unwrap(dictionary, name)) if pa.types.is_float32(dictionary.type) else dictionary.to_pylist()
+    return Categories([*values, None] if encoded.null_count else values, codes)
+
+
+def _from_list(items: list[Any], name: str) -> Categories:
+    # True and 1 are equal to a dict, so mixed values are told apart by type.
+    mixed = len(set(map(type, items))) > 1
+    keys = list(zip(map(type, items), items, strict=True)) if mixed else items
+    try:
+        distinct = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+    except TypeError as error:
+        raise InputError(f"{name} must hold one plain value a row: {error}") from error
+    codes = np.fromiter(map(distinct.__getitem__, keys), np.int64, len(keys))
+    return Categories([key[1] if mixed else key for key in distinct], codes)

@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(streameval LANGUAGES CXX)
+
+option(STREAMEVAL_WERROR "Treat compiler warnings as errors" OFF)
+option(STREAMEVAL_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(nanobind CONFIG REQUIRED)
+
+# Every row must give the same bits on every machine: no fast-math, and no fused multiply-add but our own.
+add_library(options INTERFACE)
+if(MSVC)
+  target_compile_options(options INTERFACE /fp:strict)
+else()
+  target_compile_options(options INTERFACE -fno-fast-math -ffp-contract=off -Wall -Wextra)
+  if(STREAMEVAL_WERROR)
+    target_compile_options(options INTERFACE -Werror)
+  endif()
+  if(STREAMEVAL_SANITIZE)
+    target_compile_options(options INTERFACE -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_compile_definitions(options INTERFACE _GLIBCXX_ASSERTIONS)
+    target_link_options(options INTERFACE -fsanitize=address,undefined)
+  endif()
+endif()
+
+nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+  bucket.cpp dispatch.cpp exact_sum.cpp histogram.cpp module.cpp records.cpp summary.cpp)
+target_link_libraries(_streameval_kernel PRIVATE options)
+
+function(add_loops name lanes)
+  add_library(${name} OBJECT loops.cpp)
+  target_compile_definitions(${name} PRIVATE STREAMEVAL_SET=${name} STREAMEVAL_LANES=${lanes})
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE options)
+  target_link_libraries(_streameval_kernel PRIVATE ${name})
+endfunction()
+
+add_loops(baseline 2)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64" AND NOT MSVC AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  target_compile_definitions(_streameval_kernel PRIVATE STREAMEVAL_X86)
+  add_loops(avx2 4 -mavx2 -mfma)
+  add_loops(avx512 8 -mavx512f -mavx512dq -mavx512vl -mavx512bw -mfma)
+endif()
+
+install(TARGETS _streameval_kernel LIBRARY DESTINATION .)

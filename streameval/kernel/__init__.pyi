@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+SUM_SCALE: int
+MAX_VALUE: float
+MAX_WEIGHT: float
+MIN_WEIGHT: float
+
+class _Target:
+    """Takes numbers and contiguous NumPy arrays, and returns False, changing nothing, on anything else.
+
+    That includes NaN, a label that was not named, and a weight or value out of range.
+    """
+
+    def add_binary(
+        self, prediction: object, actual: object, weight: object, positive: float, negative: float, scale: int, /
+    ) -> bool: ...
+    def add_regression(self, prediction: object, actual: object, weight: object, /) -> bool: ...
+
+class Summary(_Target):
+    """Row counts, exact sums and score histograms. Not thread-safe, even to read."""
+
+    rows: int
+    skipped: int
+    weighted: bool
+    improper: bool
+    max_error: float
+    sums: list[bytes]  # Each sum times 2**SUM_SCALE, as a little-endian signed integer.
+
+    def __init__(
+        self, sums: int, histograms: int = 0, max_buckets: int | None = None, cuts: Sequence[float] = ...
+    ) -> None: ...
+    @property
+    def histograms(self) -> int: ...
+    def histogram(self, which: int, /) -> tuple[int, bytes]:
+        """The level, and four float64 rows: lowest scores, highest scores, negatives, positives."""
+    def restore_histogram(self, which: int, level: int, table: NDArray[np.float64], /) -> bool:
+        """The reverse of `histogram`; False if no rows could have given this table."""
+    def merge(self, other: Summary, /) -> None: ...
+    def copy(self) -> Summary: ...
+
+class Groups(_Target):
+    """Sends row i of a chunk to ``summaries[ids[i]]``."""
+
+    def __init__(self, summaries: list[Summary], ids: NDArray[np.int64], /) -> None: ...
+    def skip(self) -> None:
+        """Count every row as skipped."""
+
+def instruction_sets() -> list[str]:
+    """The instruction sets that this machine can run, fastest first."""
+
+def use_instruction_set(name: str, /) -> None: ...
+def scan_records(text: NDArray[np.uint8], delimiter: int, last: bool, /) -> tuple[int, int, bool, int | None]:
+    """The length of the whole records, their line ends, whether a cell is quoted, and a broken quote's position."""

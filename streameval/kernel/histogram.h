@@ -1,0 +1,74 @@
+// Class totals per score bucket.
+//
+// The buckets are a sorted run followed by a tail of new ones, which may repeat a key. Settling sorts
+// the tail into the run, and coarsens to the lowest level with at most `max_buckets` keys. Once scores
+// start to repeat keys, an index finds most rows' buckets without a search. A row that it fails just
+// joins the tail, so scores chosen to collide cost no more than a linear-time sort.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "bucket.h"
+
+namespace streameval {
+
+struct Resolution {
+  size_t max_buckets;
+  // Ascending. Each splits its bucket into pieces below, equal and above, which count as one key.
+  std::vector<double> cuts;
+};
+
+class Histogram {
+ public:
+  static constexpr int MAX_LEVEL = 64;
+
+  explicit Histogram(std::shared_ptr<const Resolution> resolution) : resolution_(std::move(resolution)) {}
+  Histogram(const Histogram& other);
+  Histogram(Histogram&&) = default;
+
+  // At most BLOCK rows, as `Loops::widen` gives them. Weights may be null.
+  void add(const double* scores, const uint8_t* classes, const double* weights, size_t n);
+  void merge(Histogram& other);
+
+  void settle();
+  // These two are the canonical state once settled.
+  int level() const { return level_; }
+  const std::vector<Bucket>& buckets() const { return buckets_; }
+  // Takes over stored buckets; false, changing nothing, unless settling could have produced them.
+  bool restore(int level, std::vector<Bucket> buckets);
+
+ private:
+  static constexpr size_t MIN_TAIL = 128;
+  static constexpr int PROBES = 4;
+
+  template <class Weight>
+  void add_indexed(const double* scores, const uint8_t* classes, size_t n, Weight weight);
+  void append(double score, uint8_t actual, double weight);
+  void place(double score, uint64_t key, uint8_t actual, double weight);
+  void join(const Bucket* sorted, size_t n);
+  int fitting_level(const std::vector<Bucket>& buckets, int level) const;
+  void combine();
+  void mark_settled();
+  void build_index();
+  double fill_index();
+  size_t piece(double score) const;
+  size_t home(uint64_t key) const { return (key * multiplier_) >> shift_; }
+  size_t detour(uint64_t key, size_t piece, int probe) const;
+
+  std::shared_ptr<const Resolution> resolution_;
+  std::vector<Bucket> buckets_;
+  size_t settled_ = 0;
+  size_t limit_ = MIN_TAIL;
+  int level_ = 0;
+
+  size_t rows_ = 0;
+  bool repeats_ = false;
+  // Positions in `buckets_`. Zero also means free: looking at the first bucket is harmless.
+  std::vector<uint32_t> index_;
+  uint64_t multiplier_ = 0;
+  int shift_ = 0;
+};
+
+}  // namespace streameval

@@ -1,0 +1,162 @@
+// Compiled once for each instruction set. It calls no inline function of the standard library,
+// whose one linked copy might come from a set that the processor lacks.
+#include "loops.h"
+
+#include "block_sum.h"
+
+namespace streameval {
+namespace {
+
+constexpr double EPSILON = 0x1p-52;
+
+const double* widen(Column values, size_t start, size_t n, double* buffer) {
+  if (!values.data) return nullptr;
+  if (values.type == Type::FLOAT64) {
+    const double* from = static_cast<const double*>(values.data) + start;
+    if (n % LANES == 0) return from;
+    for (size_t i = 0; i < n; ++i) buffer[i] = from[i];
+  } else {
+    const float* from = static_cast<const float*>(values.data) + start;
+    for (size_t i = 0; i < n; ++i) buffer[i] = from[i];
+  }
+  for (size_t i = n; i < padded(n); ++i) buffer[i] = buffer[0];
+  return buffer;
+}
+
+bool within(Column values, size_t n, double low, double high) {
+  alignas(64) double buffer[BLOCK];
+  Bits inside = ~Bits{};
+  for (size_t start = 0; start < n; start += BLOCK) {
+    const size_t rows = n - start < BLOCK ? n - start : BLOCK;
+    const double* block = widen(values, start, rows, buffer);
+    for (size_t i = 0; i < rows; i += LANES) {
+      inside &= where(load(block + i) >= low) & where(load(block + i) <= high);
+    }
+  }
+  return !any(~inside);
+}
+
+template <class Label>
+bool classify_as(const void* data, size_t n, double positive, double negative, uint8_t* __restrict classes,
+                 double low, double high) {
+  const auto fits = [=](double label) {
+    return low <= label && label <= high && static_cast<double>(static_cast<Label>(label)) == label;
+  };
+  if (!fits(positive) && !fits(negative)) return n == 0;
+  const Label one = static_cast<Label>(fits(positive) ? positive : negative);
+  const Label zero = static_cast<Label>(fits(negative) ? negative : positive);
+  const uint8_t class_of_one = fits(positive);
+  const Label* labels = static_cast<const Label*>(data);
+  uint8_t strays = 0;
+  for (size_t i = 0; i < n; ++i) {
+    const uint8_t is_one = labels[i] == one, is_zero = labels[i] == zero;
+    classes[i] = is_one & class_of_one;
+    strays |= (is_one | is_zero) ^ 1;
+  }
+  return !strays;
+}
+
+bool classify(Column labels, size_t n, double positive, double negative, uint8_t* classes) {
+  const auto as = [&](auto zero, double low, double high) {
+    return classify_as<decltype(zero)>(labels.data, n, positive, negative, classes, low, high);
+  };
+  switch (labels.type) {
+    case Type::UINT8:
+      return as(uint8_t{}, 0, 255);
+    case Type::INT8:
+      return as(int8_t{}, -128, 127);
+    case Type::INT32:
+      return as(int32_t{}, -0x1p31, 0x1p31 - 1);
+    case Type::INT64:
+      return as(int64_t{}, -0x1p53, 0x1p53);
+    case Type::FLOAT32:
+      return as(float{}, -0x1p24, 0x1p24);
+    default:
+      return as(double{}, -0x1p53, 0x1p53);
+  }
+}
+
+void keys(const double* scores, size_t n, int level, uint64_t* keys) {
+  for (size_t i = 0; i < n; i += LANES) store(keys + i, bucket_key<Bits>(load(scores + i), level));
+}
+
+// A first step toward the log loss of rows whose true class was given these probabilities.
+inline Logarithm clipped_log(Real probability) {
+  return Logarithm::of(smaller(larger(probability, splat(EPSILON)), splat(1 - EPSILON)));
+}
+
+void binary(const double* scores, const uint8_t* classes, const double* weights, size_t n, bool logits,
+            ExactSum* sums) {
+  // From the probabilities given to the true class and to the other one.
+  Logarithm right[BLOCK / LANES];
+  alignas(64) double wrong[BLOCK], sigmoids[BLOCK], actuals[BLOCK];
+  for (size_t i = 0; i < n; ++i) actuals[i] = classes[i];
+  for (size_t i = n; i < padded(n); ++i) actuals[i] = 0;
+  const auto assign = [&](size_t i, Real positive, Real negative) {
+    const Real actual = load(actuals + i);
+    right[i / LANES] = clipped_log(actual > 0.0 ? positive : negative);
+    store(wrong + i, actual > 0.0 ? negative : positive);
+  };
+  if (logits) {
+    for (size_t i = 0; i < n; i += LANES) {
+      const Real z = load(scores + i), odds = exponential(-magnitude(z));
+      const Real likely = 1.0 / (1.0 + odds), unlikely = odds * likely;
+      store(sigmoids + i, z < 0.0 ? unlikely : likely);
+      assign(i, load(sigmoids + i), z < 0.0 ? likely : unlikely);
+    }
+  } else {
+    for (size_t i = 0; i < n; i += LANES) assign(i, load(scores + i), 1.0 - load(scores + i));
+  }
+  const double* predictions = logits ? sigmoids : scores;
+  const Rows rows(n, weights);
+  rows.add_weight(sums[BINARY_WEIGHT]);
+  rows.add_rounded(sums[BINARY_LOG_LOSS], [&](size_t i) { return -right[i / LANES].value(); });
+  rows.add_rounded(sums[BINARY_BRIER], [&](size_t i) { return load(wrong + i) * load(wrong + i); });
+  rows.add_rounded(sums[BINARY_PREDICTION], [&](size_t i) { return load(predictions + i); });
+}
+
+double regression(const double* predictions, const double* actuals, const double* weights, size_t n,
+                  ExactSum* sums, double* errors) {
+  alignas(64) double p[BLOCK], y[BLOCK];
+  const auto flushed = [](Real x) { return magnitude(x) < MIN_VALUE ? Real{} : x; };
+  Real peak{};
+  Bits zeros{};
+  for (size_t i = 0; i < n; i += LANES) {
+    const Real prediction = flushed(load(predictions + i)), actual = flushed(load(actuals + i));
+    const Real error = magnitude(prediction - actual);
+    store(p + i, prediction);
+    store(y + i, actual);
+    store(errors + i, error);
+    peak = larger(peak, error);
+    zeros |= where(actual == 0.0);
+  }
+  const auto size = [&](const double* x, size_t i) { return magnitude(load(x + i)); };
+  const auto share = [&](size_t i, Real whole) { return whole == 0.0 ? Real{} : load(errors + i) / whole; };
+  const auto is_zero = [&](size_t i) { return load(y + i) == 0.0 ? splat(1) : Real{}; };
+
+  const Rows rows(n, weights);
+  rows.add_weight(sums[WEIGHT]);
+  rows.add_exact(sums[ACTUAL], [&](size_t i) { return load(y + i); });
+  rows.add_exact(sums[PREDICTION], [&](size_t i) { return load(p + i); });
+  rows.add_product(sums[ACTUAL_SQUARED], y, y);
+  rows.add_product(sums[PREDICTION_SQUARED], p, p);
+  rows.add_product(sums[PRODUCT], p, y);
+  rows.add_rounded(sums[ABSOLUTE_ERROR], [&](size_t i) { return load(errors + i); });
+  rows.add_rounded(sums[ABSOLUTE_ACTUAL], [&](size_t i) { return size(y, i); });
+  rows.add_rounded(sums[RELATIVE_ERROR], [&](size_t i) { return share(i, size(y, i)); });
+  rows.add_rounded(sums[SYMMETRIC_ERROR], [&](size_t i) { return share(i, size(y, i) + size(p, i)); });
+  if (any(zeros)) {
+    rows.add_rounded(sums[ZERO_WEIGHT], is_zero);
+    add_terms(sums[ZERO_ROWS], n, is_zero);
+  }
+  return largest(peak);
+}
+
+}  // namespace
+
+#define STREAMEVAL_QUOTE(name) #name
+#define STREAMEVAL_NAME(name) STREAMEVAL_QUOTE(name)
+extern const Loops STREAMEVAL_SET;
+const Loops STREAMEVAL_SET{STREAMEVAL_NAME(STREAMEVAL_SET), within, classify, widen, keys, binary, regression};
+
+}  // namespace streameval

@@ -1,0 +1,70 @@
+// The vectorised per-row loops, compiled once for each instruction set and chosen at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace streameval {
+
+class ExactSum;
+
+// Rows in one call of a block loop. 512 whole numbers of 52 bits add up inside 63.
+constexpr size_t BLOCK = 512;
+
+// Past these, a product of two values and a weight could overflow or lose bits to underflow.
+constexpr double MAX_VALUE = 1e60, MIN_VALUE = 1e-60, MAX_WEIGHT = 1e30, MIN_WEIGHT = 1e-30;
+
+enum class Type { UINT8, INT8, INT32, INT64, FLOAT32, FLOAT64 };
+
+// Contiguous numbers that someone else owns. `data` is null for weights that were not given.
+struct Column {
+  const void* data = nullptr;
+  Type type = Type::FLOAT64;
+};
+
+// The order of each kind's sums. The Python side names them in the same order.
+enum BinarySum { BINARY_WEIGHT, BINARY_LOG_LOSS, BINARY_BRIER, BINARY_PREDICTION, BINARY_SUMS };
+enum RegressionSum {
+  WEIGHT,
+  ACTUAL,
+  PREDICTION,
+  ACTUAL_SQUARED,
+  PREDICTION_SQUARED,
+  PRODUCT,
+  ABSOLUTE_ERROR,
+  ABSOLUTE_ACTUAL,
+  RELATIVE_ERROR,
+  SYMMETRIC_ERROR,
+  ZERO_WEIGHT,
+  ZERO_ROWS,
+  REGRESSION_SUMS
+};
+
+struct Loops {
+  const char* name;
+
+  // On whole columns.
+  // Whether a float column lies in [low, high], with no NaN.
+  bool (*within)(Column values, size_t n, double low, double high);
+  // Writes 1 for `positive` and 0 for `negative`; false if any label is neither. NaN matches nothing.
+  bool (*classify)(Column labels, size_t n, double positive, double negative, uint8_t* classes);
+
+  // On at most BLOCK rows, in arrays that `widen` returned. Weights may be null.
+  // Rows of a float column as float64, readable to the end of the last vector: in place, or in `buffer`.
+  const double* (*widen)(Column values, size_t start, size_t n, double* buffer);
+  void (*keys)(const double* scores, size_t n, int level, uint64_t* keys);
+  void (*binary)(const double* scores, const uint8_t* classes, const double* weights, size_t n, bool logits,
+                 ExactSum* sums);
+  // Also writes each row's absolute error, and returns the largest.
+  double (*regression)(const double* predictions, const double* actuals, const double* weights, size_t n,
+                       ExactSum* sums, double* errors);
+};
+
+const Loops& loops();
+// The instruction sets that this build and processor have, fastest first.
+std::vector<std::string> instruction_sets();
+void use_instruction_set(const std::string& name);
+
+}  // namespace streameval

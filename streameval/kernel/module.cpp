@@ -1,0 +1,204 @@
+// The Python face of the kernel; __init__.pyi describes each name. Callers hold the accumulator's lock.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+
+#include "argument.h"
+#include "groups.h"
+#include "records.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using namespace streameval;
+
+namespace {
+
+template <class Element>
+using Vector = nb::ndarray<const Element, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Table = nb::ndarray<const double, nb::shape<4, -1>, nb::c_contig, nb::device::cpu>;
+
+constexpr double INF = std::numeric_limits<double>::infinity();
+
+// Lets other threads run, unless the work is too small to be worth queueing for the GIL again.
+class Unlocked {
+ public:
+  explicit Unlocked(size_t rows) {
+    if (rows >= 1024) release_.emplace();
+  }
+
+ private:
+  std::optional<nb::gil_scoped_release> release_;
+};
+
+void require(bool holds, const char* message) {
+  if (!holds) throw std::invalid_argument(message);
+}
+
+void require_shape(const Summary& summary, size_t sums, size_t histograms) {
+  require(summary.sums.size() == sums && summary.histograms.size() >= histograms, "a summary of another kind");
+}
+
+void require_shape(const Groups& groups, size_t sums, size_t histograms) {
+  for (const Summary* summary : groups.summaries()) require_shape(*summary, sums, histograms);
+}
+
+bool valid_weights(Column weights, size_t n) {
+  return !weights.data || loops().within(weights, n, MIN_WEIGHT, MAX_WEIGHT);
+}
+
+template <class Target>
+bool add_binary(Target& target, nb::handle prediction, nb::handle actual, nb::handle weight, double positive,
+                double negative, int scale) {
+  const Argument scores(prediction), labels(actual), weights(weight);
+  const size_t n = scores.rows;
+  if (!scores.has_floats(n) || !labels.has(n) || !(weight.is_none() || weights.has_floats(n))) return false;
+  require_shape(target, BINARY_SUMS, 1);
+  const Unlocked unlocked(n);
+  uint8_t few[BLOCK];
+  const std::unique_ptr<uint8_t[]> many(n > BLOCK ? new uint8_t[n] : nullptr);
+  uint8_t* classes = many ? many.get() : few;
+  if (!loops().classify(labels.column, n, positive, negative, classes)) return false;
+  if (!loops().within(scores.column, n, -INF, INF) || !valid_weights(weights.column, n)) return false;
+  BinaryRows rows{scores.column, {classes, Type::UINT8}, weights.column, static_cast<Scale>(scale)};
+  add_rows(target, rows, {&rows.scores, &rows.classes, &rows.weights}, n);
+  return true;
+}
+
+template <class Target>
+bool add_regression(Target& target, nb::handle prediction, nb::handle actual, nb::handle weight) {
+  const Argument predictions(prediction), actuals(actual), weights(weight);
+  const size_t n = predictions.rows;
+  if (!predictions.has_floats(n) || !actuals.has_floats(n)) return false;
+  if (!weight.is_none() && !weights.has_floats(n)) return false;
+  require_shape(target, REGRESSION_SUMS, 0);
+  const Unlocked unlocked(n);
+  const auto in_range = [n](Column values) { return loops().within(values, n, -MAX_VALUE, MAX_VALUE); };
+  if (!in_range(predictions.column) || !in_range(actuals.column) || !valid_weights(weights.column, n)) return false;
+  RegressionRows rows{predictions.column, actuals.column, weights.column};
+  add_rows(target, rows, {&rows.predictions, &rows.actuals, &rows.weights}, n);
+  return true;
+}
+
+template <class Target>
+nb::class_<Target> bind_target(nb::module_& module, const char* name) {
+  return nb::class_<Target>(module, name)
+      .def("add_binary", add_binary<Target>, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg())
+      .def("add_regression", add_regression<Target>, nb::arg().none(), nb::arg().none(), nb::arg().none());
+}
+
+void create(Summary* self, size_t sums, size_t histograms, std::optional<size_t> max_buckets,
+            std::vector<double> cuts) {
+  require(max_buckets.value_or(2) >= 2 && std::is_sorted(cuts.begin(), cuts.end()), "too few buckets or unsorted cuts");
+  const Resolution resolution{max_buckets.value_or(std::numeric_limits<size_t>::max()), std::move(cuts)};
+  const Histogram empty(std::make_shared<const Resolution>(resolution));
+  new (self) Summary();
+  self->sums.resize(sums);
+  self->histograms = std::vector<Histogram>(histograms, empty);
+}
+
+size_t size_of(const Summary& summary) {
+  size_t buckets = 0;
+  for (const Histogram& histogram : summary.histograms) buckets += histogram.buckets().size();
+  return buckets;
+}
+
+void merge(Summary& summary, Summary& other) {
+  require(&summary != &other, "a summary cannot be merged into itself");
+  require_shape(other, summary.sums.size(), summary.histograms.size());
+  const Unlocked unlocked(size_of(other));
+  summary.merge(other);
+}
+
+nb::list get_sums(const Summary& summary) {
+  nb::list sums;
+  for (const ExactSum& sum : summary.sums) {
+    const std::string bytes = sum.to_bytes();
+    sums.append(nb::bytes(bytes.data(), bytes.size()));
+  }
+  return sums;
+}
+
+void set_sums(Summary& summary, const std::vector<nb::bytes>& sums) {
+  require_shape(summary, sums.size(), 0);
+  for (size_t i = 0; i < sums.size(); ++i) summary.sums[i] = ExactSum::from_bytes({sums[i].c_str(), sums[i].size()});
+}
+
+nb::tuple get_histogram(Summary& summary, size_t which) {
+  Histogram& histogram = summary.histograms.at(which);
+  {
+    const Unlocked unlocked(histogram.buckets().size());
+    histogram.settle();
+  }
+  const size_t n = histogram.buckets().size();
+  const nb::bytes table(static_cast<const void*>(nullptr), n * sizeof(Bucket));
+  double* out = static_cast<double*>(const_cast<void*>(table.data()));
+  for (size_t i = 0; i < n; ++i) {
+    const Bucket& bucket = histogram.buckets()[i];
+    out[i] = bucket.low, out[n + i] = bucket.high, out[2 * n + i] = bucket.totals[0], out[3 * n + i] = bucket.totals[1];
+  }
+  return nb::make_tuple(histogram.level(), table);
+}
+
+bool set_histogram(Summary& summary, size_t which, int level, Table table) {
+  std::vector<Bucket> buckets(table.shape(1));
+  for (size_t i = 0; i < buckets.size(); ++i) buckets[i] = {table(0, i), table(1, i), {table(2, i), table(3, i)}};
+  return summary.histograms.at(which).restore(level, std::move(buckets));
+}
+
+nb::tuple scan(Vector<uint8_t> text, uint8_t delimiter, bool last) {
+  Records records;
+  {
+    const Unlocked unlocked(text.size());
+    records = scan_records({reinterpret_cast<const char*>(text.data()), text.size()}, static_cast<char>(delimiter), last);
+  }
+  return nb::make_tuple(records.length, records.lines, records.quoted, records.bad_quote);
+}
+
+}  // namespace
+
+NB_MODULE(_streameval_kernel, module) {
+  Argument::find_numpy();
+  // Accumulators that live until the interpreter exits are not leaks.
+  nb::set_leak_warnings(false);
+
+  module.attr("SUM_SCALE") = ExactSum::SCALE;
+  module.attr("MAX_VALUE") = MAX_VALUE;
+  module.attr("MAX_WEIGHT") = MAX_WEIGHT;
+  module.attr("MIN_WEIGHT") = MIN_WEIGHT;
+  module.def("instruction_sets", instruction_sets);
+  module.def("use_instruction_set", use_instruction_set);
+  module.def("scan_records", scan);
+
+  bind_target<Summary>(module, "Summary")
+      .def("__init__", create, "sums"_a, "histograms"_a = 0, "max_buckets"_a.none() = nb::none(),
+           "cuts"_a = std::vector<double>())
+      .def_rw("rows", &Summary::rows)
+      .def_rw("skipped", &Summary::skipped)
+      .def_rw("weighted", &Summary::weighted)
+      .def_rw("improper", &Summary::improper)
+      .def_rw("max_error", &Summary::max_error)
+      .def_prop_rw("sums", get_sums, set_sums)
+      .def_prop_ro("histograms", [](const Summary& summary) { return summary.histograms.size(); })
+      .def("histogram", get_histogram)
+      .def("restore_histogram", set_histogram)
+      .def("merge", merge)
+      .def("copy", [](const Summary& summary) { return Summary(summary); });
+
+  bind_target<Groups>(module, "Groups")
+      .def(
+          "__init__",
+          [](Groups* self, std::vector<Summary*> summaries, Vector<int64_t> ids) {
+            require(std::count(summaries.begin(), summaries.end(), nullptr) == 0, "a group has no summary");
+            const Unlocked unlocked(ids.size());
+            new (self) Groups(std::move(summaries), ids.data(), ids.size());
+          },
+          nb::keep_alive<1, 2>())
+      .def("skip", &Groups::skip);
+}

@@ -1,0 +1,42 @@
+"""Reading stored states, with the table of kinds."""
+
+from pathlib import Path
+from typing import Any
+
+from streameval.core import layout
+from streameval.core.accumulator import Kinds, restore
+from streameval.core.errors import StateError
+from streameval.core.files import PathLike
+from streameval.metrics.binary import BinaryAccumulator
+from streameval.metrics.regression import RegressionAccumulator
+
+KINDS: Kinds = {kind._kind: kind for kind in (BinaryAccumulator, RegressionAccumulator)}
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
+    """The accumulator whose `to_bytes` gave `data`. No code is run, so the bytes may be a stranger's.
+
+    Raises StateError if they are cut off, altered, or from a newer release.
+    """
+    try:
+        view = memoryview(data).cast("B")
+    except TypeError:
+        raise StateError(f"a state is bytes, not {type(data).__name__}; `load` takes a path") from None
+    return restore(layout.Reader(view), KINDS)
+
+
+# Pickles name this function, and must keep working wherever it moves.
+from_bytes.__module__ = "streameval"
+
+
+def load(path: PathLike) -> Any:
+    """The accumulator that `save` wrote to `path`."""
+    file = Path(path)
+    try:
+        with file.open("rb") as stream:
+            # A large file that is not a state is refused unread.
+            header = stream.read(layout.HEADER_SIZE)
+            layout.check_header(header, file.stat().st_size if file.is_file() else None)
+            return from_bytes(header + stream.read())
+    except StateError as error:
+        raise StateError(f"{file}: {error}") from None
