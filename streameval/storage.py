@@ -1,7 +1,7 @@
 """Reading stored states, with the table of kinds."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from streameval.core import layout
 from streameval.core.accumulator import Kinds, restore
@@ -32,11 +32,15 @@ from_bytes.__module__ = "streameval"
 def load(path: PathLike) -> Any:
     """The accumulator that `save` wrote to `path`."""
     file = Path(path)
+    with file.open("rb") as stream:
+        return read(stream, file.stat().st_size if file.is_file() else None, str(file))[0]
+
+
+def read(stream: BinaryIO, size: int | None, name: str) -> tuple[Any, bytes]:
+    """An accumulator and its bytes. A large file that is not a state is refused unread."""
     try:
-        with file.open("rb") as stream:
-            # A large file that is not a state is refused unread.
-            header = stream.read(layout.HEADER_SIZE)
-            layout.check_header(header, file.stat().st_size if file.is_file() else None)
-            return from_bytes(header + stream.read())
+        header = stream.read(layout.HEADER_SIZE)
+        data = header + stream.read(layout.check_header(header, size) - len(header) + 1)
+        return from_bytes(data), data
     except StateError as error:
-        raise StateError(f"{file}: {error}") from None
+        raise StateError(f"{name}: {error}") from None

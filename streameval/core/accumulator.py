@@ -113,13 +113,18 @@ class Accumulator(ABC, Generic[R]):
     def _description(self) -> dict[str, Any]:
         """The kind and settings as JSON values; a prototype among the settings is described likewise."""
         settings = self._settings.items()
-        described = {name: value._description() if isinstance(value, Accumulator) else value for name, value in settings}
+        described = {
+            name: value._description() if isinstance(value, Accumulator) else value for name, value in settings
+        }
         return {"kind": self._kind, "settings": described}
 
     # The caller of each method below holds the lock of every accumulator involved.
 
     @abstractmethod
     def _clear(self) -> None: ...
+
+    @abstractmethod
+    def _rows_used(self) -> int: ...
 
     @abstractmethod
     def _rows_seen(self) -> int:

@@ -101,7 +101,7 @@ def _from_arrow(array: Any) -> Array:
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind, types = array.type, pa.types
     if types.is_null(kind):
-        return np.ma.masked_all(len(array))
+        return np.ma.MaskedArray(np.zeros(len(array)), True)
     if types.is_boolean(kind):
         values = _bits(array, 1)
     elif types.is_integer(kind) or types.is_floating(kind):

@@ -36,7 +36,7 @@ def numbers(array: Array, name: str) -> NDArray[np.floating[Any]]:
     if array.dtype.kind in "iu" and array.itemsize == 8:
         _require_exact(array, name)
     with np.errstate(over="ignore"):
-        return np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "CA")
+        return np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ["C", "A"])
 
 
 def _require_exact(integers: NDArray[Any], name: str) -> None:
@@ -90,7 +90,7 @@ class Categories:
 
     def present(self) -> list[int]:
         """The codes that some row has."""
-        return np.flatnonzero(np.bincount(self.codes)).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(np.bincount(self.codes)).tolist()
 
 
 def categories(array: Array, name: str) -> Categories:

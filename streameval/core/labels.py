@@ -35,7 +35,7 @@ def to_label(value: object, name: str) -> Label | None:
         return int(value)
     if isinstance(value, Real | Decimal):
         if math.isfinite(value) and value == math.floor(value):
-            return math.floor(value)
+            return int(value)  # type: ignore[arg-type]
         # A float32 0.1 is the label 0.1.
         number = float(str(value) if isinstance(value, np.floating) else value)
         return int(number) if number.is_integer() else number

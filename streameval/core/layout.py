@@ -22,6 +22,7 @@ from streameval.core.errors import StateError
 MAGIC = b"\x89STREVAL"
 VERSION = 1
 HEADER_SIZE = 24
+MAX_BYTES = 64 << 30
 
 _HEADER = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
@@ -60,8 +61,8 @@ class Writer:
         return b"".join([header, _CHECKSUM.pack(zlib.crc32(header)), *self._parts, _CHECKSUM.pack(checksum)])
 
 
-def check_header(start: bytes | memoryview, size: int | None) -> None:
-    """Check the first HEADER_SIZE bytes of a state against its whole size, if that is known."""
+def check_header(start: bytes | memoryview, size: int | None) -> int:
+    """Check the first HEADER_SIZE bytes of a state against its size, if known. Returns the size it should have."""
     magic = bytes(start[: len(MAGIC)])
     if len(start) < HEADER_SIZE and MAGIC.startswith(magic):
         raise StateError(f"the state is cut off: it has {len(start)} bytes, fewer than a header")
@@ -78,6 +79,9 @@ def check_header(start: bytes | memoryview, size: int | None) -> None:
     if size is not None and size != expected:
         fault = "is cut off" if size < expected else "was altered"
         raise StateError(f"the state {fault}: expected {expected:,} bytes, found {size:,}")
+    if expected > MAX_BYTES:
+        raise StateError(f"the state has {expected:,} bytes, and the limit is {MAX_BYTES >> 30} GB")
+    return int(expected)
 
 
 class Reader:

@@ -52,5 +52,8 @@ def instruction_sets() -> list[str]:
     """The instruction sets that this machine can run, fastest first."""
 
 def use_instruction_set(name: str, /) -> None: ...
-def scan_records(text: NDArray[np.uint8], delimiter: int, last: bool, /) -> tuple[int, int, bool, int | None]:
-    """The length of the whole records, their line ends, whether a cell is quoted, and a broken quote's position."""
+def scan_records(text: NDArray[np.uint8], delimiter: str, last: bool, /) -> tuple[int, int, bool, int | None]:
+    """The length of the whole records, their line ends, whether a quote is padded, and a broken quote's position."""
+
+def tidy_records(text: NDArray[np.uint8], delimiter: str, /) -> tuple[bytes, bytes, bytes]:
+    """The text without padding or blank records, and as int64 each record's first line and number of cells."""

@@ -36,6 +36,11 @@ class Unlocked {
   std::optional<nb::gil_scoped_release> release_;
 };
 
+template <class Container>
+nb::bytes bytes_of(const Container& items) {
+  return nb::bytes(static_cast<const void*>(items.data()), items.size() * sizeof(items[0]));
+}
+
 void require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
 }
@@ -118,10 +123,7 @@ void merge(Summary& summary, Summary& other) {
 
 nb::list get_sums(const Summary& summary) {
   nb::list sums;
-  for (const ExactSum& sum : summary.sums) {
-    const std::string bytes = sum.to_bytes();
-    sums.append(nb::bytes(bytes.data(), bytes.size()));
-  }
+  for (const ExactSum& sum : summary.sums) sums.append(bytes_of(sum.to_bytes()));
   return sums;
 }
 
@@ -152,13 +154,20 @@ bool set_histogram(Summary& summary, size_t which, int level, Table table) {
   return summary.histograms.at(which).restore(level, std::move(buckets));
 }
 
-nb::tuple scan(Vector<uint8_t> text, uint8_t delimiter, bool last) {
-  Records records;
-  {
-    const Unlocked unlocked(text.size());
-    records = scan_records({reinterpret_cast<const char*>(text.data()), text.size()}, static_cast<char>(delimiter), last);
-  }
-  return nb::make_tuple(records.length, records.lines, records.quoted, records.bad_quote);
+template <class Scan>
+auto on_text(Vector<uint8_t> text, Scan scan) {
+  const Unlocked unlocked(text.size());
+  return scan(std::string_view(reinterpret_cast<const char*>(text.data()), text.size()));
+}
+
+nb::tuple scan(Vector<uint8_t> text, char delimiter, bool last) {
+  const Records records = on_text(text, [=](auto view) { return scan_records(view, delimiter, last); });
+  return nb::make_tuple(records.length, records.lines, records.padded_quote, records.bad_quote);
+}
+
+nb::tuple tidy(Vector<uint8_t> text, char delimiter) {
+  const Tidy tidied = on_text(text, [=](auto view) { return tidy_records(view, delimiter); });
+  return nb::make_tuple(bytes_of(tidied.text), bytes_of(tidied.lines), bytes_of(tidied.cells));
 }
 
 }  // namespace
@@ -175,6 +184,7 @@ NB_MODULE(_streameval_kernel, module) {
   module.def("instruction_sets", instruction_sets);
   module.def("use_instruction_set", use_instruction_set);
   module.def("scan_records", scan);
+  module.def("tidy_records", tidy);
 
   bind_target<Summary>(module, "Summary")
       .def("__init__", create, "sums"_a, "histograms"_a = 0, "max_buckets"_a.none() = nb::none(),

@@ -41,42 +41,89 @@ size_t cell_end(std::string_view text, size_t open) {
   return NONE;
 }
 
-// Visits the stretches outside quoted cells, and returns the start of a broken cell, if any.
-template <class Visit>
-std::optional<size_t> for_unquoted(std::string_view text, char delimiter, bool last, Visit visit) {
-  const auto parts_cells = [=](char c) { return c == delimiter || is_line_end(c); };
-  size_t start = 0;
-  for (size_t at = 0; delimiter && (at = next_quote(text, at)) != NONE;) {
-    // As in Arrow's parser, a quote inside a cell (5" nail) is an ordinary character.
-    if (at > 0 && !parts_cells(text[at - 1])) {
-      ++at;
-      continue;
-    }
-    visit(start, at);
-    start = cell_end(text, at);
-    if (start == NONE) return last ? std::optional(at) : std::nullopt;
-    while (start < text.size() && !parts_cells(text[start]) && (text[start] == ' ' || text[start] == '\t')) ++start;
-    if (start < text.size() && !parts_cells(text[start])) return at;
-    at = start;
+struct Dialect {
+  char delimiter;
+  bool ends_cell(char c) const { return c == delimiter || is_line_end(c); }
+  bool is_padding(char c) const { return (c == ' ' || c == '\t') && c != delimiter; }
+
+  size_t after_padding(std::string_view text, size_t at) const {
+    while (at < text.size() && is_padding(text[at])) ++at;
+    return at;
   }
-  visit(start, text.size());
-  return std::nullopt;
-}
+
+  size_t before_padding(std::string_view text, size_t start, size_t at) const {
+    while (at > start && is_padding(text[at - 1])) --at;
+    return at;
+  }
+};
 
 }  // namespace
 
 Records scan_records(std::string_view text, char delimiter, bool last) {
   // A final CR may be half of a CRLF.
   if (!last && !text.empty() && text.back() == '\r') text.remove_suffix(1);
+  const Dialect dialect{delimiter};
   Records records;
-  records.bad_quote = for_unquoted(text, delimiter, last, [&](size_t start, size_t end) {
-    records.quoted |= start > 0;
+  const auto outside_quotes = [&](size_t start, size_t end) {
     while (end > start && !is_line_end(text[end - 1])) --end;
     if (end > start) records.length = end;
-  });
+  };
+  size_t start = 0;
+  for (size_t at = 0; delimiter && (at = next_quote(text, at)) != NONE;) {
+    // As in Arrow's parser, a quote inside a cell (5" nail) is an ordinary character.
+    const size_t cell = dialect.before_padding(text, 0, at);
+    if (cell > 0 && !dialect.ends_cell(text[cell - 1])) {
+      ++at;
+      continue;
+    }
+    records.padded_quote |= cell < at;
+    outside_quotes(start, at);
+    const size_t end = cell_end(text, at);
+    start = end == NONE ? text.size() : dialect.after_padding(text, end);
+    if (end == NONE ? last : start < text.size() && !dialect.ends_cell(text[start])) {
+      records.bad_quote = at;
+      start = text.size();
+    }
+    at = start;
+  }
+  outside_quotes(start, text.size());
   if (last && !records.bad_quote) records.length = text.size();
   records.lines = count_lines(text.substr(0, records.length));
   return records;
+}
+
+Tidy tidy_records(std::string_view text, char delimiter) {
+  const Dialect dialect{delimiter};
+  Tidy tidy;
+  tidy.text.reserve(text.size() + 1);
+  int64_t line = 0;
+  for (size_t at = 0; at < text.size(); ++line) {
+    const size_t kept = tidy.text.size();
+    const int64_t first_line = line;
+    int64_t cells = 0;
+    bool blank = true;
+    do {
+      const size_t start = at = dialect.after_padding(text, at);
+      if (at < text.size() && text[at] == '"') {
+        at = std::min(cell_end(text, at), text.size());
+        line += static_cast<int64_t>(count_lines(text.substr(start, at - start)));
+      }
+      while (at < text.size() && !dialect.ends_cell(text[at])) ++at;
+      const std::string_view cell = text.substr(start, dialect.before_padding(text, start, at) - start);
+      blank &= cell.empty() || cell == "\"\"";
+      tidy.text.append(cell).push_back(delimiter);
+      ++cells;
+    } while (at < text.size() && text[at++] == delimiter);
+    if (at < text.size() && text[at - 1] == '\r' && text[at] == '\n') ++at;
+    tidy.text.back() = '\n';
+    if (blank) {
+      tidy.text.resize(kept);
+    } else {
+      tidy.lines.push_back(first_line);
+      tidy.cells.push_back(cells);
+    }
+  }
+  return tidy;
 }
 
 }  // namespace streameval

@@ -113,6 +113,9 @@ class Metric(Accumulator[R]):
         self._summary = self._blank.copy()
         self._remember(frozenset())
 
+    def _rows_used(self) -> int:
+        return self._summary.rows
+
     def _rows_seen(self) -> int:
         return self._summary.rows + self._summary.skipped
 

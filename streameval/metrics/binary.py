@@ -88,6 +88,9 @@ class BinaryAccumulator(Metric[BinaryResult]):
             missing=settings.missing_policy(missing),
         )
 
+    def _named_words(self) -> frozenset[str]:
+        return frozenset(label for label in (self._positive, *self._ignored) if isinstance(label, str))
+
     def _remember(self, labels: Labels) -> None:
         """`labels` holds the negative label, once it has been seen."""
         super()._remember(labels)

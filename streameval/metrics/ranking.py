@@ -65,7 +65,7 @@ class Ranking:
         return self.estimate(value, value - doubt, value + doubt)
 
     def unknown_pairs(self) -> Floats:
-        return self.pos * self.neg * self.mixed
+        return np.where(self.mixed, self.pos * self.neg, 0.0)
 
     def average_precision(self) -> Estimate:
         if not self.positives:

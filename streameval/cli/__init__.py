@@ -1,0 +1,61 @@
+"""The ``streameval`` command. Its modules import NumPy and pyarrow only once a command runs."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import streameval
+from streameval.cli import evaluate
+from streameval.cli.options import with_groups
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"streameval {streameval.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Score a model's predictions as a stream, in memory that does not grow with the rows.
+
+    \b
+    Examples:
+      streameval binary scores.csv --prediction score --actual label
+      streameval regression 'logs/*.parquet' --prediction forecast --actual sales --save day1.state
+      streameval merge day1.state day2.state --json
+
+    Exit codes: 0 done, 1 bad data or state, 2 bad usage.
+    """
+
+
+for command in (evaluate.binary, evaluate.regression, evaluate.merge):
+    app.command()(with_groups(command))
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # No matrix is ever multiplied, and BLAS's idle threads would spin on the cores that reading needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="streameval")
+    except (streameval.StreamevalError, OSError, MemoryError) as error:
+        from streameval.report.formatting import printable
+
+        named = isinstance(error, OSError) and error.filename
+        reason = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        sys.exit(f"Error: {printable('out of memory' if isinstance(error, MemoryError) else reason)}")

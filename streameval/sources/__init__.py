@@ -1,0 +1,1 @@
+"""Files and frames, as chunks of the named columns."""

@@ -1,0 +1,67 @@
+"""Finds the column that a user means."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+
+from streameval.core.errors import InputError, listed, quoted
+
+# A column's name, then the fields inside it: ("output", "score").
+FieldPath: TypeAlias = tuple[str, ...]
+
+
+def loose(name: object) -> str:
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()
+
+
+def matches(name: str, names: Sequence[str]) -> list[int]:
+    """The positions of exactly this name, or else of those that differ only in case or surrounding spaces."""
+    if name in names:
+        return [at for at, found in enumerate(names) if found == name]
+    wanted = loose(name)
+    return [at for at, found in enumerate(names) if loose(found) == wanted]
+
+
+def position(name: str, names: Sequence[str], origin: str) -> int:
+    found = matches(name, names)
+    if not found:
+        raise unknown_column(name, names, origin)
+    if len(found) > 1:
+        where = " and ".join(str(at + 1) for at in found[:2])
+        raise InputError(f"{origin}: the column name {quoted(name)} is doubled, in columns {where}; rename one")
+    return found[0]
+
+
+def unknown_column(name: str, names: Sequence[str], origin: str, hint: str = "") -> InputError:
+    close = difflib.get_close_matches(name, [found[:200] for found in names[:2000]], n=1)
+    guess = f" Did you mean {quoted(close[0])}?" if close else ""
+    return InputError(
+        f"{origin}: there is no column {quoted(name)}. The columns are {listed(names, 100)}.{guess}{hint}"
+    )
+
+
+def field_path(name: str, paths: Sequence[FieldPath], origin: str) -> FieldPath:
+    return paths[position(name, [".".join(path) for path in paths], origin)]
+
+
+def paths_in(fields: Iterable[pa.Field], parent: FieldPath = ()) -> list[FieldPath]:
+    """Every field of a schema: its columns in order, then what is nested in them."""
+    fields = list(fields)
+    nested: Iterator[FieldPath] = (
+        path
+        for field in fields
+        if pa.types.is_struct(field.type)
+        for path in paths_in(field.type, (*parent, field.name))
+    )
+    return [*((*parent, field.name) for field in fields), *nested]
+
+
+def follow(batch: Any, path: FieldPath) -> Any:
+    """A column of a record batch or table. A field of a null struct is null."""
+    array = batch.column(path[0])
+    for name in path[1:]:
+        array = array.flatten()[array.type.get_field_index(name)]
+    return array
