@@ -29,6 +29,12 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
+def one_cell(text: bytes | memoryview) -> pa.Array:
+    """Without a copy, and without ``pa.array``, which would import pandas."""
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
+
+
 def typed(values: Any, need: Need, place: Place) -> Array:
     """A column of a source that has types of its own. Numbers may still come as text."""
     if need.kind is Kind.NUMBER and isinstance(values, pa.Array) and is_text(values.type):
@@ -48,11 +54,15 @@ def decoded(cells: pa.Array, need: Need, place: Place) -> pa.Array:
         raise
 
 
-def parse_numbers(cells: pa.Array, need: Need, place: Place, decimal: str = ".", declared: bool = False) -> pa.Array:
-    """Only once the user has `declared` the decimal mark may the other mark separate thousands."""
-    original = text = decoded(cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells, need, place)
-    other = "," if decimal == "." else "."
-    if declared:
+def parse_numbers(
+    cells: pa.Array, need: Need, place: Place, decimal: str | None = None, declared: bool = False
+) -> pa.Array:
+    """`decimal` is None where no option sets it. Only once it is `declared` may the other mark separate thousands."""
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary.cast(pa.large_string()).take(cells.indices)
+    original = text = decoded(cells, need, place)
+    if decimal and declared:
+        other = "," if decimal == "." else "."
         is_grouped = pc.match_substring_regex(text, grouped(other, decimal))
         text = pc.if_else(is_grouped, pc.replace_substring(text, other, ""), text)
     if decimal == ",":
@@ -65,10 +75,10 @@ def parse_numbers(cells: pa.Array, need: Need, place: Place, decimal: str = ".",
         raise cell_error(place(row), need.name, _not_a_number(original[row].as_py(), decimal)) from None
 
 
-def _not_a_number(cell: str, decimal: str) -> str:
-    if decimal == "." and re.match(grouped(",", "."), cell):
+def _not_a_number(cell: str, decimal: str | None) -> str:
+    if decimal == "." and re.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}", cell):
         return ambiguous(cell)
-    if re.fullmatch(r"[+-]?[0-9.,]*[0-9][0-9.,]*([eE][+-]?[0-9]+)?", cell):
+    if decimal and re.fullmatch(r"[+-]?[.,]*[0-9][0-9.,]*([eE][+-]?[0-9]+)?", cell):
         return f"{quoted(cell)} is not a number with the decimal mark {decimal!r}; set the mark with --decimal"
     return f"{quoted(cell)} is not a number; a missing value is an empty cell or one of {', '.join(MISSING[1:])}"
 

@@ -1,5 +1,6 @@
 """CSV and its kin. Arrow parses a clean slab straight to numbers; any other is tidied and parsed as text."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import NamedTuple
@@ -15,17 +16,19 @@ from streameval.core.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.chunks import Chunk, Kind, Need, Piece, Place, cell_error
 from streameval.sources.header import Header, find_header
-from streameval.sources.names import position
+from streameval.sources.names import position, present
 from streameval.sources.options import ReadOptions
 from streameval.sources.slabs import Slab, TextFile
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 
 
-def delimited_pieces(file: TextFile, needs: Sequence[Need], options: ReadOptions) -> Iterator[Piece]:
+def delimited_pieces(
+    file: TextFile, needs: Sequence[Need], optional: Sequence[Need], options: ReadOptions
+) -> Iterator[Piece]:
     header = find_header(file.pending, file.ended, [need.name for need in needs], options.delimiter, file.name)
     file.skip(header.size, header.lines)
-    parser = _Parser(file.name, header, needs, options.decimal)
+    parser = _Parser(file.name, header, [*needs, *present(optional, header.names)], options.decimal)
     for number, slab in enumerate(file.slabs(header.delimiter)):
         if number == 0 and options.decimal is None and header.delimiter != ",":
             parser.choose_decimal(slab)
@@ -50,7 +53,7 @@ class _Parser:
 
     def choose_decimal(self, slab: Slab) -> None:
         """From the first slab alone, so that every thread reads the file alike. A later surprise is an error."""
-        if b"," not in slab.text.tobytes():
+        if not re.search(rb",[0-9]", slab.text):
             return
         tidy = self._tidy(slab)
         place, table = self._place(lambda: tidy), self._read_bytes(tidy)

@@ -1,15 +1,17 @@
 """Data that is already in the process: frames, relations, Arrow streams and iterables of batches."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from streameval.core.arrays import Array, unwrap
 from streameval.core.errors import InputError
 from streameval.core.selection import require_one_length
 from streameval.sources import cells
-from streameval.sources.chunks import Chunk, Need, Piece, by_row
+from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, by_row
 from streameval.sources.names import FieldPath, field_path, follow, matches, paths_in
 
 _ORIGIN = "the data"
@@ -26,9 +28,12 @@ def is_frame(data: object) -> bool:
 
 
 def is_one_shot(data: object) -> bool:
-    return isinstance(data, Iterator | pa.RecordBatchReader) or (
-        hasattr(data, "fetch_record_batch") and hasattr(data, "cursor")
-    )
+    return isinstance(data, Iterator | pa.RecordBatchReader) or _is_cursor(data)
+
+
+def _is_cursor(data: object) -> bool:
+    """What DuckDB's ``execute`` returns, as opposed to a relation."""
+    return library_of(data) == "duckdb" and hasattr(type(data), "cursor")
 
 
 def frame_pieces(data: Any, needs: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
@@ -98,6 +103,10 @@ def _pick(frame: Any, needs: Sequence[Need]) -> dict[Need, Array]:
         (str(name),): unwrap(frame[name], str(name)) for name in top_columns(names, needs)
     }
     for (name,), array in list(arrays.items()):
+        # pandas holds a struct column as dicts.
+        if isinstance(array, np.ndarray) and array.dtype == object and not any(matches(n.name, [name]) for n in needs):
+            with suppress(pa.ArrowException, OverflowError):
+                array = pa.array(array, from_pandas=True)
         if isinstance(array, pa.StructArray):
             batch = pa.record_batch([array], [name])
             arrays.update({path: follow(batch, path) for path in paths_in(batch.schema)})
@@ -117,10 +126,14 @@ def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterab
         if hasattr(frame, "collect_batches"):
             parts = (batch for part in frame.collect_batches() for batch in pa.RecordBatchReader.from_stream(part))
             return pa.RecordBatchReader.from_stream(frame.clear().collect()).schema, parts
+    elif _is_cursor(frame):
+        frame = (frame.to_arrow_reader if hasattr(frame, "to_arrow_reader") else frame.fetch_record_batch)(CHUNK_ROWS)
     elif library_of(frame) == "duckdb" and hasattr(frame, "project"):
         names = [name.replace('"', '""') for name in top_columns(frame.columns, needs)]
         frame = frame.project(", ".join(f'"{name}"' for name in names))
-    if not hasattr(frame, "__arrow_c_stream__"):
+    elif hasattr(frame, "projected_schema"):
+        frame = frame.to_reader()
+    if not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype") or isinstance(frame, pa.ChunkedArray):
         raise InputError(f"cannot read a {type(frame).__name__}; pass a frame, a relation or an Arrow stream")
-    reader = pa.RecordBatchReader.from_stream(frame)
+    reader = frame if isinstance(frame, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(frame)
     return reader.schema, reader

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from streameval.core.errors import InputError
 from streameval.sources.names import loose, unknown_column
-from streameval.sources.slabs import SLAB_BYTES
+from streameval.sources.slabs import SLAB_BYTES, split_lines
 
 MAX_TITLE_LINES = 1000
 MAX_COLUMNS = 100_000
 _MAX_HEADER_LINES = 20
 _DELIMITERS = ",;\t|"
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
 
 class Header(NamedTuple):
@@ -27,7 +26,7 @@ class Header(NamedTuple):
 
 def find_header(start: bytes, is_whole: bool, wanted: Sequence[str], delimiter: str | None, origin: str) -> Header:
     """`start` is the file's first slab, or all of it if `is_whole`."""
-    lines = [line[0] for line in itertools.islice(_LINE.finditer(start), MAX_TITLE_LINES + 1) if line[0]]
+    lines = list(itertools.islice(split_lines(start), MAX_TITLE_LINES + 1))
     if not is_whole and sum(map(len, lines)) == len(start):
         lines.pop()
     declared = re.fullmatch(rb'"?sep=([\t -!#-~])"?\s*', lines[0], re.IGNORECASE) if lines else None
@@ -66,14 +65,18 @@ def _readings(lines: list[bytes], delimiters: str) -> Iterator[list[Header]]:
 
 
 def _not_found(best: Header | None, wanted: Sequence[str], start: bytes, origin: str) -> InputError:
+    if b"\0" in start[:1000]:
+        return InputError(f"{origin}: this is not UTF-8 text; name its --encoding (such as utf-16) or its --format")
     if best is None:
         return InputError(
             f"{origin}: no header was found in the first {MAX_TITLE_LINES:,} lines or {SLAB_BYTES >> 20} MB"
         )
-    if b"\0" in start[:1000]:
-        return InputError(f"{origin}: this is not UTF-8 text; name its --encoding (such as utf-16) or its --format")
     name = next(name for name in wanted if loose(name) not in map(loose, best.names))
     if "\N{REPLACEMENT CHARACTER}" in "".join(best.names):
         return unknown_column(name, best.names, origin, " The header is not UTF-8; name its --encoding.")
     hint = " If that is several columns, name the --delimiter." if len(best.names) == 1 else ""
+    if start.lstrip().startswith(b'{"'):
+        hint = " If this is JSON Lines, use --format jsonl."
+    if not any(loose(name) in map(loose, best.names) for name in wanted) and start.count(b"\n") > MAX_TITLE_LINES:
+        hint += f" At most {MAX_TITLE_LINES:,} lines may come before the header."
     return unknown_column(name, best.names, origin, hint)

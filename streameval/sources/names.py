@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from streameval.core.errors import InputError, listed, quoted
+from streameval.sources.chunks import Need
 
 # A column's name, then the fields inside it: ("output", "score").
 FieldPath: TypeAlias = tuple[str, ...]
@@ -44,7 +45,15 @@ def unknown_column(name: str, names: Sequence[str], origin: str, hint: str = "")
 
 
 def field_path(name: str, paths: Sequence[FieldPath], origin: str) -> FieldPath:
-    return paths[position(name, [".".join(path) for path in paths], origin)]
+    return paths[position(name, dotted(paths), origin)]
+
+
+def dotted(paths: Iterable[FieldPath]) -> list[str]:
+    return [".".join(path) for path in paths]
+
+
+def present(needs: Iterable[Need], names: Sequence[str]) -> list[Need]:
+    return [need for need in needs if matches(need.name, names)]
 
 
 def paths_in(fields: Iterable[pa.Field], parent: FieldPath = ()) -> list[FieldPath]:

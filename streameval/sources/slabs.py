@@ -1,6 +1,7 @@
 """Cuts a text file into slabs of whole records, which threads can parse independently."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,13 @@ from streameval.sources.paths import File
 SLAB_BYTES = 2 << 20
 MAX_RECORD_BYTES = 32 << 20
 NO_QUOTING = "\0"
+
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+
+
+def split_lines(text: bytes | memoryview) -> Iterator[bytes]:
+    """With their ends, and lazily, since most callers need only the first few."""
+    return (line[0] for line in _LINE.finditer(text) if line[0])
 
 
 class Slab(NamedTuple):
@@ -39,7 +47,7 @@ class TextFile:
 
     def read_more(self) -> None:
         # A long record doubles the read, so that scanning it again and again stays linear.
-        wanted = len(self.pending) + max(SLAB_BYTES, len(self.pending))
+        wanted = min(len(self.pending) + max(SLAB_BYTES, len(self.pending)), MAX_RECORD_BYTES)
         while not self.ended and len(self.pending) < wanted:
             more = self._stream.read(wanted - len(self.pending))
             self.pending, self.ended = self.pending + more, not more
@@ -62,7 +70,7 @@ class TextFile:
                     'closed at the end of its cell; a quote inside a quoted cell is written twice ("")'
                 )
             self.skip(length, lines)
-            if len(self.pending) > MAX_RECORD_BYTES - 1:
+            if len(self.pending) >= MAX_RECORD_BYTES:
                 cause = "" if delimiter == NO_QUOTING else "; it may have a quote that is not closed"
                 raise InputError(
                     f"{self.name}, line {self.line:,}: a row is longer than {MAX_RECORD_BYTES >> 20} MB{cause}"

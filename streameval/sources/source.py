@@ -1,9 +1,12 @@
 """Anything that rows can be read from, behind one interface."""
 
+import itertools
 import os
-from collections.abc import Generator, Iterator, Sequence
+import re
+from collections.abc import Generator, Iterator, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -33,10 +36,10 @@ class Progress:
 
 class Source:
     def __init__(self, data: Any, options: ReadOptions | None = None, progress: Progress | None = None) -> None:
-        self.data, self.options, self.progress = data, options or ReadOptions(), progress or Progress()
-        paths = [data] if isinstance(data, str | os.PathLike) else data
-        is_paths = isinstance(paths, list | tuple) and paths and all(isinstance(p, str | os.PathLike) for p in paths)
-        self.files: list[File] | None = expand(paths) if is_paths else None
+        self.options, self.progress = options or ReadOptions(), progress or Progress()
+        self.data = data = _listed_if_paths(data)
+        is_paths = isinstance(data, list | tuple) and data and all(map(_is_path, data))
+        self.files: list[File] | None = expand(data) if is_paths else None
         for file in self.files or ():
             if file.size != 0:
                 self._format(file)
@@ -59,7 +62,7 @@ class Source:
     @property
     def lends_buffers(self) -> bool:
         """An iterable may fill the same arrays again for its next batch, so none may wait for a thread."""
-        return self.files is None and not frames.is_frame(self.data)
+        return self.files is None and (isinstance(self.data, pa.RecordBatchReader) or not frames.is_frame(self.data))
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         needs = list(dict.fromkeys(needs))
@@ -74,14 +77,13 @@ class Source:
             if not inside:
                 raise InputError(f"{file.name}: every column is a folder's name; at least one must be in the file")
             with _reading(file):
-                for piece in self._file_pieces(file, inside, json, chunk_rows, spare_threads):
+                for piece in self._file_pieces(file, inside, list(values), json, chunk_rows, spare_threads):
                     yield _completed(piece, file, values)
         json.finish()
 
     def _format(self, file: File) -> Format:
-        named = format_of(
-            "csv" if file.size is None and "." not in file.name else file.name.rpartition("?")[0] or file.name
-        )
+        path = PurePath(file.path)
+        named = format_of(path.name if path.suffix else "csv" if file.size is None else "")
         given = format_of(self.options.format or "")
         found = Format(given.name or named.name, given.compression or named.compression)
         if found.name is None:
@@ -89,21 +91,49 @@ class Source:
         return found
 
     def _file_pieces(
-        self, file: File, needs: Sequence[Need], json: JsonReader, chunk_rows: int, spare_threads: int
+        self,
+        file: File,
+        needs: Sequence[Need],
+        optional: Sequence[Need],
+        json: JsonReader,
+        chunk_rows: int,
+        spare_threads: int,
     ) -> Iterator[Piece]:
+        """The `optional` columns are read only if the file has them."""
         if file.size == 0:
             return _accept_empty(file)
         kind, compression = self._format(file)
         if kind == "parquet":
-            yield from parquet_pieces(file, needs, chunk_rows, spare_threads)
+            yield from parquet_pieces(file, needs, optional, chunk_rows, spare_threads)
         elif kind == "arrow":
-            yield from ipc_pieces(file, needs, chunk_rows)
+            yield from ipc_pieces(file, needs, optional, chunk_rows)
         else:
             with file.open() as raw:
                 text = TextFile(file, raw, compression, self.options)
                 if text.ended and not text.pending.strip():
                     return _accept_empty(file)
-                yield from json.pieces(text, needs) if kind == "jsonl" else delimited_pieces(text, needs, self.options)
+                if kind == "jsonl":
+                    yield from json.pieces(text, needs, optional)
+                else:
+                    yield from delimited_pieces(text, needs, optional, self.options)
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _listed_if_paths(data: Any) -> Any:
+    """One path, a set of them or an iterator such as ``Path.glob`` becomes a list."""
+    if _is_path(data):
+        return [data]
+    if hasattr(data, "read") and hasattr(data, "close"):
+        raise InputError("cannot read an open file; pass its path, or '-' for standard input")
+    if frames.is_frame(data) or not isinstance(data, Iterator | Set):
+        return data
+    rest = iter(data)
+    first = list(itertools.islice(rest, 1))
+    items = itertools.chain(first, rest)
+    return sorted(items, key=str) if first and _is_path(first[0]) else items
 
 
 def _accept_empty(file: File) -> None:
@@ -121,17 +151,24 @@ def _reading(file: File) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{file.name}: {os.strerror(error.errno)}") from error
         reason = str(error).strip().rstrip(".")
+        if re.search("AWS Error|google::cloud", reason):
+            raise InputError(f"{file.name}: {reason}") from error
         raise InputError(f"{file.name}: the file is cut off, damaged or of another --format ({reason})") from error
 
 
 def _completed(piece: Piece, file: File, partitions: dict[Need, str]) -> Piece:
-    """Adds the columns that the file's folders name, and puts the file's name on errors."""
+    """Adds the columns that only the file's folders name, and puts the file's name on errors."""
     with _reading(file):
-        for chunk in piece:
-            constants = {need: _constant(text, need, chunk) for need, text in partitions.items()}
+        for chunk in (chunk for chunk in piece if chunk.rows):
+            constants = {
+                need: _constant(text, need, chunk) for need, text in partitions.items() if need not in chunk.columns
+            }
             yield replace(chunk, columns={**chunk.columns, **constants})
 
 
 def _constant(text: str, need: Need, chunk: Chunk) -> pa.Array:
-    array = pa.DictionaryArray.from_arrays(to_arrow(np.zeros(chunk.rows, np.int8)), pa.array([text]))
-    return cells.typed(array, need, chunk.place) if need.kind is Kind.NUMBER else array
+    cell = cells.decoded(cells.one_cell(os.fsencode(text)), need, chunk.place)
+    rows = to_arrow(np.zeros(chunk.rows, np.int8))
+    if need.kind is Kind.NUMBER:
+        return cells.parse_numbers(cell, need, chunk.place).take(rows)
+    return cells.parse_words(pa.DictionaryArray.from_arrays(rows, cell), need)

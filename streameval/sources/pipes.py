@@ -1,0 +1,38 @@
+"""Reads a pipe in a way that Ctrl-C always interrupts."""
+
+import io
+import select
+from contextlib import suppress
+from typing import Any
+
+_POLL_SECONDS = 0.1
+
+
+class Pipe(io.RawIOBase):
+    """A blocking read misses a signal that came just before it or went to another thread, so this one polls."""
+
+    def __init__(self, stream: Any, owned: bool) -> None:
+        self._stream, self._owned = stream, owned
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        """Short only at the end, as Arrow expects."""
+        parts = []
+        while size and (part := self._read_some(size)):
+            parts.append(part)
+            size -= len(part)
+        return b"".join(parts)
+
+    def close(self) -> None:
+        if self._owned:
+            self._stream.close()
+        super().close()
+
+    def _read_some(self, size: int) -> Any:
+        # Windows cannot poll a pipe, and a stand-in for standard input may have no descriptor.
+        with suppress(OSError, ValueError):
+            while not select.select([self._stream], [], [], _POLL_SECONDS)[0]:
+                pass
+        return self._stream.read1(min(size, 1 << 18))
