@@ -1,0 +1,19 @@
+import pytest
+
+from streameval.sources import slabs
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def small_slabs(monkeypatch):
+    monkeypatch.setattr(slabs, "SLAB_BYTES", 64)

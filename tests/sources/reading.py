@@ -1,0 +1,53 @@
+"""Reads a source back into plain lists, to hold against what was written."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import streameval as se
+from streameval.core.labels import to_label
+from streameval.jobs.fold import fold
+from streameval.sources.chunks import Kind, Need
+from streameval.sources.options import ReadOptions
+from streameval.sources.source import Source
+
+SCORE, LABEL, KEY = Need("score", Kind.NUMBER), Need("label", Kind.LABEL), Need("key", Kind.TEXT)
+ROWS = [(0.25, 0), (0.5, 1), (1.75, 1), (-2.0, 0)]
+COLUMNS = {"score": [0.25, 0.5, 1.75, -2.0], "label": [0, 1, 1, 0]}
+CSV = "score,label\n0.25,0\n0.5,1\n1.75,1\n-2,0\n"
+JSONL = "".join(f'{{"score": {score}, "label": {label}}}\n' for score, label in ROWS)
+
+
+def read(source, needs=(SCORE, LABEL), **options):
+    """The rows in order, with None for a missing number or label."""
+
+    def step(rows, chunk):
+        rows.extend(zip(*(_plain(chunk.columns[need], need) for need in needs), strict=True))
+
+    return fold(Source(source, ReadOptions(**options)), needs, list, step, 1)[0]
+
+
+def _plain(array, need):
+    values = array.to_pylist() if isinstance(array, pa.Array) else np.asanyarray(array).tolist()
+    if need.kind is Kind.NUMBER:
+        return [None if value is None or math.isnan(value) else float(value) for value in values]
+    return [to_label(value, need.name) for value in values] if need.kind is Kind.LABEL else values
+
+
+def binary(source, **options):
+    return se.accumulate(source, se.BinaryAccumulator(), **{"prediction": "score", "actual": "label", **options})
+
+
+def expected():
+    return se.BinaryAccumulator().update(COLUMNS["score"], COLUMNS["label"])
+
+
+def refusal(source, *parts, **options):
+    """The message with which a source is refused. It must hold every one of `parts`."""
+    with pytest.raises(se.InputError) as caught:
+        binary(source, **options)
+    message = str(caught.value)
+    assert [part for part in parts if part not in message] == [], message
+    return message

@@ -1,0 +1,121 @@
+import io
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+
+import streameval as se
+from streameval.sources.chunks import Kind, Need
+from streameval.sources.source import Source
+from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+
+
+class Stream:
+    def __init__(self, table):
+        self.__arrow_c_stream__ = table.__arrow_c_stream__
+
+
+def connected(table):
+    connection = duckdb.connect()
+    connection.register("rows", table)
+    return connection
+
+
+REPEATABLE = {
+    "table": lambda table: table,
+    "batch": lambda table: table.to_batches()[0],
+    "dataset": ds.dataset,
+    "scanner": lambda table: ds.dataset(table).scanner(),
+    "stream": Stream,
+    "pandas": lambda table: table.to_pandas().iloc[::-1].reset_index(drop=True).iloc[::-1],
+    "pandas on Arrow": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "Polars": pl.from_arrow,
+    "lazy Polars": lambda table: pl.from_arrow(table).lazy(),
+    "DuckDB": lambda table: connected(table).sql("from rows"),
+    "dict": lambda table: table.to_pydict(),
+    "mixed batches": lambda table: [table[:1].to_pandas(), table[:0], pl.from_arrow(table[1:])],
+}
+ONE_SHOT = {
+    "reader": lambda table: table.to_reader(1),
+    "generator": lambda table: (batch for batch in table.to_batches(1)),
+    "DuckDB cursor": lambda table: connected(table).execute("from rows"),
+}
+KINDS = REPEATABLE | ONE_SHOT
+
+
+@pytest.mark.filterwarnings("ignore:Arrow output on a DB-API result")
+@pytest.mark.parametrize("kind", KINDS)
+class TestEveryKind:
+    def test_rows(self, kind):
+        table = pa.table({'odd "name"': ["a"] * 4, "Score": COLUMNS["score"], "label": COLUMNS["label"]})
+        assert read(KINDS[kind](table)) == ROWS
+        assert binary(KINDS[kind](table), threads=2).to_bytes() == expected().to_bytes()
+        assert Source(KINDS[kind](table)).is_repeatable == (kind in REPEATABLE)
+
+    def test_nested_fields(self, kind):
+        table = pa.table({"output": [{"score": 0.5}, None], "label": [1, 0]})
+        assert read(KINDS[kind](table), [Need("output.score", Kind.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
+
+    def test_text(self, kind):
+        table = pa.table({"key": ["007", "NA"], "label": pa.array(["true", "0"]).dictionary_encode()})
+        assert read(KINDS[kind](table), [KEY, LABEL]) == [("007", 1), ("NA", 0)]
+
+    def test_errors(self, kind):
+        refusal(KINDS[kind](pa.table(COLUMNS)), "no column 'p'", "'score', 'label'", prediction="p")
+        refusal(KINDS[kind](pa.table(COLUMNS | {"label": [0, 1, 1, 7]})), "row 4", "'label'", "7")
+
+
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_polars_text_as_numbers_and_labels(kind):
+    frame = pl.DataFrame({"score": ["0.25", "0.5", "1.75", "-2", None], "label": ["0", "1", "1", "0", None]})
+    assert binary(frame.cast(kind)) == expected().update(None, None)
+
+
+def test_keys_of_other_types_pass_untouched():
+    table = pa.table({"key": pa.array([0], pa.timestamp("s")), "score": [1]})
+    assert read(table, [KEY, SCORE]) == [(table["key"][0].as_py(), 1)]
+
+
+@pytest.mark.parametrize("as_reader", [False, True])
+def test_batches_that_reuse_their_buffers(as_reader):
+    random = np.random.default_rng(0)
+    scores, labels = random.random((40, 2000)), random.integers(0, 2, (40, 2000))
+    score, label = scores[0].copy(), labels[0].copy()
+    batch = pa.record_batch({"score": score, "label": label})
+
+    def batches():
+        for at in range(40):
+            score[:], label[:] = scores[at], labels[at]
+            yield batch if as_reader else {"score": score, "label": label}
+
+    source = pa.RecordBatchReader.from_batches(batch.schema, batches()) if as_reader else batches()
+    assert binary(source, threads=4) == se.BinaryAccumulator().update(scores.ravel(), labels.ravel())
+
+
+def test_no_batches_are_no_rows():
+    assert binary(iter([])) == binary([]) == binary(pl.DataFrame(COLUMNS).lazy().head(0)) == se.BinaryAccumulator()
+
+
+def test_an_error_of_the_iterable_passes_through():
+    with pytest.raises(ZeroDivisionError):
+        binary({"score": [1 / divisor], "label": [1]} for divisor in (1, 0))
+
+
+@pytest.mark.parametrize(
+    ("source", "part"),
+    [
+        (None, "NoneType"),
+        (np.zeros((2, 2)), "named columns"),
+        ([([0.5], [1])], "named columns"),
+        (pl.Series([1.0]), "Series"),
+        (io.StringIO("score,label"), "open file"),
+        ({"score": [1, 2], "label": [1]}, "same number of rows"),
+        (pd.DataFrame([[1, 1, 1]], columns=["score", "label", "score"]), "doubled"),
+    ],
+)
+def test_what_is_no_source(source, part):
+    refusal(source, part)
