@@ -1,0 +1,68 @@
+"""Fixtures for the whole suite, and a Hypothesis profile that gives the same examples on every run."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from streameval import kernel
+from streameval.cli import main
+
+settings.register_profile(
+    "quick", max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=2_000, derandomize=False)
+settings.load_profile("quick")
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self) -> Any:
+        """Standard output of a run that succeeded, as strict JSON."""
+        assert self.code == 0, self.err
+        return json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command in this process. What a user would see as a traceback fails the test."""
+
+    def run(*arguments: object) -> Outcome:
+        monkeypatch.setattr(sys, "argv", ["streameval", *map(str, arguments)])
+        capsys.readouterr()
+        try:
+            main()
+            code = 0
+        except SystemExit as stop:
+            code = stop.code or 0
+        out, err = capsys.readouterr()
+        # The interpreter prints an exit code that is text, and exits with 1.
+        return Outcome(1, out, f"{err}{code}\n") if isinstance(code, str) else Outcome(code, out, err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def examples() -> Path:
+    return Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def use_instruction_set():
+    """Switches the kernel's loops for the length of one test."""
+    yield kernel.use_instruction_set
+    kernel.use_instruction_set(kernel.instruction_sets()[0])
+
+
+@pytest.fixture(params=kernel.instruction_sets())
+def instruction_set(request, use_instruction_set) -> str:
+    """Runs a test once on each instruction set that this processor has."""
+    use_instruction_set(request.param)
+    return request.param

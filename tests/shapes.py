@@ -1,0 +1,34 @@
+"""Distributions of scores: those that models give every day, and two that defeat any bounded summary."""
+
+import numpy as np
+
+EVERYDAY = ("ordinary", "rare", "saturated", "overconfident", "logits", "narrow", "offset", "rounded", "float32")
+HARD = ("spike", "cluster")
+
+# Every score is slope x evidence + intercept, left as it is or taken as log odds.
+_LINEAR = {"logits": (4, -3), "narrow": (1e-6, 0.5), "offset": (40, 650)}
+_LOG_ODDS = {"rare": (0.7, -8), "saturated": (2, 12), "overconfident": (9, -6.3), "float32": (14, -9.8)}
+
+
+def rows(shape: str, n: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and boolean labels. The evidence for a positive row is 1.5 standard deviations higher."""
+    if shape not in EVERYDAY + HARD:
+        raise ValueError(f"unknown shape {shape!r}")
+    rng = np.random.default_rng(seed)
+    labels = rng.binomial(1, 0.002 if shape == "rare" else 0.3, n).astype(bool)
+    evidence = rng.normal(np.where(labels, 1.5, 0.0))
+    if shape in _LINEAR:
+        return np.polyval(_LINEAR[shape], evidence), labels
+
+    scores = np.reciprocal(1 + np.exp(-np.polyval(_LOG_ODDS.get(shape, (1, -1)), evidence)))
+    match shape:
+        case "rounded":
+            scores = scores.round(3)
+        case "float32":
+            scores = scores.astype(np.float32)
+        case "spike":
+            scores[rng.uniform(size=n) < 0.4] = 0.137
+        case "cluster":
+            crowd = rng.uniform(size=n) < 0.95
+            scores[crowd] = 0.3 + evidence[crowd] / 1e7
+    return scores, labels

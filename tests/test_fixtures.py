@@ -1,0 +1,65 @@
+"""Committed states still open, and give the values worked out by hand from the rows in fixtures/write.py."""
+
+from math import exp, log, sqrt
+from pathlib import Path
+
+import pytest
+
+import streameval as se
+from streameval.storage import KINDS
+from tests.fixtures.write import states
+
+FILES = sorted((Path(__file__).parent / "fixtures").glob("format-*/*.state"))
+
+EXPECTED = {
+    "binary": {
+        "n": 4,
+        "skipped": 1,
+        "exact": True,
+        "auc": 3 / 4,
+        "ks": 1 / 2,
+        "average_precision": (1 + 2 / 3) / 2,
+        "log_loss": -log(7 / 8 * 1 / 2 * 1 / 4 * 3 / 4) / 4,
+        "brier": (1 + 16 + 36 + 4) / 64 / 4,
+        "mean_prediction": 13 / 32,
+    },
+    "binary-empty": {"n": 0, "skipped": 0, "auc": None},
+    # The one positive beats 17 negatives, and shares its bucket with the last.
+    "binary-coarse": {"n": 19, "exact": False, "auc": 17.5 / 18, "auc_bounds": [17 / 18, 1], "log_loss": None},
+    "binary-settings": {
+        "n": 4,
+        "skipped": 1,
+        "positives": 2,
+        "negatives": 4,
+        "auc": 5 / 8,
+        "log_loss": (2 * log(1 + exp(-2)) + 3 * log(2) + log(1 + exp(1))) / 6,
+    },
+    "regression": {
+        "n": 4,
+        "skipped": 1,
+        "zero_actuals": 1,
+        "mape": 100 * (1 / 2 + 1 / 4 + 1 / 6) / 3,
+        "wape": 100 * 4 / 12,
+        "smape": 200 * (1 + 1 / 5 + 1 / 7 + 1 / 13) / 4,
+        "mse": 1,
+        "bias": 1 / 2,
+        "r2": 1 - 4 / 20,
+        "adjusted_r2": 1 - (4 / 2) / (20 / 3),
+        "correlation": 18 / sqrt(19 * 20),
+    },
+    "regression-weighted": {"n": 2, "predictors": 0, "mae": 2.5 / 2, "max_error": 2, "r2": 1 - 3.5 / 24},
+}
+
+
+def test_every_kind_has_a_committed_state():
+    assert {path.stem for path in FILES} == set(EXPECTED)
+    assert set(KINDS.values()) <= {type(se.load(path)) for path in FILES}
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_committed_state(path):
+    acc = se.load(path)
+    result = acc.compute().to_dict()
+    for name, value in EXPECTED[path.stem].items():
+        assert result[name] == (value if value is None else pytest.approx(value, rel=1e-12)), name
+    assert acc == states()[path.stem]
