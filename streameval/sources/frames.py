@@ -114,12 +114,26 @@ def _pick(frame: Any, needs: Sequence[Need]) -> dict[Need, Array]:
     return {need: array if getattr(array, "ndim", 1) else array.reshape(1) for need, array in picked.items()}
 
 
+def _scan(dataset: Any, columns: list[str]) -> pa.RecordBatchReader:
+    """By default a dataset loads whole row groups of several files ahead."""
+    from pyarrow.dataset import ParquetFileFormat, ParquetFragmentScanOptions
+
+    options: dict[str, Any] = {}
+    if isinstance(getattr(dataset, "format", None), ParquetFileFormat):
+        # Options that the user set, such as for decryption, stay.
+        if dataset.format.default_fragment_scan_options.equals(ParquetFragmentScanOptions()):
+            buffered = ParquetFragmentScanOptions(use_buffered_stream=True, buffer_size=1 << 20, pre_buffer=False)
+            options["fragment_scan_options"] = buffered
+        options |= {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
+    return dataset.scanner(columns=columns, **options).to_reader()
+
+
 def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
     """Engines are asked for the needed columns only."""
     if isinstance(frame, pa.RecordBatch):
         return frame.schema, [frame]
     if hasattr(frame, "scanner"):
-        frame = frame.scanner(columns=top_columns(frame.schema.names, needs)).to_reader()
+        frame = _scan(frame, top_columns(frame.schema.names, needs))
     elif hasattr(frame, "collect_schema"):
         names = top_columns(frame.collect_schema().names(), needs)
         frame = frame.select(names)

@@ -3,6 +3,7 @@ import os
 import threading
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
@@ -47,6 +48,7 @@ def test_folders_are_columns(write, tmp_path):
 def test_a_dataset_that_pyarrow_partitioned(tmp_path):
     pq.write_to_dataset(pa.table(COLUMNS), tmp_path, partition_cols=["label"])
     assert sorted(read(tmp_path)) == sorted(ROWS)
+    assert sorted(read(ds.dataset(tmp_path, partitioning="hive"))) == sorted(ROWS)
 
 
 def test_a_files_own_column_beats_a_folder_of_that_name(write, tmp_path):
