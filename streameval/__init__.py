@@ -14,10 +14,15 @@ from streameval.core.errors import InputError, MergeError, StateError, Streameva
 
 if TYPE_CHECKING:
     from streameval.core.accumulator import Accumulator
+    from streameval.grouping.sliced import Sliced, SlicedResult
     from streameval.jobs.accumulate import accumulate
+    from streameval.jobs.compare import compare
+    from streameval.jobs.exact import exact_ranking
     from streameval.metrics.binary import BinaryAccumulator
     from streameval.metrics.binary_result import BinaryResult
     from streameval.metrics.confusion import Confusion
+    from streameval.metrics.multiclass import MulticlassAccumulator
+    from streameval.metrics.multiclass_result import MulticlassResult
     from streameval.metrics.regression import RegressionAccumulator, RegressionResult
     from streameval.storage import from_bytes, load
 
@@ -30,11 +35,17 @@ __all__ = [
     "Confusion",
     "InputError",
     "MergeError",
+    "MulticlassAccumulator",
+    "MulticlassResult",
     "RegressionAccumulator",
     "RegressionResult",
+    "Sliced",
+    "SlicedResult",
     "StateError",
     "StreamevalError",
     "accumulate",
+    "compare",
+    "exact_ranking",
     "from_bytes",
     "load",
 ]
@@ -45,9 +56,15 @@ _HOMES = {
     "BinaryAccumulator": "metrics.binary",
     "BinaryResult": "metrics.binary_result",
     "Confusion": "metrics.confusion",
+    "MulticlassAccumulator": "metrics.multiclass",
+    "MulticlassResult": "metrics.multiclass_result",
     "RegressionAccumulator": "metrics.regression",
     "RegressionResult": "metrics.regression",
+    "Sliced": "grouping.sliced",
+    "SlicedResult": "grouping.sliced",
     "accumulate": "jobs.accumulate",
+    "compare": "jobs.compare",
+    "exact_ranking": "jobs.exact",
     "from_bytes": "storage",
     "load": "storage",
 }

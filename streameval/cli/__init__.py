@@ -3,12 +3,13 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import streameval
-from streameval.cli import evaluate
+from streameval.cli import compare, evaluate
 from streameval.cli.options import with_groups
 
 app = typer.Typer(
@@ -38,12 +39,22 @@ def _top(
       streameval regression 'logs/*.parquet' --prediction forecast --actual sales --save day1.state
       streameval merge day1.state day2.state --json
 
-    Exit codes: 0 done, 1 bad data or state, 2 bad usage.
+    Exit codes: 0 done, 1 bad data or state, 2 bad usage, 3 a --require rule failed.
     """
 
 
-for command in (evaluate.binary, evaluate.regression, evaluate.merge):
+for command in (evaluate.binary, evaluate.regression, evaluate.multiclass, evaluate.merge):
     app.command()(with_groups(command))
+
+
+def _add_group(name: str, summary: str, *commands: Callable[..., None]) -> None:
+    group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
+    for command in commands:
+        group.command()(with_groups(command))
+    app.add_typer(group, name=name)
+
+
+_add_group("compare", "Test whether one model beats another on the same rows.", compare.binary, compare.regression)
 
 
 def main() -> None:

@@ -1,55 +1,63 @@
 """The commands that read rows or states and print one result."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated
 
 import typer
+from typer import Option
 
-from streameval.cli.options import Actual, BinarySettings, Output, Prediction, Reading, RegressionSettings, Weight
+from streameval.cli.options import Lending, Output, Reading, usage
+from streameval.cli.settings import BinarySettings, MulticlassSettings, RegressionSettings, Settings, Slicing
 
-if TYPE_CHECKING:
-    from streameval.core.accumulator import Accumulator
+
+@dataclass
+class Exactness:
+    exact: Annotated[
+        bool, Option("--exact", help="Exact AUC, average precision and KS at any size, by a second pass if needed.")
+    ] = False
+    memory: Annotated[str, Option(metavar="SIZE", help="For --exact; rows beyond it go to temporary files.")] = "1GB"
 
 
 def binary(
-    *,
-    prediction: Prediction,
-    actual: Actual,
-    weight: Weight = None,
-    settings: BinarySettings,
-    reading: Reading,
-    output: Output,
+    settings: BinarySettings, exactness: Exactness, lending: Lending, slicing: Slicing, reading: Reading, output: Output
 ) -> None:
     """AUC, log loss and confusion counts of a two-class model.
 
     \b
     Examples:
       streameval binary scores.csv --prediction score --actual label
-      streameval binary logs/ --prediction p --actual outcome --positive fraud --threshold 0.1 --threshold 0.5
+      streameval binary logs/ --prediction p --actual outcome --positive fraud --threshold-for recall=0.8
+      streameval binary scores.csv --prediction score --actual label --by region --require 'auc >= 0.7'
     """
-    _evaluate(settings.build(), prediction, actual, weight, reading, output)
+    if exactness.exact and slicing.by:
+        raise typer.BadParameter("--exact ranks the rows as one; for exact slices use --max-buckets none")
+    _evaluate(settings, slicing, reading, output, lending, exactness.memory if exactness.exact else None)
 
 
-def regression(
-    *,
-    prediction: Prediction,
-    actual: Actual,
-    weight: Weight = None,
-    settings: RegressionSettings,
-    reading: Reading,
-    output: Output,
-) -> None:
+def regression(settings: RegressionSettings, slicing: Slicing, reading: Reading, output: Output) -> None:
     """MAPE, RMSE, R² and their kin for a numeric prediction.
 
     \b
     Example:
-      streameval regression 'logs/*.parquet' --prediction forecast --actual sales --predictors 12
+      streameval regression 'logs/*.parquet' --prediction forecast --actual sales --by store --quantile 0.99
     """
-    _evaluate(settings.build(), prediction, actual, weight, reading, output)
+    _evaluate(settings, slicing, reading, output, Lending())
+
+
+def multiclass(settings: MulticlassSettings, slicing: Slicing, reading: Reading, output: Output) -> None:
+    """Accuracy, F1 and AUC of a model with several classes.
+
+    \b
+    Examples:
+      streameval multiclass pets.csv --prediction guess --actual species
+      streameval multiclass pets.csv --actual species --probability cat=p_cat --probability dog=p_dog
+    """
+    _evaluate(settings, slicing, reading, output, Lending())
 
 
 def merge(
-    *,
     states: Annotated[list[str], typer.Argument(metavar="STATE...", help="Files written by --save, or globs of them.")],
+    lending: Lending,
     output: Output,
 ) -> None:
     """Combine saved states and print the result. One state is just printed.
@@ -58,22 +66,32 @@ def merge(
     Example:
       streameval merge 'shards/*.state' --save all.state
     """
-    from streameval.cli.output import deliver, warn
-    from streameval.jobs.merge import merge_files
+    from streameval.cli.output import Delivery, warn
+    from streameval.jobs.merge import merge_states, read_states
 
-    total = merge_files(states, warn)
-    deliver(total, total.compute(), output)
+    parts = read_states(states, warn)
+    _, total = next(parts)
+    delivery = Delivery(total, output, lending)
+    delivery.deliver(merge_states(total, parts))
 
 
 def _evaluate(
-    accumulator: "Accumulator[Any]", prediction: str, actual: str, weight: str | None, reading: Reading, output: Output
+    settings: Settings, slicing: Slicing, reading: Reading, output: Output, lending: Lending, memory: str | None = None
 ) -> None:
-    from streameval.cli.output import deliver
+    from streameval.cli.output import Delivery
     from streameval.cli.progress import progress_bar
+    from streameval.jobs import exact
     from streameval.jobs.accumulate import run
     from streameval.jobs.columns import Columns
 
-    columns = Columns.of(accumulator, prediction, actual, weight)
+    accumulator = slicing.wrap(settings.build())
+    delivery = Delivery(accumulator, output, lending)
+    with usage():
+        columns = Columns.of(accumulator, settings.predicted(), settings.actual, settings.weight, slicing.by)
+        budget = None if memory is None else exact.parse_memory(memory)
     with progress_bar() as progress:
-        total = run(reading.source(progress), accumulator, columns, reading.threads)
-    deliver(total, total.compute(), output)
+        source = reading.source(progress)
+        output.protect(file.path for file in source.files or () if file.filesystem is None)
+        total = run(source, accumulator, columns, reading.threads)
+        result = exact.refine(source, total, columns, budget, reading.threads, output.confidence) if budget else None
+    delivery.deliver(total, result)

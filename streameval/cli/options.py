@@ -3,10 +3,9 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,6 +36,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         for name, parameter in parameters.items()
         for member in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
     ]
+    flat.sort(key=lambda parameter: parameter.default is not parameter.empty)
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run
@@ -49,62 +49,6 @@ def usage() -> Iterator[None]:
         yield
     except se.InputError as error:
         raise typer.BadParameter(str(error)) from None
-
-
-class Missing(StrEnum):
-    skip = "skip"
-    error = "error"
-
-
-Prediction = Annotated[str, Option(metavar="COLUMN", help="The model's output.", show_default=False)]
-Actual = Annotated[str, Option(metavar="COLUMN", help="What really happened.", show_default=False)]
-Weight = Annotated[str | None, Option(metavar="COLUMN", help="Row weights; 0 masks a row.")]
-MissingPolicy = Annotated[Missing, Option(help="Count a row with a missing value as skipped, or stop.")]
-
-
-def bucket_limit(text: str) -> int | None:
-    if text.lower() != "none" and not text.isdecimal():
-        raise typer.BadParameter(f"--max-buckets takes a whole number or 'none', not {text!r}")
-    return None if text.lower() == "none" else int(text)
-
-
-@dataclass
-class BinarySettings:
-    threshold: Annotated[
-        list[float] | None, Option(metavar="NUMBER", help="Count the confusion matrix here. Repeatable. [default: 0.5]")
-    ] = None
-    exclusive: Annotated[bool, Option("--exclusive", help="A score equal to the threshold is negative.")] = False
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The positive label, unless it is 1 or true.")] = None
-    ignore_label: Annotated[
-        list[str] | None, Option(metavar="LABEL", help="Skip the rows with this label. Repeatable.")
-    ] = None
-    logits: Annotated[bool, Option("--logits", help="Scores are logits; the default threshold becomes 0.")] = False
-    max_buckets: Annotated[
-        str, Option(metavar="N|none", help="Exact up to this many distinct scores, and bounded beyond.")
-    ] = "65536"
-    missing: MissingPolicy = Missing.skip
-
-    def build(self) -> "se.BinaryAccumulator":
-        with usage():
-            return se.BinaryAccumulator(
-                thresholds=self.threshold or None,
-                inclusive=not self.exclusive,
-                positive=self.positive,
-                ignore_labels=self.ignore_label or (),
-                logits=self.logits,
-                max_buckets=bucket_limit(self.max_buckets),
-                missing=self.missing.value,
-            )
-
-
-@dataclass
-class RegressionSettings:
-    predictors: Annotated[int, Option(metavar="N", help="The model's number of features, for adjusted R².")] = 1
-    missing: MissingPolicy = Missing.skip
-
-    def build(self) -> "se.RegressionAccumulator":
-        with usage():
-            return se.RegressionAccumulator(predictors=self.predictors, missing=self.missing.value)
 
 
 @dataclass
@@ -139,9 +83,47 @@ def _writable(path: Path | None) -> Path | None:
     return path
 
 
+def _table_file(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in (".csv", ".parquet", ".json"):
+        raise typer.BadParameter("the name must end in .csv, .parquet or .json")
+    return _writable(path)
+
+
 @dataclass
-class Output:
+class Verdict:
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False
+    require: Annotated[
+        list[str] | None, Option(metavar="RULE", help="Exit with 3 unless this holds, as in 'auc >= 0.7'. Repeatable.")
+    ] = None
+    confidence: Annotated[float, Option(metavar="LEVEL", help="Of the confidence intervals.")] = 0.95
+
+
+@dataclass
+class Output(Verdict):
+    min_rows: Annotated[int, Option(metavar="N", min=0, help="Rules and the table pass over smaller slices.")] = 1
+    sort_by: Annotated[
+        str | None, Option(metavar="METRIC", help="What makes a slice weak. [default: auc, wape or macro.f1]")
+    ] = None
+    top: Annotated[int, Option(metavar="N", min=0, help="How many slices, windows or classes to print.")] = 20
+    output: Annotated[
+        Path | None, Option(metavar="PATH", callback=_table_file, help="Write every result to .csv, .parquet or .json.")
+    ] = None
     save: Annotated[
         Path | None, Option(metavar="PATH", callback=_writable, help="Write the state, for a later merge.")
     ] = None
+
+    def protect(self, sources: Iterable[str]) -> None:
+        """Refuse to write over the rows that are to be read."""
+        existing = [path for path in (self.output, self.save) if path and path.is_file()]
+        for source in sources:
+            if any(Path(source).exists() and path.samefile(source) for path in existing):
+                raise typer.BadParameter(f"{source!r} is a source, and would be overwritten")
+
+
+@dataclass
+class Lending:
+    threshold_for: Annotated[
+        list[str] | None,
+        Option(metavar="RATE=GOAL", help="Find the threshold for a recall, precision, fpr or neg_rate. Repeatable."),
+    ] = None
+    gains: Annotated[bool, Option("--gains", help="Show lift and cumulative recall by tenths.")] = False

@@ -1,25 +1,136 @@
-"""Prints a result and writes the files that were asked for."""
+"""Prints a result, writes the files that were asked for, and applies the gates."""
 
 import json
 import sys
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
-from streameval.cli.options import Output
+import typer
+
+from streameval.cli.options import Lending, Output, Verdict, usage
 from streameval.core.accumulator import Accumulator
-from streameval.core.result import Result
-from streameval.report import text
-from streameval.report.formatting import printable
+from streameval.core.errors import InputError
+from streameval.core.result import Result, plain
+from streameval.metrics.binary_result import BinaryResult
+from streameval.metrics.confusion import Confusion
+from streameval.report import binary, text
+from streameval.report.formatting import Table, amount, printable, span
+from streameval.report.slices import View
 from streameval.report.tables import tables
+from streameval.rules import Check, Measure, Rule
 
-
-def deliver(accumulator: Accumulator[Any], result: Result, output: Output) -> None:
-    """The result comes first, so that it is not lost if a file cannot be written."""
-    print(json.dumps(result.to_dict(), indent=2) if output.json else text.laid_out(tables(result)), flush=True)
-    if result.notes:
-        print(text.notes(result.notes), file=sys.stderr)
-    if output.save:
-        accumulator.save(output.save)
+GATE_FAILED = 3
+_MAX_LISTED = 20
 
 
 def warn(message: str) -> None:
     print(f"Warning: {printable(message)}", file=sys.stderr)
+
+
+class Gates:
+    def __init__(self, options: Verdict, empty: Result) -> None:
+        """`empty` is a result of the right kind, on which the rules' names are checked."""
+        with usage():
+            self._rules = [Rule.parse(rule) for rule in options.require or ()]
+            for rule in self._rules:
+                rule.validate(empty)
+
+    def enforce(self, result: Result, min_rows: int = 0) -> None:
+        failures = [line for rule in self._rules for line in _failures(rule, result, min_rows)]
+        for line in failures:
+            print(f"Failed: {printable(line)}", file=sys.stderr)
+        if failures:
+            raise typer.Exit(GATE_FAILED)
+
+
+def _failures(rule: Rule, result: Result, min_rows: int) -> Iterator[str]:
+    checks = list(rule.checks(result, min_rows))
+    failed = [check for check in checks if not check.verdict]
+    if not checks:
+        yield f"{rule.text} is unknown: nothing has the {min_rows:,} rows that --min-rows asks for"
+    yield from map(_failure, failed[:_MAX_LISTED])
+    if len(failed) > _MAX_LISTED:
+        yield f"{rule.text} also fails for {len(failed) - _MAX_LISTED:,} more"
+
+
+def _failure(check: Check) -> str:
+    (value, (low, high)), measure = check.reading, check.rule.measure
+    where = "".join(f" {'for' if at == 0 else 'and'} {n}={key!r}" for at, (n, key) in enumerate(check.key.items()))
+    if check.verdict is False:
+        # With every digit if the rounded value would seem to meet the rule.
+        shown = repr(value) if amount(value) == amount(check.rule.limit) else amount(value)
+        return f"{check.rule.text} is false{where}: {measure} is {shown}"
+    if not low < high:
+        return f"{check.rule.text} is unknown{where}: {measure} is undefined"
+    remedy = "declare the --threshold" if measure.at else "raise --max-buckets"
+    return f"{check.rule.text} is unknown{where}: {measure} is {span((low, high), 6)}; {remedy} to narrow that"
+
+
+def show(result: Result, parts: Iterator[Table], document: dict[str, Any] | None) -> None:
+    print(text.laid_out(parts) if document is None else json.dumps(document, indent=2), flush=True)
+    if result.notes:
+        print(text.notes(result.notes), file=sys.stderr)
+
+
+class Delivery:
+    """Made before any row is read, so that a mistake in the options costs no pass over the data."""
+
+    def __init__(self, accumulator: Accumulator[Any], output: Output, lending: Lending) -> None:
+        self._output, self._lending = output, lending
+        with usage():
+            empty = accumulator.empty().compute(confidence=output.confidence)
+            sort_by = None if output.sort_by is None else Measure.parse(output.sort_by)
+            if sort_by:
+                sort_by.read(_overall(empty))
+            self._goals = [_goal(goal) for goal in lending.threshold_for or ()]
+            if (self._goals or lending.gains) and not isinstance(_overall(empty), BinaryResult):
+                raise InputError("--threshold-for and --gains need a binary state")
+        self._view, self._gates = View(sort_by, output.min_rows, output.top), Gates(output, empty)
+
+    def deliver(self, accumulator: Accumulator[Any], result: Result | None = None) -> None:
+        """The result is printed first, so that it is not lost if a file cannot be written."""
+        output = self._output
+        result = result or accumulator.compute(confidence=output.confidence)
+        overall, parts, answers = _overall(result), [], {}
+        if self._goals:
+            found = {f"{rate}={goal:g}": _reaching(overall, rate, goal) for rate, goal in self._goals}
+            answers["threshold_for"] = plain(found)
+            parts.append(binary.goals(overall, found))
+        if self._lending.gains:
+            answers["gains"] = plain(overall.gains_table())
+            parts.append(binary.gains(overall))
+        as_json = output.json or (output.output and output.output.suffix.lower() == ".json")
+        document = {**result.to_dict(), **answers} if as_json else None
+        show(result, chain(tables(result, self._view), parts), document if output.json else None)
+        if output.save:
+            accumulator.save(output.save)
+        if output.output:
+            from streameval.report.export import export
+
+            export(result, document, output.output)
+        self._gates.enforce(result, output.min_rows)
+
+
+def _overall(result: Any) -> Any:
+    return _overall(result.overall) if hasattr(result, "overall") else result
+
+
+def _goal(goal: str) -> tuple[str, float]:
+    rate, _, number = (part.strip() for part in goal.partition("="))
+    try:
+        if rate in ("recall", "precision", "fpr", "neg_rate") and 0 <= float(number) <= 1:
+            return rate, float(number)
+    except ValueError:
+        pass
+    raise InputError(
+        f"--threshold-for takes recall, precision, fpr or neg_rate and a share, as in recall=0.8, not {goal!r}"
+    )
+
+
+def _reaching(result: BinaryResult, rate: str, goal: float) -> Confusion | None:
+    try:
+        return result.threshold_for(**{rate: goal})
+    except InputError as error:
+        warn(str(error))
+        return None

@@ -12,6 +12,7 @@ from streameval.core import layout
 from streameval.core.errors import InputError, MergeError, StateError, listed, quoted
 from streameval.core.files import PathLike, replacing
 from streameval.core.result import Result
+from streameval.core.settings import confidence_level
 from streameval.core.summary import MAX_ROWS
 
 R = TypeVar("R", bound=Result, covariant=True)
@@ -49,10 +50,11 @@ class Accumulator(ABC, Generic[R]):
             self._absorb(parts)
         return self
 
-    def compute(self) -> R:
-        """The metrics of the rows so far. The state does not change, and may be empty."""
+    def compute(self, *, confidence: float = 0.95) -> R:
+        """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
+        confidence = confidence_level(confidence)
         with self._lock:
-            return self._compute()
+            return self._compute(confidence)
 
     def empty(self) -> Self:
         """A new accumulator with the same settings and no rows."""
@@ -104,11 +106,18 @@ class Accumulator(ABC, Generic[R]):
             raise MergeError(f"cannot merge a {type(other).__name__}, which is not an accumulator")
         if other._kind != self._kind:
             raise MergeError(f"cannot merge a {type(other).__name__} into a {type(self).__name__}")
-        for name, mine in self._settings.items():
+        differences = []
+        for name, mine in self._compared_settings().items():
+            theirs = other._compared_settings()[name]
             if isinstance(mine, Accumulator):
-                mine._require_alike(other._settings[name])
-            elif mine != (theirs := other._settings[name]):
-                raise MergeError(f"cannot merge: {name} is {quoted(mine)} in one and {quoted(theirs)} in the other")
+                mine._require_alike(theirs)
+            elif mine != theirs:
+                differences.append(f"{name} is {quoted(mine)} in one and {quoted(theirs)} in the other")
+        if differences:
+            raise MergeError(f"cannot merge: {'; '.join(differences)}")
+
+    def _compared_settings(self) -> dict[str, Any]:
+        return self._settings
 
     def _description(self) -> dict[str, Any]:
         """The kind and settings as JSON values; a prototype among the settings is described likewise."""
@@ -135,7 +144,7 @@ class Accumulator(ABC, Generic[R]):
         """Add accumulators with the same settings: all of them, or none."""
 
     @abstractmethod
-    def _compute(self) -> R: ...
+    def _compute(self, confidence: float) -> R: ...
 
     @abstractmethod
     def _write(self, writer: layout.Writer) -> None: ...

@@ -31,19 +31,44 @@ def column(values: Any, name: str) -> Array:
     return array.reshape(-1)
 
 
+def column_or_matrix(values: Any, name: str) -> Array:
+    array = unwrap(values, name)
+    if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return _from_arrow_lists(array, name)
+    if getattr(array, "dtype", None) == "O" and array.ndim == 1 and {list, np.ndarray} & set(map(type, array)):
+        return _from_arrow_lists(pa.array(array, from_pandas=True), name)
+    return array if getattr(array, "ndim", 1) == 2 and array.shape[1] > 1 else column(array, name)
+
+
+def _from_arrow_lists(lists: pa.Array, name: str) -> Array:
+    """A null list is a row of missing values."""
+    lengths = _from_arrow(lists.value_lengths())
+    widths, known = np.unique(np.ma.compressed(lengths)), ~np.ma.getmaskarray(lengths)
+    values = _from_arrow(lists.flatten())
+    if len(widths) > 1 or not isinstance(values, np.ndarray):
+        raise InputError(f"{name} holds lists that differ in length or are not numbers")
+    if not len(widths):
+        return np.full(len(lists), np.nan)
+    matrix = np.full((len(lists), widths[0]), np.nan)
+    matrix[known] = np.ma.filled(values.astype(np.float64), np.nan).reshape(known.sum(), widths[0])
+    return matrix
+
+
 def unwrap(values: Any, name: str) -> Array:
     if isinstance(values, np.ndarray):
         return values if np.ma.isMaskedArray(values) else np.asarray(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _from_arrow(values)
-    if hasattr(values, "detach"):
+    # Asked of the type, since pandas offers index labels as attributes.
+    kind = type(values)
+    if hasattr(kind, "detach"):
         narrow = values.is_floating_point() and values.element_size() < 4
         return (values.float() if narrow else values).numpy(force=True)
-    if hasattr(values, "columns"):
+    if hasattr(kind, "columns"):
         return _from_frame(values, name)
     if isinstance(getattr(values, "dtype", None), np.dtype):
         return np.asarray(values)
-    if hasattr(values, "isna"):
+    if hasattr(kind, "isna"):
         return _from_pandas_extension(values)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return _from_arrow(pa.chunked_array(values if hasattr(values, "__arrow_c_stream__") else [pa.array(values)]))

@@ -1,8 +1,9 @@
 """Reads an array as numbers or as categories."""
 
+import itertools
 from dataclasses import dataclass
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,7 @@ def _require_exact(integers: NDArray[Any], name: str) -> None:
         size = np.abs(integers).astype(np.uint64)
         lowest_bit = np.maximum(size & (~size + np.uint64(1)), np.uint64(1))
         for at in np.argwhere(size // lowest_bit > 2**53)[:1]:
-            problem = f"{integers[tuple(at)]} has more digits than a float64; convert to float if rounding is fine"
-            raise RowError(name, int(at[0]), problem)
+            raise _too_many_digits(name, int(at[0]), integers[tuple(at)])
 
 
 def _arrow_numbers(array: pa.Array, name: str) -> Array:
@@ -68,9 +68,17 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
         raise RowError(name, at // (array.size // len(array)), f"{quoted(array.flat[at])} is not a real number")
     missing = np.fromiter(map(nulls.__contains__, kinds), np.bool_, array.size).reshape(array.shape)
     try:
-        return np.where(missing, np.nan, array).astype(np.float64, order="C")
+        values = np.where(missing, np.nan, array).astype(np.float64, order="C")
     except (OverflowError, ValueError) as error:
         raise InputError(f"{name} holds a number that does not fit a float64") from error
+    for at in np.argwhere(np.abs(values) >= 2**53):
+        if isinstance(item := array[tuple(at)], Integral) and int(item) != int(values[tuple(at)]):
+            raise _too_many_digits(name, int(at[0]), item)
+    return values
+
+
+def _too_many_digits(name: str, row: int, value: object) -> RowError:
+    return RowError(name, row, f"{value} has more digits than a float64; convert to float if rounding is fine")
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,17 @@ class Categories:
         if not any(wanted):
             return np.zeros(len(self), np.bool_)
         return np.array(wanted)[self.codes]
+
+    def nulls(self) -> Mask:
+        return self.rows_with([value is None for value in self.values])
+
+    def among(self, rows: Mask | None) -> "Categories":
+        """The chosen rows, with only the values that they have."""
+        codes = self.codes if rows is None or rows.all() else self.codes[rows]
+        occurs = np.bincount(codes, minlength=len(self.values)) > 0
+        if occurs.all():
+            return Categories(self.values, codes)
+        return Categories(list(itertools.compress(self.values, occurs.tolist())), (np.cumsum(occurs) - 1)[codes])
 
     def present(self) -> list[int]:
         """The codes that some row has."""
@@ -108,7 +127,7 @@ def categories(array: Array, name: str) -> Categories:
         return Categories([False, True], array.astype(np.int64))
     if kind in "iu" and len(array):
         low, high = int(array.min()), int(array.max())
-        if high - low < min(len(array), 1024) and high < 2**63:
+        if high - low < len(array) // 4 + 2 and high < 2**63:
             return Categories(list(range(low, high + 1)), np.subtract(array, low, dtype=np.int64, casting="unsafe"))
     if kind in "iuf":
         return _from_arrow(to_arrow(array if kind != "f" or array.itemsize == 4 else array.astype(np.float64)), name)
@@ -126,13 +145,17 @@ def _from_arrow(array: pa.Array, name: str) -> Categories:
     dictionary, indices = encoded.dictionary, unwrap(encoded.indices, name)
     codes = np.ma.filled(indices.astype(np.int64), len(dictionary))
     # A float32 stays one, so that it can be named by its own shortest digits.
-    values = list(unwrap(dictionary, name)) if pa.types.is_float32(dictionary.type) else dictionary.to_pylist()
+    plain = unwrap(dictionary, name)
+    values = list(plain) if pa.types.is_float32(dictionary.type) else plain.tolist()
     return Categories([*values, None] if encoded.null_count else values, codes)
 
 
 def _from_list(items: list[Any], name: str) -> Categories:
     # True and 1 are equal to a dict, so mixed values are told apart by type.
-    mixed = len(set(map(type, items))) > 1
+    kinds = set(map(type, items))
+    if type(np.ma.masked) in kinds:
+        items = [None if item is np.ma.masked else item for item in items]
+    mixed = len(kinds) > 1
     keys = list(zip(map(type, items), items, strict=True)) if mixed else items
     try:
         distinct = {key: code for code, key in enumerate(dict.fromkeys(keys))}

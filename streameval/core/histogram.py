@@ -16,6 +16,10 @@ class Buckets(NamedTuple):
     negatives: Floats
     positives: Floats
 
+    def mirrored(self) -> "Buckets":
+        """With the scores negated and the classes swapped."""
+        return Buckets(-self.high[::-1], -self.low[::-1], self.positives[::-1], self.negatives[::-1])
+
 
 def buckets_of(summary: kernel.Summary, which: int = 0) -> Buckets:
     table = np.frombuffer(summary.histogram(which)[1]).reshape(4, -1)

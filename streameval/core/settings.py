@@ -49,3 +49,10 @@ def missing_policy(value: object) -> str:
 
 def bucket_limit(value: object) -> int | None:
     return None if value is None else whole(value, "max_buckets", 16)
+
+
+def confidence_level(value: object) -> float:
+    level = number(value, "confidence", 0, 1)
+    if level in (0, 1):
+        raise InputError(f"confidence must lie between 0 and 1, as 0.95 does, and cannot be {level:g}")
+    return level

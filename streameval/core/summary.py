@@ -30,7 +30,7 @@ def write_summary(writer: Writer, summary: kernel.Summary) -> None:
         writer.raw(np.frombuffer(table).astype("<f8", copy=False).view(np.uint8).data)
 
 
-def read_summary(reader: Reader, summary: kernel.Summary) -> None:
+def read_summary(reader: Reader, summary: kernel.Summary, scores_need_probabilities: bool = False) -> None:
     """Fill an empty summary of the right shape."""
     rows, skipped, flags, max_error = reader.unpack("<QQBd")
     require(rows + skipped <= MAX_ROWS, "it counts too many rows")
@@ -39,6 +39,7 @@ def read_summary(reader: Reader, summary: kernel.Summary) -> None:
     summary.rows, summary.skipped, summary.max_error = rows, skipped, max_error
     summary.weighted, summary.improper = bool(flags & 1), bool(flags & 2)
     summary.sums = [_read_sum(reader) for _ in summary.sums]
+    rows = 0 if scores_need_probabilities and summary.improper else rows
     for which in range(summary.histograms):
         level, size = reader.unpack("<BQ")
         table = np.frombuffer(reader.raw(32 * size), "<f8").astype(np.float64).reshape(4, -1)

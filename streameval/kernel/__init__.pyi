@@ -4,20 +4,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 SUM_SCALE: int
+BINARY_SUMS: int
 MAX_VALUE: float
 MAX_WEIGHT: float
 MIN_WEIGHT: float
 
 class _Target:
-    """Takes numbers and contiguous NumPy arrays, and returns False, changing nothing, on anything else.
+    """Where rows go.
 
-    That includes NaN, a label that was not named, and a weight or value out of range.
+    The methods that take any object accept numbers and contiguous NumPy arrays. On anything else, and on NaN,
+    a label that was not named, or a weight or value out of range, they return False and change nothing.
     """
 
     def add_binary(
-        self, prediction: object, actual: object, weight: object, positive: float, negative: float, scale: int, /
+        self, prediction: object, actual: object, weight: object, positive: float, negative: float, logits: bool, /
     ) -> bool: ...
     def add_regression(self, prediction: object, actual: object, weight: object, /) -> bool: ...
+    def add_labels(
+        self,
+        predicted: NDArray[np.int64],
+        actual: NDArray[np.int64],
+        weights: NDArray[np.float64] | None,
+        ids: NDArray[np.uint64],
+        /,
+    ) -> None:
+        """Classes are given as positions in `ids`."""
+    def add_probabilities(
+        self,
+        matrix: NDArray[np.float64],
+        actual: NDArray[np.int64],
+        weights: NDArray[np.float64] | None,
+        ids: NDArray[np.uint64],
+        logits: bool,
+        /,
+    ) -> None: ...
 
 class Summary(_Target):
     """Row counts, exact sums and score histograms. Not thread-safe, even to read."""
@@ -28,6 +48,8 @@ class Summary(_Target):
     improper: bool
     max_error: float
     sums: list[bytes]  # Each sum times 2**SUM_SCALE, as a little-endian signed integer.
+    cells: bytes  # In no order: a uint64 id of the actual class, one of the predicted class, and a float64 weight.
+    ranks: list[float]
 
     def __init__(
         self, sums: int, histograms: int = 0, max_buckets: int | None = None, cuts: Sequence[float] = ...
@@ -47,6 +69,11 @@ class Groups(_Target):
     def __init__(self, summaries: list[Summary], ids: NDArray[np.int64], /) -> None: ...
     def skip(self) -> None:
         """Count every row as skipped."""
+
+def binary_losses(
+    scores: NDArray[np.float64], classes: NDArray[np.uint8], logits: bool, losses: NDArray[np.float64], /
+) -> None:
+    """Fills the two rows of `losses` with each row's log loss and squared error."""
 
 def instruction_sets() -> list[str]:
     """The instruction sets that this machine can run, fastest first."""

@@ -37,9 +37,9 @@ class Groups {
     std::vector<std::unique_ptr<double[]>> copies;
     for (Column* column : columns) {
       if (!column->data) continue;
-      const size_t width = column->type == Type::UINT8 ? 1 : column->type == Type::FLOAT32 ? 4 : 8;
-      void* copy = copies.emplace_back(new double[n * width / 8 + 1]).get();
-      (width == 1 ? scatter<1> : width == 4 ? scatter<4> : scatter<8>)(column->data, copy, places_);
+      const size_t size = column->width * (column->type == Type::UINT8 ? 1 : column->type == Type::FLOAT32 ? 4 : 8);
+      void* copy = copies.emplace_back(new double[n * size / 8 + 1]).get();
+      (size == 1 ? scatter<1> : size == 8 ? scatter<8> : scatter<0>)(column->data, copy, places_, size);
       column->data = copy;
     }
     for_runs([&](Summary& summary, size_t start, size_t end) { rows.add_to(summary, start, end); });
@@ -51,10 +51,12 @@ class Groups {
   }
 
  private:
-  template <size_t WIDTH>
-  static void scatter(const void* from, void* to, const std::vector<size_t>& places) {
+  // A size that is known when compiling makes each copy one instruction.
+  template <size_t KNOWN_SIZE>
+  static void scatter(const void* from, void* to, const std::vector<size_t>& places, size_t any_size) {
+    const size_t size = KNOWN_SIZE ? KNOWN_SIZE : any_size;
     for (size_t i = 0; i < places.size(); ++i) {
-      std::memcpy(static_cast<char*>(to) + WIDTH * places[i], static_cast<const char*>(from) + WIDTH * i, WIDTH);
+      std::memcpy(static_cast<char*>(to) + size * places[i], static_cast<const char*>(from) + size * i, size);
     }
   }
 

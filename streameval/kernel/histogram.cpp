@@ -108,8 +108,9 @@ size_t Histogram::detour(uint64_t key, size_t piece, int probe) const {
 }
 
 void Histogram::build_index() {
-  const int bits = bit_width(limit_ + BLOCK) + (limit_ > 512 && limit_ < 16384 ? 3 : 1);
+  const int bits = bit_width(limit_ + BLOCK) + (limit_ > 512 && limit_ < 4096 ? 3 : 1);
   shift_ = 64 - bits;
+  if (limit_ > BLOCK) buckets_.reserve(limit_ + BLOCK);
   // Coarse keys are mostly consecutive, so their own low bits are a compact index with few collisions.
   // Failing that, multiplying by the golden ratio spreads any run of keys evenly.
   multiplier_ = uint64_t{1} << shift_;
@@ -224,7 +225,7 @@ void Histogram::mark_settled() {
   limit_ = settled_ + std::max(MIN_TAIL, std::min(settled_, std::min(room, settled_) + settled_ / 4));
   repeats_ = settled_ > 0 && limit_ < MAX_INDEXED && (level_ > 0 || rows_ >= 2 * settled_);
   index_ = std::vector<uint32_t>();
-  if (buckets_.capacity() > 4 * limit_) buckets_.shrink_to_fit();
+  if (buckets_.capacity() > limit_ + limit_ / 2 + (limit_ > BLOCK ? 2 * BLOCK : 0)) buckets_.shrink_to_fit();
 }
 
 bool Histogram::restore(int level, std::vector<Bucket> buckets) {

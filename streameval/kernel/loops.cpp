@@ -85,34 +85,89 @@ inline Logarithm clipped_log(Real probability) {
   return Logarithm::of(smaller(larger(probability, splat(EPSILON)), splat(1 - EPSILON)));
 }
 
+class BinaryTerms {
+ public:
+  BinaryTerms(const double* scores, const uint8_t* classes, size_t n, bool logits)
+      : predictions_(logits ? sigmoids_ : scores) {
+    alignas(64) double actuals[BLOCK];
+    for (size_t i = 0; i < n; ++i) actuals[i] = classes[i];
+    for (size_t i = n; i < padded(n); ++i) actuals[i] = 0;
+    const auto assign = [&](size_t i, Real positive, Real negative) {
+      const Real actual = load(actuals + i);
+      right_[i / LANES] = clipped_log(actual > 0.0 ? positive : negative);
+      store(wrong_ + i, actual > 0.0 ? negative : positive);
+    };
+    if (logits) {
+      for (size_t i = 0; i < n; i += LANES) {
+        const Real z = load(scores + i), odds = exponential(-magnitude(z));
+        const Real likely = 1.0 / (1.0 + odds), unlikely = odds * likely;
+        store(sigmoids_ + i, z < 0.0 ? unlikely : likely);
+        assign(i, load(sigmoids_ + i), z < 0.0 ? likely : unlikely);
+      }
+    } else {
+      for (size_t i = 0; i < n; i += LANES) assign(i, load(scores + i), 1.0 - load(scores + i));
+    }
+  }
+
+  Real log_loss(size_t i) const { return -right_[i / LANES].value(); }
+  Real brier(size_t i) const { return load(wrong_ + i) * load(wrong_ + i); }
+  Real prediction(size_t i) const { return load(predictions_ + i); }
+
+ private:
+  // From the probabilities given to the true class and to the other one.
+  Logarithm right_[BLOCK / LANES];
+  alignas(64) double wrong_[BLOCK], sigmoids_[BLOCK];
+  const double* predictions_;
+};
+
 void binary(const double* scores, const uint8_t* classes, const double* weights, size_t n, bool logits,
             ExactSum* sums) {
-  // From the probabilities given to the true class and to the other one.
-  Logarithm right[BLOCK / LANES];
-  alignas(64) double wrong[BLOCK], sigmoids[BLOCK], actuals[BLOCK];
-  for (size_t i = 0; i < n; ++i) actuals[i] = classes[i];
-  for (size_t i = n; i < padded(n); ++i) actuals[i] = 0;
-  const auto assign = [&](size_t i, Real positive, Real negative) {
-    const Real actual = load(actuals + i);
-    right[i / LANES] = clipped_log(actual > 0.0 ? positive : negative);
-    store(wrong + i, actual > 0.0 ? negative : positive);
-  };
-  if (logits) {
-    for (size_t i = 0; i < n; i += LANES) {
-      const Real z = load(scores + i), odds = exponential(-magnitude(z));
-      const Real likely = 1.0 / (1.0 + odds), unlikely = odds * likely;
-      store(sigmoids + i, z < 0.0 ? unlikely : likely);
-      assign(i, load(sigmoids + i), z < 0.0 ? likely : unlikely);
-    }
-  } else {
-    for (size_t i = 0; i < n; i += LANES) assign(i, load(scores + i), 1.0 - load(scores + i));
-  }
-  const double* predictions = logits ? sigmoids : scores;
+  const BinaryTerms terms(scores, classes, n, logits);
   const Rows rows(n, weights);
   rows.add_weight(sums[BINARY_WEIGHT]);
-  rows.add_rounded(sums[BINARY_LOG_LOSS], [&](size_t i) { return -right[i / LANES].value(); });
-  rows.add_rounded(sums[BINARY_BRIER], [&](size_t i) { return load(wrong + i) * load(wrong + i); });
-  rows.add_rounded(sums[BINARY_PREDICTION], [&](size_t i) { return load(predictions + i); });
+  rows.add_rounded(sums[BINARY_LOG_LOSS], [&](size_t i) { return terms.log_loss(i); });
+  rows.add_rounded(sums[BINARY_BRIER], [&](size_t i) { return terms.brier(i); });
+  rows.add_rounded(sums[BINARY_PREDICTION], [&](size_t i) { return terms.prediction(i); });
+}
+
+void binary_losses(const double* scores, const uint8_t* classes, size_t n, bool logits, double* log_loss,
+                   double* brier) {
+  const BinaryTerms terms(scores, classes, n, logits);
+  for (size_t i = 0; i < n; i += LANES) {
+    store(log_loss + i, terms.log_loss(i));
+    store(brier + i, terms.brier(i));
+  }
+}
+
+// One vector of rows. Each lane is a row, so every sum runs over the classes in the same order.
+void softmax(double* x, size_t end, size_t stride) {
+  Real peak = load(x), total{};
+  for (size_t at = 0; at < end; at += stride) peak = larger(peak, load(x + at));
+  for (size_t at = 0; at < end; at += stride) {
+    store(x + at, exponential(load(x + at) - peak));
+    total += load(x + at);
+  }
+  for (size_t at = 0; at < end; at += stride) store(x + at, load(x + at) / total);
+}
+
+void multiclass(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights, size_t n,
+                bool logits, ExactSum* sums) {
+  for (size_t i = 0; logits && i < n; i += LANES) softmax(columns + i, classes * stride, stride);
+  alignas(64) double truth[BLOCK], right[BLOCK], squares[BLOCK];
+  for (size_t i = 0; i < padded(n); ++i) {
+    const size_t c = i < n ? static_cast<size_t>(actual[i]) : 0;
+    truth[i] = static_cast<double>(c), right[i] = columns[c * stride + i], squares[i] = 0;
+  }
+  for (size_t c = 0; c < classes; ++c) {
+    for (size_t i = 0; i < n; i += LANES) {
+      const Real p = load(columns + c * stride + i), miss = load(truth + i) == static_cast<double>(c) ? 1.0 - p : p;
+      store(squares + i, load(squares + i) + miss * miss);
+    }
+  }
+  const Rows rows(n, weights);
+  rows.add_weight(sums[MULTICLASS_WEIGHT]);
+  rows.add_rounded(sums[MULTICLASS_LOG_LOSS], [&](size_t i) { return -clipped_log(load(right + i)).value(); });
+  rows.add_rounded(sums[MULTICLASS_BRIER], [&](size_t i) { return load(squares + i); });
 }
 
 double regression(const double* predictions, const double* actuals, const double* weights, size_t n,
@@ -157,6 +212,7 @@ double regression(const double* predictions, const double* actuals, const double
 #define STREAMEVAL_QUOTE(name) #name
 #define STREAMEVAL_NAME(name) STREAMEVAL_QUOTE(name)
 extern const Loops STREAMEVAL_SET;
-const Loops STREAMEVAL_SET{STREAMEVAL_NAME(STREAMEVAL_SET), within, classify, widen, keys, binary, regression};
+const Loops STREAMEVAL_SET{
+    STREAMEVAL_NAME(STREAMEVAL_SET), within, classify, widen, keys, binary, binary_losses, multiclass, regression};
 
 }  // namespace streameval

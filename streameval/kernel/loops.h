@@ -22,10 +22,13 @@ enum class Type { UINT8, INT8, INT32, INT64, FLOAT32, FLOAT64 };
 struct Column {
   const void* data = nullptr;
   Type type = Type::FLOAT64;
+  // Values in a row.
+  size_t width = 1;
 };
 
 // The order of each kind's sums. The Python side names them in the same order.
 enum BinarySum { BINARY_WEIGHT, BINARY_LOG_LOSS, BINARY_BRIER, BINARY_PREDICTION, BINARY_SUMS };
+enum MulticlassSum { MULTICLASS_WEIGHT, MULTICLASS_LOG_LOSS, MULTICLASS_BRIER, MULTICLASS_SUMS };
 enum RegressionSum {
   WEIGHT,
   ACTUAL,
@@ -57,6 +60,12 @@ struct Loops {
   void (*keys)(const double* scores, size_t n, int level, uint64_t* keys);
   void (*binary)(const double* scores, const uint8_t* classes, const double* weights, size_t n, bool logits,
                  ExactSum* sums);
+  // Writes the terms that `binary` adds up. Both arrays have room for whole vectors.
+  void (*binary_losses)(const double* scores, const uint8_t* classes, size_t n, bool logits, double* log_loss,
+                        double* brier);
+  // Class c's scores start at columns[c * stride]. Logits are replaced by their softmax.
+  void (*multiclass)(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights,
+                     size_t n, bool logits, ExactSum* sums);
   // Also writes each row's absolute error, and returns the largest.
   double (*regression)(const double* predictions, const double* actuals, const double* weights, size_t n,
                        ExactSum* sums, double* errors);

@@ -1,101 +1,25 @@
 // The Python face of the kernel; __init__.pyi describes each name. Callers hold the accumulator's lock.
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-#include <limits>
-#include <optional>
-
-#include "argument.h"
-#include "groups.h"
+#include "chunks.h"
 #include "records.h"
 
-namespace nb = nanobind;
 using namespace nb::literals;
 using namespace streameval;
 
 namespace {
-
-template <class Element>
-using Vector = nb::ndarray<const Element, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Table = nb::ndarray<const double, nb::shape<4, -1>, nb::c_contig, nb::device::cpu>;
-
-constexpr double INF = std::numeric_limits<double>::infinity();
-
-// Lets other threads run, unless the work is too small to be worth queueing for the GIL again.
-class Unlocked {
- public:
-  explicit Unlocked(size_t rows) {
-    if (rows >= 1024) release_.emplace();
-  }
-
- private:
-  std::optional<nb::gil_scoped_release> release_;
-};
-
-template <class Container>
-nb::bytes bytes_of(const Container& items) {
-  return nb::bytes(static_cast<const void*>(items.data()), items.size() * sizeof(items[0]));
-}
-
-void require(bool holds, const char* message) {
-  if (!holds) throw std::invalid_argument(message);
-}
-
-void require_shape(const Summary& summary, size_t sums, size_t histograms) {
-  require(summary.sums.size() == sums && summary.histograms.size() >= histograms, "a summary of another kind");
-}
-
-void require_shape(const Groups& groups, size_t sums, size_t histograms) {
-  for (const Summary* summary : groups.summaries()) require_shape(*summary, sums, histograms);
-}
-
-bool valid_weights(Column weights, size_t n) {
-  return !weights.data || loops().within(weights, n, MIN_WEIGHT, MAX_WEIGHT);
-}
-
-template <class Target>
-bool add_binary(Target& target, nb::handle prediction, nb::handle actual, nb::handle weight, double positive,
-                double negative, int scale) {
-  const Argument scores(prediction), labels(actual), weights(weight);
-  const size_t n = scores.rows;
-  if (!scores.has_floats(n) || !labels.has(n) || !(weight.is_none() || weights.has_floats(n))) return false;
-  require_shape(target, BINARY_SUMS, 1);
-  const Unlocked unlocked(n);
-  uint8_t few[BLOCK];
-  const std::unique_ptr<uint8_t[]> many(n > BLOCK ? new uint8_t[n] : nullptr);
-  uint8_t* classes = many ? many.get() : few;
-  if (!loops().classify(labels.column, n, positive, negative, classes)) return false;
-  if (!loops().within(scores.column, n, -INF, INF) || !valid_weights(weights.column, n)) return false;
-  BinaryRows rows{scores.column, {classes, Type::UINT8}, weights.column, static_cast<Scale>(scale)};
-  add_rows(target, rows, {&rows.scores, &rows.classes, &rows.weights}, n);
-  return true;
-}
-
-template <class Target>
-bool add_regression(Target& target, nb::handle prediction, nb::handle actual, nb::handle weight) {
-  const Argument predictions(prediction), actuals(actual), weights(weight);
-  const size_t n = predictions.rows;
-  if (!predictions.has_floats(n) || !actuals.has_floats(n)) return false;
-  if (!weight.is_none() && !weights.has_floats(n)) return false;
-  require_shape(target, REGRESSION_SUMS, 0);
-  const Unlocked unlocked(n);
-  const auto in_range = [n](Column values) { return loops().within(values, n, -MAX_VALUE, MAX_VALUE); };
-  if (!in_range(predictions.column) || !in_range(actuals.column) || !valid_weights(weights.column, n)) return false;
-  RegressionRows rows{predictions.column, actuals.column, weights.column};
-  add_rows(target, rows, {&rows.predictions, &rows.actuals, &rows.weights}, n);
-  return true;
-}
 
 template <class Target>
 nb::class_<Target> bind_target(nb::module_& module, const char* name) {
   return nb::class_<Target>(module, name)
       .def("add_binary", add_binary<Target>, nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
            nb::arg())
-      .def("add_regression", add_regression<Target>, nb::arg().none(), nb::arg().none(), nb::arg().none());
+      .def("add_regression", add_regression<Target>, nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("add_labels", add_labels<Target>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("add_probabilities", add_probabilities<Target>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 void create(Summary* self, size_t sums, size_t histograms, std::optional<size_t> max_buckets,
@@ -148,10 +72,31 @@ nb::tuple get_histogram(Summary& summary, size_t which) {
   return nb::make_tuple(histogram.level(), table);
 }
 
-bool set_histogram(Summary& summary, size_t which, int level, Table table) {
+bool set_histogram(Summary& summary, size_t which, int level, Matrix<const double> table) {
+  require(table.shape(0) == 4, "a histogram has four rows");
   std::vector<Bucket> buckets(table.shape(1));
   for (size_t i = 0; i < buckets.size(); ++i) buckets[i] = {table(0, i), table(1, i), {table(2, i), table(3, i)}};
   return summary.histograms.at(which).restore(level, std::move(buckets));
+}
+
+struct StoredCell {
+  uint64_t actual, predicted;
+  double weight;
+};
+
+nb::bytes get_cells(const Summary& summary) {
+  std::vector<StoredCell> cells;
+  for (const auto& [cell, weight] : summary.cells) cells.push_back({cell.first, cell.second, weight});
+  return bytes_of(cells);
+}
+
+void set_cells(Summary& summary, const nb::bytes& bytes) {
+  summary.cells.clear();
+  for (size_t at = 0; at + sizeof(StoredCell) <= bytes.size(); at += sizeof(StoredCell)) {
+    StoredCell cell;
+    std::memcpy(&cell, bytes.c_str() + at, sizeof cell);
+    summary.cells[{cell.actual, cell.predicted}] = cell.weight;
+  }
 }
 
 template <class Scan>
@@ -181,6 +126,8 @@ NB_MODULE(_streameval_kernel, module) {
   module.attr("MAX_VALUE") = MAX_VALUE;
   module.attr("MAX_WEIGHT") = MAX_WEIGHT;
   module.attr("MIN_WEIGHT") = MIN_WEIGHT;
+  module.attr("BINARY_SUMS") = static_cast<int>(BINARY_SUMS);
+  module.def("binary_losses", binary_losses, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert());
   module.def("instruction_sets", instruction_sets);
   module.def("use_instruction_set", use_instruction_set);
   module.def("scan_records", scan);
@@ -195,6 +142,8 @@ NB_MODULE(_streameval_kernel, module) {
       .def_rw("improper", &Summary::improper)
       .def_rw("max_error", &Summary::max_error)
       .def_prop_rw("sums", get_sums, set_sums)
+      .def_prop_rw("cells", get_cells, set_cells)
+      .def_rw("ranks", &Summary::ranks)
       .def_prop_ro("histograms", [](const Summary& summary) { return summary.histograms.size(); })
       .def("histogram", get_histogram)
       .def("restore_histogram", set_histogram)

@@ -1,11 +1,12 @@
 """An accumulator of one summary. Slices and windows use the same steps to fill many."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
 
 from streameval import kernel
 from streameval.core import layout
@@ -15,6 +16,8 @@ from streameval.core.errors import MergeError
 from streameval.core.labels import Label, in_order, label_setting
 from streameval.core.selection import Selection
 from streameval.core.summary import read_summary, write_summary
+from streameval.core.sums import sums_of
+from streameval.metrics.intervals import critical_value
 
 Target: TypeAlias = kernel.Summary | kernel.Groups
 Labels: TypeAlias = frozenset[Label]
@@ -27,7 +30,7 @@ class Batch:
     """The used rows of a chunk, in the form that the kernel takes."""
 
     selection: Selection
-    prediction: NDArray[Any]
+    prediction: Any
     actual: Any
 
 
@@ -48,12 +51,19 @@ class Metric(Accumulator[R]):
                 return self
         columns = self._unwrap(prediction, actual, weight)
         with self._lock:
-            if not self._add_plain(*columns):
-                batch = self._prepare(*columns, {})
-                self._remember(self._admit(batch))
-                self._add(self._summary, batch)
-                self._summary.skipped += int(batch.selection.skipped.sum())
+            if self._add_plain(*columns):
+                return self
+        self._take(self._prepare(*columns, {}))
         return self
+
+    def _batch(self, prediction: Any, actual: Any, weight: Any = None, missing: Mapping[str, Mask] = {}) -> Batch:
+        return self._prepare(*self._unwrap(prediction, actual, weight), missing)
+
+    def _take(self, batch: Batch) -> None:
+        with self._lock:
+            self._remember(self._admit(batch))
+            self._add(self._summary, batch)
+            self._summary.skipped += int(np.count_nonzero(batch.selection.skipped))
 
     def _unwrap(self, prediction: Any, actual: Any, weight: Any) -> tuple[Array, Array, Array | None]:
         weights = None if weight is None else column(weight, "weight")
@@ -88,11 +98,25 @@ class Metric(Accumulator[R]):
     def _add(self, target: Target, batch: Batch) -> None: ...
 
     @abstractmethod
-    def _result(self, summary: kernel.Summary) -> R: ...
+    def _result(self, summary: kernel.Summary, confidence: float) -> R: ...
 
-    @abstractmethod
+    def _critical_value(self, summary: kernel.Summary, confidence: float) -> float:
+        """NaN, and with it every interval, unless the weights count rows."""
+        return math.nan if summary.weighted and not self._settings["frequency_weights"] else critical_value(confidence)
+
+    def _named_words(self) -> frozenset[str]:
+        """The text labels among the settings."""
+        return frozenset()
+
     def _check_stored(self, summary: kernel.Summary) -> None:
-        """Raise StateError for a summary from which `_result` could not be computed."""
+        """Raise StateError for a summary from which `_result` could not be computed. The first sum is the weight."""
+        sums = sums_of(summary)
+        layout.require(min(self._magnitudes(sums)) >= 0, "a sum of magnitudes is negative")
+        layout.require(sums[0] if summary.rows and not summary.improper else not any(sums), "its sums and rows differ")
+
+    def _magnitudes(self, sums: list[int]) -> Iterable[int]:
+        """What no rows can make negative."""
+        return sums
 
     def _write_labels(self, writer: layout.Writer) -> None:
         writer.json(in_order(self._labels))
@@ -124,8 +148,8 @@ class Metric(Accumulator[R]):
         for other in others:
             self._summary.merge(other._summary)
 
-    def _compute(self) -> R:
-        return self._result(self._summary)
+    def _compute(self, confidence: float) -> R:
+        return self._result(self._summary, confidence)
 
     def _write(self, writer: layout.Writer) -> None:
         self._write_labels(writer)

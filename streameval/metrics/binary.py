@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from streameval import kernel
-from streameval.core import layout, settings
+from streameval.core import settings
 from streameval.core.arrays import Array, Mask
 from streameval.core.columns import Categories, numbers
 from streameval.core.errors import InputError, listed, quoted
@@ -20,12 +19,9 @@ from streameval.metrics import binary_notes
 from streameval.metrics.base import NO_ROWS, Batch, Labels, Metric, Target, require_added
 from streameval.metrics.binary_result import BinaryResult
 from streameval.metrics.confusion import ratio
+from streameval.metrics.intervals import around
+from streameval.metrics.ranking import Ranks
 from streameval.metrics.thresholds import Edges, Scores
-
-
-class _Scale(IntEnum):
-    PROBABILITY = 0
-    LOGIT = 1
 
 
 class _Sums(NamedTuple):
@@ -46,6 +42,9 @@ class BinaryAccumulator(Metric[BinaryResult]):
         positive: The positive label. Labels 0/1, -1/1 and booleans need none.
         ignore_labels: Labels whose rows count as skipped.
         logits: Apply the sigmoid for log loss and Brier score. Ranking and thresholds stay on the raw scale.
+        higher_is_positive: False for a scorecard on which a high score is safe. A row is then predicted positive
+            at or below the threshold, and a probability is read as that of the negative class.
+        frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         max_buckets: Results are exact up to this many distinct scores, and bounded beyond. None keeps every score.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
@@ -64,6 +63,8 @@ class BinaryAccumulator(Metric[BinaryResult]):
         positive: Label | None = None,
         ignore_labels: Iterable[Label] = (),
         logits: bool = False,
+        higher_is_positive: bool = True,
+        frequency_weights: bool = False,
         max_buckets: int | None = 65_536,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
@@ -76,7 +77,7 @@ class BinaryAccumulator(Metric[BinaryResult]):
             raise InputError(f"positive cannot be the fraction {self._positive}: a label is whole, or text")
         if self._positive in self._ignored:
             raise InputError(f"the positive label {quoted(self._positive)} cannot be in ignore_labels")
-        self._scale = int(_Scale.LOGIT if logits else _Scale.PROBABILITY)
+        self._logits, self._sign = logits, 1 if settings.flag(higher_is_positive, "higher_is_positive") else -1
         super().__init__(
             kernel.Summary(len(_Sums._fields), 1, max_buckets, cuts),
             thresholds=cuts,
@@ -84,6 +85,8 @@ class BinaryAccumulator(Metric[BinaryResult]):
             positive=None if positive is None else self._positive,
             ignore_labels=in_order(self._ignored),
             logits=logits,
+            higher_is_positive=self._sign > 0,
+            frequency_weights=settings.flag(frequency_weights, "frequency_weights"),
             max_buckets=max_buckets,
             missing=settings.missing_policy(missing),
         )
@@ -95,18 +98,18 @@ class BinaryAccumulator(Metric[BinaryResult]):
         """`labels` holds the negative label, once it has been seen."""
         super()._remember(labels)
         negative = next(iter(labels), None)
-        self._one, self._zero = _as_number(self._positive), _as_number(negative)
-        self._classes = {negative: 0, self._positive: 1}
+        low, high = [negative, self._positive][:: self._sign]
+        self._one, self._zero, self._classes = _as_number(high), _as_number(low), {low: 0, high: 1}
 
     def _add_plain(self, prediction: Any, actual: Any, weight: Any) -> bool:
         if type(actual) is str:
-            return self._summary.add_binary(prediction, self._classes.get(actual), weight, 1.0, 0.0, self._scale)
-        return self._summary.add_binary(prediction, actual, weight, self._one, self._zero, self._scale)
+            return self._summary.add_binary(prediction, self._classes.get(actual), weight, 1.0, 0.0, self._logits)
+        return self._summary.add_binary(prediction, actual, weight, self._one, self._zero, self._logits)
 
     def _prepare(self, prediction: Array, actual: Array, weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
         require_one_length({"prediction": len(prediction), "actual": len(actual)})
         scores, labels = numbers(prediction, "prediction"), label_column(actual, "actual")
-        absent = {"prediction": np.isnan(scores), "actual": labels.rows_with([x is None for x in labels.values])}
+        absent = {"prediction": np.isnan(scores), "actual": labels.nulls()}
         ignored = labels.rows_with([label in self._ignored for label in labels.values])
         selection = Selection({**absent, **missing}, weight, self._settings["missing"], ignored)
         return Batch(selection, selection.keep(scores), Categories(labels.values, selection.keep(labels.codes)))
@@ -145,49 +148,75 @@ class BinaryAccumulator(Metric[BinaryResult]):
             )
         return None
 
-    def _add(self, target: Target, batch: Batch) -> None:
-        classes = batch.actual.rows_with([label == self._positive for label in batch.actual.values])
-        require_added(target.add_binary(batch.prediction, classes, batch.selection.weights, 1.0, 0.0, self._scale))
+    def _holds_same_rows(self, other: "BinaryAccumulator") -> bool:
+        """Equality, but for the rounding of bucket totals under fractional weights."""
+        mine, theirs = np.array(buckets_of(self._summary)), np.array(buckets_of(other._summary))
+        same_buckets = np.array_equal(mine[:2], theirs[:2]) and np.allclose(mine[2:], theirs[2:], 1e-11, 0)
+        return same_buckets and self._rows_seen() == other._rows_seen() and self._summary.sums == other._summary.sums
 
-    def _result(self, summary: kernel.Summary) -> BinaryResult:
-        scores = Scores(buckets_of(summary), summary.rows, summary.weighted, self._settings["inclusive"])
-        edges, sums = Edges(scores), _Sums(*sums_of(summary))
-        ranking, count = edges.ranking, float if summary.weighted else int
-        auc, ks, average_precision = ranking.auc(), ranking.ks(), ranking.average_precision()
-        confusion = tuple(map(edges.at, self._settings["thresholds"]))
+    def _positives(self, batch: Batch) -> Mask:
+        actual: Categories = batch.actual
+        return actual.rows_with([label == self._positive for label in actual.values])
+
+    def _high_class(self, batch: Batch) -> Mask:
+        """The rows of the class that high scores point to, which is the kernel's class 1."""
+        return self._positives(batch) if self._sign > 0 else ~self._positives(batch)
+
+    def _add(self, target: Target, batch: Batch) -> None:
+        weights = batch.selection.weights
+        require_added(target.add_binary(batch.prediction, self._high_class(batch), weights, 1.0, 0.0, self._logits))
+
+    def _scores(self, summary: kernel.Summary, confidence: float) -> Scores:
+        buckets = buckets_of(summary)
+        return Scores(
+            buckets if self._sign > 0 else buckets.mirrored(),
+            self._sign,
+            self._settings["inclusive"],
+            summary.rows,
+            summary.weighted,
+            self._logits,
+            not summary.improper,
+            self._critical_value(summary, confidence),
+        )
+
+    def _result(self, summary: kernel.Summary, confidence: float, ranks: Ranks | None = None) -> BinaryResult:
+        """`ranks` replaces what the buckets would give."""
+        scores, sums = self._scores(summary, confidence), _Sums(*sums_of(summary))
+        edges, count = Edges(scores), float if summary.weighted else int
+        ranking = edges.ranking
+        ranks = ranks or ranking.ranks()
+        auc, confusion = ranks.auc, tuple(map(edges.at, self._settings["thresholds"]))
         notes = (
             *binary_notes.class_notes(ranking, self._positive),
-            *binary_notes.crowding_notes(ranking, {"auc": auc, "ks": ks, "average_precision": average_precision}),
+            *binary_notes.crowding_notes(ranking, scores, ranks),
             *([binary_notes.NOT_PROBABILITIES] if summary.improper else []),
-            *binary_notes.threshold_notes(scores.buckets, confusion),
+            *binary_notes.threshold_notes(scores, confusion),
+            *binary_notes.interval_notes(ranking, scores),
         )
         return BinaryResult(
             n=summary.rows,
             skipped=summary.skipped,
             positives=count(ranking.positives),
             negatives=count(ranking.negatives),
-            exact=ranking.exact,
+            exact=ranks.exact,
             auc=auc.value,
             auc_bounds=auc.bounds,
+            auc_ci=around(auc.bounds, scores.z * ranks.auc_error, 0.0, 1.0),
             gini=2 * auc.value - 1,
-            ks=ks.value,
-            ks_bounds=ks.bounds,
-            average_precision=average_precision.value,
-            average_precision_bounds=average_precision.bounds,
+            gini_bounds=(2 * auc.low - 1, 2 * auc.high - 1),
+            ks=ranks.ks.value,
+            ks_bounds=ranks.ks.bounds,
+            average_precision=ranks.average_precision.value,
+            average_precision_bounds=ranks.average_precision.bounds,
             log_loss=quotient(sums.log_loss, sums.weight),
             brier=quotient(sums.brier, sums.weight),
-            mean_prediction=quotient(sums.prediction, sums.weight),
+            mean_prediction=quotient(sums.prediction if self._sign > 0 else sums.weight - sums.prediction, sums.weight),
             base_rate=ratio(ranking.positives, ranking.positives + ranking.negatives),
+            confidence=confidence,
             confusion=confusion,
             notes=notes if summary.rows else (NO_ROWS,),
             _scores=scores,
         )
-
-    def _check_stored(self, summary: kernel.Summary) -> None:
-        sums = _Sums(*sums_of(summary))
-        layout.require(min(sums) >= 0 and not summary.max_error, "a sum of magnitudes is negative")
-        has_sums = summary.rows and not summary.improper
-        layout.require(sums.weight if has_sums else not any(sums), "the sums do not match the row count")
 
 
 def _as_number(label: Label | None) -> float:

@@ -1,6 +1,8 @@
 """AUC, average precision and KS from buckets, each with bounds that certainly hold the exact value."""
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from streameval.core.arrays import Floats
 from streameval.core.histogram import Buckets
 from streameval.core.result import Interval
+from streameval.metrics.intervals import variance_of_mean
 
 
 class Estimate(NamedTuple):
@@ -21,6 +24,40 @@ class Estimate(NamedTuple):
 
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan)
+
+
+class Ranks(NamedTuple):
+    """Everything that depends on the order of the rows."""
+
+    exact: bool
+    auc: Estimate
+    average_precision: Estimate
+    ks: Estimate
+    auc_error: float
+
+
+class Shares(NamedTuple):
+    """One band's part in an exact ranking."""
+
+    auc: float
+    average_precision: float
+    ks: float
+    positive_spread: float
+    negative_spread: float
+
+
+def combined(bands: Sequence[Shares], positives: float, negatives: float, centre: float) -> Ranks:
+    """`centre` is the value about which the bands took their spreads."""
+    auc, average_precision, _, *spreads = (math.fsum(column) for column in zip(*bands, strict=True))
+    values = min(auc, 1.0), min(average_precision, 1.0), max(band.ks for band in bands)
+    error = delong_error([spread - (auc - centre) ** 2 for spread in spreads], positives, negatives)
+    first, second, third = (Estimate(value, value, value) for value in values)
+    return Ranks(True, first, second, third, error)
+
+
+def delong_error(spreads: Sequence[float], positives: float, negatives: float) -> float:
+    """The standard error of an AUC, or of a difference of two, from the spread of each class's placements."""
+    return math.sqrt(variance_of_mean(spreads[0], positives) + variance_of_mean(spreads[1], negatives))
 
 
 def running(weights: Floats, start: float = 0) -> Floats:
@@ -55,7 +92,42 @@ class Ranking:
         self.mixed = self.low != self.high
         self.exact = not np.count_nonzero(self.mixed)
         # Covers the rounding of the sums here, and of totals that were added up from `rounded_rows` weights.
-        self._slack = (len(self.low) + rounded_rows + 64) * 2.0**-51
+        self.slack = (len(self.low) + rounded_rows + 64) * 2.0**-51
+
+    def ranks(self) -> Ranks:
+        auc = self.auc()
+        error = delong_error(self.spreads(auc.value), self.positives, self.negatives)
+        return Ranks(self.exact, auc, self.average_precision(), self.ks(), error)
+
+    def shares(self, centre: float) -> Shares:
+        return Shares(self.auc().value, self.average_precision().value, self.ks().value, *self.spreads(centre))
+
+    @cached_property
+    def placements(self) -> tuple[Floats, Floats]:
+        """For a positive and a negative in each bucket: the share of its pairs that are in the right order."""
+        negatives_above, positives_above = self.fp[:-1] + self.fp[1:], self.tp[:-1] + self.tp[1:]
+        return 1 - negatives_above / (2 * self.negatives), positives_above / (2 * self.positives)
+
+    def spreads(self, centre: float) -> tuple[float, float]:
+        """Each class's mean squared distance of its placements from `centre`."""
+        if not self.pairs:
+            return math.nan, math.nan
+        of_positives, of_negatives = self.placements
+        return (
+            float(np.add.reduce(self.pos * np.square(of_positives - centre))) / self.positives,
+            float(np.add.reduce(self.neg * np.square(of_negatives - centre))) / self.negatives,
+        )
+
+    def partial_auc(self, max_fpr: float) -> Estimate:
+        """The area left of `max_fpr`, rescaled so that chance gives 0.5 and a perfect model 1 (McClish)."""
+        if not self.pairs:
+            return UNKNOWN
+        width = np.clip(max_fpr * self.negatives - self.fp[:-1], 0, self.neg)
+        rise = self.pos * width / np.where(self.neg > 0, self.neg, 1) / 2
+        heights = rise, np.where(self.mixed, 0, rise), np.where(self.mixed, self.pos, rise)
+        areas = (float((width * (self.tp[:-1] + height)).sum()) / self.pairs for height in heights)
+        chance = max_fpr**2 / 2
+        return self.estimate(*((1 + (area - chance) / (max_fpr - chance)) / 2 for area in areas))
 
     def auc(self) -> Estimate:
         if not self.pairs:
@@ -87,7 +159,7 @@ class Ranking:
     def ks(self) -> Estimate:
         if not self.pairs:
             return UNKNOWN
-        gaps = self.gaps()
+        gaps = self.gaps(self.tp, self.fp)
         value = float(np.maximum.reduce(np.abs(gaps))) / self.pairs
         if self.exact:
             return self.estimate(value, value, value)
@@ -96,13 +168,13 @@ class Ranking:
         fall = (gaps[:-1] - self.neg * self.positives * self.mixed).min()
         return self.estimate(value, value, max(value, float(max(rise, -fall)) / self.pairs))
 
-    def gaps(self) -> Floats:
-        """TPR - FPR at each edge, times `pairs`: whole counts then compare without rounding."""
-        return self.tp * self.negatives - self.fp * self.positives
+    def gaps(self, tp: Floats, fp: Floats) -> Floats:
+        """TPR - FPR, times `pairs`: whole counts then compare without rounding."""
+        return tp * self.negatives - fp * self.positives
 
     def estimate(self, value: float, low: float, high: float) -> Estimate:
         """Of a metric that runs from 0 to 1."""
         value = min(value, 1.0)
         if self.exact:
             return Estimate(value, value, value)
-        return Estimate(value, max(low - self._slack, 0.0), min(high + self._slack, 1.0))
+        return Estimate(value, max(low - self.slack, 0.0), min(high + self.slack, 1.0))

@@ -1,7 +1,7 @@
 """Errors of a numeric prediction, from exact sums."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.core import layout, settings
+from streameval.core import settings
 from streameval.core.arrays import Array, Mask
 from streameval.core.columns import numbers
-from streameval.core.result import Result
+from streameval.core.result import Interval, Result
 from streameval.core.selection import Selection
 from streameval.core.sums import ONE, quotient, root, sums_of
 from streameval.metrics.base import NO_ROWS, Batch, Metric, Target, require_added
+from streameval.metrics.intervals import WEIGHTED, around, variance_of_mean
+from streameval.metrics.quantiles import Quantile, quantiles_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class RegressionResult(Result):
     mse: float
     rmse: float
     mae: float
+    mae_ci: Interval
     bias: float
     bias_percent: float
     max_error: float
@@ -40,10 +43,12 @@ class RegressionResult(Result):
     predictors: int
     correlation: float
     explained_variance: float
+    quantiles: tuple[Quantile, ...]
+    confidence: float
     notes: tuple[str, ...]
 
 
-class _Sums(NamedTuple):
+class Sums(NamedTuple):
     """Weighted sums, in the kernel's order. A spread is a sum of squares about the mean, times `weight`."""
 
     weight: int
@@ -77,6 +82,9 @@ class RegressionAccumulator(Metric[RegressionResult]):
 
     Args:
         predictors: The number of features in the model, for `adjusted_r2`.
+        quantiles: Quantiles of the absolute error to report, such as ``[0.5, 0.99]``.
+        max_buckets: Quantiles are exact up to this many distinct errors, and bounded beyond.
+        frequency_weights: Each weight counts repeats of its row. Otherwise weights leave `mae_ci` undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
     Magnitudes over 1e60 are refused, and those under 1e-60 count as zero.
@@ -87,10 +95,23 @@ class RegressionAccumulator(Metric[RegressionResult]):
 
     _kind = "regression"
 
-    def __init__(self, *, predictors: int = 1, missing: Literal["skip", "error"] = "skip") -> None:
+    def __init__(
+        self,
+        *,
+        predictors: int = 1,
+        quantiles: Iterable[float] = (),
+        max_buckets: int | None = 65_536,
+        frequency_weights: bool = False,
+        missing: Literal["skip", "error"] = "skip",
+    ) -> None:
+        levels = sorted({settings.number(level, "a quantile", 0, 1) for level in settings.several(quantiles)})
+        max_buckets = settings.bucket_limit(max_buckets)
         super().__init__(
-            kernel.Summary(len(_Sums._fields)),
+            kernel.Summary(len(Sums._fields), 1 if levels else 0, max_buckets),
             predictors=settings.whole(predictors, "predictors", 0),
+            quantiles=levels,
+            max_buckets=max_buckets,
+            frequency_weights=settings.flag(frequency_weights, "frequency_weights"),
             missing=settings.missing_policy(missing),
         )
 
@@ -106,13 +127,16 @@ class RegressionAccumulator(Metric[RegressionResult]):
     def _add(self, target: Target, batch: Batch) -> None:
         require_added(target.add_regression(batch.prediction, batch.actual, batch.selection.weights))
 
-    def _result(self, summary: kernel.Summary) -> RegressionResult:
-        sums, n, predictors = _Sums(*sums_of(summary)), summary.rows, self._settings["predictors"]
+    def _result(self, summary: kernel.Summary, confidence: float) -> RegressionResult:
+        sums, n, predictors = Sums(*sums_of(summary)), summary.rows, self._settings["predictors"]
         weight, nonzero_weight = sums.weight, sums.weight - sums.zero_weight
         error, squared_error = sums.prediction - sums.actual, sums.squared_error
         total, residual, prediction_spread = sums.actual_spread, weight * squared_error, sums.prediction_spread
         covariance = weight * sums.product - sums.prediction * sums.actual
         freedom, zero_actuals = max(n - predictors - 1, 0), sums.zero_rows // ONE
+        mae, z = quotient(sums.absolute_error, weight), self._critical_value(summary, confidence)
+        mae_variance = variance_of_mean(quotient(residual - sums.absolute_error**2, weight**2), weight / ONE)
+        notes = (*_notes(n, zero_actuals, predictors, total, prediction_spread), *([WEIGHTED] if math.isnan(z) else []))
         return RegressionResult(
             n=n,
             skipped=summary.skipped,
@@ -123,7 +147,8 @@ class RegressionAccumulator(Metric[RegressionResult]):
             smape=quotient(200 * sums.symmetric_error, weight),
             mse=quotient(squared_error, weight),
             rmse=root(squared_error, weight),
-            mae=quotient(sums.absolute_error, weight),
+            mae=mae,
+            mae_ci=around((mae, mae), z * math.sqrt(mae_variance), 0.0),
             bias=quotient(error, weight),
             bias_percent=quotient(100 * error, sums.absolute_actual),
             max_error=summary.max_error if n else math.nan,
@@ -132,14 +157,14 @@ class RegressionAccumulator(Metric[RegressionResult]):
             predictors=predictors,
             correlation=root(covariance**2, total * prediction_spread) * (-1 if covariance < 0 else 1),
             explained_variance=quotient(total - residual + error**2, total),
-            notes=tuple(_notes(n, zero_actuals, predictors, total, prediction_spread)) if n else (NO_ROWS,),
+            quantiles=quantiles_of(summary, self._settings["quantiles"]),
+            confidence=confidence,
+            notes=notes if n else (NO_ROWS,),
         )
 
-    def _check_stored(self, summary: kernel.Summary) -> None:
-        sums = _Sums(*sums_of(summary))
-        signless = (sums.weight, *sums[6:], sums.squared_error, sums.actual_spread, sums.prediction_spread)
-        layout.require(min(signless) >= 0 and not summary.improper, "a sum of magnitudes is negative")
-        layout.require(sums.weight if summary.rows else not any(sums), "the sums do not match the row count")
+    def _magnitudes(self, sums: list[int]) -> Iterable[int]:
+        named = Sums(*sums)
+        return named.weight, *named[6:], named.squared_error, named.actual_spread, named.prediction_spread
 
 
 def _in_range(selection: Selection, name: str, values: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,15 +1,16 @@
 """Confusion counts at the edges of buckets: looking one up, searching them, and curves through them."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streameval.core.arrays import Floats, Mask
 from streameval.core.errors import InputError
 from streameval.core.histogram import Buckets
-from streameval.metrics.confusion import Confusion, Counts
+from streameval.metrics.confusion import BestThreshold, Confusion, Counts
 from streameval.metrics.ranking import Ranking, running
 
 
@@ -28,10 +29,21 @@ class PrecisionRecallCurve(NamedTuple):
 class Scores(NamedTuple):
     """What a binary result keeps, to answer later questions."""
 
+    # Of the user's scores times `sign`, so that higher always means positive.
     buckets: Buckets
+    sign: int
+    inclusive: bool
     rows: int
     weighted: bool
-    inclusive: bool
+    logits: bool
+    # Every score is a probability or a logit.
+    proper: bool
+    # The critical value of confidence intervals.
+    z: float
+
+    def on_scale(self, score: Any) -> Any:
+        """From the buckets' scale to the user's, and back."""
+        return self.sign * score + 0.0
 
     def ranking(self) -> Ranking:
         return Ranking(self.buckets, rounded_rows=self.rows if self.weighted else 0)
@@ -51,18 +63,21 @@ class Edges:
     def thresholds(self) -> Floats:
         """The lowest score included at each edge; when exclusive, the highest excluded."""
         ranking = self.ranking
-        return np.append(math.inf, ranking.low) if self.scores.inclusive else np.append(ranking.high, -math.inf)
+        edges = np.append(math.inf, ranking.low) if self.scores.inclusive else np.append(ranking.high, -math.inf)
+        thresholds: Floats = self.scores.on_scale(edges)
+        return thresholds
 
     def at(self, threshold: float) -> Confusion:
-        buckets, inclusive = self.scores.buckets, self.scores.inclusive
-        below = int(buckets.low.searchsorted(threshold, "left" if inclusive else "right"))
+        buckets, inclusive, cut = self.scores.buckets, self.scores.inclusive, self.scores.on_scale(threshold)
+        below = int(buckets.low.searchsorted(cut, "left" if inclusive else "right"))
         edge = len(buckets.low) - below
         # The next bucket down starts on the negative side of the threshold, but may reach across it.
         high = float(buckets.high[below - 1]) if below else math.nan
-        if not (high >= threshold if inclusive else high > threshold):
+        if not (high >= cut if inclusive else high > cut):
             return self._entry(edge, threshold)
-        is_nearer_low = threshold - float(buckets.low[below - 1]) < high - threshold
-        return self._entry(edge + is_nearer_low, threshold, (self.entry(edge + 1), self.entry(edge)))
+        is_nearer_low = cut - float(buckets.low[below - 1]) < high - cut
+        lower, upper = [self.entry(edge + 1), self.entry(edge)][:: self.scores.sign]
+        return self._entry(edge + is_nearer_low, threshold, (lower, upper))
 
     def entry(self, edge: int) -> Confusion:
         return self._entry(edge, float(self.thresholds[edge]))
@@ -70,19 +85,29 @@ class Edges:
     def _entry(self, edge: int, threshold: float, bounds: tuple[Confusion, Confusion] | None = None) -> Confusion:
         counts, kind = self.counts, float if self.scores.weighted else int
         tp, fp, fn, tn = kind(counts.tp[edge]), kind(counts.fp[edge]), kind(counts.fn[edge]), kind(counts.tn[edge])
-        return Confusion(tp, fp, fn, tn, threshold, bounds is None, bounds)
+        return Confusion(tp, fp, fn, tn, threshold, bounds is None, bounds, self.scores.z)
 
     def best(self, merit: Floats, allowed: Mask | bool = True) -> Confusion | None:
-        """The allowed edge of greatest merit; of equals, the highest threshold that includes any row."""
+        """The allowed edge of greatest merit; of equals, the one that includes the fewest rows."""
         merit = np.where(allowed & ~np.isnan(merit), merit, -math.inf)
         # No threshold leaves out a score of infinity, or takes in minus infinity when exclusive.
         if self.scores.inclusive and self.ranking.high[0] == math.inf:
             merit[0] = -math.inf
         if not self.scores.inclusive and self.ranking.low[-1] == -math.inf:
             merit[-1] = -math.inf
-        edge = int(merit[1:].argmax()) + 1
-        edge = 0 if merit[0] > merit[edge] else edge
+        edge = int(merit.argmax())
         return None if merit[edge] == -math.inf else self.entry(edge)
+
+    def optimum(self, merit: Callable[[Counts[Floats]], Floats], unit: float) -> BestThreshold:
+        """The edge of greatest merit, which must rise with TP and fall with FP. Its value is the merit over `unit`."""
+        counts, mixed = self.counts, self.ranking.mixed
+        entry = self.best(merit(counts))
+        assert entry is not None
+        value = float(merit(entry))  # type: ignore[arg-type]
+        # A threshold inside a bucket can at best take in all of its positives and none of its negatives.
+        hopes = merit(Counts(counts.tp[1:], counts.fp[:-1], counts.fn[1:], counts.tn[:-1]))[mixed]
+        low, high = sorted([value / unit + 0.0, float(hopes.max(initial=value)) / unit + 0.0])
+        return BestThreshold(**vars(entry), value=value / unit + 0.0, value_bounds=(low, high))
 
     def reaching(self, rate: str, goal: float) -> Confusion:
         """The edge that meets the goal with the most recall, or, for a goal of recall, with the fewest rows."""

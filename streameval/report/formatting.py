@@ -1,11 +1,49 @@
-"""Numbers, users' text and aligned tables for a terminal."""
+"""Numbers and users' text, as the cells of tables."""
 
 import math
-from collections.abc import Iterable, Sequence
-
-from rich.cells import cell_len
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import NamedTuple
 
 from streameval.core.result import Interval
+from streameval.metrics.binary_notes import WIDE
+
+
+class Table(NamedTuple):
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
+    title: str = ""
+    # A < for each leading column of words; the columns after them hold numbers.
+    align: str = "<"
+    footer: str = ""
+
+
+def figures(*rows: Sequence[str]) -> Table:
+    """Rows of a name, a value and perhaps a remark."""
+    return Table([(*row, "")[:3] for row in rows], align="<<<")
+
+
+def row_counts(n: int, skipped: int) -> tuple[str, str, str]:
+    return "Rows", amount(n), f"{skipped:,} skipped"
+
+
+def bounded(name: str, value: float, bounds: Interval) -> tuple[str, str, str]:
+    """Wide bounds take the place of the value."""
+    if not bounds[0] < bounds[1]:
+        return name, rate(value), "" if math.isnan(value) else "exact"
+    if bounds[1] - bounds[0] > WIDE:
+        return name, span(bounds), f"certain bounds, with an estimate of {rate(value)}"
+    return name, rate(value), f"certainly {span(bounds, 6)}"
+
+
+def with_interval(figure: tuple[str, str, str], interval: Interval, confidence: float) -> tuple[str, str, str]:
+    name, value, remark = figure
+    stated = "" if math.isnan(interval[0]) else f"{level(confidence)} {span(interval)}"
+    return name, value, "; ".join(filter(None, [remark, stated]))
+
+
+def level(confidence: float) -> str:
+    return f"{100 * confidence:g}% CI"
 
 
 def rate(value: float, digits: int = 4) -> str:
@@ -32,25 +70,19 @@ def threshold(value: float) -> str:
 
 
 def span(interval: Interval, digits: int = 4) -> str:
-    """Rounded outward, so that it still holds what it held."""
+    """Rounded outward, so that it still holds what it held. Large and tiny values keep `digits` + 1 figures."""
     if not all(map(math.isfinite, interval)):
         return "n/a"
-    low, high = math.floor(interval[0] * 10**digits), math.ceil(interval[1] * 10**digits)
-    return f"{low / 10**digits:.{digits}f} to {high / 10**digits:.{digits}f}"
+    size = Decimal(max(map(abs, interval))).adjusted()
+    step = Decimal(1).scaleb(-digits if -3 < size < 1 else size - digits)
+    low, high = (
+        Decimal(repr(interval[0])).quantize(step, ROUND_FLOOR),
+        Decimal(repr(interval[1])).quantize(step, ROUND_CEILING),
+    )
+    style = ",f" if -6 < size < 15 else "e"
+    return f"{low + 0:{style}} to {high + 0:{style}}"
 
 
 def printable(text: str) -> str:
     """Control characters written out, so that data cannot move the cursor or forge a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def table(rows: Iterable[Sequence[str]], align: str = "<") -> str:
-    """`align` has a < or > for each column; columns beyond it are right-aligned."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-
-    def padded(cell: str, at: int) -> str:
-        space = " " * (widths[at] - cell_len(cell))
-        return cell + space if align[at : at + 1] == "<" else space + cell
-
-    return "\n".join("  ".join(padded(cell, at) for at, cell in enumerate(row)).rstrip() for row in cells)
