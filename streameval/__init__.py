@@ -15,9 +15,12 @@ from streameval.core.errors import InputError, MergeError, StateError, Streameva
 if TYPE_CHECKING:
     from streameval.core.accumulator import Accumulator
     from streameval.grouping.sliced import Sliced, SlicedResult
+    from streameval.grouping.windowed import Windowed
+    from streameval.grouping.windowed_result import WindowedResult
     from streameval.jobs.accumulate import accumulate
     from streameval.jobs.compare import compare
     from streameval.jobs.exact import exact_ranking
+    from streameval.jobs.torch import all_reduce
     from streameval.metrics.binary import BinaryAccumulator
     from streameval.metrics.binary_result import BinaryResult
     from streameval.metrics.confusion import Confusion
@@ -43,7 +46,10 @@ __all__ = [
     "SlicedResult",
     "StateError",
     "StreamevalError",
+    "Windowed",
+    "WindowedResult",
     "accumulate",
+    "all_reduce",
     "compare",
     "exact_ranking",
     "from_bytes",
@@ -62,7 +68,10 @@ _HOMES = {
     "RegressionResult": "metrics.regression",
     "Sliced": "grouping.sliced",
     "SlicedResult": "grouping.sliced",
+    "Windowed": "grouping.windowed",
+    "WindowedResult": "grouping.windowed_result",
     "accumulate": "jobs.accumulate",
+    "all_reduce": "jobs.torch",
     "compare": "jobs.compare",
     "exact_ranking": "jobs.exact",
     "from_bytes": "storage",

@@ -16,6 +16,7 @@ from streameval.core.errors import InputError, listed, quoted
 from streameval.core.labels import to_label
 from streameval.core.result import UNDEFINED, Interval, Record, is_interval
 from streameval.grouping.sliced import SlicedResult
+from streameval.grouping.windowed_result import WindowedResult
 from streameval.metrics.binary_result import BinaryResult
 from streameval.metrics.confusion import Confusion
 from streameval.metrics.multiclass_result import MulticlassResult
@@ -55,6 +56,13 @@ class Measure:
 
     def __str__(self) -> str:
         return self.name if self.at is None else f"{self.name}@{self.at}"
+
+    def is_about(self, grouped: object) -> bool:
+        """Whether it names a field of a sliced or windowed result itself, and not of its parts."""
+        return self.name.startswith("expired" if isinstance(grouped, WindowedResult) else "group_auc")
+
+    def within_overall(self) -> "Measure":
+        return Measure(self.name.removeprefix("overall."), self.at)
 
     def read(self, result: Record) -> Reading:
         """Raises InputError if results of this kind have no such number, whether or not they have rows."""
@@ -125,27 +133,36 @@ class Rule:
         verdicts = {_OPERATORS[self.operator](case, self.limit) for case in cases}
         return verdicts.pop() if len(verdicts) == 1 and not math.isnan(low + reading.value) else None
 
-    def validate(self, empty: Record) -> None:
+    def validate(self, empty: Any) -> None:
         """Raise InputError now for a name that the results of this accumulator will not have."""
-        if isinstance(empty, SlicedResult) and not self._is_about_the_whole():
-            empty = empty.overall
-        next(self.checks(empty, 0))
+        measure = self.measure
+        while isinstance(empty, WindowedResult | SlicedResult) and not measure.is_about(empty):
+            empty, measure = empty.overall, measure.within_overall()
+        measure.read(empty)
 
     def checks(self, result: Any, min_rows: int) -> Iterator[Check]:
-        """One for each slice of at least `min_rows`, or one for a result that has no slices."""
-        measure = self.measure
-        parts: list[tuple[Mapping[str, str], Any]] = [({}, result)]
-        if isinstance(result, SlicedResult) and measure.name.startswith("overall."):
-            measure, parts = Measure(measure.name.removeprefix("overall."), measure.at), [({}, result.overall)]
-        elif isinstance(result, SlicedResult) and not self._is_about_the_whole():
-            parts = [(part.key, part.result) for part in result.slices]
-        for key, part in parts:
-            if getattr(part, "overall", part).n >= min_rows:
+        """One for each window and slice of at least `min_rows`, or one for a result that has neither."""
+        for key, part, measure in _parts(result, self.measure, {}):
+            if _rows(part) >= min_rows:
                 reading = measure.read(part)
                 yield Check(self, key, self.verdict(reading), reading)
 
-    def _is_about_the_whole(self) -> bool:
-        return self.measure.name.startswith(("overall.", "group_auc"))
+
+def _parts(result: Any, measure: Measure, key: dict[str, str]) -> Iterator[tuple[dict[str, str], Any, Measure]]:
+    """Each ``overall.`` before the name passes over one grouping: first the windows, then the slices."""
+    if not isinstance(result, WindowedResult | SlicedResult) or measure.is_about(result):
+        yield key, result, measure
+    elif measure.name.startswith("overall."):
+        yield from _parts(result.overall, measure.within_overall(), key)
+    elif isinstance(result, WindowedResult):
+        for window in result.windows:
+            yield from _parts(window.result, measure, {"window": window.start.isoformat()})
+    else:
+        yield from (({**key, **part.key}, part.result, measure) for part in result.slices)
+
+
+def _rows(result: Any) -> int:
+    return _rows(result.overall) if hasattr(result, "overall") else int(result.n)
 
 
 def _number(text: str) -> float:

@@ -8,11 +8,14 @@ from streameval.core.accumulator import Kinds, restore
 from streameval.core.errors import StateError
 from streameval.core.files import PathLike
 from streameval.grouping.sliced import Sliced
+from streameval.grouping.windowed import Windowed
 from streameval.metrics.binary import BinaryAccumulator
 from streameval.metrics.multiclass import MulticlassAccumulator
 from streameval.metrics.regression import RegressionAccumulator
 
-KINDS: Kinds = {kind._kind: kind for kind in (BinaryAccumulator, RegressionAccumulator, MulticlassAccumulator, Sliced)}
+KINDS: Kinds = {
+    kind._kind: kind for kind in (BinaryAccumulator, RegressionAccumulator, MulticlassAccumulator, Sliced, Windowed)
+}
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:

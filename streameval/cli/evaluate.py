@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from streameval.cli.options import Lending, Output, Reading, usage
-from streameval.cli.settings import BinarySettings, MulticlassSettings, RegressionSettings, Settings, Slicing
+from streameval.cli.settings import BinarySettings, MulticlassSettings, RegressionSettings, Settings, Slicing, Windowing
 
 
 @dataclass
@@ -19,7 +19,13 @@ class Exactness:
 
 
 def binary(
-    settings: BinarySettings, exactness: Exactness, lending: Lending, slicing: Slicing, reading: Reading, output: Output
+    settings: BinarySettings,
+    exactness: Exactness,
+    lending: Lending,
+    slicing: Slicing,
+    windowing: Windowing,
+    reading: Reading,
+    output: Output,
 ) -> None:
     """AUC, log loss and confusion counts of a two-class model.
 
@@ -29,22 +35,26 @@ def binary(
       streameval binary logs/ --prediction p --actual outcome --positive fraud --threshold-for recall=0.8
       streameval binary scores.csv --prediction score --actual label --by region --require 'auc >= 0.7'
     """
-    if exactness.exact and slicing.by:
-        raise typer.BadParameter("--exact ranks the rows as one; for exact slices use --max-buckets none")
-    _evaluate(settings, slicing, reading, output, lending, exactness.memory if exactness.exact else None)
+    if exactness.exact and (slicing.by or windowing.window):
+        raise typer.BadParameter("--exact ranks the rows as one; for exact slices or windows use --max-buckets none")
+    _evaluate(settings, slicing, windowing, reading, output, lending, exactness.memory if exactness.exact else None)
 
 
-def regression(settings: RegressionSettings, slicing: Slicing, reading: Reading, output: Output) -> None:
+def regression(
+    settings: RegressionSettings, slicing: Slicing, windowing: Windowing, reading: Reading, output: Output
+) -> None:
     """MAPE, RMSE, R² and their kin for a numeric prediction.
 
     \b
     Example:
       streameval regression 'logs/*.parquet' --prediction forecast --actual sales --by store --quantile 0.99
     """
-    _evaluate(settings, slicing, reading, output, Lending())
+    _evaluate(settings, slicing, windowing, reading, output, Lending())
 
 
-def multiclass(settings: MulticlassSettings, slicing: Slicing, reading: Reading, output: Output) -> None:
+def multiclass(
+    settings: MulticlassSettings, slicing: Slicing, windowing: Windowing, reading: Reading, output: Output
+) -> None:
     """Accuracy, F1 and AUC of a model with several classes.
 
     \b
@@ -52,7 +62,7 @@ def multiclass(settings: MulticlassSettings, slicing: Slicing, reading: Reading,
       streameval multiclass pets.csv --prediction guess --actual species
       streameval multiclass pets.csv --actual species --probability cat=p_cat --probability dog=p_dog
     """
-    _evaluate(settings, slicing, reading, output, Lending())
+    _evaluate(settings, slicing, windowing, reading, output, Lending())
 
 
 def merge(
@@ -76,7 +86,13 @@ def merge(
 
 
 def _evaluate(
-    settings: Settings, slicing: Slicing, reading: Reading, output: Output, lending: Lending, memory: str | None = None
+    settings: Settings,
+    slicing: Slicing,
+    windowing: Windowing,
+    reading: Reading,
+    output: Output,
+    lending: Lending,
+    memory: str | None = None,
 ) -> None:
     from streameval.cli.output import Delivery
     from streameval.cli.progress import progress_bar
@@ -84,10 +100,11 @@ def _evaluate(
     from streameval.jobs.accumulate import run
     from streameval.jobs.columns import Columns
 
-    accumulator = slicing.wrap(settings.build())
+    accumulator = windowing.wrap(slicing.wrap(settings.build()))
     delivery = Delivery(accumulator, output, lending)
     with usage():
-        columns = Columns.of(accumulator, settings.predicted(), settings.actual, settings.weight, slicing.by)
+        times = windowing.time, windowing.time_unit, windowing.time_format
+        columns = Columns.of(accumulator, settings.predicted(), settings.actual, settings.weight, slicing.by, *times)
         budget = None if memory is None else exact.parse_memory(memory)
     with progress_bar() as progress:
         source = reading.source(progress)

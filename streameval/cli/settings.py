@@ -158,3 +158,25 @@ class Slicing:
     def wrap(self, accumulator: Any) -> Any:
         with usage():
             return se.Sliced(accumulator, max_slices=self.max_slices) if self.by else accumulator
+
+
+@dataclass
+class Clock:
+    step: Annotated[str | None, Option(metavar="SPAN", help="Start a window this often, so that they slide.")] = None
+    timezone: Annotated[str, Option(metavar="NAME", help="Of days, and of times without an offset.")] = "UTC"
+    time_unit: Annotated[str | None, Option(metavar="UNIT", help="Times count s, ms, us or ns since 1970.")] = None
+    time_format: Annotated[str | None, Option(metavar="FORMAT", help="Unless ISO 8601; as in %d/%m/%Y.")] = None
+
+
+@dataclass
+class Windowing(Clock):
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Each row's time, for --window.")] = None
+    window: Annotated[str | None, Option(metavar="SPAN", help="Report by windows of 15m, 1h, 1d, 1w, 1mo...")] = None
+
+    def wrap(self, accumulator: Any) -> Any:
+        if self == Windowing():
+            return accumulator
+        if self.time is None or self.window is None:
+            raise typer.BadParameter("windows need both --time COLUMN and --window SPAN")
+        with usage():
+            return se.Windowed(accumulator, size=self.window, step=self.step, timezone=self.timezone)

@@ -71,9 +71,9 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
         values = np.where(missing, np.nan, array).astype(np.float64, order="C")
     except (OverflowError, ValueError) as error:
         raise InputError(f"{name} holds a number that does not fit a float64") from error
-    for at in np.argwhere(np.abs(values) >= 2**53):
-        if isinstance(item := array[tuple(at)], Integral) and int(item) != int(values[tuple(at)]):
-            raise _too_many_digits(name, int(at[0]), item)
+    for place in map(tuple, np.argwhere(np.abs(values) >= 2**53)):
+        if isinstance(item := array[place], Integral) and int(item) != int(values[place]):
+            raise _too_many_digits(name, int(place[0]), item)
     return values
 
 

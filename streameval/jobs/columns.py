@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,8 @@ from streameval.core.columns import numbers
 from streameval.core.errors import InputError, RowError, listed, quoted
 from streameval.core.labels import label_setting
 from streameval.grouping.sliced import Sliced
+from streameval.grouping.times import TimeReader
+from streameval.grouping.windowed import Windowed
 from streameval.metrics.base import Metric
 from streameval.metrics.multiclass import MulticlassAccumulator
 from streameval.metrics.regression import RegressionAccumulator
@@ -35,6 +38,8 @@ class Columns:
     needs: dict[str, Need]
     probabilities: list[Need] = field(default_factory=list)
     by: list[Need] = field(default_factory=list)
+    # Arguments that are the same for every chunk.
+    options: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -44,6 +49,9 @@ class Columns:
         actual: str,
         weight: str | None = None,
         by: str | Sequence[str] | None = None,
+        time: str | None = None,
+        time_unit: str | None = None,
+        time_format: str | None = None,
     ) -> "Columns":
         if not isinstance(accumulator, Accumulator):
             raise InputError(f"expected an accumulator, such as BinaryAccumulator(), not {quoted(accumulator)}")
@@ -62,7 +70,13 @@ class Columns:
         keys = [] if by is None else [_need(name, Kind.TEXT) for name in dict.fromkeys(settings.several(by))]
         if bool(keys) != any(isinstance(wrapper, Sliced) for wrapper in wrappers):
             raise InputError("`by` and Sliced go together: by names the key columns of Sliced(accumulator)")
-        return cls(needs, probabilities, keys)
+        if (time is not None) != isinstance(accumulator, Windowed):
+            raise InputError("`time` and Windowed go together: time names the time column of Windowed(accumulator)")
+        if time is None:
+            return cls(needs, probabilities, keys)
+        needs["time"] = _need(time, Kind.TEXT)
+        TimeReader(UTC, time_unit, time_format)
+        return cls(needs, probabilities, keys, {"time_unit": time_unit, "time_format": time_format})
 
     @property
     def all(self) -> list[Need]:
@@ -79,7 +93,7 @@ class Columns:
 
     def update(self, accumulator: Any, chunk: Chunk) -> None:
         with self.locating(chunk):
-            accumulator.update(**self.arguments(chunk))
+            accumulator.update(**self.arguments(chunk), **self.options)
 
     @contextmanager
     def locating(self, chunk: Chunk) -> Iterator[None]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from streameval.core.result import Result
 from streameval.grouping.sliced import SlicedBinaryResult, SlicedResult
+from streameval.grouping.windowed_result import WindowedResult
 from streameval.metrics.binary_result import BinaryResult
 from streameval.metrics.comparison import BinaryComparison, Difference, RegressionComparison
 from streameval.metrics.multiclass_result import ClassMetrics, MulticlassResult
@@ -25,6 +26,7 @@ from streameval.report.formatting import (
     with_interval,
 )
 from streameval.report.slices import View, slice_table
+from streameval.report.windows import window_table
 
 _MAX_MATRIX_CLASSES = 12
 
@@ -116,6 +118,13 @@ def _sliced(result: SlicedResult[Any], view: View) -> Iterator[Table]:
     yield from (first, *rest)
     if result.slices:
         yield slice_table(result, view)
+
+
+@tables.register(WindowedResult)
+def _windowed(result: WindowedResult[Any], view: View) -> Iterator[Table]:
+    yield from tables(result.overall, view)
+    if result.windows:
+        yield window_table(result.windows, view)
 
 
 @tables.register
