@@ -1,0 +1,104 @@
+"""Map-reduce over a Spark DataFrame, through ``mapInArrow``.
+
+The functions that Spark ships are nested and name nothing of this package; `tasks.portable` says why.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any, TypeAlias, TypeVar, cast
+
+import pyarrow as pa
+
+from streameval import storage
+from streameval.core.accumulator import Accumulator
+from streameval.core.errors import InputError
+from streameval.jobs import tasks
+from streameval.jobs.columns import Columns
+from streameval.sources.names import FieldPath, field_path
+
+A = TypeVar("A", bound=Accumulator[Any])
+Stage: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
+
+_STATES = "origin long, state binary"
+_FAN_IN = 16
+# For so few states, one more stage would take longer than merging them here.
+_DRIVER_STATES = 4
+_ASSUMED_PARTITIONS = 512
+_RAISED = re.compile(r"^(?:streameval\.core\.errors\.InputError: (.+)|ImportError: (a worker cannot .+))$", re.M)
+
+
+def total(frame: Any, prototype: A, columns: Columns) -> A:
+    """The accumulator of the frame's rows. At most four states come back from the executors."""
+    _require_batch_frame(frame)
+    names = list(dict.fromkeys(need.name for need in columns.all))
+    rows = _select(frame, names)
+    states = rows.mapInArrow(_summarising(tasks.portable(tasks.summarise, prototype, columns), names), _STATES)
+    combining, width = _combining(tasks.portable(tasks.combine, prototype)), _partitions(rows)
+    while width > _DRIVER_STATES:
+        width = -(-width // _FAN_IN)
+        # By key and not round-robin, so that a task that runs again sends its state to the same place.
+        states = states.repartition(width, "origin").mapInArrow(combining, _STATES)
+    return cast(A, storage.from_bytes(tasks.combine(prototype, _collect(states))))
+
+
+def _require_batch_frame(frame: Any) -> None:
+    if not hasattr(type(frame), "mapInArrow"):
+        hint = ", from its to_spark()" if hasattr(type(frame), "to_spark") else ""
+        raise InputError(f"cannot read Spark's {type(frame).__name__}; pass a pyspark.sql.DataFrame{hint}")
+    if frame.isStreaming:
+        raise InputError("a streaming DataFrame has no end; accumulate each of its batches inside foreachBatch")
+    # Spark asks for pandas even where only Arrow is used.
+    tasks.require("pandas", "spark")
+
+
+def _select(frame: Any, names: list[str]) -> Any:
+    """Under plain aliases, since ``mapInArrow`` takes a dot in a name for a nested field."""
+    known = list(_paths(frame.schema))
+    paths = (field_path(name, known, "the data") for name in names)
+    quoted = (".".join(f"`{part.replace('`', '``')}`" for part in path) for path in paths)
+    return frame.select([frame[path].alias(f"c{at}") for at, path in enumerate(quoted)])
+
+
+def _paths(struct: Any, parent: FieldPath = ()) -> Iterator[FieldPath]:
+    for field in getattr(struct, "fields", ()):
+        yield (*parent, field.name)
+        yield from _paths(field.dataType, (*parent, field.name))
+
+
+def _partitions(rows: Any) -> int:
+    """Sets the shape of the tree, and so only its speed.
+
+    Spark Connect does not tell, and an adaptive plan would run all its shuffles an extra time to find out.
+    """
+    if not hasattr(rows, "_jdf") or rows._jdf.queryExecution().executedPlan().nodeName() == "AdaptiveSparkPlan":
+        return _ASSUMED_PARTITIONS
+    return int(rows.rdd.getNumPartitions())
+
+
+def _summarising(summarise: Callable[..., bytes], names: list[str]) -> Stage:
+    def stage(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        origin = import_module("pyspark").TaskContext.get().partitionId()
+        state = summarise((batch.rename_columns(names) for batch in batches), origin)
+        yield pa.record_batch({"origin": [origin], "state": [state]})
+
+    return stage
+
+
+def _combining(combine: Callable[..., bytes]) -> Stage:
+    def stage(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        origin = import_module("pyspark").TaskContext.get().partitionId()
+        state = combine(cell.as_py() for batch in batches for cell in batch.column("state"))
+        yield pa.record_batch({"origin": [origin], "state": [state]})
+
+    return stage
+
+
+def _collect(states: Any) -> list[bytes | bytearray]:
+    """Spark hands back a task's error only as the text of its traceback."""
+    try:
+        return [row.state for row in states.collect()]
+    except Exception as error:
+        if not (raised := _RAISED.search(str(error))):
+            raise
+        raise (InputError(raised[1]) if raised[1] else ImportError(raised[2])) from error
