@@ -1,17 +1,21 @@
-"""Merges stored states, holding one at a time beside the total."""
+"""Merges stored states, holding only about a megabyte of them, or one large one, beside the total."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from streameval import storage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError, MergeError
-from streameval.sources.paths import expand
+from streameval.sources.paths import File, expand
+
+_BATCH_BYTES = 1 << 20
+
+Stored: TypeAlias = tuple[File, Accumulator[Any]]
 
 
-def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[tuple[str, Accumulator[Any]]]:
-    """At least one, each with its file's name."""
+def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[Stored]:
+    """At least one, each with its file."""
     seen: dict[bytes, str] = {}
     for file in expand(paths):
         with file.open() as stream:
@@ -19,15 +23,32 @@ def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[t
         twin = seen.setdefault(hashlib.sha256(data).digest(), file.name)
         if twin != file.name and state._rows_seen():
             warn(f"{file.name} has the same bytes as {twin}; if one is a copy, its rows are now counted twice")
-        yield file.name, state
+        yield file, state
     if not seen:
         raise InputError("there is no state to merge")
 
 
-def merge_states(total: Accumulator[Any], states: Iterable[tuple[str, Accumulator[Any]]]) -> Accumulator[Any]:
-    for name, state in states:
-        try:
-            total.merge(state)
-        except MergeError as error:
-            raise MergeError(f"{name}, with the states before it: {error}") from None
+def merge_states(total: Accumulator[Any], states: Iterable[Stored]) -> Accumulator[Any]:
+    """Each merge walks all the total's slices and panes, so small states go in together to keep the time linear."""
+    batch: list[Stored] = []
+    size = 0
+    for file, state in states:
+        batch.append((file, state))
+        size += file.size or _BATCH_BYTES
+        if size >= _BATCH_BYTES:
+            _merge_batch(total, batch)
+            batch, size = [], 0
+    _merge_batch(total, batch)
     return total
+
+
+def _merge_batch(total: Accumulator[Any], batch: list[Stored]) -> None:
+    try:
+        total.merge(*(state for _, state in batch))
+    except MergeError:
+        # The refused merge changed nothing, so going through it again one by one finds the file at fault.
+        for file, state in batch:
+            try:
+                total.merge(state)
+            except MergeError as error:
+                raise MergeError(f"{file.name}, with the states before it: {error}") from None
