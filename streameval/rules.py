@@ -111,6 +111,7 @@ class Check(NamedTuple):
     # None is unknown.
     verdict: bool | None
     reading: Reading
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ class Rule:
         for key, part, measure in _parts(result, self.measure, {}):
             if _rows(part) >= min_rows:
                 reading = measure.read(part)
-                yield Check(self, key, self.verdict(reading), reading)
+                yield Check(self, key, self.verdict(reading), reading, _rows(part))
 
 
 def _parts(result: Any, measure: Measure, key: dict[str, str]) -> Iterator[tuple[dict[str, str], Any, Measure]]:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import streameval
-from streameval.cli import compare, evaluate
+from streameval.cli import compare, evaluate, monitor
 from streameval.cli.options import with_groups
 
 app = typer.Typer(
@@ -55,6 +55,7 @@ def _add_group(name: str, summary: str, *commands: Callable[..., None]) -> None:
 
 
 _add_group("compare", "Test whether one model beats another on the same rows.", compare.binary, compare.regression)
+_add_group("monitor", "Watch a live model through its logs.", monitor.binary, monitor.regression, monitor.multiclass)
 
 
 def main() -> None:

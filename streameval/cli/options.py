@@ -43,10 +43,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextmanager
-def usage() -> Iterator[None]:
+def usage(but: type[Exception] | tuple[()] = ()) -> Iterator[None]:
     """A setting that the library refuses is a mistake in the command line, not in the data."""
     try:
         yield
+    except but:
+        raise
     except se.InputError as error:
         raise typer.BadParameter(str(error)) from None
 
@@ -89,6 +91,24 @@ def _table_file(path: Path | None) -> Path | None:
     return _writable(path)
 
 
+def _page_file(path: Path | None) -> Path | None:
+    if path is not None:
+        from streameval.report.extra import MissingExtraError, require_extra
+
+        try:
+            require_extra()
+        except MissingExtraError as error:
+            raise typer.BadParameter(str(error)) from None
+    return _writable(path)
+
+
+def _spare(sources: Iterable[str], *targets: Path | None) -> None:
+    existing = [path for path in targets if path and path.is_file()]
+    for source in sources:
+        if any(Path(source).exists() and path.samefile(source) for path in existing):
+            raise typer.BadParameter(f"{source!r} is a source, and would be overwritten")
+
+
 @dataclass
 class Verdict:
     json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False
@@ -99,7 +119,18 @@ class Verdict:
 
 
 @dataclass
-class Output(Verdict):
+class Report(Verdict):
+    html: Annotated[
+        Path | None, Option(metavar="PATH", callback=_page_file, help="Write a report with plots, as one HTML file.")
+    ] = None
+
+    def protect(self, sources: Iterable[str]) -> None:
+        """Refuse to write over the rows that are to be read."""
+        _spare(sources, self.html)
+
+
+@dataclass
+class Output(Report):
     min_rows: Annotated[int, Option(metavar="N", min=0, help="Rules and the table pass over smaller slices.")] = 1
     sort_by: Annotated[
         str | None, Option(metavar="METRIC", help="What makes a slice weak. [default: auc, wape or macro.f1]")
@@ -112,12 +143,16 @@ class Output(Verdict):
         Path | None, Option(metavar="PATH", callback=_writable, help="Write the state, for a later merge.")
     ] = None
 
+    def __post_init__(self) -> None:
+        if self.html and any(path and path.resolve() == self.html.resolve() for path in (self.output, self.save)):
+            raise typer.BadParameter("--html needs a file of its own, not that of --output or --save")
+
     def protect(self, sources: Iterable[str]) -> None:
-        """Refuse to write over the rows that are to be read."""
-        existing = [path for path in (self.output, self.save) if path and path.is_file()]
-        for source in sources:
-            if any(Path(source).exists() and path.samefile(source) for path in existing):
-                raise typer.BadParameter(f"{source!r} is a source, and would be overwritten")
+        _spare(sources, self.html, self.output, self.save)
+
+    def protect_states(self, states: Iterable[str]) -> None:
+        """--save may replace one of the merged states, which is how a running total is kept."""
+        _spare(states, self.html, self.output)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The errors that streameval raises, and how values are quoted in them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 class StreamevalError(Exception):
@@ -25,6 +25,11 @@ class RowError(InputError):
     def __init__(self, argument: str, row: int, problem: str) -> None:
         super().__init__(argument, row, problem)
         self.argument, self.row, self.problem = argument, row, problem
+        # Every row that the same check refuses, for a caller that sets them all aside.
+        self.problems: Callable[[], dict[int, str]] = lambda: {row: problem}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return RowError, self.args
 
     def __str__(self) -> str:
         return f"{self.argument}[{self.row}]: {self.problem}"

@@ -52,7 +52,10 @@ class Selection:
         """Raise for the first bad row, if any. `bad` and the argument of `problem` count used rows only."""
         if bad.any():
             at = int(bad.argmax())
-            raise RowError(name, at if self._rows is None else int(self._rows[at]), problem(at))
+            rows = np.flatnonzero(self.used).tolist()
+            error = RowError(name, rows[at], problem(at))
+            error.problems = lambda: {rows[at]: problem(at) for at in np.flatnonzero(bad).tolist()}
+            raise error
 
 
 def _refuse_missing(missing: Mapping[str, Mask], counted: Mask) -> None:

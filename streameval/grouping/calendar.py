@@ -49,6 +49,11 @@ class Duration(NamedTuple):
         """With days of 24 hours and months of 31 days."""
         return self.amount * _MOST_SECONDS[self.unit]
 
+    @property
+    def least_seconds(self) -> int:
+        """With months of 28 days."""
+        return self.amount * min(_MOST_SECONDS[self.unit], 28 * DAY)
+
 
 def time_zone(name: object) -> tzinfo:
     try:

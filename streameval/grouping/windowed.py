@@ -153,6 +153,9 @@ class Windowed(Accumulator[WindowedResult[R]]):
             return NEVER
         return self._calendar.floor(self._calendar.before(newest, self._keep))
 
+    def _oldest(self) -> int:
+        return self._horizon(self._newest)
+
     def _count_keys(self, cells: Sequence[tuple[int, Key]], newest: int) -> int:
         """How many keys will be kept once these cells are added and the panes that are then too old have gone."""
         horizon = self._horizon(newest)
@@ -196,29 +199,49 @@ class Windowed(Accumulator[WindowedResult[R]]):
             for pane in self._panes.irange(reached, end - 1):
                 merge_slices(newer, self._panes[pane])
             reached = end
-            yield _joined(older[-1][1], newer) if newer else older[-1][1]
+            yield (_joined(older[-1][1], newer) if newer else older[-1][1]) if older else {}
 
     def _spans(self, panes: Iterable[int]) -> list[tuple[int, int]]:
         """The windows that hold any of these panes and have lost none."""
-        horizon = self._horizon(self._newest)
-        return [span for span in self._calendar.windows(sorted(panes)) if span[0] >= horizon]
+        oldest = self._oldest()
+        return [span for span in self._calendar.windows(sorted(panes)) if span[0] >= oldest]
 
     def _result(self, slices: Slices, confidence: float, skipped: int = 0) -> Any:
         if self._is_sliced:
             return self._slicer._result(slices, confidence, skipped)
         return self._slicer._metric._result(self._slicer._total(slices.values(), skipped), confidence)
 
-    def _compute(self, confidence: float) -> WindowedResult[R]:
-        spans, local = self._spans(self._panes), self._calendar.local
-        windows = tuple(
-            Window(local(start), local(end), self._result(slices, confidence))
-            for (start, end), slices in zip(spans, self._slide(spans), strict=True)
-        )
+    def _windows(self, spans: Sequence[tuple[int, int]], confidence: float) -> Iterator[Window[R]]:
+        for (start, end), slices in zip(spans, self._slide(spans), strict=True):
+            yield Window(self._calendar.local(start), self._calendar.local(end), self._result(slices, confidence))
+
+    def _overall(self, confidence: float) -> tuple[R, tuple[str, ...]]:
+        """With the notes."""
         overall = self._result(self._merged(self._panes), confidence, self._untimed)
-        expiry = [f"{self._expired:,} rows are older than keep={self._keep} and count in no metric."] * bool(
-            self._expired
+        expiry = f"{self._expired:,} rows are older than keep={self._keep} and count in no metric."
+        return overall, (*overall.notes, expiry) if self._expired else overall.notes
+
+    def _compute(self, confidence: float) -> WindowedResult[R]:
+        overall, notes = self._overall(confidence)
+        return WindowedResult(overall, tuple(self._windows(self._spans(self._panes), confidence)), self._expired, notes)
+
+    def _without_panes(self) -> Self:
+        head = self.empty()
+        head._slicer, head._newest, head._expired, head._untimed = (
+            self._slicer,
+            self._newest,
+            self._expired,
+            self._untimed,
         )
-        return WindowedResult(overall, windows, self._expired, (*overall.notes, *expiry))
+        return head
+
+    def _cell(self, start: int, key: Key) -> Metric[Any] | None:
+        """One slice of one pane as an accumulator that shares its summary; None if the pane has expired."""
+        if start not in self._panes:
+            return None
+        cell = self._slicer._metric.copy()
+        cell._summary = self._panes[start][key]
+        return cell
 
     def _clear(self) -> None:
         prototype = self._settings["prototype"]
@@ -247,19 +270,19 @@ class Windowed(Accumulator[WindowedResult[R]]):
         self._advance(newest)
 
     def _write(self, writer: layout.Writer) -> None:
-        self._write_head(writer)
+        self._slicer._write(writer)
+        writer.pack("<qQQ", self._newest, self._expired, self._untimed)
         writer.pack("<Q", len(self._panes))
         for start, slices in self._panes.items():
             writer.pack("<q", start)
             self._slicer._write_slices(writer, slices)
 
-    def _write_head(self, writer: layout.Writer) -> None:
-        self._slicer._write(writer)
-        writer.pack("<qQQ", self._newest, self._expired, self._untimed)
-
     def _read(self, reader: layout.Reader) -> None:
-        self._read_head(reader)
-        previous = self._horizon(self._newest) - 1
+        self._slicer._read(reader)
+        self._newest, self._expired, self._untimed = reader.unpack("<qQQ")
+        layout.require(not self._slicer._slices, "it has rows outside its panes")
+        layout.require(self._newest == NEVER or _is_time(self._newest, 0), "its newest time is out of range")
+        previous = self._oldest() - 1
         for _ in range(*reader.unpack("<Q")):
             (start,) = reader.unpack("<q")
             in_range = _is_time(start, self._calendar.pane.seconds) and start > previous
@@ -271,13 +294,6 @@ class Windowed(Accumulator[WindowedResult[R]]):
         self._slicer._require_room(len(self._keys), self._slicer._names, InputError)
         layout.require(
             bool(self._slicer._names) == self._is_sliced or not self._rows_used(), "its key columns are wrong"
-        )
-
-    def _read_head(self, reader: layout.Reader) -> None:
-        self._slicer._read(reader)
-        self._newest, self._expired, self._untimed = reader.unpack("<qQQ")
-        layout.require(
-            not self._slicer._slices and (self._newest == NEVER or _is_time(self._newest, 0)), "its clock is invalid"
         )
 
 

@@ -9,13 +9,12 @@ from streameval.core.errors import InputError, MergeError
 from streameval.jobs.columns import Columns, Prediction, layers
 from streameval.jobs.fold import fold
 from streameval.sources.chunks import CHUNK_ROWS
-from streameval.sources.frames import library_of
+from streameval.sources.frames import ENGINES, library_of
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
 A = TypeVar("A", bound=Accumulator[Any])
 
-_ENGINES = {"dask": "dask", "dask_expr": "dask", "pyspark": "spark"}
 _MANY_CLASSES = 16
 _MAX_CHUNK_CELLS = 1 << 21
 # Each group that a chunk touches has a fixed cost, which more rows spread.
@@ -59,7 +58,7 @@ def accumulate(
     Raises InputError, naming the file, row and column, for anything that cannot be read for certain.
     """
     columns = Columns.of(accumulator, prediction, actual, weight, by, time, time_unit, time_format)
-    if engine := _ENGINES.get(library_of(source)):
+    if engine := ENGINES.get(library_of(source)):
         total: A = import_module(f"streameval.jobs.{engine}").total(source, accumulator.empty(), columns)
         return merged(None, accumulator, [total, accumulator])
     return run(Source(source, ReadOptions(format, delimiter, decimal, encoding)), accumulator, columns, threads)

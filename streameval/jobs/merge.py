@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from streameval import storage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError, MergeError
+from streameval.jobs.checkpoint import DATABASE, read_folder
 from streameval.sources.paths import File, expand
 
 _BATCH_BYTES = 1 << 20
@@ -15,11 +17,19 @@ Stored: TypeAlias = tuple[File, Accumulator[Any]]
 
 
 def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[Stored]:
-    """At least one, each with its file."""
+    """At least one, each with its file. Of a monitor's folder only the database counts."""
     seen: dict[bytes, str] = {}
-    for file in expand(paths):
-        with file.open() as stream:
-            state, data = storage.read(stream, file.size, file.name)
+    files = expand(paths)
+    monitors = {Path(file.path).parent for file in files if not file.filesystem and Path(file.path).name == DATABASE}
+    for file in files:
+        if Path(file.path).name == DATABASE and not file.filesystem:
+            state = read_folder(Path(file.path).parent)
+            data = state.to_bytes()
+        elif file.is_part and Path(file.path).parent in monitors:
+            continue
+        else:
+            with file.open() as stream:
+                state, data = storage.read(stream, file.size, file.name)
         twin = seen.setdefault(hashlib.sha256(data).digest(), file.name)
         if twin != file.name and state._rows_seen():
             warn(f"{file.name} has the same bytes as {twin}; if one is a copy, its rows are now counted twice")

@@ -26,7 +26,7 @@ from streameval.report.formatting import (
     with_interval,
 )
 from streameval.report.slices import View, slice_table
-from streameval.report.windows import window_table
+from streameval.report.windows import counts_table, window_table
 
 _MAX_MATRIX_CLASSES = 12
 
@@ -125,6 +125,8 @@ def _windowed(result: WindowedResult[Any], view: View) -> Iterator[Table]:
     yield from tables(result.overall, view)
     if result.windows:
         yield window_table(result.windows, view)
+    if hasattr(result, "counts"):
+        yield counts_table(result.counts.to_dict())
 
 
 @tables.register

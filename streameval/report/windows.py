@@ -1,11 +1,11 @@
 """The table of time windows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from streameval.grouping.windowed_result import Window
-from streameval.report.formatting import Table
+from streameval.report.formatting import Table, amount, percent
 from streameval.report.slices import View, summary_columns
 
 
@@ -22,11 +22,23 @@ def window_table(windows: Sequence[Window[Any]], view: View) -> Table:
         [f"{window.start:{pattern}}", f"{window.end:{pattern}}", *(c.cell(unsliced(window.result)) for c in columns)]
         for window in shown
     ]
+    header = ["start", "end", *(column.name for column in columns)]
+    if hasattr(windows[0], "coverage"):
+        header += ["labelled", ""]
+        for row, window in zip(rows, shown, strict=True):
+            row += _progress(window)
     earlier = len(windows) - len(shown)
     footer = f"{earlier:,} earlier windows are left out; --output or to_table() gives them all." if earlier else ""
-    return Table(
-        rows, ["start", "end", *(c.name for c in columns)], f"Windows, in {windows[0].start.tzinfo}", "<<", footer
-    )
+    return Table(rows, header, f"Windows, in {windows[0].start.tzinfo}", "<<", footer)
+
+
+def counts_table(counts: Mapping[str, int]) -> Table:
+    """What became of a monitor's events."""
+    return Table([list(map(amount, counts.values()))], list(counts), align="")
+
+
+def _progress(window: Any) -> list[str]:
+    return [percent(100 * window.coverage), "provisional" if window.provisional else ""]
 
 
 def _time_pattern(moments: Sequence[datetime]) -> str:

@@ -14,6 +14,8 @@ from streameval.sources import cells
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, by_row
 from streameval.sources.names import FieldPath, field_path, follow, matches, paths_in
 
+# The module in `jobs` that serves each library's distributed frames.
+ENGINES = {"dask": "dask", "dask_expr": "dask", "pyspark": "spark"}
 _ORIGIN = "the data"
 
 
@@ -37,6 +39,8 @@ def _is_cursor(data: object) -> bool:
 
 
 def frame_pieces(data: Any, needs: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+    if library_of(data) in ENGINES:
+        raise InputError("only `accumulate` runs on Dask and Spark; for this, write the columns to Parquet first")
     if not is_frame(data) and not isinstance(data, Iterable):
         raise InputError(f"cannot read a {type(data).__name__}; pass paths, a frame, or an iterable of batches")
     first = 0

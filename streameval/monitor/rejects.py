@@ -1,0 +1,33 @@
+"""Where bad lines go."""
+
+import logging
+from collections import Counter
+
+from streameval.monitor.journal import Journal
+
+logger = logging.getLogger("streameval")
+
+MAX_FILE_BYTES = 16 << 20
+_MAX_LINE_BYTES = 64 << 10
+_WARNINGS = 5
+
+
+class Rejects:
+    """Every one is counted, the first few are logged, and as many as fit are written with their reason."""
+
+    def __init__(self, journal: Journal | None) -> None:
+        self.journal, self.counts = journal, Counter[str]()
+        self._warned, self._is_full = 0, False
+
+    def add(self, log: str, reason: str, line: bytes) -> None:
+        self.counts["rejected"] += 1
+        if self._warned < _WARNINGS:
+            self._warned += 1
+            logger.warning(
+                "%s: a line is rejected: %s%s", log, reason, " (more are not logged)" * (self._warned == _WARNINGS)
+            )
+        if self.journal is not None:
+            text = line[:_MAX_LINE_BYTES].rstrip().decode(errors="backslashreplace")
+            if not self.journal.add({"log": log, "reason": reason, "line": text}) and not self._is_full:
+                self._is_full = True
+                logger.warning("the file of rejected lines is full; they are only counted until it is emptied")
