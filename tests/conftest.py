@@ -1,6 +1,7 @@
 """Fixtures for the whole suite, and a Hypothesis profile that gives the same examples on every run."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,24 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=2_000, derandomize=False)
 settings.load_profile("quick")
+
+
+def _forbid_skip(report):
+    """With STREAMEVAL_REQUIRE_ALL=1, a missing library cannot quietly turn tests off."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("STREAMEVAL_REQUIRE_ALL") == "1":
+        report.outcome = "failed"
+        report.longrepr = f"STREAMEVAL_REQUIRE_ALL=1 allows no skip. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
 
 
 class Outcome(NamedTuple):

@@ -20,8 +20,8 @@ def total(frame: Any, prototype: A, columns: Columns) -> A:
     if not isinstance(frame, tasks.require("dask.dataframe", "dask").DataFrame):
         raise InputError(f"cannot read a Dask {type(frame).__name__}; pass a Dask DataFrame")
     delayed = tasks.require("dask", "dask").delayed
-    summarise = delayed(tasks.portable(tasks.summarise, prototype, columns), name="streameval-summarise")
-    combine = delayed(tasks.portable(tasks.combine, prototype), name="streameval-combine")
+    summarise = delayed(tasks.portable(tasks.summarise, prototype, columns))
+    combine = delayed(tasks.portable(tasks.combine, prototype))
     # Unlike map_partitions, this never tries a function on invented rows.
     partitions = frame[top_columns(list(frame.columns), columns.all)].to_delayed()
     states = [summarise([rows], number, pure=False) for number, rows in enumerate(partitions)]

@@ -1,0 +1,59 @@
+"""The rows and accumulators that every engine is tested on."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+import streameval as se
+
+ROWS = 6_000
+
+
+def table() -> pa.Table:
+    """Sorted by label, so that nearly every partition has one class. Has nulls and zero weights."""
+    rng = np.random.default_rng(5)
+    label = np.sort(rng.integers(0, 2, ROWS))
+    score = 1 / (1 + np.exp(rng.normal(0.5 - label, 1)))
+    return pa.table(
+        {
+            "id": np.arange(ROWS),
+            "score": pa.array(score, mask=rng.random(ROWS) < 0.02),
+            "rest": 1 - score,
+            "label": label,
+            "weight": rng.integers(0, 4, ROWS),
+            "region": rng.choice(["north", "south", "Zürich"], ROWS),
+            "at": pa.array(1_700_000_000_000_000 + rng.integers(0, 2 * 10**10, ROWS), pa.timestamp("us", "UTC")),
+        }
+    )
+
+
+class Job(NamedTuple):
+    accumulator: Any
+    columns: dict[str, Any]
+
+    def on(self, source: Any) -> bytes:
+        return se.accumulate(source, self.accumulator, **self.columns).to_bytes()
+
+    def expected(self, rows: pa.Table) -> bytes:
+        """From one `update` in this process, which shares no reading or merging with the engines' path."""
+
+        def values(argument: str, names: Any) -> Any:
+            if argument == "by":
+                return {names: rows[names]}
+            return rows[names] if isinstance(names, str) else rows.select(names)
+
+        arguments = {argument: values(argument, names) for argument, names in self.columns.items()}
+        return self.accumulator.copy().update(**arguments).to_bytes()
+
+
+PAIR = {"prediction": "score", "actual": "label"}
+# Fewer buckets than scores, so that exact parts must merge into a coarse whole.
+BINARY = Job(se.BinaryAccumulator(max_buckets=256, thresholds=[0.2, 0.5]), PAIR)
+JOBS = {
+    "regression": Job(se.RegressionAccumulator(), {**PAIR, "weight": "weight"}),
+    "multiclass": Job(se.MulticlassAccumulator(classes=[0, 1]), {"prediction": ["rest", "score"], "actual": "label"}),
+    "sliced": Job(se.Sliced(se.BinaryAccumulator()), {**PAIR, "by": "region", "weight": "weight"}),
+    "windowed": Job(se.Windowed(se.Sliced(se.BinaryAccumulator())), {**PAIR, "by": "region", "time": "at"}),
+    "with-rows": Job(se.BinaryAccumulator().update([0.3, 0.6], [0, 1]), PAIR),
+}

@@ -1,0 +1,131 @@
+"""`accumulate` on a cluster of Dask worker processes."""
+
+import os
+import signal
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+
+import streameval as se
+from streameval import storage
+from tests.engines.rows import BINARY, JOBS, PAIR, ROWS
+from tests.engines.sockets import listening_hosts
+
+pytestmark = pytest.mark.engines
+
+
+@pytest.fixture
+def split(client, table):
+    import dask.dataframe as dd
+
+    return lambda partitions, rows=table: dd.from_pandas(rows.to_pandas(), npartitions=partitions)
+
+
+@pytest.mark.parametrize("partitions", [1, 7, 200])
+def test_any_split_gives_the_bytes_of_one_process_and_one_state_comes_back(split, table, partitions, monkeypatch):
+    frame = split(partitions)
+    assert frame.npartitions == partitions
+    expected, loaded, restore = BINARY.expected(table), [], storage.restore
+    monkeypatch.setattr(storage, "restore", lambda *arguments: loaded.append(1) or restore(*arguments))
+    assert BINARY.on(frame) == expected
+    assert len(loaded) == 1
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_every_kind_of_accumulator_works_and_stays_as_it_was(split, table, name):
+    job, before = JOBS[name], JOBS[name].accumulator.to_bytes()
+    assert job.on(split(11)) == job.expected(table)
+    assert job.accumulator.to_bytes() == before
+
+
+@pytest.mark.parametrize("kept", [0, 1000])
+def test_empty_partitions_add_nothing(split, table, kept):
+    frame = split(20)
+    assert BINARY.on(frame[frame.id < kept]) == BINARY.expected(table[:kept])
+
+
+@pytest.mark.parametrize("scheduler", ["sync", "threads"])
+def test_a_local_scheduler_serves_too(split, table, scheduler):
+    import dask
+
+    with dask.config.set(scheduler=scheduler):
+        assert BINARY.on(split(11)) == BINARY.expected(table)
+
+
+def test_other_columns_are_never_read(client, table, tmp_path):
+    import dask.dataframe as dd
+
+    path = tmp_path / "rows.parquet"
+    pq.write_table(table, path, use_dictionary=False)
+    with path.open("r+b") as file:
+        file.seek(pq.read_metadata(path).row_group(0).column(table.column_names.index("rest")).data_page_offset)
+        file.write(b"\xff" * 64)
+    with pytest.raises(OSError, match="deserialize"):
+        pq.read_table(path)
+    assert BINARY.on(dd.read_parquet(path)) == BINARY.expected(table)
+
+
+def test_no_invented_row_reaches_the_accumulator(split, table):
+    """Dask's stand-in for text is "a", which would be a third label."""
+    frame = split(3)
+    frame["label"] = frame.label.map({0: "no", 1: "yes"}, meta=("label", "str"))
+    total = se.accumulate(frame, se.BinaryAccumulator(positive="yes"), **PAIR).compute()
+    assert total.n + total.skipped == ROWS
+
+
+def test_a_killed_workers_rows_count_once(client, split, table, tmp_path):
+    marker = tmp_path / "killed"
+
+    def kill_once(rows, partition_info=None):
+        if partition_info["number"] == 9 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return rows
+
+    frame, before = split(20), set(client.run(os.getpid).values())
+    assert BINARY.on(frame.map_partitions(kill_once, meta=frame._meta)) == BINARY.expected(table)
+    client.wait_for_workers(2, timeout=60)
+    assert len(before - set(client.run(os.getpid).values())) == 1
+
+
+def test_a_bad_row_is_named(split):
+    frame = split(4)
+    frame["weight"] = frame.weight.mask(frame.id == ROWS // 2 + 6, -3)
+    with pytest.raises(se.InputError, match=r"^partition 2, row 7, column 'weight': .*-3"):
+        JOBS["regression"].on(frame)
+
+
+def test_labels_that_clash_only_across_partitions_are_refused(split):
+    frame = split(3)
+    frame["label"] = frame.id // (ROWS // 3) - 1
+    with pytest.raises(se.InputError, match=r"^across partitions: .*label"):
+        BINARY.on(frame)
+
+
+def test_mistakes_are_caught_before_any_task(split):
+    with pytest.raises(se.InputError, match="Did you mean 'score'"):
+        se.accumulate(split(2), se.BinaryAccumulator(), prediction="scor", actual="label")
+    with pytest.raises(se.InputError, match="Dask Series; pass a Dask DataFrame"):
+        BINARY.on(split(2).score)
+
+
+def test_a_worker_without_streameval_says_so(client, split):
+    def hide():
+        sys.hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.startswith("streameval")}
+        sys.modules["streameval"] = None
+
+    def restore():
+        del sys.modules["streameval"]
+        sys.modules.update(sys.hidden)
+
+    client.run(hide)
+    try:
+        with pytest.raises(ImportError, match=r"a worker cannot import streameval .* on every worker"):
+            BINARY.on(split(1))
+    finally:
+        client.run(restore)
+
+
+def test_the_cluster_listens_only_on_loopback(client):
+    assert listening_hosts() == {"127.0.0.1"}
