@@ -50,8 +50,6 @@ def portable(task: Callable[..., bytes], *arguments: object) -> Callable[..., by
             ) from error
         return bytes(loaded(*first, *inputs))
 
-    # Dask labels tasks by this name, and learns how long each kind takes.
-    call.__name__ = f"streameval_{task.__name__}"
     return call
 
 

@@ -53,6 +53,15 @@ def test_a_local_scheduler_serves_too(split, table, scheduler):
         assert BINARY.on(split(11)) == BINARY.expected(table)
 
 
+def test_a_persisted_frame_can_be_scored_twice(split, table):
+    frame = split(11).persist()
+    assert BINARY.on(frame) == BINARY.on(frame) == BINARY.expected(table)
+
+
+def test_a_shuffled_frame_gives_the_same_bytes(split, table):
+    assert BINARY.on(split(7).shuffle("region")) == BINARY.expected(table)
+
+
 def test_other_columns_are_never_read(client, table, tmp_path):
     import dask.dataframe as dd
 
