@@ -34,11 +34,11 @@ def key_text(value: Any) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, Integral | Real | Decimal):
-        if math.isfinite(value) and value == math.floor(value):
-            return str(math.floor(value))
-        return repr(float(str(value) if isinstance(value, np.floating) else value))
+    if isinstance(value, Real | Decimal) and not isinstance(value, np.timedelta64):
+        return _number_text(value)
     if isinstance(value, np.datetime64):
+        if value != value.astype("M8[us]"):
+            return str(value)
         value = value.astype("M8[us]").item()
     if isinstance(value, datetime.datetime):
         # pandas holds dates as timestamps at midnight.
@@ -46,6 +46,14 @@ def key_text(value: Any) -> str:
     if isinstance(value, datetime.date | datetime.time | UUID):
         return str(value)
     raise InputError(f"by holds {quoted(value)}; a key is text, a number, a boolean or a date")
+
+
+def _number_text(value: Any) -> str:
+    if isinstance(value, Integral) or (math.isfinite(value) and value == math.floor(value)):
+        return str(int(value))
+    text = repr(float(str(value) if isinstance(value, np.floating) else value))
+    # Decimals with more digits than a float would otherwise fall into one slice.
+    return f"{value:f}".rstrip("0") if isinstance(value, Decimal) and Decimal(text) != value else text
 
 
 def key_columns(by: Any) -> dict[str, Array]:
@@ -61,6 +69,8 @@ def key_columns(by: Any) -> dict[str, Array]:
 
 def keys_of(values: Array, rows: Mask) -> Categories:
     """The one-column keys of the chosen rows."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "m":
+        raise InputError("by holds durations; a key is text, a number, a boolean or a date")
     chosen = categories(values, "by").among(rows)
     return Categories([(key_text(value),) for value in chosen.values], chosen.codes)
 

@@ -16,7 +16,12 @@ def arrow_table(rows: Sequence[tuple[Mapping[str, Any], Record]], example: Recor
             columns[name].append(None if value != value else value)
     types = {name: _type(value) for name, value in _cells(example)}
     names = rows[0][0] if rows else ()
-    leading = {f"key.{name}" if name in columns else name: [cells[name] for cells, _ in rows] for name in names}
+    leading: dict[str, list[Any]] = {}
+    for name in names:
+        title = name
+        while title in columns or title in leading:
+            title = f"key.{title}"
+        leading[title] = [cells[name] for cells, _ in rows]
     return pa.table({**leading, **{name: pa.array(values, types[name]) for name, values in columns.items()}})
 
 

@@ -9,6 +9,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,18 +87,29 @@ def refine(
             f"{source.name} can be read only once, and the exact ranking needs a second pass; save it to a file "
             f"first. The one pass puts the AUC between {low!r} and {high!r}"
         )
-    try:
-        with tempfile.TemporaryDirectory(prefix="streameval-") as folder:
-            ranker = _Ranker(result, Spill(Path(folder), memory // 4), memory, thread_count(threads))
-            bands = ranker.bands(result._scores.buckets, result.n)
-            _deal(source, first, columns, bands, threads)
+    with _spilling():
+        temporary = tempfile.TemporaryDirectory(prefix="streameval-")
+    with temporary as folder:
+        ranker = _Ranker(result, Spill(Path(folder), memory // 4), memory, thread_count(threads))
+        bands = ranker.bands(result._scores.buckets, result.n)
+        _deal(source, first, columns, bands, threads)
+        with _spilling():
             ranks = combined(ranker.rank(bands), result.positives, result.negatives, result.auc)
+    return first._result(first._summary, confidence, ranks)
+
+
+@contextmanager
+def _spilling() -> Iterator[None]:
+    """Only round the use of temporary files, so that a fault in the source is not blamed on the disk."""
+    try:
+        yield
     except OSError as error:
+        # Unlike gettempdir(), this does not fail again if no folder was usable.
+        folder = tempfile.tempdir or "a temporary folder"
         raise InputError(
-            f"cannot spill to {tempfile.gettempdir()}: {error.strerror or error}. The exact ranking needs 8 bytes a "
+            f"cannot spill to {folder}: {error.strerror or error}. The exact ranking needs 8 bytes a "
             "row there (16 with weights), and up to twice that if scores crowd; set TMPDIR to use another folder"
         ) from error
-    return first._result(first._summary, confidence, ranks)
 
 
 def _deal(source: Source, first: BinaryAccumulator, columns: Columns, bands: Bands, threads: int | None) -> None:
@@ -106,7 +118,8 @@ def _deal(source: Source, first: BinaryAccumulator, columns: Columns, bands: Ban
             batch = again._batch(**columns.arguments(chunk))
             again._take(batch)
         scores = np.multiply(batch.prediction, again._sign, dtype=np.float64)
-        bands.add(scores, again._positives(batch), batch.selection.weights)
+        with _spilling():
+            bands.add(scores, again._positives(batch), batch.selection.weights)
 
     if not first._holds_same_rows(merged(source, first, fold(source, columns.all, first.empty, step, threads))):
         raise changed(source)

@@ -7,7 +7,6 @@ import numpy as np
 
 from streameval.core.arrays import Floats, Integers
 from streameval.core.result import UNDEFINED, Interval, Record
-from streameval.metrics.ranking import running
 from streameval.metrics.thresholds import Scores
 
 
@@ -94,6 +93,12 @@ def _equal_count_edges(weights: Floats, high: Floats, bins: int, scores: Scores)
 
 
 def _touching(first: Integers, last: Integers, weights: Floats, bins: int) -> Floats:
-    """For each bin, the weight of the buckets that reach into it. Buckets are in order, so those are a run."""
-    totals, every = running(weights), np.arange(bins)
-    return totals[first.searchsorted(every, "right")] - totals[last.searchsorted(every, "left")]
+    """For each bin, the weight of the buckets that reach into it, each of which spans an edge.
+
+    Nothing is subtracted, which would lose a light bucket beside a heavy one.
+    """
+    totals = (np.bincount(first, weights, bins) + np.bincount(last, weights, bins)).astype(np.float64)
+    # Buckets do not overlap, so at most one passes right through a bin.
+    every = np.arange(bins)
+    before = first.searchsorted(every) - 1
+    return totals + np.where(np.append(last, 0)[before] > every, np.append(weights, 0)[before], 0)

@@ -90,8 +90,9 @@ class MulticlassAccumulator(Metric[MulticlassResult]):
     def _unwrap(self, prediction: Any, actual: Any, weight: Any) -> tuple[Array, Array, Array | None]:
         labels = column(actual, "actual")
         predicted = column_or_matrix(prediction, "prediction")
-        if isinstance(predicted, np.ndarray) and len(labels) == 1 and predicted.shape == (len(self._declared),):
-            predicted = predicted[None]  # One row's probabilities.
+        is_one_row = len(labels) == 1 and len(predicted) == len(self._declared) > 0
+        if is_one_row and isinstance(predicted, np.ndarray) and predicted.ndim == 1:
+            predicted = predicted[None]
         return predicted, labels, None if weight is None else column(weight, "weight")
 
     def _prepare(self, prediction: Array, actual: Array, weight: Array | None, missing: Mapping[str, Mask]) -> Batch:

@@ -27,14 +27,19 @@ def quantiles_of(summary: kernel.Summary, levels: Sequence[float]) -> tuple[Quan
         return tuple(Quantile(q, math.nan, UNDEFINED, True) for q in levels)
     errors = buckets_of(summary)
     totals = np.cumsum(errors.negatives)
+    # Totals of fractional weights are rounded, so a goal that close to a bucket's edge may lie on either side.
+    rounded = totals[-1] > 2**53 or (errors.negatives % 1).any()
+    slack = (summary.rows + 64) * 2.0**-51 if rounded else 0.0
 
     def quantile(q: float) -> Quantile:
         # As the decimal that was written: 0.07 of 100 rows is 7, where the float product is just above.
         goal = float(Fraction(repr(q)) * Fraction(totals[-1]))
-        at = len(totals) - 1 if q == 1 else int(totals.searchsorted(goal))
-        low, high = float(errors.low[at]), float(errors.high[at])
-        low, high = high if q == 1 else low, low if q == 0 else high
+        if q in (0, 1):
+            end = float(errors.high[-1] if q else errors.low[0])
+            return Quantile(q, end, (end, end), True)
+        at, last = totals[:-1].searchsorted([goal * (1 - slack), goal * (1 + slack)])
+        low, top, high = float(errors.low[at]), float(errors.high[at]), float(errors.high[last])
         reached = min(max(1 - float(totals[at] - goal) / float(errors.negatives[at]), 0), 1)
-        return Quantile(q, min(low + (high - low) * reached, high), (low, high), low == high)
+        return Quantile(q, min(low + (top - low) * reached, top), (low, high), low == high)
 
     return tuple(map(quantile, levels))

@@ -107,6 +107,12 @@ class Edges:
         # A threshold inside a bucket can at best take in all of its positives and none of its negatives.
         hopes = merit(Counts(counts.tp[1:], counts.fp[:-1], counts.fn[1:], counts.tn[:-1]))[mixed]
         low, high = sorted([value / unit + 0.0, float(hopes.max(initial=value)) / unit + 0.0])
+        if not self.ranking.exact:
+            # A cost rounds in proportion to its size, and a rate in proportion to 1.
+            slack = self.ranking.slack
+            low, high = (
+                (low * (1 - slack), high * (1 + slack)) if unit < 0 else self.ranking.estimate(low, low, high).bounds
+            )
         return BestThreshold(**vars(entry), value=value / unit + 0.0, value_bounds=(low, high))
 
     def reaching(self, rate: str, goal: float) -> Confusion:
