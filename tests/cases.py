@@ -97,6 +97,45 @@ def weighted_extremes(rng: np.random.Generator, n: int) -> Rows:
     return {"prediction": prediction, "actual": actual, "weight": weight}
 
 
+def class_probabilities(rng: np.random.Generator, n: int) -> Rows:
+    """Some rows tie for the most probable class, and some lack a value."""
+    matrix = rng.dirichlet([0.3, 1, 2], n)
+    specials = np.array([[0.5, 0.5, 0], [0, 0, 1], [0.33, 0.33, 0.33], [np.nan, 0.5, 0.5]])
+    matrix = np.where(rng.random((n, 1)) < 0.2, specials[rng.integers(0, 4, n)], matrix)
+    return {"prediction": matrix, "actual": rng.choice(np.array(["owl", "cat", "dog", "?", None]), n)}
+
+
+def class_logits(rng: np.random.Generator, n: int) -> Rows:
+    matrix = sprinkled(rng, rng.normal(0, 6, (n, 5)), [0, 800, -800, 1e300], 0.1)
+    matrix[:, 1:] = sprinkled(rng, matrix[:, 1:], [-np.inf], 0.1)
+    return {"prediction": matrix, "actual": rng.integers(0, 5, n), "weight": whole_weights(rng, n)}
+
+
+def class_labels(rng: np.random.Generator, n: int) -> Rows:
+    """Some classes are so rare that parts learn different ones, and 2 has three spellings."""
+    labels = np.array(["cat", 2, "2", 2.0, None, 10, "owl"], object)
+    prediction, actual = rng.choice(labels, (2, n), p=[0.4, 0.2, 0.15, 0.15, 0.08, 0.01, 0.01])
+    texts = np.where(np.equal(prediction, None), "", prediction).astype(str)
+    return {"prediction": texts, "actual": actual, "weight": whole_weights(rng, n)}
+
+
+def sliced(case: Case, *names: str) -> Case:
+    """By a lone key column, or by the named ones."""
+
+    def by(column: Callable[[], Any]) -> Any:
+        return {name: column() for name in names} if names else column()
+
+    def make(**settings: Any) -> se.Accumulator:
+        return se.Sliced(case.make(**settings))
+
+    def rows(rng: np.random.Generator, n: int) -> Rows:
+        keys = np.array([7, "7", "", None, "NA"], object)
+        return {**case.rows(rng, n), "by": by(lambda: rng.choice(keys, n, p=[0.5, 0.2, 0.14, 0.14, 0.02]))}
+
+    name = "-".join(["sliced", case.name, *names])
+    return Case(name, make, rows, {**case.refused, "by": by(lambda: ["new"])}, case.unlike)
+
+
 CASES = [
     Case(
         "binary-coarse",
@@ -147,4 +186,55 @@ CASES = [
         refused={"prediction": [1], "actual": [1], "weight": [1e31]},
         unlike={"missing": "error"},
     ),
+    Case(
+        "binary-lower-is-positive",
+        partial(se.BinaryAccumulator, higher_is_positive=False, thresholds=[0.3, 0.5], max_buckets=16),
+        probabilities,
+        refused={"prediction": [0.5], "actual": [2]},
+        unlike={"higher_is_positive": True},
+    ),
+    Case(
+        "regression-quantiles",
+        partial(se.RegressionAccumulator, quantiles=[0, 0.5, 0.99], max_buckets=16),
+        forecasts,
+        refused={"prediction": [np.inf], "actual": [1]},
+        unlike={"quantiles": [0.5]},
+    ),
+    Case(
+        "multiclass-probabilities",
+        partial(se.MulticlassAccumulator, classes=["owl", "cat", "dog"], ignore_labels=["?"], max_buckets=16),
+        class_probabilities,
+        refused={"prediction": [[0.5, 0.4, 0.3]], "actual": ["cat"]},
+        unlike={"classes": ["owl", "cat", "fox"]},
+    ),
+    Case(
+        "multiclass-logits",
+        partial(se.MulticlassAccumulator, classes=range(5), logits=True, frequency_weights=True, max_buckets=40),
+        class_logits,
+        refused={"prediction": [[0, np.inf, 0, 0, 0]], "actual": [1], "weight": [1]},
+        unlike={"logits": False},
+    ),
+    Case(
+        "multiclass-declared",
+        partial(se.MulticlassAccumulator, classes=["owl", "cat", 10, 2]),
+        class_labels,
+        refused={"prediction": ["fox"], "actual": ["cat"], "weight": [1]},
+        unlike={"classes": None},
+    ),
+    Case(
+        "multiclass-learned",
+        se.MulticlassAccumulator,
+        class_labels,
+        refused={"prediction": ["0.25"], "actual": ["fox"], "weight": [1]},
+        unlike={"ignore_labels": ["owl"]},
+    ),
+]
+_BY_NAME = {case.name: case for case in CASES}
+CASES += [
+    sliced(_BY_NAME["binary-named"]),
+    sliced(_BY_NAME["binary-weighted-logits"], "shop", "day"),
+    sliced(_BY_NAME["regression"]),
+    sliced(_BY_NAME["regression-quantiles"], "shop", "day"),
+    sliced(_BY_NAME["multiclass-probabilities"]),
+    sliced(_BY_NAME["multiclass-learned"], "shop", "day"),
 ]

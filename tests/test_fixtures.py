@@ -1,5 +1,6 @@
 """Committed states still open, and give the values worked out by hand from the rows in fixtures/write.py."""
 
+from functools import reduce
 from math import exp, log, sqrt
 from pathlib import Path
 
@@ -48,7 +49,30 @@ EXPECTED = {
         "correlation": 18 / sqrt(19 * 20),
     },
     "regression-weighted": {"n": 2, "predictors": 0, "mae": 2.5 / 2, "max_error": 2, "r2": 1 - 3.5 / 24},
+    "binary-lower": {"auc": 1, "mean_prediction": 1 / 2, "brier": (1 + 4 + 1) / 16 / 3, "confusion.0.fp": 1},
+    "regression-quantiles": {"mae": 7 / 3, "quantiles.0.value": 2, "quantiles.1.bounds": [4, 4]},
+    "multiclass": {
+        "accuracy": 2 / 3,
+        "log_loss": -log(1 / 2 * 3 / 4 * 1 / 4) / 3,
+        "brier": (24 + 6 + 56) / 64 / 3,
+        "macro.auc": (1 + 3 / 4 + 1) / 3,
+        "confusion.1": [1, 0, 0],
+    },
+    "multiclass-learned": {"n": 3, "skipped": 1, "classes.0.label": 2, "confusion.0": [3, 0], "confusion.1": [2, 1]},
+    "sliced": {
+        "overall.auc": 1 / 4,
+        "group_auc": 1 / 2,
+        "slices.0.key": {"land": "NA", "shop": "7"},
+        "slices.0.auc": 1,
+        "slices.1.skipped": 1,
+        "slices.2.key.shop": "",
+    },
+    "sliced-multiclass": {"overall.accuracy": 2 / 3, "slices.0.confusion.0": [1, 1, 0], "slices.1.key.key": "b"},
 }
+
+
+def step(value, name):
+    return value[int(name) if isinstance(value, list) else name]
 
 
 def test_every_kind_has_a_committed_state():
@@ -61,5 +85,7 @@ def test_a_committed_state(path):
     acc = se.load(path)
     result = acc.compute().to_dict()
     for name, value in EXPECTED[path.stem].items():
-        assert result[name] == (value if value is None else pytest.approx(value, rel=1e-12)), name
+        assert reduce(step, name.split("."), result) == (
+            value if isinstance(value, str | dict | None) else pytest.approx(value, rel=1e-12)
+        ), name
     assert acc == states()[path.stem]

@@ -1,0 +1,89 @@
+"""Confidence intervals against their textbook forms, and how often they cover."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import streameval as se
+from tests import shapes
+from tests.references import delong
+
+
+@pytest.mark.parametrize("shape", ["ordinary", "rounded", "spike", "logits"])
+@pytest.mark.parametrize("confidence", [0.8, 0.95])
+def test_auc_ci_is_delongs(shape, confidence):
+    scores, labels = shapes.rows(shape, 400)
+    [auc], [[variance]] = delong(labels, scores)
+    expected = stats.norm.interval(confidence, auc, variance**0.5)
+    for sign in (1, -1):
+        exact, coarse = (
+            se.BinaryAccumulator(higher_is_positive=sign > 0, max_buckets=buckets)
+            .update(sign * scores, labels)
+            .compute(confidence=confidence)
+            for buckets in (None, 16)
+        )
+        assert exact.auc_ci == pytest.approx(expected, abs=1e-12)
+        assert coarse.auc_ci[0] < expected[0] < expected[1] < coarse.auc_ci[1]
+
+
+@pytest.mark.parametrize(("tp", "fp", "fn", "tn"), [(131, 32, 8, 20), (5, 0, 0, 3), (0, 2, 4, 1)])
+def test_rates_have_wilson_intervals(tp, fp, fn, tn):
+    rows = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [tp, fp, fn, tn], axis=0)
+    entry, n = se.BinaryAccumulator().update(*rows.T).compute(confidence=0.9).at(0.5), len(rows)
+    for name, (hits, total) in {
+        "accuracy": (tp + tn, n),
+        "error_rate": (fp + fn, n),
+        "recall": (tp, tp + fn),
+        "sensitivity": (tp, tp + fn),
+        "specificity": (tn, tn + fp),
+        "fpr": (fp, tn + fp),
+        "precision": (tp, tp + fp),
+        "npv": (tn, tn + fn),
+        "neg_rate": (tn + fn, n),
+    }.items():
+        expected = stats.binomtest(hits, total).proportion_ci(0.9, "wilson")
+        assert getattr(entry, f"{name}_ci") == pytest.approx(tuple(expected), abs=1e-12), name
+
+
+@pytest.mark.parametrize(
+    ("kind", "read"),
+    [
+        (se.BinaryAccumulator, lambda result: result.auc_ci + result.at(0.5).recall_ci),
+        (se.RegressionAccumulator, lambda result: result.mae_ci),
+        (se.MulticlassAccumulator, lambda result: result.accuracy_ci),
+    ],
+)
+def test_weights_void_intervals_unless_they_are_repeats(kind, read):
+    prediction, actual, weight = np.random.default_rng(0).integers([0, 0, 1], [2, 2, 5], (80, 3)).T
+    sampled = kind().update(prediction, actual, weight=weight).compute()
+    assert np.isnan(read(sampled)).all()
+    assert any("frequency_weights" in note for note in sampled.notes)
+    counted = kind(frequency_weights=True).update(prediction, actual, weight=weight).compute()
+    assert read(counted) == pytest.approx(
+        read(kind().update(prediction.repeat(weight), actual.repeat(weight)).compute())
+    )
+
+
+def test_one_positive_gives_no_auc_interval():
+    result = se.BinaryAccumulator().update([0.1, 0.6, 0.7], [0, 1, 0]).compute()
+    assert np.isnan(result.auc_ci).all()
+    assert any("auc_ci" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("confidence", [0, 1, 95, np.nan, "0.9"])
+def test_a_level_lies_between_0_and_1(confidence):
+    with pytest.raises(se.InputError, match="confidence"):
+        se.BinaryAccumulator().compute(confidence=confidence)
+
+
+def test_intervals_cover_about_95_percent():
+    rng, runs, covered = np.random.default_rng(0), 1_000, np.zeros(3)
+    truths = stats.norm.cdf(1 / 2**0.5), stats.norm.sf(0.5 - 1), (2 / np.pi) ** 0.5
+    for _ in range(runs):
+        labels, noise = rng.random(400) < 0.3, rng.normal(size=400)
+        binary = se.BinaryAccumulator().update(labels + noise, labels).compute()
+        regression = se.RegressionAccumulator().update(labels + noise, labels).compute()
+        intervals = binary.auc_ci, binary.confusion[0].recall_ci, regression.mae_ci
+        covered += [low <= truth <= high for (low, high), truth in zip(intervals, truths, strict=True)]
+    # Three standard errors of a share of 1,000 runs.
+    assert covered / runs == pytest.approx(0.95, abs=0.021)
