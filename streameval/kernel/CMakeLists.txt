@@ -3,6 +3,7 @@ project(streameval LANGUAGES CXX)
 
 option(STREAMEVAL_WERROR "Treat compiler warnings as errors" OFF)
 option(STREAMEVAL_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+set(STREAMEVAL_BASELINE_LANES 2 CACHE STRING "8 tries the AVX-512 width on a processor without it")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -17,18 +18,19 @@ add_library(options INTERFACE)
 if(MSVC)
   target_compile_options(options INTERFACE /fp:strict)
 else()
-  target_compile_options(options INTERFACE -fno-fast-math -ffp-contract=off -Wall -Wextra)
+  target_compile_options(options INTERFACE -fno-fast-math -ffp-contract=off -Wall -Wextra -Wno-psabi)
   if(STREAMEVAL_WERROR)
     target_compile_options(options INTERFACE -Werror)
   endif()
   if(STREAMEVAL_SANITIZE)
     target_compile_options(options INTERFACE -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_compile_definitions(options INTERFACE _GLIBCXX_ASSERTIONS)
+    set(keep_symbols NOSTRIP)
     target_link_options(options INTERFACE -fsanitize=address,undefined)
   endif()
 endif()
 
-nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_SUPPRESS_WARNINGS
   bucket.cpp dispatch.cpp exact_sum.cpp histogram.cpp module.cpp records.cpp summary.cpp)
 target_link_libraries(_streameval_kernel PRIVATE options)
 
@@ -40,7 +42,7 @@ function(add_loops name lanes)
   target_link_libraries(_streameval_kernel PRIVATE ${name})
 endfunction()
 
-add_loops(baseline 2)
+add_loops(baseline ${STREAMEVAL_BASELINE_LANES})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64" AND NOT MSVC AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   target_compile_definitions(_streameval_kernel PRIVATE STREAMEVAL_X86)
   add_loops(avx2 4 -mavx2 -mfma)

@@ -55,9 +55,10 @@ inline int bit_width(uint64_t x) {
 #endif
 }
 
-inline void prefetch([[maybe_unused]] const void* address) {
+// Harmless for any address.
+inline void prefetch([[maybe_unused]] uintptr_t address) {
 #ifdef __GNUC__
-  __builtin_prefetch(address, 1);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
 #endif
 }
 

@@ -38,34 +38,44 @@ class Peel {
 
 inline size_t padded(size_t n) { return (n + LANES - 1) / LANES * LANES; }
 
-// term(i) is the vector of terms for the rows from i on. Lanes past row n are ignored.
+// Peels two layers, 103 bits, off the terms, and leaves what remains in `rests`. Returns whether anything does.
 template <class Term>
-inline void add_terms(ExactSum& sum, size_t n, Term term) {
-  alignas(64) double terms[BLOCK];
-  const size_t end = padded(n);
-  Real peak{};
+inline bool peel_twice(ExactSum& sum, size_t end, int exponent, double* rests, Term term) {
+  Peel upper(exponent), lower(exponent - Peel::STEP);
+  Bits remains{};
   for (size_t i = 0; i < end; i += LANES) {
-    const Real x = term(i);
-    store(terms + i, x);
-    peak = larger(peak, magnitude(x));
+    const Real rest = lower(upper(term(i)));
+    store(rests + i, rest);
+    remains |= cast<Bits>(rest);
   }
-  for (size_t i = n; i < end; ++i) terms[i] = 0;
-  const double bound = largest(peak);
-  if (bound == 0) return;
+  upper.finish(sum, end);
+  lower.finish(sum, end);
+  return any(remains & ~SIGN);
+}
 
-  // Two peels hold 103 bits, which is usually all there is.
-  for (int exponent = static_cast<int>(cast<uint64_t>(bound) >> 52) - 1022;; exponent -= 2 * Peel::STEP) {
-    Peel upper(exponent), lower(exponent - Peel::STEP);
-    Bits remains{};
+// term(i) is the vector of terms for the rows from i on. Lanes past row n are ignored.
+// A `bound` on the terms' magnitude that is known beforehand saves a pass to find one.
+template <class Term>
+inline void add_terms(ExactSum& sum, size_t n, Term term, double bound = 0) {
+  alignas(64) double terms[BLOCK];
+  const auto stored = [&](size_t i) { return load(terms + i); };
+  const auto exponent_of = [](double x) { return static_cast<int>(cast<uint64_t>(x) >> 52) - 1022; };
+  const size_t end = padded(n);
+  int exponent = exponent_of(bound);
+  if (bound > 0 && n == end) {
+    if (!peel_twice(sum, end, exponent, terms, term)) return;
+    exponent -= 2 * Peel::STEP;
+  } else {
+    Real peak{};
     for (size_t i = 0; i < end; i += LANES) {
-      const Real rest = lower(upper(load(terms + i)));
-      store(terms + i, rest);
-      remains |= cast<Bits>(rest);
+      store(terms + i, term(i));
+      peak = larger(peak, magnitude(stored(i)));
     }
-    upper.finish(sum, end);
-    lower.finish(sum, end);
-    if (!any(remains & ~SIGN) || exponent < Peel::LAST) return;
+    for (size_t i = n; i < end; ++i) terms[i] = 0;
+    if (largest(peak) == 0) return;
+    exponent = exponent_of(largest(peak));
   }
+  while (peel_twice(sum, end, exponent, terms, stored) && exponent > Peel::LAST) exponent -= 2 * Peel::STEP;
 }
 
 // A block of rows, with or without weights. A weight of 1 gives the same bits as no weight.
@@ -80,20 +90,20 @@ class Rows {
 
   // For terms that never cancel: the product with the weight is rounded.
   template <class Term>
-  void add_rounded(ExactSum& sum, Term term) const {
-    if (!weights_) return add_terms(sum, n_, term);
+  void add_rounded(ExactSum& sum, Term term, double bound = 0) const {
+    if (!weights_) return add_terms(sum, n_, term, bound);
     add_terms(sum, n_, [&](size_t i) { return load(weights_ + i) * term(i); });
   }
 
   template <class Term>
-  void add_exact(ExactSum& sum, Term term) const {
-    add_rounded(sum, term);
+  void add_exact(ExactSum& sum, Term term, double bound) const {
+    add_rounded(sum, term, bound);
     if (weights_) add_terms(sum, n_, [&](size_t i) { return product_error(load(weights_ + i), term(i)); });
   }
 
-  void add_product(ExactSum& sum, const double* a, const double* b) const {
-    add_exact(sum, [=](size_t i) { return load(a + i) * load(b + i); });
-    add_exact(sum, [=](size_t i) { return product_error(load(a + i), load(b + i)); });
+  void add_product(ExactSum& sum, const double* a, const double* b, double bound) const {
+    add_exact(sum, [=](size_t i) { return load(a + i) * load(b + i); }, bound);
+    add_exact(sum, [=](size_t i) { return product_error(load(a + i), load(b + i)); }, bound * 0x1p-53);
   }
 
  private:

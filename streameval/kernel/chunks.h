@@ -63,8 +63,8 @@ inline Column checked_weights(const std::optional<Vector<double>>& weights, size
 }
 
 template <class Target>
-void add_labels(Target& target, Vector<int64_t> predicted, Vector<int64_t> actual, std::optional<Vector<double>> weights,
-                Vector<uint64_t> ids) {
+void add_labels(Target& target, Vector<int64_t> predicted, Vector<int64_t> actual,
+                std::optional<Vector<double>> weights, Vector<uint64_t> ids) {
   const size_t n = actual.size(), classes = ids.size();
   const Unlocked unlocked(n);
   LabelRows rows{class_codes(predicted, n, classes), class_codes(actual, n, classes), checked_weights(weights, n),
@@ -79,8 +79,11 @@ void add_probabilities(Target& target, Matrix<const double> matrix, Vector<int64
   require(matrix.shape(1) == classes, "one column is needed for each class");
   require_shape(target, MULTICLASS_SUMS, classes);
   const Unlocked unlocked(matrix.size());
-  ProbabilityRows rows{{matrix.data(), Type::FLOAT64, classes}, class_codes(actual, n, classes),
-                       checked_weights(weights, n), ids.data(), logits};
+  ProbabilityRows rows{{matrix.data(), Type::FLOAT64, classes},
+                       class_codes(actual, n, classes),
+                       checked_weights(weights, n),
+                       ids.data(),
+                       logits};
   add_rows(target, rows, {&rows.matrix, &rows.actual, &rows.weights}, n);
 }
 

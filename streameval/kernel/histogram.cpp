@@ -9,8 +9,16 @@
 namespace streameval {
 namespace {
 
-constexpr uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15, MIXER = 0xD6E8FEB86659FD93;
-constexpr size_t MAX_INDEXED = size_t{1} << 28;
+constexpr uint32_t NONE = BucketIndex::NONE;
+constexpr size_t MAX_INDEXED = size_t{1} << 27;
+
+void count(Bucket& bucket, double score, uint8_t actual, double weight) {
+  bucket.low = bucket.low < score ? bucket.low : score;
+  bucket.high = bucket.high > score ? bucket.high : score;
+  bucket.totals[actual] += weight;
+}
+
+Bucket empty_at(double score) { return {score, score, {0, 0}}; }
 
 }  // namespace
 
@@ -25,42 +33,49 @@ Histogram::Histogram(const Histogram& other)
 
 template <class Weight>
 void Histogram::add_indexed(const double* scores, const uint8_t* classes, size_t n, Weight weight) {
-  // A row's slot is fetched two strides before its turn and its bucket one, so that the cache misses overlap.
-  constexpr size_t STRIDE = 16;
-  uint64_t keys[BLOCK + 2 * STRIDE];
-  uint32_t guesses[BLOCK + STRIDE];
+  // A row's slot is fetched twice this many rows before its turn, and its bucket once, so that cache misses overlap.
+  constexpr size_t AHEAD = 16;
+  uint64_t keys[BLOCK + 2 * AHEAD];
+  uint32_t found[BLOCK + AHEAD];
   uint16_t missed[BLOCK];
-  size_t misses = 0;
   loops().keys(scores, n, level_, keys);
-  std::fill_n(keys + n, 2 * STRIDE, keys[0]);
+  std::fill_n(keys + n, 2 * AHEAD, keys[0]);
 
-  const auto slot = [index = index_.data(), multiplier = multiplier_, shift = shift_](uint64_t key) {
-    return index + ((key * multiplier) >> shift);
-  };
+  const BucketIndex::Homes homes = index_.homes();
   Bucket* const buckets = buckets_.data();
-  for (size_t i = 0; i < STRIDE; ++i) prefetch(buckets + (guesses[i] = *slot(keys[i])));
+  const auto look_up = [&](size_t i) {
+    found[i] = homes.find(keys[i]);
+    prefetch(reinterpret_cast<uintptr_t>(buckets) + sizeof(Bucket) * found[i]);
+  };
+  for (size_t i = 0; i < AHEAD; ++i) look_up(i);
+  size_t misses = 0;
   for (size_t i = 0; i < n; ++i) {
-    prefetch(slot(keys[i + 2 * STRIDE]));
-    prefetch(buckets + (guesses[i + STRIDE] = *slot(keys[i + STRIDE])));
-    // Buckets are intervals, so a score inside one's range needs no check of key or cuts.
-    Bucket* bucket = buckets + guesses[i];
-    const double score = scores[i];
-    if (bucket->low <= score && score <= bucket->high) {
-      bucket->totals[classes[i]] += weight(i);
+    prefetch(reinterpret_cast<uintptr_t>(&homes.slot(keys[i + 2 * AHEAD])));
+    look_up(i + AHEAD);
+    if (found[i] != NONE) {
+      count(buckets[found[i]], scores[i] + 0.0, classes[i], weight(i));
     } else {
       missed[misses++] = static_cast<uint16_t>(i);
     }
   }
   for (size_t miss = 0; miss < misses; ++miss) {
     const size_t i = missed[miss];
-    place(scores[i] + 0.0, keys[i], classes[i], weight(i));
+    const uint32_t at = homes.find(keys[i]);
+    count(at != NONE ? buckets_[at] : place(scores[i] + 0.0, keys[i]), scores[i] + 0.0, classes[i], weight(i));
   }
 }
 
 void Histogram::add(const double* scores, const uint8_t* classes, const double* weights, size_t n) {
-  if (repeats_ && index_.empty()) build_index();
+  if (repeats_ && !index_.is_built()) build_index();
+  // Growing by steps would copy, and fault in, a large table again and again. Untouched room costs nothing.
+  if (limit_ > 4 * BLOCK && buckets_.size() + n > buckets_.capacity()) {
+    const size_t cap = resolution_->max_buckets;
+    buckets_.reserve(std::max(limit_, cap < 2 * limit_ ? cap + cap / 8 : 0) + BLOCK);
+  }
   if (!repeats_) {
-    for (size_t i = 0; i < n; ++i) append(scores[i] + 0.0, classes[i], weights ? weights[i] : 1);
+    for (size_t i = 0; i < n; ++i) {
+      buckets_.emplace_back(empty_at(scores[i] + 0.0)).totals[classes[i]] = weights ? weights[i] : 1;
+    }
   } else if (weights) {
     add_indexed(scores, classes, n, [=](size_t i) { return weights[i]; });
   } else {
@@ -70,27 +85,34 @@ void Histogram::add(const double* scores, const uint8_t* classes, const double* 
   if (buckets_.size() >= limit_) settle();
 }
 
-void Histogram::append(double score, uint8_t actual, double weight) {
-  buckets_.push_back({score, score, {0, 0}});
-  buckets_.back().totals[actual] = weight;
+// The bucket, perhaps a new one, of a key that is not in its home slot.
+Bucket& Histogram::place(double score, uint64_t key) {
+  const uint32_t next = static_cast<uint32_t>(buckets_.size());
+  const size_t side = piece(score);
+  if (index_.homes().holder(key) == NONE && !is_cut(key, side)) {
+    index_.homes().put(key, next);
+  } else {
+    uint32_t& at = detour(key, side);
+    if (at != NONE) return buckets_[at];
+    at = next;
+  }
+  return buckets_.emplace_back(empty_at(score));
 }
 
-void Histogram::place(double score, uint64_t key, uint8_t actual, double weight) {
-  const size_t side = piece(score);
-  size_t slot = home(key);
-  for (int probe = 0; index_[slot] != 0; ++probe) {
-    Bucket& bucket = buckets_[index_[slot]];
-    if (bucket_key(bucket.low, level_) == key && piece(bucket.low) == side) {
-      bucket.low = std::min(bucket.low, score);
-      bucket.high = std::max(bucket.high, score);
-      bucket.totals[actual] += weight;
-      return;
-    }
-    if (probe == PROBES) break;
-    slot = detour(key, side, probe);
+// The slot that has this key and piece, or else one that is free or has been freed for them.
+uint32_t& Histogram::detour(uint64_t key, size_t side) {
+  for (int probe = 0;; ++probe) {
+    uint32_t& at = index_.detour(key, side, probe);
+    if (at == NONE || (bucket_key(buckets_[at].low, level_) == key && piece(buckets_[at].low) == side)) return at;
+    if (probe + 1 == BucketIndex::PROBES) return at = NONE;
   }
-  index_[slot] = static_cast<uint32_t>(buckets_.size());
-  append(score, actual, weight);
+}
+
+// Whether one of the cuts next to this piece falls in the key's bucket. At level 0 a bucket has one score anyway.
+bool Histogram::is_cut(uint64_t key, size_t side) const {
+  const std::vector<double>& cuts = resolution_->cuts;
+  const auto shares_key = [&](size_t at) { return at < cuts.size() && bucket_key(cuts[at], level_) == key; };
+  return level_ > 0 && (shares_key(side / 2) || shares_key(side / 2 - 1));
 }
 
 // Even between two cuts, odd on one.
@@ -102,40 +124,31 @@ size_t Histogram::piece(double score) const {
   return 2 * at + (cuts[at] <= score) + (cuts[at] < score);
 }
 
-size_t Histogram::detour(uint64_t key, size_t piece, int probe) const {
-  const uint64_t mixed = (key ^ (key >> 29)) * MIXER + (piece * PROBES + probe) * GOLDEN_RATIO;
-  return ((mixed ^ (mixed >> 32)) * MIXER) >> shift_;
-}
-
 void Histogram::build_index() {
-  const int bits = bit_width(limit_ + BLOCK) + (limit_ > 512 && limit_ < 4096 ? 3 : 1);
-  shift_ = 64 - bits;
-  if (limit_ > BLOCK) buckets_.reserve(limit_ + BLOCK);
-  // Coarse keys are mostly consecutive, so their own low bits are a compact index with few collisions.
-  // Failing that, multiplying by the golden ratio spreads any run of keys evenly.
-  multiplier_ = uint64_t{1} << shift_;
-  if (level_ > 0 && fill_index() < 0.03) return;
-  multiplier_ = GOLDEN_RATIO;
-  fill_index();
+  const int bits = bit_width(limit_ + BLOCK) + (limit_ > 512 && limit_ < 4096 ? 2 : 0);
+  if (level_ == 0 || fill_index(bits, false) > 0.03) fill_index(bits, true);
 }
 
-// Returns the share of the weight whose bucket is not at its home slot.
-double Histogram::fill_index() {
-  index_.assign(size_t{1} << (64 - shift_), 0);
+// Of two buckets with one home, the heavier gets it. Returns the share of the weight that does not.
+double Histogram::fill_index(int bits, bool spread) {
+  index_.reset(bits, spread);
+  const BucketIndex::Homes homes = index_.homes();
   const auto weight = [&](uint32_t at) { return buckets_[at].totals[0] + buckets_[at].totals[1]; };
-  double all = weight(0), displaced = 0;
-  for (uint32_t at = 1; at < buckets_.size(); ++at) {
+  double all = 0, displaced = 0;
+  for (uint32_t at = 0; at < buckets_.size(); ++at) {
+    const uint64_t key = bucket_key(buckets_[at].low, level_);
+    uint32_t homeless = at;
     all += weight(at);
-    uint32_t& holder = index_[home(bucket_key(buckets_[at].low, level_))];
-    uint32_t loser = at;
-    if (holder == 0 || weight(holder) < weight(at)) std::swap(holder, loser);
-    if (loser == 0) continue;
-    displaced += weight(loser);
-    const double score = buckets_[loser].low;
-    for (int probe = 0; probe < PROBES && loser != 0; ++probe) {
-      uint32_t& spare = index_[detour(bucket_key(score, level_), piece(score), probe)];
-      if (spare == 0) std::swap(spare, loser);
+    if (!is_cut(key, piece(buckets_[at].low))) {
+      if (const uint32_t holder = homes.holder(key); holder == NONE || weight(holder) < weight(at)) {
+        homes.put(key, at);
+        homeless = holder;
+      }
+      if (homeless == NONE) continue;
+      displaced += weight(homeless);
     }
+    const double score = buckets_[homeless].low;
+    detour(bucket_key(score, level_), piece(score)) = homeless;
   }
   return displaced / all;
 }
@@ -220,12 +233,18 @@ void Histogram::combine() {
 
 void Histogram::mark_settled() {
   settled_ = buckets_.size();
-  // The tail may double the run, but near the cap a quarter is enough to show that the level must rise.
-  const size_t room = resolution_->max_buckets > settled_ ? resolution_->max_buckets - settled_ : 0;
-  limit_ = settled_ + std::max(MIN_TAIL, std::min(settled_, std::min(room, settled_) + settled_ / 4));
-  repeats_ = settled_ > 0 && limit_ < MAX_INDEXED && (level_ > 0 || rows_ >= 2 * settled_);
-  index_ = std::vector<uint32_t>();
-  if (buckets_.capacity() > limit_ + limit_ / 2 + (limit_ > BLOCK ? 2 * BLOCK : 0)) buckets_.shrink_to_fit();
+  repeats_ = settled_ > 0 && settled_ < MAX_INDEXED && (level_ > 0 || rows_ >= 2 * settled_);
+  const size_t cap = std::min(resolution_->max_buckets, 8 * (settled_ + MIN_TAIL));
+  if (repeats_) {
+    // The tail holds new keys, so the level must rise once they pass the cap; coarser buckets are quicker to fill.
+    limit_ = std::max(settled_ + settled_ / 16, std::min(2 * settled_, cap + cap / 32));
+  } else {
+    // Every row has needed a bucket of its own, so sorting seldom costs no memory.
+    limit_ = std::max(settled_ + settled_ / 8, std::min(settled_ * (settled_ < 16384 ? 8 : 2), cap + cap / 8));
+  }
+  limit_ = std::max(limit_, settled_ + MIN_TAIL);
+  index_.clear();
+  if (buckets_.capacity() > 4 * limit_) buckets_.shrink_to_fit();
 }
 
 bool Histogram::restore(int level, std::vector<Bucket> buckets) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "bucket.h"
+#include "bucket_index.h"
 
 namespace streameval {
 
@@ -41,21 +42,19 @@ class Histogram {
 
  private:
   static constexpr size_t MIN_TAIL = 128;
-  static constexpr int PROBES = 4;
 
   template <class Weight>
   void add_indexed(const double* scores, const uint8_t* classes, size_t n, Weight weight);
-  void append(double score, uint8_t actual, double weight);
-  void place(double score, uint64_t key, uint8_t actual, double weight);
+  Bucket& place(double score, uint64_t key);
+  uint32_t& detour(uint64_t key, size_t side);
+  bool is_cut(uint64_t key, size_t side) const;
   void join(const Bucket* sorted, size_t n);
   int fitting_level(const std::vector<Bucket>& buckets, int level) const;
   void combine();
   void mark_settled();
   void build_index();
-  double fill_index();
+  double fill_index(int bits, bool spread);
   size_t piece(double score) const;
-  size_t home(uint64_t key) const { return (key * multiplier_) >> shift_; }
-  size_t detour(uint64_t key, size_t piece, int probe) const;
 
   std::shared_ptr<const Resolution> resolution_;
   std::vector<Bucket> buckets_;
@@ -65,10 +64,7 @@ class Histogram {
 
   size_t rows_ = 0;
   bool repeats_ = false;
-  // Positions in `buckets_`. Zero also means free: looking at the first bucket is harmless.
-  std::vector<uint32_t> index_;
-  uint64_t multiplier_ = 0;
-  int shift_ = 0;
+  BucketIndex index_;
 };
 
 }  // namespace streameval

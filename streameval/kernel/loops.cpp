@@ -37,8 +37,8 @@ bool within(Column values, size_t n, double low, double high) {
 }
 
 template <class Label>
-bool classify_as(const void* data, size_t n, double positive, double negative, uint8_t* __restrict classes,
-                 double low, double high) {
+bool classify_as(const void* data, size_t n, double positive, double negative, uint8_t* __restrict classes, double low,
+                 double high) {
   const auto fits = [=](double label) {
     return low <= label && label <= high && static_cast<double>(static_cast<Label>(label)) == label;
   };
@@ -126,8 +126,8 @@ void binary(const double* scores, const uint8_t* classes, const double* weights,
   const Rows rows(n, weights);
   rows.add_weight(sums[BINARY_WEIGHT]);
   rows.add_rounded(sums[BINARY_LOG_LOSS], [&](size_t i) { return terms.log_loss(i); });
-  rows.add_rounded(sums[BINARY_BRIER], [&](size_t i) { return terms.brier(i); });
-  rows.add_rounded(sums[BINARY_PREDICTION], [&](size_t i) { return terms.prediction(i); });
+  rows.add_rounded(sums[BINARY_BRIER], [&](size_t i) { return terms.brier(i); }, 1);
+  rows.add_rounded(sums[BINARY_PREDICTION], [&](size_t i) { return terms.prediction(i); }, 1);
 }
 
 void binary_losses(const double* scores, const uint8_t* classes, size_t n, bool logits, double* log_loss,
@@ -170,11 +170,11 @@ void multiclass(double* columns, size_t stride, size_t classes, const int64_t* a
   rows.add_rounded(sums[MULTICLASS_BRIER], [&](size_t i) { return load(squares + i); });
 }
 
-double regression(const double* predictions, const double* actuals, const double* weights, size_t n,
-                  ExactSum* sums, double* errors) {
+double regression(const double* predictions, const double* actuals, const double* weights, size_t n, ExactSum* sums,
+                  double* errors) {
   alignas(64) double p[BLOCK], y[BLOCK];
   const auto flushed = [](Real x) { return magnitude(x) < MIN_VALUE ? Real{} : x; };
-  Real peak{};
+  Real peak{}, p_peak{}, y_peak{};
   Bits zeros{};
   for (size_t i = 0; i < n; i += LANES) {
     const Real prediction = flushed(load(predictions + i)), actual = flushed(load(actuals + i));
@@ -183,6 +183,8 @@ double regression(const double* predictions, const double* actuals, const double
     store(y + i, actual);
     store(errors + i, error);
     peak = larger(peak, error);
+    p_peak = larger(p_peak, magnitude(prediction));
+    y_peak = larger(y_peak, magnitude(actual));
     zeros |= where(actual == 0.0);
   }
   const auto size = [&](const double* x, size_t i) { return magnitude(load(x + i)); };
@@ -190,16 +192,17 @@ double regression(const double* predictions, const double* actuals, const double
   const auto is_zero = [&](size_t i) { return load(y + i) == 0.0 ? splat(1) : Real{}; };
 
   const Rows rows(n, weights);
+  const double p_max = largest(p_peak), y_max = largest(y_peak);
   rows.add_weight(sums[WEIGHT]);
-  rows.add_exact(sums[ACTUAL], [&](size_t i) { return load(y + i); });
-  rows.add_exact(sums[PREDICTION], [&](size_t i) { return load(p + i); });
-  rows.add_product(sums[ACTUAL_SQUARED], y, y);
-  rows.add_product(sums[PREDICTION_SQUARED], p, p);
-  rows.add_product(sums[PRODUCT], p, y);
-  rows.add_rounded(sums[ABSOLUTE_ERROR], [&](size_t i) { return load(errors + i); });
-  rows.add_rounded(sums[ABSOLUTE_ACTUAL], [&](size_t i) { return size(y, i); });
+  rows.add_exact(sums[ACTUAL], [&](size_t i) { return load(y + i); }, y_max);
+  rows.add_exact(sums[PREDICTION], [&](size_t i) { return load(p + i); }, p_max);
+  rows.add_product(sums[ACTUAL_SQUARED], y, y, y_max * y_max);
+  rows.add_product(sums[PREDICTION_SQUARED], p, p, p_max * p_max);
+  rows.add_product(sums[PRODUCT], p, y, p_max * y_max);
+  rows.add_rounded(sums[ABSOLUTE_ERROR], [&](size_t i) { return load(errors + i); }, largest(peak));
+  rows.add_rounded(sums[ABSOLUTE_ACTUAL], [&](size_t i) { return size(y, i); }, y_max);
   rows.add_rounded(sums[RELATIVE_ERROR], [&](size_t i) { return share(i, size(y, i)); });
-  rows.add_rounded(sums[SYMMETRIC_ERROR], [&](size_t i) { return share(i, size(y, i) + size(p, i)); });
+  rows.add_rounded(sums[SYMMETRIC_ERROR], [&](size_t i) { return share(i, size(y, i) + size(p, i)); }, 1);
   if (any(zeros)) {
     rows.add_rounded(sums[ZERO_WEIGHT], is_zero);
     add_terms(sums[ZERO_ROWS], n, is_zero);

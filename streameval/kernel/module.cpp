@@ -19,7 +19,8 @@ nb::class_<Target> bind_target(nb::module_& module, const char* name) {
            nb::arg())
       .def("add_regression", add_regression<Target>, nb::arg().none(), nb::arg().none(), nb::arg().none())
       .def("add_labels", add_labels<Target>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
-      .def("add_probabilities", add_probabilities<Target>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+      .def("add_probabilities", add_probabilities<Target>, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::arg());
 }
 
 void create(Summary* self, size_t sums, size_t histograms, std::optional<size_t> max_buckets,

@@ -61,8 +61,8 @@ void RegressionRows::add_to(Summary& summary, size_t start, size_t end) const {
   static constexpr uint8_t ONE_CLASS[BLOCK] = {};
   for_blocks(summary, weights, start, end, [&](size_t first, size_t n, const double* weight) {
     alignas(64) double p[BLOCK], y[BLOCK], errors[BLOCK];
-    const double peak = loops().regression(loops().widen(predictions, first, n, p),
-                                           loops().widen(actuals, first, n, y), weight, n, summary.sums.data(), errors);
+    const double peak = loops().regression(loops().widen(predictions, first, n, p), loops().widen(actuals, first, n, y),
+                                           weight, n, summary.sums.data(), errors);
     summary.max_error = std::max(summary.max_error, peak);
     for (Histogram& histogram : summary.histograms) histogram.add(errors, ONE_CLASS, weight, n);
   });
@@ -71,7 +71,8 @@ void RegressionRows::add_to(Summary& summary, size_t start, size_t end) const {
 void LabelRows::add_to(Summary& summary, size_t start, size_t end) const {
   const auto id = [&](Column codes, size_t row) { return class_ids[static_cast<const int64_t*>(codes.data)[row]]; };
   for_blocks(summary, weights, start, end, [&](size_t first, size_t n, const double* weight) {
-    for (size_t i = 0; i < n; ++i) summary.cells[{id(actual, first + i), id(predicted, first + i)}] += weight ? weight[i] : 1;
+    for (size_t i = 0; i < n; ++i)
+      summary.cells[{id(actual, first + i), id(predicted, first + i)}] += weight ? weight[i] : 1;
     if (!summary.improper) summary.make_improper();
   });
 }

@@ -1,0 +1,63 @@
+// Finds a key's bucket without a search. It may fail to; the row then starts a bucket that is combined later.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace streameval {
+
+class BucketIndex {
+ public:
+  static constexpr uint32_t NONE = ~uint32_t{0};
+  static constexpr int PROBES = 4;
+
+  // A key's hash is one-to-one. Its low bits pick the key's home slot, which holds the other bits and
+  // the bucket's position plus one. So one load both finds the bucket and proves that it is the right one.
+  struct Homes {
+    uint64_t* slots;
+    uint64_t multiplier, mask;
+    int rotation;
+
+    uint64_t hash(uint64_t key) const {
+      key *= multiplier;
+      return key << rotation | key >> (-rotation & 63);
+    }
+    uint64_t& slot(uint64_t key) const { return slots[hash(key) & mask]; }
+    uint32_t find(uint64_t key) const {
+      const uint64_t position = (slot(key) ^ (hash(key) & ~mask)) - 1;
+      return position < mask ? static_cast<uint32_t>(position) : NONE;
+    }
+    // The bucket of whichever key has this key's slot.
+    uint32_t holder(uint64_t key) const { return static_cast<uint32_t>(slot(key) & mask) - 1; }
+    void put(uint64_t key, uint32_t position) const { slot(key) = (hash(key) & ~mask) | (position + 1); }
+  };
+
+  bool is_built() const { return !slots_.empty(); }
+  void clear() { slots_.clear(); }
+
+  // Coarse keys are mostly consecutive, so their own low bits are a compact index with few collisions.
+  // Where they are not, multiplying by the golden ratio spreads any run of keys evenly.
+  void reset(int bits, bool spread) {
+    bits_ = bits, spread_ = spread;
+    slots_.assign(size_t{1} << bits, 0);
+    detours_.assign(size_t{1} << (bits - 2), NONE);
+  }
+
+  Homes homes() { return {slots_.data(), spread_ ? GOLDEN_RATIO : 1, slots_.size() - 1, spread_ ? bits_ : 0}; }
+
+  // For a key whose home is taken, and for the pieces of a cut bucket. The caller checks what it finds.
+  uint32_t& detour(uint64_t key, size_t piece, int probe) {
+    const uint64_t mixed = (key ^ (key >> 29)) * MIXER + (piece * PROBES + probe) * GOLDEN_RATIO;
+    return detours_[((mixed ^ (mixed >> 32)) * MIXER) >> (66 - bits_)];
+  }
+
+ private:
+  static constexpr uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15, MIXER = 0xD6E8FEB86659FD93;
+
+  std::vector<uint64_t> slots_;
+  std::vector<uint32_t> detours_;
+  int bits_ = 0;
+  bool spread_ = false;
+};
+
+}  // namespace streameval
