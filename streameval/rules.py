@@ -25,6 +25,7 @@ from streameval.metrics.regression import RegressionResult
 _MAX_LENGTH = 1000
 _MEASURE = re.compile(r"([a-z][a-z0-9_.]*)(?: *@(.+))?")
 _COMPARISON = re.compile(r"(.*?)(>=|<=|==|!=|>|<)([^<>=!]*)")
+_QUANTILE_FIELDS = {"quantile": None, "quantile_bounds_low": 0, "quantile_bounds_high": 1}
 _OPERATORS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -68,12 +69,12 @@ class Measure:
         """Raises InputError if results of this kind have no such number, whether or not they have rows."""
         name = self.name
         if isinstance(result, MulticlassResult) and name == "top_k_accuracy":
-            value = result.top_k_accuracy[self._one_of(result.top_k_accuracy)]
-            return Reading(value, (value, value))
-        if isinstance(result, RegressionResult) and name == "quantile":
+            return _point(result.top_k_accuracy[self._one_of(result.top_k_accuracy)])
+        if isinstance(result, RegressionResult) and name in _QUANTILE_FIELDS:
             by_level = {entry.q: entry for entry in result.quantiles}
             entry = by_level[self._one_of(by_level)]
-            return Reading(entry.value, entry.bounds)
+            end = _QUANTILE_FIELDS[name]
+            return Reading(entry.value, entry.bounds) if end is None else _point(entry.bounds[end])
         if isinstance(result, BinaryResult) and (self.at is not None or not hasattr(result, name)):
             if self.at is not None:
                 return _read(result.at(_number(self.at)), name)
@@ -166,6 +167,10 @@ def _rows(result: Any) -> int:
     return _rows(result.overall) if hasattr(result, "overall") else int(result.n)
 
 
+def _point(value: float) -> Reading:
+    return Reading(value, (value, value))
+
+
 def _number(text: str) -> float:
     try:
         if not math.isnan(number := float(text)):
@@ -195,8 +200,7 @@ def _read(record: Record, name: str) -> Reading:
     if rest and head in known and isinstance(inner := getattr(record, head), Record):
         return _read(inner, rest)
     if end in ("low", "high") and stem in known and is_interval(stem):
-        value = getattr(record, stem)[end == "high"]
-        return Reading(value, (value, value))
+        return _point(getattr(record, stem)[end == "high"])
     if name in known and name != record._tag and isinstance(value := getattr(record, name), int | float):
         if isinstance(record, Confusion) and name != "exact":
             return Reading(value, record._range(name))

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -63,6 +64,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # No matrix is ever multiplied, and BLAS's idle threads would spin on the cores that reading needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Unwinding removes temporary files, which the default action would leave behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="streameval")
     except (streameval.StreamevalError, OSError, MemoryError) as error:

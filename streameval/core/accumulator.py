@@ -72,17 +72,13 @@ class Accumulator(ABC, Generic[R]):
 
     def to_bytes(self) -> bytes:
         """The settings and state, for `streameval.from_bytes`."""
-        writer = layout.Writer()
-        with self._lock:
-            writer.json(self._description())
-            self._write(writer)
-        return writer.seal()
+        return b"".join(self._stored_parts())
 
     def save(self, path: PathLike) -> None:
         """Write the state for `streameval.load`. The file appears whole or not at all."""
-        data = self.to_bytes()
+        parts = self._stored_parts()
         with replacing(path) as file:
-            file.write(data)
+            file.writelines(parts)
 
     def __add__(self, other: Self) -> Self:
         return self.empty().merge(self, other) if isinstance(other, Accumulator) else NotImplemented
@@ -100,6 +96,13 @@ class Accumulator(ABC, Generic[R]):
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={quoted(value)}" for name, value in self._settings.items())
         return f"{type(self).__name__}({settings})"
+
+    def _stored_parts(self) -> list[bytes | memoryview]:
+        writer = layout.Writer()
+        with self._lock:
+            writer.json(self._description())
+            self._write(writer)
+        return writer.sealed()
 
     def _require_alike(self, other: object) -> None:
         if not isinstance(other, Accumulator):

@@ -53,12 +53,13 @@ class Writer:
         self.pack("<I", len(text))
         self.raw(text)
 
-    def seal(self) -> bytes:
+    def sealed(self) -> list[bytes | memoryview]:
+        """The parts of the whole state, in order."""
         checksum = 0
         for part in self._parts:
             checksum = zlib.crc32(part, checksum)
         header = _HEADER.pack(MAGIC, VERSION, sum(map(len, self._parts)))
-        return b"".join([header, _CHECKSUM.pack(zlib.crc32(header)), *self._parts, _CHECKSUM.pack(checksum)])
+        return [header, _CHECKSUM.pack(zlib.crc32(header)), *self._parts, _CHECKSUM.pack(checksum)]
 
 
 def check_header(start: bytes | memoryview, size: int | None) -> int:

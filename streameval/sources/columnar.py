@@ -64,7 +64,7 @@ def _read_groups(
         reader = pq.ParquetFile(
             raw,
             metadata=metadata,
-            buffer_size=1 << 20,
+            buffer_size=max(1 << 14, min(1 << 20, (16 << 20) // len(columns))),
             pre_buffer=False,
             read_dictionary=_repetitive(metadata, groups, columns),
             page_checksum_verification=True,

@@ -53,9 +53,8 @@ def test_overall_is_the_unsliced_result_and_the_table_has_every_slice(case):
         assert {name: row.pop(name) for name in part.key} == part.key
         assert row.pop("notes") == " ".join(part.result.notes)
         for name, value in row.items():
-            if not name.startswith("quantile_bounds"):
-                expected = Measure.parse(name).read(part.result).value
-                assert np.isnan(expected) if value is None else value == expected, name
+            expected = Measure.parse(name).read(part.result).value
+            assert np.isnan(expected) if value is None else value == expected, name
     assert case.make().compute().to_table().num_rows == 0
 
 

@@ -1,0 +1,25 @@
+"""python -m tests.fuzz state|header|rule|duration [SECONDS] searches with atheris, in 2 GB of memory.
+
+An input that fails is written to tests/fuzz/findings, where test_findings.py picks it up.
+"""
+
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["streameval"]):
+    from tests.fuzz import targets
+
+name, seconds = [*sys.argv[1:], 600][:2]
+warnings.simplefilter("error", RuntimeWarning)
+with tempfile.TemporaryDirectory() as corpus:
+    for at, seed in enumerate(targets.seeds(name)):
+        Path(corpus, str(at)).write_bytes(seed)
+    findings = Path(__file__).with_name("findings") / f"{name}-"
+    findings.parent.mkdir(exist_ok=True)
+    flags = [f"-max_total_time={seconds}", "-rss_limit_mb=2048", "-timeout=60", f"-artifact_prefix={findings}"]
+    atheris.Setup([sys.argv[0], corpus, *flags], lambda data: targets.run(name, data))
+    atheris.Fuzz()
