@@ -136,6 +136,20 @@ def sliced(case: Case, *names: str) -> Case:
     return Case(name, make, rows, {**case.refused, "by": by(lambda: ["new"])}, case.unlike)
 
 
+def windowed(case: Case, **spans: str) -> Case:
+    """Over the five days round a clock change, with some rows that have no time."""
+
+    def make(**settings: Any) -> se.Accumulator:
+        return se.Windowed(case.make(**settings), **spans)
+
+    def rows(rng: np.random.Generator, n: int) -> Rows:
+        times = np.datetime64("2024-03-29T00:00") + rng.integers(0, 5 * 24 * 60, n).astype("timedelta64[m]")
+        return {**case.rows(rng, n), "time": np.where(rng.random(n) < 0.05, np.datetime64("NaT"), times)}
+
+    refused = {**case.refused, "time": np.array(["2025-01-01T00:00"], "datetime64[m]")}
+    return Case(f"windowed-{case.name}", make, rows, refused, case.unlike)
+
+
 CASES = [
     Case(
         "binary-coarse",
@@ -237,4 +251,9 @@ CASES += [
     sliced(_BY_NAME["regression-quantiles"], "shop", "day"),
     sliced(_BY_NAME["multiclass-probabilities"]),
     sliced(_BY_NAME["multiclass-learned"], "shop", "day"),
+]
+CASES += [
+    windowed(_BY_NAME["binary-coarse"], size="12h"),
+    windowed(_BY_NAME["regression-weighted"], size="2d", step="1d", keep="3d", timezone="Europe/Berlin"),
+    windowed(sliced(_BY_NAME["multiclass-learned"]), size="1d", keep="2d"),
 ]

@@ -68,6 +68,15 @@ EXPECTED = {
         "slices.2.key.shop": "",
     },
     "sliced-multiclass": {"overall.accuracy": 2 / 3, "slices.0.confusion.0": [1, 1, 0], "slices.1.key.key": "b"},
+    "windowed": {
+        "expired": 1,
+        "overall.skipped": 1,
+        "windows.0.start": "1969-12-30T00:00:00+09:00",
+        "windows.0.mae": 1,
+        "windows.1.mae": 5 / 2,
+        "windows.2.mae": 4,
+    },
+    "windowed-sliced": {"overall.overall.auc": 1 / 2, "windows.0.slices.0.auc": 1, "windows.1.slices.0.key.key": "b"},
 }
 
 

@@ -16,13 +16,16 @@ from streameval.core.errors import InputError, RowError, quoted
 from streameval.core.summary import MAX_ROWS
 from streameval.grouping.calendar import DAY, Calendar, Duration, time_zone
 from streameval.grouping.keys import Key, crossed, key_columns, keys_of
-from streameval.grouping.sliced import Sliced, Slices, blank_copy, merge_slices, rows_seen
+from streameval.grouping.sliced import Sliced, Slices, blank_copy, rows_seen
+from streameval.grouping.sliding import merged, slide
 from streameval.grouping.times import EARLIEST, LATEST, SECOND, TimeReader, Times
 from streameval.grouping.windowed_result import Window, WindowedResult
 from streameval.metrics.base import Metric
 
 # Before any time that a row can have.
 NEVER = -(2**62)
+# None will not do, since it may be one row's key.
+_NOT_GIVEN: Any = object()
 
 
 class Windowed(Accumulator[WindowedResult[R]]):
@@ -73,7 +76,7 @@ class Windowed(Accumulator[WindowedResult[R]]):
         actual: Any,
         *,
         time: Any,
-        by: Any = None,
+        by: Any = _NOT_GIVEN,
         weight: Any = None,
         time_unit: str | None = None,
         time_format: str | None = None,
@@ -83,6 +86,8 @@ class Windowed(Accumulator[WindowedResult[R]]):
         Times are timestamps, dates or ISO 8601 text; numbers since 1970 need a `time_unit` (s, ms, us or ns),
         and other text a strptime `time_format`. Raises InputError, and changes nothing, if any row is refused.
         """
+        if (by is _NOT_GIVEN) == self._is_sliced and by is not None:
+            raise InputError("`by` and Sliced go together: by holds the keys of Windowed(Sliced(accumulator))")
         times = TimeReader(self._calendar.zone, time_unit, time_format).read(column(time, "time"))
         self._file(prediction, actual, times, by, weight)
         return self
@@ -97,7 +102,7 @@ class Windowed(Accumulator[WindowedResult[R]]):
             raise InputError(f"start, {quoted(start)}, is after end, {quoted(end)}")
         with self._lock:
             part = self._slicer.copy()
-            part._slices = self._merged(self._panes.irange(first, last, inclusive=(True, False)))
+            part._slices = merged(self._panes[start] for start in self._panes.irange(first, last, (True, False)))
         if self._is_sliced:
             return part
         part._metric._summary = part._total(part._slices.values(), 0)
@@ -117,8 +122,6 @@ class Windowed(Accumulator[WindowedResult[R]]):
 
     def _file(self, prediction: Any, actual: Any, times: Times, by: Any, weight: Any) -> list[tuple[int, Key]]:
         """Returns the pane and key of each summary that changed."""
-        if (by is not None) != self._is_sliced:
-            raise InputError("`by` and Sliced go together: by holds the keys of Windowed(Sliced(accumulator))")
         columns = key_columns(by) if self._is_sliced else {}
         batch = self._slicer._batch(prediction, actual, weight, columns, {"time": times.missing})
         used, skipped = batch.selection.used, batch.selection.skipped
@@ -174,33 +177,6 @@ class Windowed(Accumulator[WindowedResult[R]]):
                 if not self._keys[key]:
                     del self._keys[key]
 
-    def _merged(self, starts: Iterable[int]) -> Slices:
-        slices: Slices = {}
-        for start in starts:
-            merge_slices(slices, self._panes[start])
-        return slices
-
-    def _slide(self, spans: Iterable[tuple[int, int]]) -> Iterator[Slices]:
-        """Each span's panes merged, at a few merges a span however many panes it has.
-
-        `older` holds, for each pane before some pivot, its merge with the later ones up to the pivot.
-        `newer` is the merge of those from the pivot on.
-        """
-        older: list[tuple[int, Slices]] = []
-        newer: Slices = {}
-        reached = NEVER
-        for start, end in spans:
-            while older and older[-1][0] < start:
-                older.pop()
-            if not older or end < reached:
-                older, newer, reached = [], {}, end
-                for pane in self._panes.irange(start, end - 1, reverse=True):
-                    older.append((pane, _joined(self._panes[pane], older[-1][1]) if older else self._panes[pane]))
-            for pane in self._panes.irange(reached, end - 1):
-                merge_slices(newer, self._panes[pane])
-            reached = end
-            yield (_joined(older[-1][1], newer) if newer else older[-1][1]) if older else {}
-
     def _spans(self, panes: Iterable[int]) -> list[tuple[int, int]]:
         """The windows that hold any of these panes and have lost none."""
         oldest = self._oldest()
@@ -212,12 +188,12 @@ class Windowed(Accumulator[WindowedResult[R]]):
         return self._slicer._metric._result(self._slicer._total(slices.values(), skipped), confidence)
 
     def _windows(self, spans: Sequence[tuple[int, int]], confidence: float) -> Iterator[Window[R]]:
-        for (start, end), slices in zip(spans, self._slide(spans), strict=True):
+        for (start, end), slices in zip(spans, slide(self._panes, spans), strict=True):
             yield Window(self._calendar.local(start), self._calendar.local(end), self._result(slices, confidence))
 
     def _overall(self, confidence: float) -> tuple[R, tuple[str, ...]]:
         """With the notes."""
-        overall = self._result(self._merged(self._panes), confidence, self._untimed)
+        overall = self._result(merged(self._panes.values()), confidence, self._untimed)
         expiry = f"{self._expired:,} rows are older than keep={self._keep} and count in no metric."
         return overall, (*overall.notes, expiry) if self._expired else overall.notes
 
@@ -295,13 +271,6 @@ class Windowed(Accumulator[WindowedResult[R]]):
         layout.require(
             bool(self._slicer._names) == self._is_sliced or not self._rows_used(), "its key columns are wrong"
         )
-
-
-def _joined(first: Slices, second: Slices) -> Slices:
-    slices: Slices = {}
-    merge_slices(slices, first)
-    merge_slices(slices, second)
-    return slices
 
 
 def _is_time(second: int, slack: int) -> bool:

@@ -4,7 +4,7 @@ import codecs
 import json
 import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -27,6 +27,7 @@ _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.
 _MISSING_WORDS = {word.lower() for word in cells.MISSING}
 # After this many faults in one run of events, it is halved, so that a flood of them costs linear time.
 _RETRIES = 4
+_SLOW_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -78,27 +79,40 @@ class Events:
 
 
 class Parser:
-    """Arrow parses a batch of clean lines; any other batch goes line by line."""
+    """Arrow parses a batch of clean lines; any other is halved until it is small enough to go line by line."""
 
     def __init__(self, origin: str, needs: Sequence[Need], reject: Callable[[str, str, bytes], None]) -> None:
         self._origin, self._needs, self._reject = origin, list(dict.fromkeys(needs)), partial(reject, origin)
         self._has_checked_names = False
 
-    def parse(self, lines: Lines) -> Events:
-        text = lines.text.removeprefix(codecs.BOM_UTF8)
+    def parse(self, lines: Lines) -> Iterator[Events]:
+        if lines.overlong:
+            self._reject(f"the line is longer than {BATCH_BYTES >> 20} MB", lines.text[:1000])
+        else:
+            yield from self._parse(lines.text.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n"))
+
+    def _parse(self, text: bytes) -> Iterator[Events]:
         split = cache(lambda: [line for line in text.split(b"\n") if line.strip()])
 
         def rejected(number: int, reason: str) -> None:
             self._reject(reason, split()[number])
 
-        if lines.overlong:
-            self._reject(f"the line is longer than {BATCH_BYTES >> 20} MB", text[:1000])
-        if lines.overlong or not text or text.isspace():
-            return Events({}, np.arange(0), rejected)
-        with suppress(pa.ArrowException, ValueError, RecursionError):
+        if not text or text.isspace():
+            return
+        try:
             columns = self._read_typed(text)
-            return Events(columns, np.arange(len(columns[self._needs[0]])), rejected)
-        return self._read_each(split(), rejected)
+            rows = len(columns[self._needs[0]])
+        except (pa.ArrowException, ValueError, RecursionError):
+            columns, rows = {}, 0
+        middle = text.find(b"\n", len(text) // 2, -1) + 1
+        # Arrow also takes objects that share a line, which would put the rows out of step with the lines.
+        if rows and (rows == text.count(b"\n") or rows == len(split())):
+            yield Events(columns, np.arange(rows), rejected)
+        elif middle and len(text) > _SLOW_BYTES:
+            yield from self._parse(text[:middle])
+            yield from self._parse(text[middle:])
+        else:
+            yield self._read_each(split(), rejected)
 
     def _read_typed(self, text: bytes) -> dict[Need, Array]:
         """With the types of the first line."""
@@ -119,7 +133,7 @@ class Parser:
             try:
                 record = _record(line)
             except (ValueError, RecursionError) as error:
-                rejected(number, "it is not UTF-8" if isinstance(error, UnicodeError) else line_problem(line, error))
+                rejected(number, _problem(line, error))
                 continue
             try:
                 rows.append([_cell(value_at(record, _path(record, need.name)), need) for need in self._needs])
@@ -143,6 +157,12 @@ def _record(line: bytes) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise ValueError("it is not an object")
     return record
+
+
+def _problem(line: bytes, error: Exception) -> str:
+    if b"\0" in line:
+        return "it holds NUL bytes; a writer that does not append leaves them after a truncation"
+    return "it is not UTF-8" if isinstance(error, UnicodeError) else line_problem(line, error)
 
 
 def _path(record: dict[str, Any], name: str) -> FieldPath:

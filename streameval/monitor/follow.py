@@ -30,11 +30,15 @@ class FileLog(Log):
         self._path, self._limit = path.absolute(), (0, 0)
         self._file: BinaryIO | None = None
         self._inode = self._offset = self._mark = 0
+        # Until a byte is read there is no content to go by, so any copy made after this time is unread.
+        self._copies_after: int | None = None
         if position:
             self._inode, self._offset, self._mark = position["inode"], position["offset"], position["mark"]
-            self._inside_overlong = position["inside_overlong"]
+            self._inside_overlong, self._copies_after = position["inside_overlong"], position["copies_after"]
             self._find_again()
-        elif not self._open(self._path):
+        elif self._open(self._path):
+            self._copies_after = max((status.st_mtime_ns for _, status in self._rotated()), default=0)
+        else:
             raise MissingLogError(f"{path}: there is no such file; create it empty if nothing has been logged yet")
 
     def position(self) -> dict[str, Any]:
@@ -43,6 +47,7 @@ class FileLog(Log):
             "offset": self._offset,
             "mark": self._mark,
             "inside_overlong": self._inside_overlong,
+            "copies_after": self._copies_after,
         }
 
     def stop_at_present_end(self, stop: bool) -> None:
@@ -51,6 +56,10 @@ class FileLog(Log):
 
     def read(self) -> Lines:
         self.at_end = True
+        if (after := self._copies_after) is not None:
+            copies = [path for path, status in self._rotated() if status.st_mtime_ns > after and status.st_size]
+            if copies and self._open(copies[0]):
+                self._copies_after = None
         if self._file is None and not self._open(self._path):
             return Lines(b"")
         assert self._file is not None
@@ -65,7 +74,7 @@ class FileLog(Log):
             return Lines(b"")
         is_drained, was_overlong = len(data) < BATCH_BYTES, self._inside_overlong
         lines, used = self._cut(data, is_drained and successor is not None)
-        self._offset += used
+        self._offset, self._copies_after = self._offset + used, None if used else self._copies_after
         self._mark = _mark(self._file, self._offset)
         self.at_end = is_drained and successor is None and not (was_overlong and used)
         if successor is not None and is_drained and used == len(data):

@@ -1,6 +1,7 @@
 """A JSON Lines file that is committed together with the monitor's state."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ class Journal:
         self._path, self._cap = path.absolute(), cap
         self._waiting = bytearray()
         with self._path.open("ab") as file:
-            if committed and committed["name"] == path.name and committed["size"] < file.tell():
+            status = os.fstat(file.fileno())
+            is_same = committed and (committed["name"], committed["inode"]) == (path.name, status.st_ino)
+            if committed and is_same and committed["size"] < status.st_size:
                 file.truncate(committed["size"])
         self._size = self._path.stat().st_size
 
@@ -30,6 +33,10 @@ class Journal:
         """The file is opened anew each time, so it may be emptied or moved away to make room."""
         with self._path.open("ab") as file:
             file.write(self._waiting)
-            self._size = file.tell()
+            file.flush()
+            if self._waiting and self._path.is_file():
+                os.fsync(file.fileno())
+            status = os.fstat(file.fileno())
         self._waiting.clear()
-        return {"name": self._path.name, "size": self._size}
+        self._size = status.st_size
+        return {"name": self._path.name, "inode": status.st_ino, "size": self._size}

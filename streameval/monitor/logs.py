@@ -7,7 +7,6 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 # Also the longest line.
@@ -64,12 +63,19 @@ def _is_object(line: bytes) -> bool:
         return False
 
 
+def _open_pipe(path: str) -> int:
+    """A blocking open would wait for a writer, and no signal could end that wait."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
+    os.set_blocking(descriptor, True)
+    return descriptor
+
+
 class PipeLog(Log):
     """Standard input or a named pipe. What was read cannot be read again after a crash."""
 
     def __init__(self, path: str) -> None:
         super().__init__("standard input" if path == "-" else path)
-        self._descriptor = os.dup(sys.stdin.fileno()) if path == "-" else os.open(Path(path), os.O_RDONLY)
+        self._descriptor = os.dup(sys.stdin.fileno()) if path == "-" else _open_pipe(path)
         self._pending, self._closed, self._once = bytearray(), False, False
 
     def read(self) -> Lines:

@@ -126,6 +126,7 @@ class Monitor:
             due = reviewed = monotonic()
             is_done, is_unsaved = False, True
             while not is_done:
+                next_poll = monotonic() + _POLL_SECONDS
                 has_read, is_caught_up = self._step()
                 is_unsaved |= has_read or not is_caught_up
                 has_ended = once or all(log.ended for log in self._logs)
@@ -138,7 +139,8 @@ class Monitor:
                     # However much a checkpoint has to do, it gets at most a third of the time.
                     due, is_unsaved = monotonic() + max(_COMMIT_SECONDS, 2 * (monotonic() - began)), not review
                 if is_caught_up and not is_done:
-                    sleep(_POLL_SECONDS)
+                    # A pipe has done its waiting in `read`, and any more would block its writer.
+                    sleep(max(0, next_poll - monotonic()))
             self._stopping = False
 
     def stop(self) -> None:
@@ -191,7 +193,7 @@ class Monitor:
         for at, (log, parser) in enumerate(zip(self._logs, self._parsers, strict=True)):
             lines = log.read()
             has_read |= bool(lines.text)
-            if len(events := parser.parse(lines)):
+            for events in filter(len, parser.parse(lines)):
                 with self._lock:
                     self._scorer.add(at, events)
         self._stepped = monotonic()

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from streameval.core.errors import StreamevalError
+from streameval.core.errors import StateError, StreamevalError
+from streameval.grouping.sliding import merged
 from streameval.grouping.times import SECOND
 from streameval.grouping.windowed import NEVER
 from streameval.metrics.binary_result import BinaryResult
@@ -44,7 +45,15 @@ class MonitorCollector(Collector):
     def __init__(self, monitor: "Monitor", max_slices: int) -> None:
         self._monitor, self._max_slices = monitor, max_slices
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> list[Metric]:
+        """A closed monitor must not fail the scrape, which may carry a whole service's metrics."""
+        try:
+            families = list(self._families())
+        except StateError:
+            families = []
+        return [GaugeMetricFamily("streameval_up", "1 until the monitor is closed.", bool(families)), *families]
+
+    def _families(self) -> Iterator[Metric]:
         gauges = _Gauges()
         with self._monitor._reading():
             scorer, counts = self._monitor._scorer, self._monitor._counts()
@@ -79,7 +88,8 @@ class MonitorCollector(Collector):
             "label_coverage_ratio", "The share of its predictions with a label.", labelled / max(predictions, 1), labels
         )
 
-        slicer, slices = scorer.accumulator._slicer, next(scorer.accumulator._slide([(start, end)]))
+        slicer, panes = scorer.accumulator._slicer, scorer.accumulator._panes
+        slices = merged(panes[pane] for pane in panes.irange(start, end - 1))
         gauges.add_result("", slicer._metric._result(slicer._total(slices.values(), 0), confidence), labels)
         if slicer._names:
             largest = heapq.nlargest(self._max_slices, sorted(slices), key=lambda key: slices[key].rows)
@@ -87,9 +97,11 @@ class MonitorCollector(Collector):
                 "omitted_slices", "Slices that have no series, being past the cap.", len(slices) - len(largest), labels
             )
             names = _label_names(slicer._names)
-            for key in {tuple(text[:_MAX_LABEL_LENGTH] for text in key): key for key in reversed(largest)}.items():
-                keyed = {**labels, **dict(zip(names, key[0], strict=True))}
-                gauges.add_result("slice_", slicer._metric._result(slices[key[1]], confidence), keyed)
+            # Keys that are alike once cut would make one series twice, so the largest stands for them.
+            by_label = {tuple(text[:_MAX_LABEL_LENGTH] for text in key): key for key in reversed(largest)}
+            for texts, key in by_label.items():
+                keyed = {**labels, **dict(zip(names, texts, strict=True))}
+                gauges.add_result("slice_", slicer._metric._result(slices[key], confidence), keyed)
 
 
 class _Gauges:

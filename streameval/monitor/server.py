@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from time import monotonic
 from typing import Any
 
-from streameval.core.errors import InputError, StateError, quoted
+from streameval.core.errors import InputError, quoted
 from streameval.monitor.monitor import Monitor
 
 _STALLED_SECONDS = 120
@@ -44,10 +44,7 @@ def serving(monitor: Monitor, address: tuple[str, int], max_slices: int) -> Iter
                 self._answer(404, b"there are /metrics and /healthz\n")
             else:
                 encode, kind = exposition.choose_encoder(self.headers.get("Accept", ""))
-                try:
-                    self._answer(200, encode(registry), kind)
-                except StateError:
-                    self._answer(503, b"the monitor has stopped\n")
+                self._answer(200, encode(registry), kind)
 
         def _answer(self, status: int, body: bytes, kind: str = "text/plain") -> None:
             self.send_response(status)

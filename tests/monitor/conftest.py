@@ -1,0 +1,8 @@
+import pytest
+
+from tests.monitor.rig import Rig
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path)

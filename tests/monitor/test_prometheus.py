@@ -1,0 +1,101 @@
+"""The collector, the server, and a real Prometheus that scrapes it."""
+
+import json
+import shutil
+import socket
+import subprocess
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+import streameval as se
+from tests.monitor.rig import HOUR, append, command, hourly, running, wait_for
+
+client = pytest.importorskip("prometheus_client")
+needs_programs = pytest.mark.skipif(
+    not (shutil.which("prometheus") and shutil.which("promtool")), reason="needs prometheus and promtool"
+)
+
+# In the first hour one of four pairs is in the right order; the last row closes that hour.
+ROWS = [(0, 0.2, 1, "a"), (0, 0.6, 1, "a"), (0, 0.4, 0, "a"), (0, 0.8, 0, 'b"\n'), (HOUR, 0.5, 1, "a")]
+RECORDS = [dict(zip(["at", "score", "label", "Shop-Id"], row, strict=True)) for row in ROWS]
+
+
+def get(address, path):
+    with build_opener(ProxyHandler({})).open(f"http://{address}{path}", timeout=60) as response:
+        return response.read().decode()
+
+
+def registry_of(monitor, **options):
+    registry = client.CollectorRegistry(auto_describe=True)
+    client.Counter("requests", "The service's own.", registry=registry).inc()
+    registry.register(monitor.collector(**options))
+    return registry
+
+
+def test_in_a_services_own_registry(rig):
+    with rig.monitor(hourly(se.Sliced(se.BinaryAccumulator())), by="Shop-Id", alerts=["auc < 0.3"]) as monitor:
+        value, complete = registry_of(monitor, max_slices=1).get_sample_value, {"window": "complete"}
+        assert value("streameval_predictions_total") == 0
+        append(rig.log, *RECORDS, b"{")
+        monitor.run(once=True)
+        assert [value(f"streameval_{name}") for name in ("up", "predictions_total", "rejected_total")] == [1, 5, 1]
+        assert value("streameval_auc", complete) == 1 / 4
+        assert value("streameval_recall", complete | {"threshold": "0.5"}) == 1 / 2
+        assert value("streameval_slice_auc", complete | {"by_shop_id": "a"}) == 1 / 2
+        assert value("streameval_slice_rows", complete | {"by_shop_id": 'b"\n'}) is None
+        assert value("streameval_omitted_slices", complete) == 1
+        assert value("streameval_rows", {"window": "latest"}) == 1
+        assert value("streameval_auc", {"window": "latest"}) is None
+        assert value("streameval_alert_firing", {"rule": "auc < 0.3"}) == 1
+    assert (value("streameval_up"), value("requests_total")) == (0, 1)
+
+
+@pytest.mark.prometheus
+@needs_programs
+@pytest.mark.parametrize(
+    ("prototype", "prediction", "sample"),
+    [
+        (se.BinaryAccumulator(thresholds=[0.1, 0.5]), "score", 'streameval_auc{window="complete"} 0.25'),
+        (se.RegressionAccumulator(), "score", 'streameval_mape_ratio{window="latest"} 0.5'),
+        (se.MulticlassAccumulator(), "label", 'streameval_accuracy{window="complete"} 1.0'),
+    ],
+)
+def test_promtool_accepts_the_metrics(rig, prototype, prediction, sample):
+    append(rig.log, *RECORDS)
+    with rig.monitor(hourly(se.Sliced(prototype)), by="Shop-Id", prediction=prediction, alerts=["n > 0"]) as monitor:
+        monitor.run(once=True)
+        page = client.generate_latest(registry_of(monitor)).decode()
+    assert sample in page.splitlines()
+    done = subprocess.run(["promtool", "check", "metrics"], input=page, capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+@pytest.mark.prometheus
+@needs_programs
+def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, examples, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        web = f"127.0.0.1:{probe.getsockname()[1]}"
+
+    def firing():
+        try:
+            alerts = json.loads(get(web, "/api/v1/alerts"))["data"]["alerts"]
+        except OSError:
+            return {}
+        firing = {alert["labels"]["alertname"]: alert for alert in alerts if alert["state"] == "firing"}
+        return len(firing) >= 2 and firing
+
+    with command(rig.log, "--listen", "127.0.0.1:0", "--alert", "auc < 0.7") as monitor:
+        address = monitor.stderr.readline().decode().split()[-1]
+        assert get(address, "/healthz") == "ok\n"
+        with pytest.raises(HTTPError, match="404"):
+            get(address, "/")
+        config = shutil.copytree(examples / "prometheus", tmp_path / "config") / "prometheus.yml"
+        config.write_text(config.read_text().replace("15s", "500ms").replace("127.0.0.1:9464", address))
+        flags = [f"--config.file={config}", f"--web.listen-address={web}", f"--storage.tsdb.path={tmp_path / 'tsdb'}"]
+        with running("prometheus", *flags, stderr=subprocess.DEVNULL):
+            append(rig.log, *RECORDS * 25)
+            alerts = wait_for(firing)
+    assert set(alerts) == {"ModelRanksBadly", "MonitorRuleIsTrue"}
+    assert alerts["ModelRanksBadly"]["annotations"]["summary"] == "AUC was 0.250 in the last complete window"
