@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from streameval.cli.options import Reading, Verdict, usage
+from streameval.cli.options import Reading, Report, usage
 from streameval.cli.settings import RowSettings, ScoreSettings
 
 
@@ -15,7 +15,7 @@ class Models:
     candidate: Annotated[str, Option(metavar="COLUMN", help="The new model's output.", show_default=False)]
 
 
-def binary(models: Models, settings: ScoreSettings, reading: Reading, output: Verdict) -> None:
+def binary(models: Models, settings: ScoreSettings, reading: Reading, output: Report) -> None:
     """DeLong's paired test on AUC, and paired tests on log loss and Brier score.
 
     \b
@@ -25,7 +25,7 @@ def binary(models: Models, settings: ScoreSettings, reading: Reading, output: Ve
     _compare(models, settings, reading, output)
 
 
-def regression(models: Models, settings: RowSettings, reading: Reading, output: Verdict) -> None:
+def regression(models: Models, settings: RowSettings, reading: Reading, output: Report) -> None:
     """Paired tests on MAE and MSE.
 
     \b
@@ -35,8 +35,8 @@ def regression(models: Models, settings: RowSettings, reading: Reading, output: 
     _compare(models, settings, reading, output)
 
 
-def _compare(models: Models, settings: RowSettings, reading: Reading, output: Verdict) -> None:
-    from streameval.cli.output import Gates, show
+def _compare(models: Models, settings: RowSettings, reading: Reading, output: Report) -> None:
+    from streameval.cli.output import Gates, local, origin, show, write_page
     from streameval.cli.progress import progress_bar
     from streameval.jobs.compare import Comparison
     from streameval.report.slices import View
@@ -48,6 +48,11 @@ def _compare(models: Models, settings: RowSettings, reading: Reading, output: Ve
         comparison = Comparison(settings.build(), *columns, output.confidence)
     gates = Gates(output, comparison.run(Source([]), 1))
     with progress_bar() as progress:
-        result = comparison.run(reading.source(progress), reading.threads)
+        source = reading.source(progress)
+        output.protect(local(source.files))
+        result = comparison.run(source, reading.threads)
     show(result, tables(result, View()), result.to_dict() if output.json else None)
+    if output.html:
+        about = f"Candidate {models.candidate} and baseline {models.baseline} against {settings.actual}"
+        write_page(output.html, result, f"{about}, from {origin(source.files)}", View())
     gates.enforce(result)

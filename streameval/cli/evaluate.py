@@ -31,7 +31,7 @@ def binary(
 
     \b
     Examples:
-      streameval binary scores.csv --prediction score --actual label
+      streameval binary scores.csv --prediction score --actual label --html report.html
       streameval binary logs/ --prediction p --actual outcome --positive fraud --threshold-for recall=0.8
       streameval binary scores.csv --prediction score --actual label --by region --require 'auc >= 0.7'
     """
@@ -66,7 +66,9 @@ def multiclass(
 
 
 def merge(
-    states: Annotated[list[str], typer.Argument(metavar="STATE...", help="Files written by --save, or globs of them.")],
+    states: Annotated[
+        list[str], typer.Argument(metavar="STATE...", help="Files from --save, monitors' folders, or globs.")
+    ],
     lending: Lending,
     output: Output,
 ) -> None:
@@ -76,13 +78,16 @@ def merge(
     Example:
       streameval merge 'shards/*.state' --save all.state
     """
-    from streameval.cli.output import Delivery, warn
+    from streameval.cli.output import Delivery, local, origin, warn
     from streameval.jobs.merge import merge_states, read_states
+    from streameval.sources.paths import expand
 
+    files = expand(states)
+    output.protect_states(local(files))
     parts = read_states(states, warn)
     _, total = next(parts)
     delivery = Delivery(total, output, lending)
-    delivery.deliver(merge_states(total, parts))
+    delivery.deliver(merge_states(total, parts), about=f"From {origin(files)}")
 
 
 def _evaluate(
@@ -94,7 +99,7 @@ def _evaluate(
     lending: Lending,
     memory: str | None = None,
 ) -> None:
-    from streameval.cli.output import Delivery
+    from streameval.cli.output import Delivery, local, origin
     from streameval.cli.progress import progress_bar
     from streameval.jobs import exact
     from streameval.jobs.accumulate import run
@@ -108,7 +113,10 @@ def _evaluate(
         budget = None if memory is None else exact.parse_memory(memory)
     with progress_bar() as progress:
         source = reading.source(progress)
-        output.protect(file.path for file in source.files or () if file.filesystem is None)
+        output.protect(local(source.files))
         total = run(source, accumulator, columns, reading.threads)
         result = exact.refine(source, total, columns, budget, reading.threads, output.confidence) if budget else None
-    delivery.deliver(total, result)
+    predicted = settings.predicted()
+    scored = predicted if isinstance(predicted, str) else "Class probabilities"
+    weighted = f", weighted by {settings.weight}" if settings.weight else ""
+    delivery.deliver(total, result, f"{scored} against {settings.actual}{weighted}, from {origin(source.files)}")

@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path, PurePath
 from typing import Any
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from streameval.cli.options import Lending, Output, Verdict, usage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError
+from streameval.core.files import replacing
 from streameval.core.result import Result, plain
 from streameval.metrics.binary_result import BinaryResult
 from streameval.metrics.confusion import Confusion
@@ -19,6 +21,7 @@ from streameval.report.formatting import Table, amount, printable, span
 from streameval.report.slices import View
 from streameval.report.tables import tables
 from streameval.rules import Check, Measure, Rule
+from streameval.sources.paths import File
 
 GATE_FAILED = 3
 _MAX_LISTED = 20
@@ -73,6 +76,24 @@ def show(result: Result, parts: Iterator[Table], document: dict[str, Any] | None
         print(text.notes(result.notes), file=sys.stderr)
 
 
+def local(files: Sequence[File] | None) -> list[str]:
+    return [file.path for file in files or () if file.filesystem is None]
+
+
+def origin(files: Sequence[File] | None) -> str:
+    """Without folders, since a report is sent on."""
+    first, *rest = [PurePath(file.name).name for file in files or ()] or ["no file"]
+    return first + (f" and {len(rest):,} more" if rest else "")
+
+
+def write_page(path: Path, result: Result, about: str, view: View, more: Sequence[Table] = ()) -> None:
+    from streameval.report.page import page
+
+    html = page(result, None, about, view, more)
+    with replacing(path) as file:
+        file.write(html.encode())
+
+
 class Delivery:
     """Made before any row is read, so that a mistake in the options costs no pass over the data."""
 
@@ -88,7 +109,7 @@ class Delivery:
                 raise InputError("--threshold-for and --gains need a binary state")
         self._view, self._gates = View(sort_by, output.min_rows, output.top), Gates(output, empty)
 
-    def deliver(self, accumulator: Accumulator[Any], result: Result | None = None) -> None:
+    def deliver(self, accumulator: Accumulator[Any], result: Result | None = None, about: str = "") -> None:
         """The result is printed first, so that it is not lost if a file cannot be written."""
         output = self._output
         result = result or accumulator.compute(confidence=output.confidence)
@@ -109,6 +130,8 @@ class Delivery:
             from streameval.report.export import export
 
             export(result, document, output.output)
+        if output.html:
+            write_page(output.html, result, about, self._view, parts)
         self._gates.enforce(result, output.min_rows)
 
 

@@ -1,10 +1,13 @@
-"""What every result can do: print itself and turn into JSON-safe values."""
+"""What every result can do: print itself, draw itself and turn into JSON-safe values."""
 
 import dataclasses
 import math
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar, NoReturn, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Interval: TypeAlias = tuple[float, float]
 UNDEFINED: Interval = (math.nan, math.nan)
@@ -56,6 +59,44 @@ class Result(Record):
         from streameval.report.text import describe
 
         return describe(self)
+
+    def plot(
+        self, kind: str, ax: "Axes | None" = None, *, metric: str | None = None, threshold: float | None = None
+    ) -> "Axes":
+        """Draw on `ax`, or on a new pyplot figure, and return the axes. Needs the extra `report`.
+
+        Args:
+            kind: For a binary result "roc", "precision_recall", "calibration", "scores", "gains" or "confusion";
+                multiclass, "confusion" or "classes"; regression, "errors"; a comparison, "differences".
+                A sliced result adds "slices", and a windowed one "time".
+            metric: What "slices" and "time" show, named as in a rule: "log_loss", "recall@0.5".
+            threshold: Of a binary "confusion", in place of the lowest declared one.
+        """
+        from streameval.report.extra import require_extra
+
+        require_extra("matplotlib")
+        from streameval.report.plots import plot
+
+        options = {"metric": metric, "threshold": threshold}
+        return plot(self, kind, ax, {name: value for name, value in options.items() if value is not None})
+
+    def to_html(self, *, title: str | None = None) -> str:
+        """A report as one page that needs no network, to be saved as UTF-8. Needs the extra `report`."""
+        from streameval.report.extra import require_extra
+
+        require_extra()
+        from streameval.report.page import page
+
+        return page(self, title)
+
+    def _repr_html_(self) -> str:
+        from streameval.report.notebook import notebook
+
+        return notebook(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """A notebook stores this text beside the tables; `repr` would store every slice."""
+        printer.text(str(self))
 
 
 def is_interval(name: str) -> bool:

@@ -26,6 +26,7 @@ class View(NamedTuple):
     sort_by: Measure | None = None
     min_rows: int = 0
     top: int = 20
+    key_width: int = _MAX_KEY_WIDTH
 
 
 class Column(NamedTuple):
@@ -79,10 +80,8 @@ def _auc(result: BinaryResult) -> str:
     return span(result.auc_bounds, 3) if result.auc_bounds[1] - result.auc_bounds[0] > WIDE else rate(result.auc)
 
 
-def key_cells(key: Mapping[str, str]) -> list[str]:
-    return [
-        text[: _MAX_KEY_WIDTH - 3] + "..." if len(text) > _MAX_KEY_WIDTH else text or "(empty)" for text in key.values()
-    ]
+def key_cells(key: Mapping[str, str], width: int = _MAX_KEY_WIDTH) -> list[str]:
+    return [text[: width - 3] + "..." if len(text) > width else text or "(empty)" for text in key.values()]
 
 
 def weakest(result: SlicedResult[Any], view: View) -> Sequence[Any]:
@@ -102,7 +101,7 @@ def slice_table(result: SlicedResult[Any], view: View) -> Table:
     if str(measure) not in [column.name for column in columns]:
         columns.insert(1, Column(str(measure), lambda part: amount(measure.read(part).value)))
     shown, names = weakest(result, view)[: view.top], list(result.slices[0].key)
-    rows = [[*key_cells(part.key), *(column.cell(part.result) for column in columns)] for part in shown]
+    rows = [[*key_cells(part.key, view.key_width), *(column.cell(part.result) for column in columns)] for part in shown]
     left_out = len(result.slices) - len(shown)
     footer = f"{left_out:,} of {len(result.slices):,} slices are left out; --output or to_table() gives them all."
     header = [*names, *(column.name for column in columns)]

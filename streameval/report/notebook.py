@@ -1,0 +1,17 @@
+"""A result as a notebook shows it."""
+
+import html
+from importlib.util import find_spec
+
+from streameval.core.result import Result
+from streameval.report.slices import View
+from streameval.report.tables import tables
+
+
+def notebook(result: Result) -> str:
+    """Showing a value must not fail, so without the extra this gives the printed tables."""
+    if find_spec("jinja2") is None:
+        return f"<pre>{html.escape(str(result))}</pre>"
+    from streameval.report.templating import render
+
+    return render("notebook.html", tables=tables(result, View()), notes=result.notes)

@@ -1,0 +1,70 @@
+"""Results of every kind, ordinary and awkward, for the tests of plots and pages."""
+
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+import streameval as se
+from tests import shapes
+
+HOSTILE = ["</script><script>window.hacked=1</script>", "$x$", r"$\frac{$", "北京市", '<b id="x">&amp;', "{{ 7*7 }}"]
+N = 3000
+SCORES, LABELS = shapes.rows("ordinary", N)
+_rng = np.random.default_rng(1)
+KEYS = np.array(HOSTILE)[_rng.choice(6, N, p=[0.5, 0.3, 0.1, 0.05, 0.03, 0.02])]
+HOURS = _rng.choice(np.r_[0:240, 312:480], N)
+TIMES = np.datetime64("2024-03-01T00") + HOURS.astype("timedelta64[h]")
+ACTUAL = _rng.gamma(4, 25, N)
+FORECAST = ACTUAL + _rng.normal(2, 15, N)
+GUESSES = np.where(_rng.random(N) < 0.7, KEYS, _rng.permutation(KEYS))
+
+
+def _binary(scores=SCORES, labels=LABELS, weight=None, **settings):
+    return se.BinaryAccumulator(**settings).update(scores, labels, weight=weight).compute()
+
+
+def _compared(accumulator, old, new, actual):
+    return se.compare(pa.table({"a": old, "b": new, "y": actual}), accumulator, baseline="a", candidate="b", actual="y")
+
+
+_MAKERS = {
+    "binary": lambda: _binary(thresholds=[0.1, 0.5]),
+    "coarse": lambda: _binary(*shapes.rows("cluster", N), max_buckets=16),
+    "rare": lambda: _binary(*shapes.rows("rare", 50_000)),
+    "logits": lambda: _binary(*shapes.rows("logits", N), logits=True, inclusive=False),
+    "scorecard": lambda: _binary(np.round(700 - 200 * SCORES), higher_is_positive=False, thresholds=[600]),
+    "weighted": lambda: _binary(weight=ACTUAL / 7, thresholds=[]),
+    "infinite": lambda: _binary([-np.inf, -1.7e308, 0.2, 0.7, 1.7e308, np.inf], [0, 1, 0, 1, 0, 1]),
+    "constant": lambda: _binary([0.3] * 4, [0, 1, 0, 0]),
+    "only negatives": lambda: _binary([0.1, 0.7], [0, 0]),
+    "only positives": lambda: _binary([np.inf], [1]),
+    "empty": lambda: se.BinaryAccumulator().compute(),
+    "regression": lambda: se.RegressionAccumulator(quantiles=[0.5, 0.99]).update(FORECAST, ACTUAL).compute(),
+    "empty regression": lambda: se.RegressionAccumulator().compute(),
+    "multiclass": lambda: se.MulticlassAccumulator().update(GUESSES, KEYS).compute(),
+    "many classes": lambda: se.MulticlassAccumulator().update((HOURS + LABELS) % 40, HOURS % 40).compute(),
+    "empty multiclass": lambda: se.MulticlassAccumulator().compute(),
+    "sliced": lambda: se.Sliced(se.BinaryAccumulator()).update(SCORES, LABELS, by={"$地区$</th>": KEYS}).compute(),
+    "empty sliced": lambda: se.Sliced(se.RegressionAccumulator()).compute(),
+    "windowed": lambda: se.Windowed(se.BinaryAccumulator(), size="1d").update(SCORES, LABELS, time=TIMES).compute(),
+    "windowed slices": lambda: (
+        se.Windowed(se.Sliced(se.RegressionAccumulator()), size="1h", timezone="Asia/Shanghai")
+        .update(FORECAST, ACTUAL, time=TIMES, by=HOURS % 24)
+        .compute()
+    ),
+    "empty windowed": lambda: se.Windowed(se.BinaryAccumulator()).compute(),
+    "compared": lambda: _compared(se.BinaryAccumulator(), (SCORES + ACTUAL / 400).clip(0, 1), SCORES, LABELS),
+    "compared regression": lambda: _compared(se.RegressionAccumulator(), FORECAST, FORECAST - 2, ACTUAL),
+}
+NAMES = list(_MAKERS)
+
+
+@cache
+def result(name):
+    return _MAKERS[name]()
+
+
+@cache
+def html(name):
+    return result(name).to_html()

@@ -1,0 +1,73 @@
+"""The HTML page as a file: what writes it, and what it holds."""
+
+import sys
+from html import escape, unescape
+
+import numpy as np
+import pytest
+
+import streameval as se
+from tests import shapes
+from tests.report.results import NAMES, html, result
+
+CANCER = ["--prediction", "score", "--actual", "malignant"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_page_and_a_notebook_show_every_note_and_no_ones_markup(name):
+    for text in html(name), result(name)._repr_html_():
+        assert all(note in unescape(text) for note in result(name).notes)
+        assert "<script>window" not in text
+        assert '<b id="x">' not in text
+
+
+def test_a_notebook_gets_tables_or_without_the_extra_plain_text(monkeypatch):
+    assert '<td class="words">&lt;b id=&#34;x&#34;&gt;&amp;amp;</td>' in result("sliced")._repr_html_()
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    assert result("sliced")._repr_html_() == f"<pre>{escape(str(result('sliced')))}</pre>"
+
+
+def test_a_page_is_made_from_the_state_alone_and_stays_small():
+    scores, labels = shapes.rows("ordinary", 250_000)
+    sliced = se.Sliced(se.BinaryAccumulator()).update(scores, labels, by=np.arange(250_000) % 1_000)
+    for _ in range(12):
+        sliced += sliced
+    page = sliced.compute().to_html()
+    assert "1,024,000,000" in page
+    assert len(page.encode()) < 2_000_000
+    assert se.from_bytes(sliced.to_bytes()).compute().to_html() == page
+
+
+def test_every_evaluating_command_writes_one(cli, examples, tmp_path):
+    cancer, state, page = examples / "breast_cancer.csv", tmp_path / "<i>&.state", tmp_path / "page.html"
+    models = ["--baseline", "baseline", "--candidate", "score", "--actual", "malignant"]
+    for command, words in [
+        (["binary", cancer, *CANCER, "--save", state], "score against malignant, from breast_cancer.csv"),
+        (["merge", state], "From &lt;i&gt;&amp;.state"),
+        (["regression", examples / "diabetes.csv", "--prediction", "predicted", "--actual", "baseline"], "MAPE"),
+        (["multiclass", examples / "wine.csv", "--prediction", "predicted", "--actual", "cultivar"], "Macro F1"),
+        (["compare", "binary", cancer, *models], "Two classifiers compared"),
+    ]:
+        assert cli(*command, "--html", page).code == 0
+        text = page.read_text(encoding="utf-8")
+        assert words in text
+        assert str(tmp_path) not in text
+
+
+def test_a_failed_gate_still_leaves_the_page(cli, examples, tmp_path):
+    flags = ["--require", "auc > 0.99", "--html", tmp_path / "page.html"]
+    assert cli("binary", examples / "breast_cancer.csv", *CANCER, *flags).code == 3
+    assert "0.9837" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_page_never_replaces_a_source(cli, tmp_path):
+    (rows := tmp_path / "rows.csv").write_text("score,malignant\n0.5,1\n")
+    assert cli("binary", rows, *CANCER, "--html", rows).code == 2
+    assert rows.read_text() == "score,malignant\n0.5,1\n"
+
+
+def test_a_missing_extra_is_found_before_any_row_is_read(cli, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    outcome = cli("binary", tmp_path / "absent.csv", *CANCER, "--html", tmp_path / "page.html")
+    assert outcome.code == 2
+    assert "[report]" in outcome.err
