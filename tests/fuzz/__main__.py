@@ -1,6 +1,6 @@
 """python -m tests.fuzz state|header|rule|duration [SECONDS] searches with atheris, in 2 GB of memory.
 
-An input that fails is written to tests/fuzz/findings, where test_findings.py picks it up.
+An input that fails is written to the current folder, as finding-<target>-*.
 """
 
 import sys
@@ -18,8 +18,6 @@ warnings.simplefilter("error", RuntimeWarning)
 with tempfile.TemporaryDirectory() as corpus:
     for at, seed in enumerate(targets.seeds(name)):
         Path(corpus, str(at)).write_bytes(seed)
-    findings = Path(__file__).with_name("findings") / f"{name}-"
-    findings.parent.mkdir(exist_ok=True)
-    flags = [f"-max_total_time={seconds}", "-rss_limit_mb=2048", "-timeout=60", f"-artifact_prefix={findings}"]
+    flags = [f"-max_total_time={seconds}", "-rss_limit_mb=2048", "-timeout=60", f"-artifact_prefix=finding-{name}-"]
     atheris.Setup([sys.argv[0], corpus, *flags], lambda data: targets.run(name, data))
     atheris.Fuzz()

@@ -71,8 +71,10 @@ def _matrix(ax: Axes, names: list[str], counts: Floats, totals: Floats) -> None:
         ax.figure.colorbar(mesh, ax=ax, format=PercentFormatter(1), label="Share of the actual class")
     name_rows(ax, names)
     crowded = len(names) * (max(map(len, names)) + 1) > _WIDTH * 0.8
-    slant = {"rotation": 45 if len(names) <= 10 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(names)), names, **as_text(names) | (slant if crowded else {}))
+    style = as_text(names)
+    if crowded:
+        style.update(rotation=45 if len(names) <= 10 else 90, ha="right", va="center", rotation_mode="anchor")
+    ax.set_xticks(range(len(names)), names, **style)
     ax.set(xlabel="Predicted", ylabel="Actual")
     ax.tick_params(length=0, pad=6)
     ax.spines[:].set_visible(False)
