@@ -3,15 +3,21 @@
 An input that fails is written to the current folder, as finding-<target>-*.
 """
 
+import gc
 import sys
 import tempfile
 import warnings
 from pathlib import Path
+from types import FunctionType
 
 import atheris
 
-with atheris.instrument_imports(include=["streameval"]):
-    from tests.fuzz import targets
+from tests.fuzz import targets
+
+# Atheris's import hook would miss an editable install.
+for function in gc.get_objects():
+    if type(function) is FunctionType and str(function.__module__).startswith("streameval"):
+        atheris.instrument_func(function)
 
 name, seconds = [*sys.argv[1:], 600][:2]
 warnings.simplefilter("error", RuntimeWarning)
