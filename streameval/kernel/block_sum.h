@@ -26,9 +26,8 @@ class Peel {
     return x - (shifted - cast<double>(shifter_));
   }
 
-  void finish(ExactSum& sum, size_t terms) const {
-    sum.add(static_cast<int64_t>(total(counts_) - terms * shifter_), exponent_ - 51);
-  }
+  int64_t count(size_t terms) const { return static_cast<int64_t>(total(counts_) - terms * shifter_); }
+  int unit_exponent() const { return exponent_ - 51; }
 
  private:
   int exponent_;
@@ -48,9 +47,12 @@ inline bool peel_twice(ExactSum& sum, size_t end, int exponent, double* rests, T
     store(rests + i, rest);
     remains |= cast<Bits>(rest);
   }
-  upper.finish(sum, end);
-  lower.finish(sum, end);
-  return any(remains & ~SIGN);
+  // Reduced before the calls: a vector that lives across one is kept in memory, all through the loop.
+  const int64_t upper_count = upper.count(end), lower_count = lower.count(end);
+  const bool is_left = any(remains & ~SIGN);
+  sum.add(upper_count, upper.unit_exponent());
+  sum.add(lower_count, lower.unit_exponent());
+  return is_left;
 }
 
 // term(i) is the vector of terms for the rows from i on. Lanes past row n are ignored.

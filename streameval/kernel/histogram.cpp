@@ -11,6 +11,8 @@ namespace {
 
 constexpr uint32_t NONE = BucketIndex::NONE;
 constexpr size_t MAX_INDEXED = size_t{1} << 27;
+// Fewer rows than this wait in the tail for company, since a lone row would wait out each cache miss.
+constexpr size_t FEW_ROWS = 16;
 
 void count(Bucket& bucket, double score, uint8_t actual, double weight) {
   bucket.low = bucket.low < score ? bucket.low : score;
@@ -18,7 +20,22 @@ void count(Bucket& bucket, double score, uint8_t actual, double weight) {
   bucket.totals[actual] += weight;
 }
 
+void absorb(Bucket& bucket, const Bucket& other) {
+  bucket.low = std::min(bucket.low, other.low);
+  bucket.high = std::max(bucket.high, other.high);
+  bucket.totals[0] += other.totals[0];
+  bucket.totals[1] += other.totals[1];
+}
+
 Bucket empty_at(double score) { return {score, score, {0, 0}}; }
+
+// The place of the last of some ascending values that is at most `limit`, or else 0. No branch is mispredicted.
+template <class Value>
+size_t last_up_to(const std::vector<Value>& values, Value limit) {
+  size_t at = 0;
+  for (size_t span = values.size(); span > 1; span -= span / 2) at += values[at + span / 2] <= limit ? span / 2 : 0;
+  return at;
+}
 
 }  // namespace
 
@@ -33,25 +50,21 @@ Histogram::Histogram(const Histogram& other)
 
 template <class Weight>
 void Histogram::add_indexed(const double* scores, const uint8_t* classes, size_t n, Weight weight) {
-  // A row's slot is fetched twice this many rows before its turn, and its bucket once, so that cache misses overlap.
-  constexpr size_t AHEAD = 16;
-  uint64_t keys[BLOCK + 2 * AHEAD];
-  uint32_t found[BLOCK + AHEAD];
+  uint64_t keys[BLOCK];
+  uint32_t found[BLOCK];
   uint16_t missed[BLOCK];
   loops().keys(scores, n, level_, keys);
-  std::fill_n(keys + n, 2 * AHEAD, keys[0]);
+  loose_ = 0;
 
+  // Finding every bucket before touching any lets the cache misses overlap.
   const BucketIndex::Homes homes = index_.homes();
   Bucket* const buckets = buckets_.data();
-  const auto look_up = [&](size_t i) {
+  for (size_t i = 0; i < n; ++i) {
     found[i] = homes.find(keys[i]);
     prefetch(reinterpret_cast<uintptr_t>(buckets) + sizeof(Bucket) * found[i]);
-  };
-  for (size_t i = 0; i < AHEAD; ++i) look_up(i);
+  }
   size_t misses = 0;
   for (size_t i = 0; i < n; ++i) {
-    prefetch(reinterpret_cast<uintptr_t>(&homes.slot(keys[i + 2 * AHEAD])));
-    look_up(i + AHEAD);
     if (found[i] != NONE) {
       count(buckets[found[i]], scores[i] + 0.0, classes[i], weight(i));
     } else {
@@ -60,9 +73,21 @@ void Histogram::add_indexed(const double* scores, const uint8_t* classes, size_t
   }
   for (size_t miss = 0; miss < misses; ++miss) {
     const size_t i = missed[miss];
-    const uint32_t at = homes.find(keys[i]);
-    count(at != NONE ? buckets_[at] : place(scores[i] + 0.0, keys[i]), scores[i] + 0.0, classes[i], weight(i));
+    count(place(scores[i] + 0.0, keys[i]), scores[i] + 0.0, classes[i], weight(i));
   }
+}
+
+// Takes the loose rows off the tail and adds them to their buckets.
+void Histogram::gather() {
+  double scores[2 * FEW_ROWS] = {}, weights[2 * FEW_ROWS];
+  uint8_t classes[2 * FEW_ROWS];
+  const size_t n = loose_, first = buckets_.size() - n;
+  for (size_t i = 0; i < n; ++i) {
+    const Bucket& row = buckets_[first + i];
+    scores[i] = row.low, classes[i] = row.totals[1] > 0, weights[i] = row.totals[classes[i]];
+  }
+  buckets_.resize(first);
+  add_indexed(scores, classes, n, [&](size_t i) { return weights[i]; });
 }
 
 void Histogram::add(const double* scores, const uint8_t* classes, const double* weights, size_t n) {
@@ -72,10 +97,11 @@ void Histogram::add(const double* scores, const uint8_t* classes, const double* 
     const size_t cap = resolution_->max_buckets;
     buckets_.reserve(std::max(limit_, cap < 2 * limit_ ? cap + cap / 8 : 0) + BLOCK);
   }
-  if (!repeats_) {
+  if (!repeats_ || n < FEW_ROWS) {
     for (size_t i = 0; i < n; ++i) {
       buckets_.emplace_back(empty_at(scores[i] + 0.0)).totals[classes[i]] = weights ? weights[i] : 1;
     }
+    if (repeats_ && (loose_ += n) >= FEW_ROWS) gather();
   } else if (weights) {
     add_indexed(scores, classes, n, [=](size_t i) { return weights[i]; });
   } else {
@@ -85,14 +111,14 @@ void Histogram::add(const double* scores, const uint8_t* classes, const double* 
   if (buckets_.size() >= limit_) settle();
 }
 
-// The bucket, perhaps a new one, of a key that is not in its home slot.
+// The score's bucket, which may be a new one.
 Bucket& Histogram::place(double score, uint64_t key) {
+  if (const uint32_t at = index_.homes().find(key); at != NONE) return buckets_[at];
   const uint32_t next = static_cast<uint32_t>(buckets_.size());
-  const size_t side = piece(score);
-  if (index_.homes().holder(key) == NONE && !is_cut(key, side)) {
+  if (index_.homes().holder(key) == NONE && !is_cut(key)) {
     index_.homes().put(key, next);
   } else {
-    uint32_t& at = detour(key, side);
+    uint32_t& at = detour(key, piece(score));
     if (at != NONE) return buckets_[at];
     at = next;
   }
@@ -108,23 +134,24 @@ uint32_t& Histogram::detour(uint64_t key, size_t side) {
   }
 }
 
-// Whether one of the cuts next to this piece falls in the key's bucket. At level 0 a bucket has one score anyway.
-bool Histogram::is_cut(uint64_t key, size_t side) const {
-  const std::vector<double>& cuts = resolution_->cuts;
-  const auto shares_key = [&](size_t at) { return at < cuts.size() && bucket_key(cuts[at], level_) == key; };
-  return level_ > 0 && (shares_key(side / 2) || shares_key(side / 2 - 1));
+bool Histogram::is_cut(uint64_t key) const {
+  return !cut_keys_.empty() && cut_keys_[last_up_to(cut_keys_, key)] == key;
 }
 
 // Even between two cuts, odd on one.
 size_t Histogram::piece(double score) const {
   const std::vector<double>& cuts = resolution_->cuts;
   if (cuts.empty()) return 0;
-  size_t at = 0;
-  for (size_t span = cuts.size(); span > 1; span -= span / 2) at += cuts[at + span / 2] <= score ? span / 2 : 0;
+  const size_t at = last_up_to(cuts, score);
   return 2 * at + (cuts[at] <= score) + (cuts[at] < score);
 }
 
 void Histogram::build_index() {
+  cut_keys_.clear();
+  // At level 0 a bucket has one score, so no cut divides it.
+  if (level_ > 0) {
+    for (const double cut : resolution_->cuts) cut_keys_.push_back(bucket_key(cut, level_));
+  }
   const int bits = bit_width(limit_ + BLOCK) + (limit_ > 512 && limit_ < 4096 ? 2 : 0);
   if (level_ == 0 || fill_index(bits, false) > 0.03) fill_index(bits, true);
 }
@@ -139,7 +166,7 @@ double Histogram::fill_index(int bits, bool spread) {
     const uint64_t key = bucket_key(buckets_[at].low, level_);
     uint32_t homeless = at;
     all += weight(at);
-    if (!is_cut(key, piece(buckets_[at].low))) {
+    if (!is_cut(key)) {
       if (const uint32_t holder = homes.holder(key); holder == NONE || weight(holder) < weight(at)) {
         homes.put(key, at);
         homeless = holder;
@@ -156,14 +183,24 @@ double Histogram::fill_index(int bits, bool spread) {
 void Histogram::merge(Histogram& other) {
   other.settle();
   if (other.buckets_.empty()) return;
-  // Many small parts wait in the tail and are sorted together, so merging them stays linear.
-  const bool wait = other.level_ <= level_ && other.buckets_.size() < settled_ / 4;
-  if (!wait) settle();
-  buckets_.insert(buckets_.end(), other.buckets_.begin(), other.buckets_.end());
   rows_ += other.rows_;
-  level_ = std::max(level_, other.level_);
-  if (!wait) join(other.buckets_.data(), other.buckets_.size());
-  if (buckets_.size() >= limit_) settle();
+  loose_ = 0;
+  if (other.level_ > level_ || other.buckets_.size() >= settled_ / 2) {
+    settle();
+    buckets_.insert(buckets_.end(), other.buckets_.begin(), other.buckets_.end());
+    level_ = std::max(level_, other.level_);
+    return join(other.buckets_.data(), other.buckets_.size());
+  }
+  // A small part enters as rows do, so merging many stays linear.
+  for (const Bucket& bucket : other.buckets_) {
+    if (repeats_) {
+      if (!index_.is_built()) build_index();
+      absorb(place(bucket.low, bucket_key(bucket.low, level_)), bucket);
+    } else {
+      buckets_.push_back(bucket);
+    }
+    if (buckets_.size() >= limit_) settle();
+  }
 }
 
 void Histogram::settle() {
@@ -178,14 +215,9 @@ void Histogram::settle() {
 void Histogram::join(const Bucket* sorted, size_t n) {
   const Bucket* old = buckets_.data() + settled_;
   Bucket* out = buckets_.data() + buckets_.size();
-  const Bucket* fresh = sorted + n;
-  while (fresh != sorted && old != buckets_.data()) {
-    const bool take_old = old[-1].low > fresh[-1].low;
-    *--out = (take_old ? old : fresh)[-1];
-    old -= take_old;
-    fresh -= !take_old;
+  for (const Bucket *fresh = sorted + n, *const first = buckets_.data(); fresh != sorted; *--out = *--fresh) {
+    while (old != first && old[-1].low > fresh[-1].low) *--out = *--old;
   }
-  std::copy(sorted, fresh, buckets_.data());
   level_ = fitting_level(buckets_, level_);
   combine();
   mark_settled();
@@ -220,9 +252,7 @@ void Histogram::combine() {
     while (cut != cuts.end() && *cut < last->low) ++cut;
     const bool parted = cut != cuts.end() && *cut <= bucket.low && last->low != bucket.low;
     if (key == last_key && !parted) {
-      last->high = std::max(last->high, bucket.high);
-      last->totals[0] += bucket.totals[0];
-      last->totals[1] += bucket.totals[1];
+      absorb(*last, bucket);
     } else {
       *++last = bucket;
       last_key = key;
@@ -233,6 +263,7 @@ void Histogram::combine() {
 
 void Histogram::mark_settled() {
   settled_ = buckets_.size();
+  loose_ = 0;
   repeats_ = settled_ > 0 && settled_ < MAX_INDEXED && (level_ > 0 || rows_ >= 2 * settled_);
   const size_t cap = std::min(resolution_->max_buckets, 8 * (settled_ + MIN_TAIL));
   if (repeats_) {

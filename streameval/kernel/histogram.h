@@ -45,9 +45,10 @@ class Histogram {
 
   template <class Weight>
   void add_indexed(const double* scores, const uint8_t* classes, size_t n, Weight weight);
+  void gather();
   Bucket& place(double score, uint64_t key);
   uint32_t& detour(uint64_t key, size_t side);
-  bool is_cut(uint64_t key, size_t side) const;
+  bool is_cut(uint64_t key) const;
   void join(const Bucket* sorted, size_t n);
   int fitting_level(const std::vector<Bucket>& buckets, int level) const;
   void combine();
@@ -65,6 +66,10 @@ class Histogram {
   size_t rows_ = 0;
   bool repeats_ = false;
   BucketIndex index_;
+  // The last buckets that are one row each, and not in the index.
+  size_t loose_ = 0;
+  // The keys that a cut divides, while there is an index. Their pieces have no home slot.
+  std::vector<uint64_t> cut_keys_;
 };
 
 }  // namespace streameval

@@ -25,12 +25,22 @@ template <class Comparison>
 inline Bits where(Comparison holds) {
   return cast<Bits>(holds);
 }
+
+template <class Vector>
+inline auto lane(Vector x, size_t i) {
+  return x[i];
+}
 #else
 constexpr size_t LANES = 1;
 using Real = double;
 using Bits = uint64_t;
 
 inline Bits where(bool holds) { return holds ? ~Bits{} : Bits{}; }
+
+template <class Vector>
+inline auto lane(Vector x, size_t) {
+  return x;
+}
 #endif
 
 inline Real splat(double value) { return Real{} + value; }
@@ -51,10 +61,9 @@ inline void store(Element* to, Vector x) {
 
 template <class Element, class Vector, class Combine>
 inline Element reduce(Vector x, Combine combine) {
-  Element lanes[LANES];
-  store(lanes, x);
-  for (size_t i = 1; i < LANES; ++i) lanes[0] = combine(lanes[0], lanes[i]);
-  return lanes[0];
+  Element result = lane(x, 0);
+  for (size_t i = 1; i < LANES; ++i) result = combine(result, lane(x, i));
+  return result;
 }
 
 inline double largest(Real x) {

@@ -52,6 +52,21 @@ def test_each_shape(shape):
     assert level > 0
 
 
+@pytest.mark.parametrize(("max_buckets", "digits"), [(300, 17), (300, 2), (None, 3)])
+def test_single_rows_among_chunks_small_merges_and_copies(max_buckets, digits):
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([1, 1, 1, 2, 7, 15, 16, 60], 2_000)
+    scores = rng.random(sizes.sum()).round(digits)
+    labels, weights = rng.integers(0, 2, len(scores)), rng.integers(1, 5, len(scores))
+    acc = se.BinaryAccumulator(thresholds=[0.3, 0.5], max_buckets=max_buckets)
+    for rows, way in zip(np.split(np.arange(len(scores)), sizes.cumsum()[:-1]), rng.random(len(sizes)), strict=True):
+        target = acc.empty() if way < 0.2 else acc
+        target.update(scores[rows], labels[rows], weight=weights[rows])
+        acc = acc.merge(target) if way < 0.2 else acc.copy() if way < 0.22 else acc
+    expected = twin.histogram(scores.tolist(), labels.tolist(), weights.tolist(), max_buckets, [0.3, 0.5])
+    assert histogram_of(acc) == expected
+
+
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("max_buckets", [16, 1_000, None])
 def test_every_exponent_at_once(max_buckets):
