@@ -71,7 +71,6 @@ def other_inputs(scores, labels):
 
 
 def small_calls(scores, labels):
-    scores, labels = scores[: len(scores) // 20], labels[: len(scores) // 20]
     chunks = [(scores[at : at + 32], labels[at : at + 32]) for at in range(0, len(scores), 32)]
     rows = scores.tolist(), labels.tolist()
 

@@ -35,7 +35,7 @@ def rows(shape: str, n: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
 
 
 def colliding(count: int) -> np.ndarray:
-    """About `count` scores whose level-0 keys, times the index's multiplier, agree in all the upper bits."""
+    """About `count` scores whose level-0 keys, times the golden ratio of the index, agree in all the upper bits."""
     keys = np.arange(1, 2 * count, dtype=np.uint64) * np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
     values = (keys[keys >> np.uint64(63) == 1] ^ np.uint64(2**63)).view(np.float64)
     return values[np.isfinite(values)]

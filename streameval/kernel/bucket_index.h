@@ -6,6 +6,11 @@
 
 namespace streameval {
 
+constexpr uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15;
+
+// Every bit of x reaches the upper bits of the result.
+inline uint64_t mixed(uint64_t x) { return (x ^ (x >> 32)) * 0xD6E8FEB86659FD93; }
+
 class BucketIndex {
  public:
   static constexpr uint32_t NONE = ~uint32_t{0};
@@ -35,29 +40,25 @@ class BucketIndex {
   bool is_built() const { return !slots_.empty(); }
   void clear() { slots_.clear(); }
 
-  // Coarse keys are mostly consecutive, so their own low bits are a compact index with few collisions.
-  // Where they are not, multiplying by the golden ratio spreads any run of keys evenly.
-  void reset(int bits, bool spread) {
-    bits_ = bits, spread_ = spread;
+  // The multiplier is odd. With 1, a key's own low bits pick its slot; with any other, the product's upper bits do.
+  void reset(int bits, uint64_t multiplier) {
+    bits_ = bits, multiplier_ = multiplier;
     slots_.assign(size_t{1} << bits, 0);
     detours_.assign(size_t{1} << (bits - 2), NONE);
   }
 
-  Homes homes() { return {slots_.data(), spread_ ? GOLDEN_RATIO : 1, slots_.size() - 1, spread_ ? bits_ : 0}; }
+  Homes homes() { return {slots_.data(), multiplier_, slots_.size() - 1, multiplier_ == 1 ? 0 : bits_}; }
 
   // For a key whose home is taken, and for the pieces of a cut bucket. The caller checks what it finds.
   uint32_t& detour(uint64_t key, size_t piece, int probe) {
-    const uint64_t mixed = (key ^ (key >> 29)) * MIXER + (piece * PROBES + probe) * GOLDEN_RATIO;
-    return detours_[((mixed ^ (mixed >> 32)) * MIXER) >> (66 - bits_)];
+    return detours_[mixed(mixed(key) + (piece * PROBES + probe) * GOLDEN_RATIO) >> (66 - bits_)];
   }
 
  private:
-  static constexpr uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15, MIXER = 0xD6E8FEB86659FD93;
-
   std::vector<uint64_t> slots_;
   std::vector<uint32_t> detours_;
   int bits_ = 0;
-  bool spread_ = false;
+  uint64_t multiplier_ = 1;
 };
 
 }  // namespace streameval

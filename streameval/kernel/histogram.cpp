@@ -153,12 +153,19 @@ void Histogram::build_index() {
     for (const double cut : resolution_->cuts) cut_keys_.push_back(bucket_key(cut, level_));
   }
   const int bits = bit_width(limit_ + BLOCK) + (limit_ > 512 && limit_ < 4096 ? 2 : 0);
-  if (level_ == 0 || fill_index(bits, false) > 0.03) fill_index(bits, true);
+  // Coarse keys are mostly consecutive, so their own low bits are a compact index with few collisions.
+  if (level_ > 0 && fill_index(bits, 1) <= 0.03) return;
+  // Where they are not, the golden ratio spreads any run of keys evenly.
+  if (fill_index(bits, GOLDEN_RATIO) <= 0.5) return;
+  // Scores can be chosen to defeat a fixed multiplier, but not one that is drawn from them.
+  uint64_t digest = 0;
+  for (const Bucket& bucket : buckets_) digest = mixed(digest + ordered(bucket.low));
+  fill_index(bits, digest | 1);
 }
 
 // Of two buckets with one home, the heavier gets it. Returns the share of the weight that does not.
-double Histogram::fill_index(int bits, bool spread) {
-  index_.reset(bits, spread);
+double Histogram::fill_index(int bits, uint64_t multiplier) {
+  index_.reset(bits, multiplier);
   const BucketIndex::Homes homes = index_.homes();
   const auto weight = [&](uint32_t at) { return buckets_[at].totals[0] + buckets_[at].totals[1]; };
   double all = 0, displaced = 0;

@@ -54,7 +54,7 @@ class Histogram {
   void combine();
   void mark_settled();
   void build_index();
-  double fill_index(int bits, bool spread);
+  double fill_index(int bits, uint64_t multiplier);
   size_t piece(double score) const;
 
   std::shared_ptr<const Resolution> resolution_;
