@@ -120,6 +120,13 @@ def test_any_body_with_a_valid_checksum_is_refused_or_usable(state, patch):
     assert "refused" in outcomes
 
 
+@pytest.mark.parametrize("count", [4.0, 2.5, 2.0**96])
+def test_a_confusion_cell_must_count_the_rows(count):
+    body = se.MulticlassAccumulator().update(["a"] * 3, ["b"] * 3).to_bytes()[24:-4]
+    with pytest.raises(se.StateError, match="cells do not hold its rows"):
+        se.from_bytes(sealed(body.replace(struct.pack("<d", 3), struct.pack("<d", count))))
+
+
 @pytest.mark.parametrize("size", [2**25, 2**59 + 1, 2**64 - 1])
 def test_a_huge_size_allocates_nothing(state, size, tmp_path):
     body, path = state[24:-4], tmp_path / "huge.state"

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval import kernel
 from streameval.core import sums
+from streameval.core.arrays import Floats
 from streameval.core.layout import Reader, Writer, require
 
 # Keeps the kernel's 64-bit counters from wrapping.
@@ -44,8 +45,14 @@ def read_summary(reader: Reader, summary: kernel.Summary, scores_need_probabilit
         level, size = reader.unpack("<BQ")
         table = np.frombuffer(reader.raw(32 * size), "<f8").astype(np.float64).reshape(4, -1)
         require(summary.restore_histogram(which, level, table), "a histogram's buckets are invalid")
-        counts_agree = summary.weighted or rows > 2**53 or (table[2:].sum() == rows and not (table[2:] % 1).any())
+        counts_agree = summary.weighted or add_up_to(rows, table[2:])
         require(min(rows, 1) <= size <= rows and counts_agree, "a histogram does not hold the summary's rows")
+
+
+def add_up_to(rows: int, counts: Floats) -> bool:
+    """Past 2**53 a float64 count is rounded, or stops growing."""
+    total = float(counts.sum())
+    return not (counts % 1).any() and (total == rows if rows <= 2**53 else 2**52 < total < rows * 1.001)
 
 
 def _read_sum(reader: Reader) -> bytes:

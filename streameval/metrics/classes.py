@@ -15,7 +15,7 @@ from streameval import kernel
 from streameval.core import layout
 from streameval.core.arrays import Floats
 from streameval.core.labels import Label, in_order
-from streameval.core.summary import MAX_ROWS
+from streameval.core.summary import MAX_ROWS, add_up_to
 
 MAX_CLASSES = 5000
 
@@ -70,6 +70,7 @@ class Classes:
         in_range = (weights >= kernel.MIN_WEIGHT) & (weights <= 2 * kernel.MAX_WEIGHT * MAX_ROWS)
         layout.require(in_range.all() and min(summary.rows, 1) <= len(cells) <= summary.rows, "a count is invalid")
         layout.require(ranks[-1:].any() == bool(summary.rows and not summary.improper), "the ranks do not fit the rows")
+        layout.require(summary.weighted or add_up_to(summary.rows, cells["weight"]), "the cells do not hold its rows")
         named = cells.astype(_KERNEL_CELL)
         for side in ("actual", "predicted"):
             named[side] = self.ids[cells[side]]

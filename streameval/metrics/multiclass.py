@@ -184,7 +184,7 @@ class MulticlassAccumulator(Metric[MulticlassResult]):
             ranking = Ranking(buckets_of(summary, at), rounded_rows=summary.rows if summary.weighted else 0)
             aucs[at], precisions[at], exact = ranking.auc(), ranking.average_precision(), exact and ranking.exact
         table, scores = readout.class_metrics(matrix, aucs, precisions), readout.agreement(matrix)
-        counts, support = matrix if summary.weighted else matrix.astype(np.int64), matrix.sum(axis=1)
+        counts, support = matrix if summary.weighted else matrix.astype(np.uint64), matrix.sum(axis=1)
         classes = tuple(
             ClassResult(*readout.unpacked(row), label, total)
             for row, label, total in zip(table, labels, counts.sum(axis=1).tolist(), strict=True)
