@@ -23,7 +23,7 @@ from streameval.metrics.multiclass_result import MulticlassResult
 from streameval.metrics.regression import RegressionResult
 
 _MAX_LENGTH = 1000
-_MEASURE = re.compile(r"([a-z][a-z0-9_.]*)(?: *@(.+))?")
+_MEASURE = re.compile(r"([a-z][a-z0-9_.]*)(?: *@(.+))?", re.IGNORECASE | re.ASCII)
 _COMPARISON = re.compile(r"(.*?)(>=|<=|==|!=|>|<)([^<>=!]*)")
 _QUANTILE_FIELDS = {"quantile": None, "quantile_bounds_low": 0, "quantile_bounds_high": 1}
 _OPERATORS: dict[str, Callable[[float, float], bool]] = {
@@ -53,7 +53,7 @@ class Measure:
         match = _MEASURE.fullmatch(text.strip())
         if not match:
             raise InputError(f"{quoted(text.strip())} is not the name of a metric, such as auc or recall@0.5")
-        return cls(match[1], match[2] and match[2].strip())
+        return cls(match[1].lower(), match[2] and match[2].strip())
 
     def __str__(self) -> str:
         return self.name if self.at is None else f"{self.name}@{self.at}"
@@ -206,6 +206,10 @@ def _read(record: Record, name: str) -> Reading:
             return Reading(value, record._range(name))
         return Reading(value, getattr(record, f"{name}_bounds", (value, value)))
     names = _numbers(record)
-    guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, names, 1))
+    if isinstance(record, BinaryResult):
+        names += [rate for rate in _numbers(record.at(0)) if rate not in names]
+    meant = f"{name}.ci_low" if f"{name}.ci_low" in names else name
+    guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(meant, names, 1))
     plain = [name for name in names if not name.endswith(("_low", "_high"))]
-    raise InputError(f"there is no metric {quoted(name)}.{guess} The metrics are {', '.join(plain)}")
+    ends = [f", and the ends of intervals, such as {name}" for name in names if name.endswith("ci_low")]
+    raise InputError(f"there is no metric {quoted(name)}.{guess} The metrics are {', '.join(plain)}{''.join(ends[:1])}")

@@ -6,7 +6,20 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "streameval"
-LAYERS = ["kernel", "core", "metrics", "grouping", "storage", "rules", "sources", "jobs", "report", "monitor", "cli"]
+LAYERS = [
+    "kernel",
+    "core",
+    "metrics",
+    "grouping",
+    "storage",
+    "checkpoint",
+    "rules",
+    "sources",
+    "jobs",
+    "report",
+    "monitor",
+    "cli",
+]
 
 
 def imported_layers(path):

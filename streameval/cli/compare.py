@@ -36,7 +36,8 @@ def regression(models: Models, settings: RowSettings, reading: Reading, output: 
 
 
 def _compare(models: Models, settings: RowSettings, reading: Reading, output: Report) -> None:
-    from streameval.cli.output import Gates, local, origin, show, write_page
+    from streameval.cli.gates import Gates
+    from streameval.cli.output import local, origin, show, write_page
     from streameval.cli.progress import progress_bar
     from streameval.jobs.compare import Comparison
     from streameval.report.slices import View

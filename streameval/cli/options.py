@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -144,15 +144,20 @@ class Output(Report):
     ] = None
 
     def __post_init__(self) -> None:
-        if self.html and any(path and path.resolve() == self.html.resolve() for path in (self.output, self.save)):
-            raise typer.BadParameter("--html needs a file of its own, not that of --output or --save")
+        paths = [path.resolve() for path in (self.html, self.output, self.save) if path]
+        if len(set(paths)) < len(paths):
+            raise typer.BadParameter("each of --html, --output and --save needs a file of its own")
 
     def protect(self, sources: Iterable[str]) -> None:
         _spare(sources, self.html, self.output, self.save)
 
-    def protect_states(self, states: Iterable[str]) -> None:
-        """--save may replace one of the merged states, which is how a running total is kept."""
+    def protect_states(self, states: Sequence[str]) -> None:
+        """--save may replace one of the merged states, which is how a running total is kept, but no monitor's file."""
+        from streameval.checkpoint import DATABASE
+
         _spare(states, self.html, self.output)
+        monitors = [Path(state).parent for state in states if Path(state).name == DATABASE]
+        _spare((str(path) for folder in monitors for path in folder.iterdir()), self.save)
 
 
 @dataclass

@@ -18,7 +18,7 @@ from streameval.monitor import Monitor
 from streameval.monitor.follow import MissingLogError
 from streameval.monitor.server import parse_address, serving
 from streameval.report import text
-from streameval.report.slices import View
+from streameval.report.slices import View, slice_table
 from streameval.report.windows import counts_table, window_table
 
 _LIVE_WINDOWS = 10
@@ -53,7 +53,21 @@ def watch(settings: Settings, slicing: Slicing, options: Watching) -> None:
             print(json.dumps(monitor.compute().to_dict()))
         else:
             # With alerts, standard output is theirs alone, so that every line of it is JSON.
-            print(_status(monitor, View().top), file=sys.stderr if options.alert else sys.stdout)
+            print(_status(monitor, View().top, slices=True), file=sys.stderr if options.alert else sys.stdout)
+        if options.once:
+            _require_rows(monitor, options.log)
+
+
+def _require_rows(monitor: Monitor, log: str) -> None:
+    """A scheduled check with a wrong flag must not look healthy. An empty log, or one that waits for labels, may."""
+    with monitor._reading():
+        accumulator, counts = monitor._scorer.accumulator, monitor._counts()
+        used, seen = accumulator._rows_used(), accumulator._rows_seen()
+    if (seen or counts.rejected) and not (used or counts.waiting):
+        raise se.InputError(
+            f"{log}: there are no usable rows; {counts.rejected:,} lines were rejected, "
+            f"and {seen:,} lack a value or have an ignored label"
+        )
 
 
 def _monitor(settings: Settings, slicing: Slicing, options: Watching) -> Monitor:
@@ -83,12 +97,14 @@ def _monitor(settings: Settings, slicing: Slicing, options: Watching) -> Monitor
         )
 
 
-def _status(monitor: Monitor, count: int) -> str:
+def _status(monitor: Monitor, count: int, slices: bool = False) -> str:
     with monitor._reading():
         windows, counts = monitor._recent(count), monitor._counts()
-    return text.laid_out(
-        [*([window_table(windows, View(top=count))] if windows else []), counts_table(counts.to_dict())]
-    )
+    parts = [window_table(windows, View(top=count))] if windows else []
+    if slices and windows and getattr(latest := windows[-1].result, "slices", None):
+        table = slice_table(latest, View(top=count))
+        parts.append(table._replace(title=f"{table.title}, in the latest window"))
+    return text.laid_out([*parts, counts_table(counts.to_dict())])
 
 
 @contextmanager

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from streameval import storage
+from streameval.checkpoint import DATABASE, read_folder
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError, MergeError
-from streameval.jobs.checkpoint import DATABASE, read_folder
 from streameval.sources.paths import File, expand
 
 _BATCH_BYTES = 1 << 20

@@ -125,7 +125,7 @@ class BinaryAccumulator(Metric[BinaryResult]):
                 if conflict := self._conflict(frozenset(seen)):
                     break
             if sum(isinstance(label, float) for label in found - self._labels) > len(found) / 2:
-                conflict = f"{conflict}. The labels look like scores: prediction and actual may be swapped"
+                conflict = f"the labels look like scores, so prediction and actual may be swapped: {conflict}"
             batch.selection.refuse("actual", actual.codes == actual.codes[at], lambda _: str(conflict))
         return self._labels | found
 

@@ -89,7 +89,8 @@ class Parser:
         if lines.overlong:
             self._reject(f"the line is longer than {BATCH_BYTES >> 20} MB", lines.text[:1000])
         else:
-            yield from self._parse(lines.text.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n"))
+            text = lines.text.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
+            yield from self._parse(text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text)
 
     def _parse(self, text: bytes) -> Iterator[Events]:
         split = cache(lambda: [line for line in text.split(b"\n") if line.strip()])

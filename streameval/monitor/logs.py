@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import sys
 import time
@@ -43,10 +44,10 @@ class Log(ABC):
     def _cut(self, data: bytes, is_last: bool) -> tuple[Lines, int]:
         """The whole lines at the start of at most BATCH_BYTES, and the number of bytes that they use up."""
         if self._inside_overlong:
-            end = data.find(b"\n") + 1
+            end = found.end() if (found := re.search(rb"[\r\n]", data)) else 0
             self._inside_overlong = not end and not is_last
             return Lines(b""), end or len(data)
-        end = data.rfind(b"\n") + 1
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         if len(data) < BATCH_BYTES and end < len(data) and (is_last or _is_object(data[end:])):
             end = len(data)
         if not end and len(data) == BATCH_BYTES:

@@ -9,11 +9,11 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from streameval.checkpoint import failures
 from streameval.core import settings
 from streameval.core.errors import InputError, StateError, quoted
 from streameval.core.files import PathLike
 from streameval.grouping.windowed import Windowed
-from streameval.jobs.checkpoint import failures
 from streameval.jobs.columns import Columns, Prediction
 from streameval.monitor import plan
 from streameval.monitor.alerts import Alerts

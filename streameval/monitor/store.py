@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from streameval.checkpoint import DATABASE, SCHEMA_VERSION, assemble, fact, schema_version
 from streameval.core.errors import StateError, quoted
 from streameval.grouping.keys import Key
 from streameval.grouping.windowed import Windowed
-from streameval.jobs.checkpoint import DATABASE, SCHEMA_VERSION, assemble, fact, schema_version
 
 _SCHEMA = f"""
 BEGIN;

@@ -105,3 +105,9 @@ def test_several_batches_with_a_byte_order_mark_and_windows_line_ends(rig):
     assert rig.log.stat().st_size > 2 * BATCH_BYTES
     assert rig.run().counts.rejected == 0
     assert rig.accumulator == batch(records)
+
+
+def test_lines_that_end_in_a_carriage_return(rig):
+    rig.log.write_bytes(text(*events(3), b"x" * 1_500_000, *events(3, 3)).replace(b"\n", b"\r"))
+    assert rig.run().counts.rejected == 1
+    assert rig.accumulator == batch(events(6))

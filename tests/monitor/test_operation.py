@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from streameval.jobs.checkpoint import read_folder
+from streameval.checkpoint import read_folder
 from tests.fixtures import write_monitor
 from tests.monitor.rig import FLAGS, HOUR, Rig, append, batch, command, counts, events, hourly, text, wait_for
 
@@ -180,6 +180,38 @@ def test_the_other_commands(rig, cli, kind, metric, value):
     append(rig.log, {"at": 0, "score": 1, "label": 1}, {"at": 1, "score": 2, "label": 5})
     assert cli("monitor", kind, rig.log, *FLAGS, "--once", "--json").json["windows"][0][metric] == value
     assert "1970-01-01 00:00" in cli("monitor", kind, rig.log, *FLAGS, "--once").out
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"), [(["--prediction", "scor"], "5 lack a value"), (["--time", "id2"], "5 lines were rejected")]
+)
+def test_a_single_pass_that_can_use_no_row_fails(rig, cli, flags, words):
+    line = ["monitor", "binary", rig.log, *FLAGS, "--once", *flags]
+    assert cli(*line).code == 0
+    append(rig.log, *events(5))
+    done = cli(*line)
+    assert (done.code, words in done.err) == (1, True)
+
+
+def test_a_single_pass_may_leave_every_row_waiting(rig, cli):
+    rig.predict(events(5))
+    append(rig.log, b"broken")
+    assert cli("monitor", "binary", rig.log, *FLAGS, "--once", "--labels", rig.labels, "--id", "id").code == 0
+
+
+def test_the_last_table_has_the_slices_of_the_latest_window(rig, cli):
+    append(rig.log, *({**event, "shop": "early" if event["at"] < HOUR else "late"} for event in events(70)))
+    shown = cli("monitor", "binary", rig.log, *FLAGS, "--once", "--by", "shop").out
+    assert ("late " in shown, "early" in shown) == (True, False)
+
+
+@pytest.mark.parametrize("source", ["", "monitor.sqlite"])
+@pytest.mark.parametrize("target", ["monitor.sqlite", "lock"])
+def test_merge_does_not_save_over_a_file_of_the_monitor(rig, cli, source, target):
+    append(rig.log, *events(5))
+    rig.run()
+    assert cli("merge", rig.state / source, "--save", rig.state / target).code == 2
+    assert committed(rig) == 5
 
 
 def test_mistakes_on_the_command_line(rig, cli):
