@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streameval.core.arrays import Array, Integers, Mask, to_arrow
 from streameval.core.errors import InputError, RowError, listed, quoted
@@ -126,6 +127,8 @@ class Parser:
         columns = {need: follow(table, path).combine_chunks() for need, path in paths.items()}
         if any("." in need.name and values.null_count for need, values in columns.items()):
             raise ValueError("a name with a dot may be nested in some lines and not in others")
+        if any(pc.any(pc.is_inf(values)).as_py() for need, values in columns.items() if need.kind is Kind.NUMBER):
+            raise ValueError("older versions of Arrow read a number that is too long as infinity")
         return columns
 
     def _read_each(self, lines: list[bytes], rejected: Callable[[int, str], None]) -> Events:

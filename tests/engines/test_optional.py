@@ -50,7 +50,7 @@ def test_a_skip_fails_when_everything_is_required(request, tmp_path, required, c
         "@pytest.mark.xfail\ndef test_expected(): assert False\n"
     )
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "--continue-on-collection-errors"],
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:warnings", "--continue-on-collection-errors"],
         cwd=tmp_path,
         env={**os.environ, "STREAMEVAL_REQUIRE_ALL": required},
         capture_output=True,

@@ -19,7 +19,7 @@ def quantiles(errors, weights=None, **settings):
 def test_exact_quantiles_are_numpys_inverted_cdf():
     rng = np.random.default_rng(0)
     errors, weights = rng.standard_cauchy(997).round(2), rng.integers(1, 5, 997)
-    expected = np.quantile(np.abs(errors), LEVELS, method="inverted_cdf", weights=weights)
+    expected = np.quantile(np.abs(errors).repeat(weights), LEVELS, method="inverted_cdf")
     assert [(q.value, q.bounds, q.exact) for q in quantiles(errors, weights)] == [(x, (x, x), True) for x in expected]
 
 
