@@ -32,8 +32,7 @@ def ours(source, threads=None):
             se.accumulate(source, se.BinaryAccumulator(), prediction="score", actual="label", threads=threads)
             .compute()
             .auc
-        ),
-        repeats=9,
+        )
     )
 
 
@@ -62,7 +61,7 @@ def run(scale):
 
 def parquet(path, n):
     mine, work = ours(path), f"binary from Parquet, {n:,} rows"
-    versus(work, mine, "decoding alone", timed(lambda: decode(path), 9), n, within=2)
+    versus(work, mine, "decoding alone", timed(lambda: decode(path)), n, within=2)
     for name, peer, goal in (("exact SQL", peers.duckdb_exact_auc, 20), ("bucket counts", peers.duckdb_bucket_auc, 3)):
         theirs = timed(lambda peer=peer: peer(path))
         require_close(mine.answer, theirs.answer, 1e-6)

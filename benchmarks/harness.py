@@ -23,10 +23,10 @@ class Timed(NamedTuple):
     answer: Any
 
 
-def timed(work, repeats=5, patience=3.0):
-    """The best of several runs. Slow work gets two, or one if that took ten seconds."""
+def timed(work):
+    """The best of the runs that fill three seconds. Slow work gets two, or one if that took ten seconds."""
     times = []
-    while len(times) < repeats and sum(times) < (10 if len(times) < 2 else patience):
+    while sum(times) < (10 if len(times) < 2 else 3):
         start = time.perf_counter()
         answer = work()
         times.append(time.perf_counter() - start)

@@ -12,11 +12,11 @@ from tests import shapes
 
 
 def binary(scores, labels, **settings):
-    return timed(lambda: streamed(se.BinaryAccumulator(**settings), scores, labels).compute().auc, repeats=9)
+    return timed(lambda: streamed(se.BinaryAccumulator(**settings), scores, labels).compute().auc)
 
 
 def regression(prediction, actual):
-    return timed(lambda: streamed(se.RegressionAccumulator(), prediction, actual).compute(), repeats=9)
+    return timed(lambda: streamed(se.RegressionAccumulator(), prediction, actual).compute())
 
 
 def run(scale):
@@ -46,10 +46,8 @@ def against_exact_peers(scores, labels):
     kernel.use_instruction_set(fastest)
 
     table = pa.table({"score": scores, "label": labels})
-    ours = timed(
-        lambda: se.accumulate(table, se.BinaryAccumulator(), prediction="score", actual="label").compute().auc, 9
-    )
-    theirs = timed(lambda: peers.equal_buckets(scores, labels), 9)
+    ours = timed(lambda: se.accumulate(table, se.BinaryAccumulator(), prediction="score", actual="label").compute().auc)
+    theirs = timed(lambda: peers.equal_buckets(scores, labels))
     require_close(ours.answer, theirs.answer, 1e-6)
     versus("binary `accumulate`, Arrow table, all cores", ours, "NumPy `bincount`, equal buckets", theirs, n, faster=1)
 
@@ -104,9 +102,9 @@ def regressions(n):
     table = pa.table({"prediction": prediction, "actual": actual})
     frame = pl.from_arrow(table)
     ours = timed(
-        lambda: se.accumulate(table, se.RegressionAccumulator(), prediction="prediction", actual="actual").compute(), 9
+        lambda: se.accumulate(table, se.RegressionAccumulator(), prediction="prediction", actual="actual").compute()
     )
-    theirs = timed(lambda: peers.polars_regression(frame), 9)
+    theirs = timed(lambda: peers.polars_regression(frame))
     require_close(ours.answer.mse, theirs.answer[0], 1e-10)
     versus(
         "regression `accumulate`, Arrow table, all cores", ours, "Polars MSE, MAE, MAPE, variance", theirs, n, within=2
@@ -122,7 +120,7 @@ def full_state(scores, labels):
         ("compute", first.compute),
         ("to_bytes", first.to_bytes),
     ):
-        seconds = timed(work, 20).seconds
+        seconds = timed(work).seconds
         alone(f"`{name}` of a full binary state", duration(seconds), "under 5 ms", seconds < 5e-3)
     size = len(first.to_bytes()) / 1e6
     alone("size of that state", f"{size:.2f} MB", "under 2.5 MB", size < 2.5)

@@ -1,5 +1,6 @@
 """The ``streameval`` command. Its modules import NumPy and pyarrow only once a command runs."""
 
+import gc
 import io
 import os
 import signal
@@ -64,6 +65,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # No matrix is ever multiplied, and BLAS's idle threads would spin on the cores that reading needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # At the default rate, the collector would walk the results of 100,000 slices again and again.
+    gc.set_threshold(100_000)
     # Unwinding removes temporary files, which the default action would leave behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
