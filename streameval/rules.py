@@ -211,5 +211,5 @@ def _read(record: Record, name: str) -> Reading:
     meant = f"{name}.ci_low" if f"{name}.ci_low" in names else name
     guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(meant, names, 1))
     plain = [name for name in names if not name.endswith(("_low", "_high"))]
-    ends = [f", and the ends of intervals, such as {name}" for name in names if name.endswith("ci_low")]
-    raise InputError(f"there is no metric {quoted(name)}.{guess} The metrics are {', '.join(plain)}{''.join(ends[:1])}")
+    ends = next((f", and the ends of intervals, such as {name}" for name in names if name.endswith("ci_low")), "")
+    raise InputError(f"there is no metric {quoted(name)}.{guess} The metrics are {', '.join(plain)}{ends}")
