@@ -1,30 +1,115 @@
 """Reads the accumulator in a monitor's folder. monitor/store.py writes it, and has the schema."""
 
 import json
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from streameval import storage
 from streameval.core import layout
-from streameval.core.errors import StateError
+from streameval.core.errors import StateError, StreamevalError
 from streameval.grouping.windowed import Windowed
+from streameval.kernel import NEVER
+from streameval.pane_states import CellState, assembled, released
 
 DATABASE = "monitor.sqlite"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+
+# A read without locks is repeated if a monitor started meanwhile. The next read then has that monitor's locks.
+_READ_ATTEMPTS = 3
+
+
+class Shelf(NamedTuple):
+    """Where a folder keeps one accumulator."""
+
+    # The fact that holds it without its cells.
+    head: str
+    # The fact that holds the start of its oldest kept pane. Schema 1 has none.
+    horizon: str
+    table: str
+
+
+METRICS = Shelf("accumulator", "horizon", "panes")
+SCORES = Shelf("scores", "scores horizon", "score_panes")
 
 
 def read_folder(folder: Path) -> Windowed[Any]:
-    """The accumulator as of the last commit, whether or not the monitor is running."""
-    uri = f"{(folder / DATABASE).absolute().as_uri()}?mode=ro"
-    with failures(folder), closing(sqlite3.connect(uri, uri=True, isolation_level=None)) as db:
-        db.execute("BEGIN")
-        accumulator = assemble(db) if schema_version(db) else None
+    """The accumulator as of the last commit, whether or not the monitor is running. Needs no write access."""
+    with failures(folder):
+        accumulator = _last_commit(folder)
     if accumulator is None:
         raise StateError(f"{folder}: the monitor has not committed anything yet")
-    return accumulator
+    return released(accumulator)
+
+
+def _last_commit(folder: Path) -> Windowed[Any] | None:
+    """SQLite keeps its locks in files beside the database, which a monitor removes when it stops.
+
+    A reader that cannot create them again reads without locks, and then checks that no file has changed.
+    """
+    database = (folder / DATABASE).resolve()
+    for _ in range(_READ_ATTEMPTS):
+        try:
+            return _read(database, "mode=ro")
+        except sqlite3.Error as error:
+            if _primary_code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                raise
+        before = _file_versions(database)
+        try:
+            accumulator = _read_copy(database) if _log_of(database).exists() else _read(database, "immutable=1")
+        except (sqlite3.Error, StateError):
+            if _file_versions(database) == before:
+                raise
+        else:
+            if _file_versions(database) == before:
+                return accumulator
+    raise StateError(
+        f"{folder}: its files keep changing and cannot be locked; "
+        f"stop the monitor, or get read access to {DATABASE}-shm and {DATABASE}-wal"
+    )
+
+
+def _read(database: Path, option: str) -> Windowed[Any] | None:
+    with closing(sqlite3.connect(f"{database.as_uri()}?{option}", uri=True, isolation_level=None)) as db:
+        db.execute("BEGIN")
+        return assemble(db, METRICS) if schema_version(db) else None
+
+
+def _read_copy(database: Path) -> Windowed[Any] | None:
+    """A killed monitor leaves its last commits in the log, which SQLite ignores in an "immutable" database."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="streameval-") as temporary:
+            copy = Path(temporary, DATABASE).absolute()
+            shutil.copyfile(database, copy)
+            shutil.copyfile(_log_of(database), _log_of(copy))
+            return _read(copy, "mode=ro")
+    except OSError as error:
+        raise StateError(
+            f"{database.parent}: the last commits are in {_log_of(database).name}, and copying it with the database "
+            f"to a temporary folder failed: {error}; make both files readable, and set TMPDIR to a folder with room"
+        ) from error
+
+
+def _log_of(database: Path) -> Path:
+    """SQLite's write-ahead log."""
+    return database.with_name(f"{database.name}-wal")
+
+
+def _file_versions(database: Path) -> dict[Path, tuple[int, int, int]]:
+    """A value that changes when the database or its log is written, created or removed."""
+    versions = {}
+    for path in (database, _log_of(database)):
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            versions[path] = (status.st_ino, status.st_size, status.st_mtime_ns)
+    return versions
+
+
+def _primary_code(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 @contextmanager
@@ -32,9 +117,27 @@ def failures(folder: Path | None) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        if _primary_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             raise StateError(f"{folder or 'the temporary folder'}: {error}; the last commit is intact") from error
         raise StateError(f"{folder or 'the temporary folder'}: {error}") from error
+
+
+@contextmanager
+def restoring(what: str) -> Iterator[None]:
+    """Round code that takes stored values at their word. SQLite holds no column to its type, and has no checksums."""
+    try:
+        yield
+    except StreamevalError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        raise damaged(what) from error
+
+
+def damaged(what: str) -> StateError:
+    return StateError(
+        f"the monitor's folder is damaged: {what} cannot be read; restore it from a backup, "
+        "or replay the logs into a new folder"
+    )
 
 
 def schema_version(db: sqlite3.Connection) -> int:
@@ -48,12 +151,32 @@ def fact(db: sqlite3.Connection, name: str) -> Any:
     return (db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone() or [None])[0]
 
 
-def assemble(db: sqlite3.Connection) -> Windowed[Any] | None:
-    head = fact(db, "accumulator")
-    if head is None:
+def json_fact(db: sqlite3.Connection, name: str) -> Any:
+    value = fact(db, name)
+    with restoring(f"its entry {name!r}"):
+        return None if value is None else json.loads(value)
+
+
+def assemble(db: sqlite3.Connection, shelf: Shelf) -> Windowed[Any] | None:
+    head, horizon = fact(db, shelf.head), json_fact(db, shelf.horizon)
+    if head is None and horizon is None:
         return None
-    accumulator: Windowed[Any] = storage.from_bytes(head)
-    layout.require(isinstance(accumulator, Windowed), "the monitor's accumulator is not windowed")
-    for start, key, state in db.execute("SELECT start, key, state FROM panes"):
-        accumulator._summary(start, tuple(json.loads(key))).merge(storage.from_bytes(state)._summary)
-    return accumulator
+    if not isinstance(head, bytes) or not (horizon is None or is_time(horizon)):
+        raise damaged(f"its entry {shelf.head!r}")
+    panes = db.execute(f"SELECT start, key, state FROM {shelf.table}")
+    return assembled(head, (_checked_cell(*row) for row in panes), horizon)
+
+
+def is_time(value: object) -> bool:
+    return type(value) is int and abs(value) <= -NEVER
+
+
+def _checked_cell(start: Any, key_json: Any, state: Any) -> CellState:
+    """SQLite holds no column to its type, and only the state has a checksum."""
+    key: Any = None
+    with suppress(ValueError, TypeError, RecursionError):
+        key = json.loads(key_json)
+    layout.require(isinstance(key, list) and all(isinstance(text, str) for text in key), "a pane's key is invalid")
+    layout.require(isinstance(start, int) and start > NEVER, "a pane is out of place")
+    layout.require(isinstance(state, bytes), "a pane has no state")
+    return start, key, state

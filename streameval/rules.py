@@ -4,29 +4,33 @@ A rule is true or false only if it is so for every value that the metric's bound
 it is unknown.
 """
 
-import difflib
-import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from streameval.core.arrays import Floats, Integers, Mask
 from streameval.core.errors import InputError, listed, quoted
-from streameval.core.labels import to_label
-from streameval.core.result import UNDEFINED, Interval, Record, is_interval
-from streameval.grouping.sliced import SlicedResult
-from streameval.grouping.windowed_result import WindowedResult
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.confusion import Confusion
-from streameval.metrics.multiclass_result import MulticlassResult
-from streameval.metrics.regression import RegressionResult
+from streameval.core.keys import key_text
+from streameval.core.readings import Measure, Reading, parse_number
+from streameval.grouping.disparity import Contrast, Disparities, Disparity
+from streameval.grouping.keys import texts_equal_to
+from streameval.grouping.parts import Parts
+from streameval.grouping.sliced_result import SlicedResult
+from streameval.grouping.survey import Survey
+from streameval.grouping.windowed_result import WindowedResult, whole_of
 
 _MAX_LENGTH = 1000
-_MEASURE = re.compile(r"([a-z][a-z0-9_.]*)(?: *@(.+))?", re.IGNORECASE | re.ASCII)
 _COMPARISON = re.compile(r"(.*?)(>=|<=|==|!=|>|<)([^<>=!]*)")
-_QUANTILE_FIELDS = {"quantile": None, "quantile_bounds_low": 0, "quantile_bounds_high": 1}
-_OPERATORS: dict[str, Callable[[float, float], bool]] = {
+_SCOPE = re.compile(r"((?:overall\.){1,2}|slices\.|windows\.)?(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
+_CONTRAST = re.compile(r"(?:(gap|ratio)\.)?(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
+# The brackets follow the metric's name, or else its @. A key may itself hold commas and brackets, as (0, 2] does.
+_NAMED_SLICE = re.compile(r"(?P<before>[^\[]*)\[(?P<key>[^=]+=.*)\](?P<after> *@[^\]]*)?", re.DOTALL)
+_NEXT_COLUMN = re.compile(r",(?=[^,=]+=)")
+_OPERATORS: dict[str, Callable[[Any, float], Any]] = {
     ">=": operator.ge,
     "<=": operator.le,
     ">": operator.gt,
@@ -35,84 +39,46 @@ _OPERATORS: dict[str, Callable[[float, float], bool]] = {
     "!=": operator.ne,
 }
 
-
-class Reading(NamedTuple):
-    value: float
-    bounds: Interval
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A number in a result: a field, ``macro.f1``, ``auc_ci_low``, or one at a threshold, class, k or quantile."""
-
-    name: str
-    at: str | None
-
-    @classmethod
-    def parse(cls, text: str) -> "Measure":
-        match = _MEASURE.fullmatch(text.strip())
-        if not match:
-            raise InputError(f"{quoted(text.strip())} is not the name of a metric, such as auc or recall@0.5")
-        return cls(match[1].lower(), match[2] and match[2].strip())
-
-    def __str__(self) -> str:
-        return self.name if self.at is None else f"{self.name}@{self.at}"
-
-    def is_about(self, grouped: object) -> bool:
-        """Whether it names a field of a sliced or windowed result itself, and not of its parts."""
-        return self.name.startswith("expired" if isinstance(grouped, WindowedResult) else "group_auc")
-
-    def within_overall(self) -> "Measure":
-        return Measure(self.name.removeprefix("overall."), self.at)
-
-    def read(self, result: Record) -> Reading:
-        """Raises InputError if results of this kind have no such number, whether or not they have rows."""
-        name = self.name
-        if isinstance(result, MulticlassResult) and name == "top_k_accuracy":
-            return _point(result.top_k_accuracy[self._one_of(result.top_k_accuracy)])
-        if isinstance(result, RegressionResult) and name in _QUANTILE_FIELDS:
-            by_level = {entry.q: entry for entry in result.quantiles}
-            entry = by_level[self._one_of(by_level)]
-            end = _QUANTILE_FIELDS[name]
-            return Reading(entry.value, entry.bounds) if end is None else _point(entry.bounds[end])
-        if isinstance(result, BinaryResult) and (self.at is not None or not hasattr(result, name)):
-            if self.at is not None:
-                return _read(result.at(_number(self.at)), name)
-            if name.removesuffix("_low").removesuffix("_high") in Confusion._names():
-                if len(result.confusion) != 1:
-                    raise InputError(f"say at which threshold {name} is meant, as in {name}@0.5")
-                return _read(result.confusion[0], name)
-        if isinstance(result, MulticlassResult) and self.at is not None:
-            return self._of_class(result)
-        if self.at is not None:
-            raise InputError(f"{name} takes no @ here")
-        return _read(result, name)
-
-    def _of_class(self, result: MulticlassResult) -> Reading:
-        label = to_label(self.at, "a rule")
-        for entry in result.classes:
-            if entry.label == label:
-                return _read(entry, self.name)
-        if result.top_k_accuracy:
-            raise InputError(f"{quoted(self.at)} is not one of the classes {listed(c.label for c in result.classes)}")
-        # A class that is learned from the rows may not have come yet.
-        if self.name != "support":
-            _read(result.macro, self.name)
-        return Reading(math.nan, UNDEFINED)
-
-    def _one_of(self, choices: Mapping[Any, object]) -> Any:
-        if self.at is None or _number(self.at) not in choices:
-            raise InputError(f"{self.name} needs an @ and one of [{listed(choices, 10)}], which the settings give")
-        return _number(self.at)
+Reader: TypeAlias = Callable[[Parts[Any], Measure], Reading]
 
 
 class Check(NamedTuple):
+    """A rule's verdict on one part of a result."""
+
     rule: "Rule"
+    # The part's place among the result's windows, if it is in one, and its key, if it is a slice.
+    window: int | None
     key: Mapping[str, str]
     # None is unknown.
     verdict: bool | None
-    reading: Reading
+    value: float
+    bounds: tuple[float, float]
     rows: int
+    # For a gap or a ratio, the slices that gave it.
+    disparity: Disparity | None = None
+
+
+class Verdicts(NamedTuple):
+    """A rule's verdicts on many parts, as columns. Without `parts`, the one row is the whole result."""
+
+    rule: "Rule"
+    parts: Parts[Any] | None
+    reading: Reading
+    rows: Floats
+    is_true: Mask
+    is_false: Mask
+    disparities: Disparities | None = None
+
+    def checks(self, places: Integers) -> Iterator[Check]:
+        parts = None if self.parts is None else self.parts.take(places)
+        columns = (self.is_true, self.is_false, self.reading.value, *self.reading.bounds, self.rows)
+        for at, row in enumerate(zip(*(column[places].tolist() for column in columns), strict=True)):
+            is_true, is_false, value, low, high, rows = row
+            window = None if parts is None or parts.windows is None else int(parts.windows[at])
+            verdict = is_true if is_true or is_false else None
+            key = {} if parts is None else parts.key(at)
+            disparity = self.disparities.at(int(places[at])) if self.disparities else None
+            yield Check(self.rule, window, key, verdict, value, (low, high), int(rows), disparity)
 
 
 @dataclass(frozen=True)
@@ -121,95 +87,134 @@ class Rule:
     measure: Measure
     operator: str
     limit: float
+    # What stands before the metric's name: "overall.", "slices.", "windows." or nothing.
+    scope: str = ""
+    # The key of the one slice that is meant, by column.
+    key: tuple[tuple[str, str], ...] = ()
+    # The rule is about how far apart the slices lie in its measure. A key then chooses the slices to compare.
+    contrast: Contrast | None = None
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
         match = _COMPARISON.fullmatch(text.strip()) if len(text) <= _MAX_LENGTH else None
         if not match:
             raise InputError(f"{quoted(text)} is not a rule; write a metric, a comparison and a number: 'auc >= 0.7'")
-        return cls(text.strip(), Measure.parse(match[1]), match[2], _number(match[3]))
+        scope, subject = _SCOPE.findall(match[1].strip())[0]
+        word, subject = _CONTRAST.findall(subject)[0]
+        contrast = Contrast(word.lower()) if word else None
+        key = []
+        if named := _NAMED_SLICE.fullmatch(subject):
+            subject = named["before"] + (named["after"] or "")
+            pairs = (pair.partition("=") for pair in _NEXT_COLUMN.split(named["key"]))
+            key = [(key_text(name.strip()), key_text(value.strip())) for name, _, value in pairs]
+        measure, limit = Measure.parse(subject), parse_number(match[3])
+        return cls(text.strip(), measure, match[2], limit, scope.lower(), tuple(key), contrast)
 
-    def verdict(self, reading: Reading) -> bool | None:
-        low, high = reading.bounds
-        cases = (low, high, min(max(self.limit, low), high))
-        verdicts = {_OPERATORS[self.operator](case, self.limit) for case in cases}
-        return verdicts.pop() if len(verdicts) == 1 and not math.isnan(low + reading.value) else None
+    @property
+    def quantity(self) -> str:
+        """The name of the number that is compared."""
+        return f"{self.contrast}.{self.measure}" if self.contrast else str(self.measure)
 
-    def validate(self, empty: Any) -> None:
+    @property
+    def subject(self) -> str:
+        """What stands before the comparison, in one spelling."""
+        key = ",".join(f"{name}={value}" for name, value in self.key)
+        return f"{self.scope}{self.quantity}" + (f"[{key}]" if key else "")
+
+    def validate(self, empty: Any, key_columns: Collection[str] | None = None) -> None:
         """Raise InputError now for a name that the results of this accumulator will not have."""
-        measure = self.measure
-        while isinstance(empty, WindowedResult | SlicedResult) and not measure.is_about(empty):
-            empty, measure = empty.overall, measure.within_overall()
-        measure.read(empty)
+        survey = _survey_of(empty)
+        if self.scope == "windows." and not (survey and survey.is_windowed):
+            raise InputError(f"{quoted(self.text)} is about windows, but there is no --window")
+        if (self.scope == "slices." or self.key or self.contrast) and not (survey and survey.is_sliced):
+            raise InputError(f"{quoted(self.text)} is about slices, but there is no --by")
+        if self.key and self.scope == "windows." and not self.contrast:
+            raise InputError("windows. means all slices together; without it, a rule reads one slice in each window")
+        if self.key and survey and survey.is_group_mean(self.measure):
+            raise InputError(f"{self.measure} is about all slices together, so it cannot name one")
+        if self.contrast and survey and survey.is_group_mean(self.measure):
+            raise InputError(f"{self.measure} is about all slices together, so it has no {self.contrast} between them")
+        for name, _ in self.key:
+            if key_columns is not None and name.casefold() not in map(str.casefold, key_columns):
+                raise InputError(f"{quoted(name)} is not one of the --by columns {listed(key_columns)}")
+        self.verdicts(empty)
 
-    def checks(self, result: Any, min_rows: int) -> Iterator[Check]:
-        """One for each window and slice of at least `min_rows`, or one for a result that has neither."""
-        for key, part, measure in _parts(result, self.measure, {}):
-            if _rows(part) >= min_rows:
-                reading = measure.read(part)
-                yield Check(self, key, self.verdict(reading), reading, _rows(part))
+    def verdicts(self, result: Any, min_rows: int = 1) -> Verdicts:
+        """For a gate: on each part that the rule is about. A gap or a ratio passes over slices under `min_rows`."""
+        survey = _survey_of(result)
+        if survey is None:
+            return self._judged(None, self.measure.read(result), result.n)
+        by_window = survey.is_windowed and not self.scope.startswith(("overall.", "slices."))
+        if self.contrast:
+            return self._between_slices(survey, by_window, min_rows)
+        return self._on_parts(survey, by_window, self._is_about_slices(survey))
+
+    def window_verdicts(self, survey: Survey, read: Reader | None = None, min_rows: int = 1) -> Iterator[Verdicts]:
+        """For an alert: always within each window. A rule without a scope is about its whole as well as each slice.
+
+        `read` gives the numbers, if they are not the survey's own.
+        """
+        if self.contrast:
+            yield self._between_slices(survey, True, min_rows, read)
+            return
+        by_slice = self._is_about_slices(survey)
+        if by_slice and not (self.scope or self.key):
+            yield self._on_parts(survey, True, False, read)
+        yield self._on_parts(survey, True, by_slice, read)
+
+    def holds_for(self, value: float) -> bool | None:
+        """None if the value is undefined."""
+        return None if value != value else bool(_OPERATORS[self.operator](value, self.limit))
+
+    def _is_about_slices(self, survey: Survey) -> bool:
+        is_named = bool(self.key) or self.scope in ("", "slices.")
+        return survey.is_sliced and is_named and not survey.is_group_mean(self.measure)
+
+    def _on_parts(self, survey: Survey, by_window: bool, by_slice: bool, read: Reader | None = None) -> Verdicts:
+        whole_rows = survey.cells.rows_used
+        if self.measure == Measure("expired") and survey.is_windowed:
+            expired = survey.cells.expired
+            return self._judged(None, Reading(expired, (expired, expired)), whole_rows)
+        if not (by_window or by_slice):
+            return self._judged(None, survey.read_whole(self.measure), whole_rows)
+        parts = self._named(survey.parts(by_window=by_window, by_slice=by_slice))
+        return self._judged(parts, (read or survey.read)(parts, self.measure), parts.readout.rows)
+
+    def _between_slices(self, survey: Survey, by_window: bool, min_rows: int, read: Reader | None = None) -> Verdicts:
+        assert self.contrast is not None
+        slices = self._named(survey.parts(by_window=by_window, by_slice=True))
+        metric = (read or survey.read)(slices, self.measure)
+        wholes = survey.parts(by_window=by_window, by_slice=False)
+        disparities = Disparities(self.contrast, slices, metric, min_rows, len(wholes) if by_window else None)
+        return self._judged(wholes, disparities.reading, wholes.readout.rows)._replace(disparities=disparities)
+
+    def _named(self, parts: Parts[Any]) -> Parts[Any]:
+        if not self.key:
+            return parts
+        columns = {name.casefold(): texts for name, texts in parts.key_columns.items()} | parts.key_columns
+        is_named = np.ones(len(parts), np.bool_)
+        for name, text in self.key:
+            texts = columns.get(name, columns.get(name.casefold()))
+            is_named &= False if texts is None else texts_equal_to(texts, text)
+        return parts.take(np.flatnonzero(is_named))
+
+    def _judged(self, parts: Parts[Any] | None, reading: Reading, rows: Any) -> Verdicts:
+        value, low, high = (np.atleast_1d(numbers) for numbers in (reading.value, *reading.bounds))
+        cases = np.array(
+            [_OPERATORS[self.operator](x, self.limit) for x in (low, high, np.clip(self.limit, low, high))]
+        )
+        is_defined = (low == low) & (value == value)
+        is_true, is_false = is_defined & cases.all(axis=0), is_defined & ~cases.any(axis=0)
+        return Verdicts(self, parts, Reading(value, (low, high)), np.atleast_1d(rows), is_true, is_false)
 
 
-def _parts(result: Any, measure: Measure, key: dict[str, str]) -> Iterator[tuple[dict[str, str], Any, Measure]]:
-    """Each ``overall.`` before the name passes over one grouping: first the windows, then the slices."""
-    if not isinstance(result, WindowedResult | SlicedResult) or measure.is_about(result):
-        yield key, result, measure
-    elif measure.name.startswith("overall."):
-        yield from _parts(result.overall, measure.within_overall(), key)
-    elif isinstance(result, WindowedResult):
-        for window in result.windows:
-            yield from _parts(window.result, measure, {"window": window.start.isoformat()})
-    else:
-        yield from (({**key, **part.key}, part.result, measure) for part in result.slices)
+def lacks_predictions(result: Any, rules: Iterable[Rule]) -> bool:
+    """Whether over half the rows had no prediction, and no rule says how many may be skipped."""
+    if any(rule.measure.name in ("skipped", "skipped_share") and not rule.contrast for rule in rules):
+        return False
+    whole = whole_of(result)
+    return bool(2 * whole.unscored > whole.n + whole.skipped)
 
 
-def _rows(result: Any) -> int:
-    return _rows(result.overall) if hasattr(result, "overall") else int(result.n)
-
-
-def _point(value: float) -> Reading:
-    return Reading(value, (value, value))
-
-
-def _number(text: str) -> float:
-    try:
-        if not math.isnan(number := float(text)):
-            return number
-    except ValueError:
-        pass
-    raise InputError(f"{quoted(text.strip())} is not a number")
-
-
-def _numbers(record: Record) -> list[str]:
-    names = []
-    for name in record._names():
-        value = getattr(record, name)
-        if is_interval(name):
-            names += [f"{name}_low", f"{name}_high"]
-        elif isinstance(value, Record):
-            names += [f"{name}.{inner}" for inner in _numbers(value)]
-        elif isinstance(value, int | float) and name != record._tag:
-            names.append(name)
-    return names
-
-
-def _read(record: Record, name: str) -> Reading:
-    head, _, rest = name.partition(".")
-    stem, _, end = name.rpartition("_")
-    known = record._names()
-    if rest and head in known and isinstance(inner := getattr(record, head), Record):
-        return _read(inner, rest)
-    if end in ("low", "high") and stem in known and is_interval(stem):
-        return _point(getattr(record, stem)[end == "high"])
-    if name in known and name != record._tag and isinstance(value := getattr(record, name), int | float):
-        if isinstance(record, Confusion) and name != "exact":
-            return Reading(value, record._range(name))
-        return Reading(value, getattr(record, f"{name}_bounds", (value, value)))
-    names = _numbers(record)
-    if isinstance(record, BinaryResult):
-        names += [rate for rate in _numbers(record.at(0)) if rate not in names]
-    meant = f"{name}.ci_low" if f"{name}.ci_low" in names else name
-    guess = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(meant, names, 1))
-    plain = [name for name in names if not name.endswith(("_low", "_high"))]
-    ends = next((f", and the ends of intervals, such as {name}" for name in names if name.endswith("ci_low")), "")
-    raise InputError(f"there is no metric {quoted(name)}.{guess} The metrics are {', '.join(plain)}{ends}")
+def _survey_of(result: Any) -> Survey | None:
+    return result.survey if isinstance(result, SlicedResult | WindowedResult) else None

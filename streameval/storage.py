@@ -1,21 +1,19 @@
-"""Reading stored states, with the table of kinds."""
+"""Reading stored states."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from streameval.core import layout
-from streameval.core.accumulator import Kinds, restore
+from streameval.core.accumulator import restore
 from streameval.core.errors import StateError
 from streameval.core.files import PathLike
-from streameval.grouping.sliced import Sliced
-from streameval.grouping.windowed import Windowed
-from streameval.metrics.binary import BinaryAccumulator
-from streameval.metrics.multiclass import MulticlassAccumulator
-from streameval.metrics.regression import RegressionAccumulator
 
-KINDS: Kinds = {
-    kind._kind: kind for kind in (BinaryAccumulator, RegressionAccumulator, MulticlassAccumulator, Sliced, Windowed)
-}
+# A class of accumulator can be loaded once it has been imported.
+_PACKAGE = import_module("streameval")
+for _name in _PACKAGE.__all__:
+    if _name.endswith("Accumulator") or _name in ("Clustered", "Sliced", "Windowed"):
+        getattr(_PACKAGE, _name)
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
@@ -27,7 +25,7 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
         view = memoryview(data).cast("B")
     except TypeError:
         raise StateError(f"a state is bytes, not {type(data).__name__}; `load` takes a path") from None
-    return restore(layout.Reader(view), KINDS)
+    return restore(layout.Reader(view))
 
 
 # Pickles name this function, and must keep working wherever it moves.

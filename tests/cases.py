@@ -1,7 +1,7 @@
 """The accumulators that tests/test_laws.py runs on. Every stored kind needs an entry in CASES."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 import streameval as se
 
-# Keyword arguments of `update`. Each is an array with one entry a row, or a mapping of such arrays.
+# Keyword arguments of `update`, the kind's inputs first. Each is a column, or a mapping of columns.
 Rows = dict[str, Any]
 
 
@@ -23,9 +23,17 @@ class Case:
     refused: Rows
     # One setting, with a value that forbids a merge.
     unlike: dict[str, Any]
+    # How many rows the cells count for each row that is given.
+    counted: Callable[[Rows], Any] = lambda rows: 1
+    # The inputs that are matrices even for one row.
+    always_matrices: tuple[str, ...] = ()
 
     def sample(self, n: int, seed: int = 0) -> Rows:
         return self.rows(np.random.default_rng(seed), n)
+
+    def python_row(self, rows: Rows, at: int) -> Rows:
+        row = python_row(rows, at)
+        return row | {name: [row[name]] for name in self.always_matrices}
 
     def filled(self, n: int, seed: int = 0) -> se.Accumulator:
         return self.make().update(**self.sample(n, seed))
@@ -35,6 +43,10 @@ def each_column(change: Callable[..., Any], *tables: Any) -> Any:
     if isinstance(tables[0], Mapping):
         return {name: each_column(change, *(table[name] for table in tables)) for name in tables[0]}
     return change(*tables)
+
+
+def first_input(rows: Rows) -> np.ndarray:
+    return next(iter(rows.values()))
 
 
 def take(rows: Rows, which: Any) -> Rows:
@@ -63,6 +75,11 @@ def probabilities(rng: np.random.Generator, n: int) -> Rows:
     beside_cuts = np.nextafter([0.3, 0.3, 0.5, 0.5], [0, 1, 0, 1])
     scores = sprinkled(rng, scores, [0.0, -0.0, 1.0, 0.3, 0.5, *beside_cuts], 0.2)
     return {"prediction": scores, "actual": rng.integers(0, 2, n)}
+
+
+def gappy_probabilities(rng: np.random.Generator, n: int) -> Rows:
+    rows = probabilities(rng, n)
+    return {**rows, "prediction": sprinkled(rng, rows["prediction"], [np.nan], 0.05)}
 
 
 def repeated_scores(rng: np.random.Generator, n: int) -> Rows:
@@ -97,6 +114,34 @@ def weighted_extremes(rng: np.random.Generator, n: int) -> Rows:
     return {"prediction": prediction, "actual": actual, "weight": weight}
 
 
+def scaled_sales(rng: np.random.Generator, n: int) -> Rows:
+    """About one row is outside each loss's domain, so that parts with its sum meet a part without."""
+    prediction, actual, scale = (
+        sprinkled(rng, sprinkled(rng, rng.gamma(2, 5, n), [1, np.nan], 0.1), [0, -3, 1e-70, 1e60], 1 / (3 * n + 1))
+        for _ in range(3)
+    )
+    return {"prediction": prediction, "actual": actual, "scale": scale, "weight": whole_weights(rng, n)}
+
+
+def forecast_quantiles(rng: np.random.Generator, n: int) -> Rows:
+    """For the levels 0.9, 0.1 and 0.5. Some cross, some equal the actual, and some are missing."""
+    quantiles = sprinkled(rng, rng.normal([12, 8, 10], 1, (n, 3)), [0, 10, np.nan, 1e60, -1e60], 0.05)
+    actual = sprinkled(rng, rng.normal(10, 2, n), [0, 10, np.nan, -1e60], 0.1)
+    return {"prediction": quantiles, "actual": actual, "weight": whole_weights(rng, n)}
+
+
+def weighted_profits(rng: np.random.Generator, n: int) -> Rows:
+    values = sprinkled(rng, rng.normal(3, 50, n), [0, -0.0, np.nan, 1e60, -1e60, 1e-70, 2.5], 0.2)
+    return {"value": values, "weight": whole_weights(rng, n)}
+
+
+def scores_of_any_size(rng: np.random.Generator, n: int) -> Rows:
+    """About one score is too large for the sums, so that parts with a mean meet a part without."""
+    scores = sprinkled(rng, rng.normal(0, 9, n), [np.nan, 0, -0.0, -2, 5e-324, 1e-70, 1e60], 0.2)
+    scores = sprinkled(rng, scores, [np.inf, -np.inf, -1e300], 1 / (n + 1))
+    return {"prediction": scores, "weight": whole_weights(rng, n)}
+
+
 def class_probabilities(rng: np.random.Generator, n: int) -> Rows:
     """Some rows tie for the most probable class, and some lack a value."""
     matrix = rng.dirichlet([0.3, 1, 2], n)
@@ -119,6 +164,34 @@ def class_labels(rng: np.random.Generator, n: int) -> Rows:
     return {"prediction": texts, "actual": actual, "weight": whole_weights(rng, n)}
 
 
+def label_probabilities(rng: np.random.Generator, n: int) -> Rows:
+    """Cells and whole rows lack a value, and about one score of the last label is no probability."""
+    scores = sprinkled(rng, rng.random((n, 3)), [0, 1, 0.3, 0.5, np.nan], 0.3)
+    scores[:, 2] = sprinkled(rng, scores[:, 2], [1.5], 1 / (n + 1))
+    return {"prediction": scores, "actual": rng.choice([0, 1, -100, np.nan], (n, 3), p=[0.4, 0.3, 0.15, 0.15])}
+
+
+def label_logits(rng: np.random.Generator, n: int) -> Rows:
+    """No cell lacks a value, so that chunks can be taken as they are."""
+    scores = sprinkled(rng, rng.normal(0, 6, (n, 4)), [0, np.inf, -np.inf, 720], 0.1).astype(np.float32)
+    return {"prediction": scores, "actual": rng.integers(0, 2, (n, 4)), "weight": rng.choice([1.0, 1, 2, 1000], n)}
+
+
+def ranked_lists(rng: np.random.Generator, n: int) -> Rows:
+    """A row is a whole query, so no split divides one. Many scores tie, and some items and queries lack values."""
+    scores = sprinkled(rng, rng.normal(0, 1, (n, 6)), [0, -0.0, 1, np.inf, -np.inf, np.nan], 0.4)
+    scores[rng.random(n) < 0.05] = np.nan
+    relevances = rng.choice([0, 1, 3, 0.1, 0.7, np.nan], (n, 6), p=[0.65, 0.1, 0.05, 0.1, 0.05, 0.05])
+    return {"prediction": scores, "actual": relevances, "weight": sprinkled(rng, whole_weights(rng, n), [0.3], 0.1)}
+
+
+def queries_and_skipped_items(rows: Rows) -> np.ndarray:
+    is_skipped = np.isnan(rows["prediction"]) | np.isnan(rows["actual"]) | np.isnan(rows["weight"])[:, None]
+    if "time" in rows:
+        is_skipped[np.isnat(rows["time"])] = True
+    return is_skipped.sum(axis=1) + ~is_skipped.all(axis=1)
+
+
 def sliced(case: Case, *names: str) -> Case:
     """By a lone key column, or by the named ones."""
 
@@ -133,7 +206,22 @@ def sliced(case: Case, *names: str) -> Case:
         return {**case.rows(rng, n), "by": by(lambda: rng.choice(keys, n, p=[0.5, 0.2, 0.14, 0.14, 0.02]))}
 
     name = "-".join(["sliced", case.name, *names])
-    return Case(name, make, rows, {**case.refused, "by": by(lambda: ["new"])}, case.unlike)
+    return replace(case, name=name, make=make, rows=rows, refused={**case.refused, "by": by(lambda: ["new"])})
+
+
+def clustered(case: Case) -> Case:
+    """Some users have two spellings, and some rows have none."""
+
+    def make(**settings: Any) -> se.Accumulator:
+        return se.Clustered(case.make(**settings))
+
+    def rows(rng: np.random.Generator, n: int) -> Rows:
+        users = np.array([*range(40), "7", "ann", "é", "", None], object)
+        return {**case.rows(rng, n), "cluster": rng.choice(users, n)}
+
+    return replace(
+        case, name=f"clustered-{case.name}", make=make, rows=rows, refused={**case.refused, "cluster": ["new"]}
+    )
 
 
 def windowed(case: Case, **spans: str) -> Case:
@@ -147,7 +235,7 @@ def windowed(case: Case, **spans: str) -> Case:
         return {**case.rows(rng, n), "time": np.where(rng.random(n) < 0.05, np.datetime64("NaT"), times)}
 
     refused = {**case.refused, "time": np.array(["2025-01-01T00:00"], "datetime64[m]")}
-    return Case(f"windowed-{case.name}", make, rows, refused, case.unlike)
+    return replace(case, name=f"windowed-{case.name}", make=make, rows=rows, refused=refused)
 
 
 CASES = [
@@ -157,6 +245,36 @@ CASES = [
         probabilities,
         refused={"prediction": [0.5], "actual": [2]},
         unlike={"thresholds": [0.3]},
+    ),
+    Case(
+        "binary-focus",
+        partial(
+            se.BinaryAccumulator, max_buckets=16, focus=[0.3, (0, 0.01), (0.4, 1), (0.49, 0.51), (0.5, 0.505), 0.5]
+        ),
+        gappy_probabilities,
+        refused={"prediction": [0.5], "actual": [2]},
+        unlike={"focus": [0.3]},
+    ),
+    Case(
+        "binary-focus-lower-weighted",
+        partial(se.BinaryAccumulator, higher_is_positive=False, max_buckets=16, focus=[(-np.inf, -2), (3, np.inf)]),
+        weighted_logits,
+        refused={"prediction": [0.5], "actual": [2], "weight": [1]},
+        unlike={"focus": []},
+    ),
+    Case(
+        "multiclass-focus",
+        partial(se.MulticlassAccumulator, classes=range(5), logits=True, max_buckets=16, focus=[(0, 0.1), 0.5, 1]),
+        class_logits,
+        refused={"prediction": [[0, np.inf, 0, 0, 0]], "actual": [1], "weight": [1]},
+        unlike={"focus": [0.5]},
+    ),
+    Case(
+        "scores-focus",
+        partial(se.ScoreAccumulator, max_buckets=16, focus=[(-2, 5)]),
+        scores_of_any_size,
+        refused={"prediction": [0.5], "weight": [-1]},
+        unlike={"focus": [(-2, 6)]},
     ),
     Case(
         "binary-exact",
@@ -185,6 +303,25 @@ CASES = [
         named_labels,
         refused={"prediction": [600], "actual": [0.25]},
         unlike={"ignore_labels": []},
+    ),
+    Case(
+        "forecast",
+        partial(se.ForecastAccumulator, levels=[0.9, 0.1, 0.5]),
+        forecast_quantiles,
+        refused={"prediction": [[1, np.inf, 2]], "actual": [1], "weight": [1]},
+        unlike={"levels": [0.9, 0.1, 0.6]},
+    ),
+    Case(
+        "regression-extra",
+        partial(
+            se.RegressionAccumulator,
+            extra=["rmsle", "poisson_deviance", "gamma_deviance", "tweedie_deviance@1.5", "huber@2", "mase", "rmsse"],
+            quantiles=[0.5],
+            max_buckets=16,
+        ),
+        scaled_sales,
+        refused={"prediction": [1], "actual": [1], "scale": [np.inf], "weight": [1]},
+        unlike={"extra": ["mase"]},
     ),
     Case(
         "regression",
@@ -229,6 +366,13 @@ CASES = [
         unlike={"logits": False},
     ),
     Case(
+        "multiclass-without-auc",
+        partial(se.MulticlassAccumulator, classes=range(5), logits=True, auc=False),
+        class_logits,
+        refused={"prediction": [[0, np.inf, 0, 0, 0]], "actual": [1], "weight": [1]},
+        unlike={"auc": True},
+    ),
+    Case(
         "multiclass-declared",
         partial(se.MulticlassAccumulator, classes=["owl", "cat", 10, 2]),
         class_labels,
@@ -242,11 +386,56 @@ CASES = [
         refused={"prediction": ["0.25"], "actual": ["fox"], "weight": [1]},
         unlike={"ignore_labels": ["owl"]},
     ),
+    Case(
+        "multilabel-logits",
+        partial(se.MultilabelAccumulator, labels=4, logits=True, inclusive=False, max_buckets=16, focus=[(-1, 2)]),
+        label_logits,
+        refused={"prediction": [[0, 0, 0, 0]], "actual": [[0, 1, 2, 0]], "weight": [1]},
+        unlike={"labels": 5},
+    ),
+    Case(
+        "multilabel",
+        partial(
+            se.MultilabelAccumulator,
+            labels=["toxic", "spam", 7],
+            thresholds=[0.3, 0.5],
+            ignore_labels=[-100],
+            max_buckets=16,
+        ),
+        label_probabilities,
+        refused={"prediction": [[0.5, 0.5, 0.5]], "actual": [[0, 0.25, 1]]},
+        unlike={"ignore_labels": [-1]},
+    ),
+    Case(
+        "ranking",
+        partial(se.RankingAccumulator, k=[2, 10], gain="exponential"),
+        ranked_lists,
+        refused={"prediction": [[1, 2, 3, 4, 5, 6]], "actual": [[0, 0, 0, 0, 0, -1]], "weight": [1]},
+        unlike={"k": [2]},
+        counted=queries_and_skipped_items,
+        always_matrices=("prediction", "actual"),
+    ),
+    Case(
+        "mean",
+        partial(se.MeanAccumulator, quantiles=[0.5, 1], max_buckets=16),
+        weighted_profits,
+        refused={"value": [1e61], "weight": [1]},
+        unlike={"higher_is_better": False},
+    ),
+    Case(
+        "scores",
+        partial(se.ScoreAccumulator, thresholds=[-2, 0, 3], max_buckets=16),
+        scores_of_any_size,
+        refused={"prediction": [0.5], "weight": [-1]},
+        unlike={"thresholds": [0]},
+    ),
 ]
+PLAIN_CASES = list(CASES)
 _BY_NAME = {case.name: case for case in CASES}
 CASES += [
     sliced(_BY_NAME["binary-named"]),
     sliced(_BY_NAME["binary-weighted-logits"], "shop", "day"),
+    sliced(_BY_NAME["binary-focus"]),
     sliced(_BY_NAME["regression"]),
     sliced(_BY_NAME["regression-quantiles"], "shop", "day"),
     sliced(_BY_NAME["multiclass-probabilities"]),
@@ -254,6 +443,25 @@ CASES += [
 ]
 CASES += [
     windowed(_BY_NAME["binary-coarse"], size="12h"),
+    windowed(_BY_NAME["binary-focus"], size="2d", step="1d"),
     windowed(_BY_NAME["regression-weighted"], size="2d", step="1d", keep="3d", timezone="Europe/Berlin"),
     windowed(sliced(_BY_NAME["multiclass-learned"]), size="1d", keep="2d"),
+    clustered(_BY_NAME["binary-weighted-logits"]),
+    windowed(sliced(clustered(_BY_NAME["regression-extra"])), size="2d"),
+    sliced(clustered(_BY_NAME["forecast"])),
+    windowed(sliced(clustered(_BY_NAME["ranking"])), size="2d", keep="2d"),
+    windowed(sliced(clustered(_BY_NAME["regression"])), size="1d", keep="2d"),
+]
+
+_ONE_OF_EACH_KIND = {type(case.make()): case for case in PLAIN_CASES}.values()
+# Each kind alone, and inside each wrapper.
+WRAPPED_CASES = [
+    wrapped
+    for case in _ONE_OF_EACH_KIND
+    for wrapped in (
+        case,
+        sliced(case),
+        windowed(case, size="1d"),
+        windowed(sliced(case, "shop"), size="2d", step="1d", keep="3d"),
+    )
 ]

@@ -12,11 +12,21 @@ from hypothesis import HealthCheck, settings
 from streameval import kernel
 from streameval.cli import main
 
+# Hugging Face's libraries read these when they are first imported.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=2_000, derandomize=False)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The long tests run with STREAMEVAL_REQUIRE_ALL=1, as in CI, or if -m chooses them."""
+    if os.environ.get("STREAMEVAL_REQUIRE_ALL") != "1" and not config.option.markexpr:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
 
 
 def _forbid_skip(report):

@@ -34,6 +34,17 @@ def rows(shape: str, n: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return scores, labels
 
 
+def focus_on(scores, rng: np.random.Generator) -> list[tuple[float, float]]:
+    """Up to two nests of ranges, each up to four deep. Their ends are some of the scores, or floats next to those."""
+    with np.errstate(over="ignore"):
+        near = np.unique([scores, np.nextafter(scores, np.inf), np.nextafter(scores, -np.inf)])
+    ranges = set()
+    for half in np.array_split(near, 2):
+        ends = np.sort(rng.choice(half, 2 * rng.integers(0, 5))).tolist()
+        ranges |= {(ends[at], ends[-1 - at]) for at in range(len(ends) // 2)}
+    return sorted(ranges)
+
+
 def colliding(count: int) -> np.ndarray:
     """About `count` scores whose level-0 keys, times the golden ratio of the index, agree in all the upper bits."""
     keys = np.arange(1, 2 * count, dtype=np.uint64) * np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))

@@ -1,5 +1,6 @@
 """Committed states still open, and give the values worked out by hand from the rows in fixtures/write.py."""
 
+import pickle
 from functools import reduce
 from math import exp, log, sqrt
 from pathlib import Path
@@ -7,10 +8,14 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from streameval.storage import KINDS
+from streameval.core.accumulator import STORED_CLASSES
+from streameval.core.layout import VERSION
 from tests.fixtures.write import states
 
-FILES = sorted((Path(__file__).parent / "fixtures").glob("format-*/*.state"))
+pytestmark = pytest.mark.filterwarnings("ignore:.*January 1970")
+
+FOLDERS = [Path(__file__).parent / "fixtures" / f"format-{version}" for version in range(1, VERSION + 1)]
+FILES = sorted(path for folder in FOLDERS for path in folder.glob("*.state"))
 
 EXPECTED = {
     "binary": {
@@ -27,6 +32,8 @@ EXPECTED = {
     "binary-empty": {"n": 0, "skipped": 0, "auc": None},
     # The one positive beats 17 negatives, and shares its bucket with the last.
     "binary-coarse": {"n": 19, "exact": False, "auc": 17.5 / 18, "auc_bounds": [17 / 18, 1], "log_loss": None},
+    # With the focus it has a bucket of its own, just under the last.
+    "binary-focus": {"n": 19, "exact": False, "auc": 17 / 18, "auc_bounds": [17 / 18, 17 / 18]},
     "binary-settings": {
         "n": 4,
         "skipped": 1,
@@ -49,6 +56,8 @@ EXPECTED = {
         "correlation": 18 / sqrt(19 * 20),
     },
     "regression-weighted": {"n": 2, "predictors": 0, "mae": 2.5 / 2, "max_error": 2, "r2": 1 - 3.5 / 24},
+    "regression-extra": {"mae": 2, "extra.huber@2": (1 / 2 + 4) / 2, "extra.mase": 1 / 2, "extra.gamma_deviance": None},
+    "forecast": {"n": 2, "skipped": 1, "crossed": 1, "weighted_quantile_loss": (2 / 4 + 2 / 4 + 7 / 4 + 27 / 4) / 26},
     "binary-lower": {"auc": 1, "mean_prediction": 1 / 2, "brier": (1 + 4 + 1) / 16 / 3, "confusion.0.fp": 1},
     "regression-quantiles": {"mae": 7 / 3, "quantiles.0.value": 2, "quantiles.1.bounds": [4, 4]},
     "multiclass": {
@@ -59,6 +68,18 @@ EXPECTED = {
         "confusion.1": [1, 0, 0],
     },
     "multiclass-learned": {"n": 3, "skipped": 1, "classes.0.label": 2, "confusion.0": [3, 0], "confusion.1": [2, 1]},
+    "multilabel": {
+        "n": 3,
+        "skipped": 1,
+        "labels.a.n": 2,
+        "labels.b.auc": 1,
+        "labels.b.brier": (1 + 1 + 4) / 16 / 3,
+        "micro.auc": 5.5 / 6,
+        "macro.f1": (2 / 3 + 1) / 2,
+        "hamming_loss": 1 / 5,
+        "subset_accuracy": 2 / 3,
+    },
+    "clustered": {"n": 40, "mean": 19.5, "sum": 780},
     "sliced": {
         "overall.auc": 1 / 4,
         "group_auc": 1 / 2,
@@ -77,6 +98,18 @@ EXPECTED = {
         "windows.2.mae": 4,
     },
     "windowed-sliced": {"overall.overall.auc": 1 / 2, "windows.0.slices.0.auc": 1, "windows.1.slices.0.key.key": "b"},
+    "mean": {"n": 3, "skipped": 1, "mean": 2, "sum": 8, "std": sqrt((25 + 2 + 49) / 4), "quantiles.0.value": 1},
+    "ranking": {
+        "n": 5,
+        "skipped": 1,
+        "groups": 2,
+        "ndcg.1": (0 + 3 / 2) / 4,
+        "precision.2": 1 / 2,
+        "mrr": (1 / 2 + 3 * 3 / 4) / 4,
+        "group_auc": 1 / 2,
+    },
+    "scores": {"n": 3, "skipped": 1, "mean": 2, "std": sqrt(76 / 4), "min": -3, "max": 9, "quantiles.2.value": 1},
+    "windowed-mean": {"overall.overall.mean": 3, "overall.overall.skipped": 2, "windows.1.slices.1.sum": 5},
 }
 
 
@@ -85,8 +118,41 @@ def step(value, name):
 
 
 def test_every_kind_has_a_committed_state():
-    assert {path.stem for path in FILES} == set(EXPECTED)
-    assert set(KINDS.values()) <= {type(se.load(path)) for path in FILES}
+    latest = list(FOLDERS[-1].glob("*.state"))
+    assert {path.stem for path in latest} == set(EXPECTED)
+    assert set(STORED_CLASSES.values()) <= {type(se.load(path)) for path in latest}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_same_rows_still_give_the_committed_bytes(name):
+    assert states()[name].to_bytes() == (FOLDERS[-1] / f"{name}.state").read_bytes()
+
+
+def assert_like_todays(old, today):
+    assert old == today == se.from_bytes(old.to_bytes())
+    assert old + today == today + old == today + today
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_committed_pickles(folder):
+    pickled = pickle.loads((folder / "accumulators.pickle").read_bytes())
+    assert set(pickled) == {path.stem for path in folder.glob("*.state")}
+    for name, old in pickled.items():
+        assert_like_todays(old, states()[name])
+
+
+def test_format_1_does_not_say_why_rows_were_skipped():
+    old, new = (se.load(folder / "binary.state") for folder in FOLDERS[:2])
+    assert old == new
+    assert [acc.compute().unscored for acc in (old, new, old + new)] == [0, 1, 1]
+
+
+def test_an_old_state_takes_more_rows_and_remembers_its_labels():
+    old = se.load(FOLDERS[0] / "sliced.state")
+    rows = {"prediction": [0.3, 0.6], "by": {"shop": ["7", 9], "land": ["NA", "SE"]}}
+    with pytest.raises(se.InputError, match="maybe"):
+        old.update(**rows, actual=["maybe", "y"])
+    assert old.update(**rows, actual=["n", "y"]) == states()["sliced"].update(**rows, actual=["n", "y"])
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -97,4 +163,4 @@ def test_a_committed_state(path):
         assert reduce(step, name.split("."), result) == (
             value if isinstance(value, str | dict | None) else pytest.approx(value, rel=1e-12)
         ), name
-    assert acc == states()[path.stem]
+    assert_like_todays(acc, states()[path.stem])

@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 
 import streameval as se
 from streameval import kernel
-from streameval.storage import KINDS
-from tests.cases import CASES, each_column, joined, python_row, take
+from streameval.core.accumulator import STORED_CLASSES, cells_of
+from tests.cases import CASES, WRAPPED_CASES, each_column, first_input, joined, take
+
+# Some cases spell one class in several ways, on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:.*count as the one class")
 
 seeds = st.integers(0, 2**32)
 # Reading a state settles it, so each of these sends later rows down another path.
@@ -34,12 +37,12 @@ def case(request):
 
 
 def test_every_stored_kind_has_a_case():
-    assert set(KINDS.values()) <= {type(case.make()) for case in CASES}
+    assert set(STORED_CLASSES.values()) <= {type(case.make()) for case in CASES}
 
 
 def by_a_random_route(case, rows, rng, chunks):
     """Shuffles the rows, deals chunks of them to a few workers, and merges those in a random tree."""
-    order = rng.permutation(len(rows["actual"]))
+    order = rng.permutation(len(first_input(rows)))
     parts = [case.make() for _ in range(rng.integers(1, 7))]
     for chunk in np.split(order, np.sort(rng.integers(0, len(order) + 1, chunks - 1))):
         at = rng.integers(len(parts))
@@ -56,6 +59,7 @@ def test_any_split_gives_the_same_bytes(case, seed, n, chunks):
     assert by_a_random_route(case, rows, rng, chunks).to_bytes() == case.make().update(**rows).to_bytes()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("n", "chunks"), [(1_025, 2), (5_003, 40), (30_011, 9)])
 def test_any_split_of_many_rows_gives_the_same_bytes(case, n, chunks):
     rows = case.sample(n, seed=n)
@@ -67,17 +71,48 @@ def test_any_split_of_many_rows_gives_the_same_bytes(case, n, chunks):
 @pytest.mark.parametrize("step", [1, -1], ids=["rising", "falling"])
 def test_sorted_rows_give_the_same_bytes(case, step):
     rows = case.sample(4_000)
-    order = np.argsort(rows["prediction"].reshape(4_000, -1)[:, 0])[::step]
+    order = np.argsort(first_input(rows).reshape(4_000, -1)[:, 0])[::step]
     assert case.make().update(**take(rows, order)).to_bytes() == case.make().update(**rows).to_bytes()
 
 
+@pytest.mark.long
 def test_one_row_at_a_time_gives_the_same_bytes(case):
     rows, acc = case.sample(900), case.make()
     for at in range(900):
-        assert acc.update(**python_row(rows, at)) is acc
+        assert acc.update(**case.python_row(rows, at)) is acc
     assert acc.to_bytes() == case.make().update(**rows).to_bytes()
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("wrapped", WRAPPED_CASES, ids=lambda case: case.name)
+def test_one_row_at_a_time_gives_the_same_bytes_in_every_wrapper(wrapped):
+    rows, acc = wrapped.sample(300), wrapped.make()
+    for at in range(300):
+        acc.update(**wrapped.python_row(rows, at))
+    assert acc.to_bytes() == wrapped.make().update(**rows).to_bytes()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(3))
+def test_single_rows_among_chunks_give_the_same_bytes(case, seed):
+    rows, rng, acc = case.sample(300, seed), np.random.default_rng(seed), case.make()
+    for part in np.array_split(np.arange(300), 30):
+        if rng.random() < 0.3:
+            acc.merge(case.make().update(**take(rows, part)))
+            continue
+        acc = rng.choice(PAUSES)(acc.update(**take(rows, part[:2])))
+        for at in part[2:]:
+            acc.update(**case.python_row(rows, at))
+    assert acc.to_bytes() == case.make().update(**rows).to_bytes()
+
+
+def test_every_row_with_a_weight_is_counted(case):
+    rows = case.sample(500)
+    is_masked = rows.get("weight", np.ones(500)) < kernel.MIN_WEIGHT
+    assert cells_of(case.make().update(**rows)).rows_seen == np.sum(case.counted(rows) * ~is_masked)
+
+
+@pytest.mark.long
 def test_many_small_parts_merge_to_the_same_bytes(case):
     rows = case.sample(3_000)
     parts = [case.make().update(**take(rows, slice(at, at + 10))) for at in range(0, 3_000, 10)]
@@ -182,6 +217,7 @@ def test_bytes_pickle_and_files_round_trip(case, n, tmp_path):
         assert twin.compute().to_dict() == acc.compute().to_dict()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("n", [0, 1, 2, 500])
 def test_a_result_prints_and_is_safe_for_json(case, n):
     acc = case.filled(n)
@@ -190,6 +226,27 @@ def test_a_result_prints_and_is_safe_for_json(case, n):
     assert all(hasattr(result, name) for name in result.to_dict())
     assert str(result).strip()
     assert acc == case.filled(n)
+
+
+def test_a_result_is_a_snapshot_even_before_it_is_read(case):
+    acc, expected = case.filled(300), case.filled(300).compute()
+    result = acc.compute()
+    acc.update(**case.sample(3_000, seed=1)).merge(case.filled(50, seed=2)).compute()
+    acc.reset()
+    assert result.to_table() == expected.to_table()
+    assert result.to_dict() == expected.to_dict()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("n", [0, 300])
+def test_a_result_pickles(case, n):
+    result = case.filled(n).compute(confidence=0.8)
+    unread, expected = pickle.dumps(result), result.to_dict()
+    for twin in (pickle.loads(unread), pickle.loads(pickle.dumps(result)), copy.deepcopy(result)):
+        assert type(twin) is type(result)
+        assert twin.to_dict() == expected
+        assert twin.to_table() == result.to_table()
+        assert twin == result
 
 
 def test_a_result_is_frozen(case):
@@ -210,6 +267,7 @@ def eager_switching():
     sys.setswitchinterval(interval)
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("eager_switching")
 def test_threads_may_share_an_accumulator(case):
     chunks, shared = [case.sample(n, seed) for seed, n in enumerate([1, 3_000, 40, 1_500] * 8)], case.make()

@@ -6,20 +6,24 @@ import os
 import pickle
 import struct
 import tracemalloc
-import zlib
+from pathlib import Path
 
 import pytest
 
 import streameval as se
 from tests.cases import CASES
+from tests.kernel.stored import body_of, sealed, version_of
 
-MAGIC = b"\x89STREVAL"
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 ONE_OF_EACH_KIND = {type(case.make()): case for case in reversed(CASES)}.values()
+STATES = {f"2-{case.name}": case.filled(4).to_bytes() for case in ONE_OF_EACH_KIND} | {
+    f"1-{name}": (FORMAT_1 / f"{name}.state").read_bytes()
+    for name in ("binary", "regression-quantiles", "multiclass", "sliced", "windowed")
+}
 
 
-def sealed(body, version=1, length=None):
-    header = MAGIC + struct.pack("<IQ", version, len(body) if length is None else length)
-    return header + struct.pack("<I", zlib.crc32(header)) + body + struct.pack("<I", zlib.crc32(body))
+def with_body(state, body, length=None):
+    return sealed(body, version_of(state), length)
 
 
 def parts_of(state):
@@ -29,16 +33,16 @@ def parts_of(state):
 
 
 def described_as(text, state):
-    return sealed(struct.pack("<I", len(text)) + text + parts_of(state)[1])
+    return with_body(state, struct.pack("<I", len(text)) + text + parts_of(state)[1])
 
 
-@pytest.fixture(params=ONE_OF_EACH_KIND, ids=lambda case: case.name)
+@pytest.fixture(params=STATES)
 def state(request):
-    return request.param.filled(4).to_bytes()
+    return STATES[request.param]
 
 
 def test_the_envelope(state):
-    assert sealed(state[24:-4]) == state
+    assert with_body(state, body_of(state)) == state
     assert se.__version__.encode() not in state
     assert se.from_bytes(bytearray(state)) == se.from_bytes(memoryview(b"x" + state)[1:]) == se.from_bytes(state)
 
@@ -83,10 +87,10 @@ def test_a_malformed_description(state, text):
 
 
 def test_a_body_of_the_wrong_length_with_a_valid_checksum(state):
-    body = state[24:-4]
+    body = body_of(state)
     for wrong in (*(body[:length] for length in range(len(body))), body + b"\0"):
         with pytest.raises(se.StateError, match="malformed"):
-            se.from_bytes(sealed(wrong))
+            se.from_bytes(with_body(state, wrong))
 
 
 def refused_or_usable(data):
@@ -112,25 +116,85 @@ def test_any_value_of_any_setting_is_refused_or_usable(state):
     assert outcomes == {"refused", "usable"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("patch", [b"\0", b"\x7f", b"\xff", bytes(8), struct.pack("<d", float("nan"))], ids=bytes.hex)
 def test_any_body_with_a_valid_checksum_is_refused_or_usable(state, patch):
-    body = state[24:-4]
+    body = body_of(state)
     places = range(len(body) - len(patch) + 1)
-    outcomes = {refused_or_usable(sealed(body[:at] + patch + body[at + len(patch) :])) for at in places}
+    outcomes = {refused_or_usable(with_body(state, body[:at] + patch + body[at + len(patch) :])) for at in places}
     assert "refused" in outcomes
 
 
+def json_field(value):
+    text = json.dumps(value).encode()
+    return struct.pack("<I", len(text)) + text
+
+
+def three_mistakes(version, count):
+    """Three rows of the class b were predicted as a, and the confusion matrix says that there were `count`."""
+    head = json_field({"kind": "multiclass", "settings": {}}) + json_field(["a", "b"])
+    if version == 1:
+        summary = struct.pack("<QQBd", 3, 0, 2, 0) + bytes(3 * 4) + struct.pack("<QIIdI", 1, 1, 0, count, 0)
+        return sealed(head + summary, 1)
+    # One cell of three rows and three undefined sums, then one pair with a float for its weight, and no ranks.
+    return sealed(head + bytes([1, 3, 0, 0, 1, 1, 1, 1, 1, 0, 1]) + struct.pack("<d", count) + bytes(1), 2)
+
+
 @pytest.mark.parametrize("count", [4.0, 2.5, 2.0**96])
-def test_a_confusion_cell_must_count_the_rows(count):
-    body = se.MulticlassAccumulator().update(["a"] * 3, ["b"] * 3).to_bytes()[24:-4]
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_confusion_cell_must_count_the_rows(version, count):
+    assert se.from_bytes(three_mistakes(version, 3)) == se.MulticlassAccumulator().update(["a"] * 3, ["b"] * 3)
     with pytest.raises(se.StateError, match="cells do not hold its rows"):
-        se.from_bytes(sealed(body.replace(struct.pack("<d", 3), struct.pack("<d", count))))
+        se.from_bytes(three_mistakes(version, count))
 
 
+def one_cell(score=0.5, counts=b"\x01\x00", weight=b"\x02\x88\x01\x01"):
+    """A binary summary in format 2. By default it has one negative row, with the score 0.5 and no probability."""
+    return counts + b"\x00" + weight + b"\x01" * 3 + b"\x00\x01\x01" + struct.pack("<d", score)
+
+
+def sliced_by_hand(*cells, unscored=b""):
+    prototype = {"kind": "binary", "settings": {}}
+    head = json_field({"kind": "sliced", "settings": {"prototype": prototype, "max_slices": 2}})
+    return sealed(head + json_field([0]) + json_field(["key"]) + bytes([len(cells)]) + b"".join(cells) + unscored, 2)
+
+
+def test_a_state_built_by_hand_opens_and_its_absent_settings_take_their_defaults():
+    acc = se.from_bytes(sliced_by_hand(b"\x01a" + one_cell(), b"\x01b\x00\x02", unscored=b"\x01"))
+    assert repr(acc) == repr(se.Sliced(se.BinaryAccumulator(), max_slices=2))
+    parts = [(part.key["key"], part.result.negatives, part.result.skipped) for part in acc.compute().slices]
+    assert parts == [("a", 1, 0), ("b", 0, 2)]
+    assert acc.compute().overall.unscored == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "unscored", "reason"),
+    [
+        ([b"\x01a" + one_cell()] * 2, b"", "stored twice"),
+        ([b"\x01" + key + one_cell() for key in (b"a", b"b", b"c")], b"", "more than 2 slices"),
+        ([b"\x01a\x00\x00"], b"", "is empty"),
+        ([b"\x01a\x00\x02"], b"\x03", "more rows lack a prediction"),
+        ([b"\x01a\x00" + b"\xff" * 9 + b"\x01"], b"\x00", "too many rows"),
+        ([b"\x01a\x00" + b"\xff" * 10 + b"\x01"], b"\x00", "too long"),
+        ([b"\x01\xff" + one_cell()], b"", "not UTF-8"),
+        ([b"\x03e\xcc\x81" + one_cell()], b"", "key is invalid"),
+        ([b"\x01a" + one_cell(counts=b"\x02\x00")], b"", "does not hold the summary's rows"),
+        ([b"\x01a" + one_cell(weight=b"\x03\x88\x01\x01")], b"", "sums and rows differ"),
+        ([b"\x01a" + one_cell(weight=b"\x02\xff\x7f\x01")], b"", "sum is too large"),
+        ([b"\x01a" + one_cell(score=float("nan"))], b"", "buckets are invalid"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_cells_that_no_rows_could_give(cells, unscored, reason):
+    with pytest.raises(se.StateError, match=f"malformed.*{reason}"):
+        se.from_bytes(sliced_by_hand(*cells, unscored=unscored))
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("size", [2**25, 2**59 + 1, 2**64 - 1])
 def test_a_huge_size_allocates_nothing(state, size, tmp_path):
-    body, path = state[24:-4], tmp_path / "huge.state"
-    path.write_bytes(sealed(body, length=size))
+    body, path = body_of(state), tmp_path / "huge.state"
+    path.write_bytes(with_body(state, body, length=size))
     se.from_bytes(state)
     tracemalloc.start()
     try:
@@ -138,7 +202,7 @@ def test_a_huge_size_allocates_nothing(state, size, tmp_path):
             se.load(path)
         for at in range(len(body) - 7):
             with contextlib.suppress(se.StateError):
-                se.from_bytes(sealed(body[:at] + struct.pack("<Q", size) + body[at + 8 :]))
+                se.from_bytes(with_body(state, body[:at] + struct.pack("<Q", size) + body[at + 8 :]))
         assert tracemalloc.get_traced_memory()[1] < 2**23
     finally:
         tracemalloc.stop()

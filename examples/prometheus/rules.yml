@@ -10,13 +10,17 @@ groups:
         annotations:
           summary: 'AUC was {{ $value | printf "%.3f" }} in the last complete window'
 
+      # This needs --reference, and no labels.
+      - alert: ScoresHaveDrifted
+        expr: streameval_psi{window="complete"} > 0.25 and streameval_scores_rows >= 500
+
       - alert: MonitorRuleIsTrue
         expr: streameval_alert_firing > 0
         annotations:
           summary: "{{ $labels.rule }} is true"
 
       - alert: PredictionsHaveStopped
-        expr: time() - streameval_newest_event_timestamp_seconds > 900
+        expr: streameval_silence_seconds > 900
         for: 5m
 
       - alert: LinesAreRejected

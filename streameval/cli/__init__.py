@@ -5,22 +5,20 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import Annotated
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
 import streameval
-from streameval.cli import compare, evaluate, monitor
-from streameval.cli.options import with_groups
-
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
+from streameval.cli import compare, drift, evaluate, monitor
+from streameval.cli.command import Command
+from streameval.cli.groups import with_groups
+from streameval.cli.kinds import KINDS
+from streameval.cli.settings import Grouping, Settings
+from streameval.core.errors import DataWarning
 
 
 def _show_version(asked: bool) -> None:
@@ -29,7 +27,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _top(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
@@ -45,19 +42,51 @@ def _top(
     """
 
 
-for command in (evaluate.binary, evaluate.regression, evaluate.multiclass, evaluate.merge):
-    app.command()(with_groups(command))
+def _watch(settings: Settings, slicing: Grouping, watching: monitor.Watching) -> None:
+    from streameval.cli.watch import watch
+
+    watch(settings, slicing, watching)
 
 
-def _add_group(name: str, summary: str, *commands: Callable[..., None]) -> None:
-    group = typer.Typer(help=summary, no_args_is_help=True, rich_markup_mode=None)
-    for command in commands:
-        group.command()(with_groups(command))
-    app.add_typer(group, name=name)
+def _app(words: Sequence[str]) -> typer.Typer:
+    """Only the command that the words name gets its flags, since building all would take longer than --help."""
+    plain: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, context_settings=settings, **plain)
+    app.callback()(_top)
+    comparisons = typer.Typer(help="Test whether one model beats another on the same rows.", **plain)
+    monitors = typer.Typer(help="Watch a live model through its logs.", **plain)
+    app.add_typer(comparisons, name="compare")
+    app.add_typer(monitors, name="monitor")
+
+    def add(group: typer.Typer, name: str, help: str | None, command: Callable[..., None], **chosen: type) -> None:
+        shown = with_groups(command, **chosen) if name in words else lambda: None
+        group.command(name, cls=Command, help=help)(shown)
+
+    for kind in KINDS:
+        add(app, kind.name, kind.help, evaluate.evaluate, settings=kind, extras=kind.extras)
+        add(monitors, kind.name, kind.monitor_help, _watch, settings=monitor.watchable(kind))
+        add(comparisons, kind.name, compare.help_for(kind), compare.compare, **compare.groups_for(kind))
+    add(app, "drift", drift.drift.__doc__, drift.drift)
+    add(app, "merge", evaluate.merge.__doc__, evaluate.merge)
+    return app
 
 
-_add_group("compare", "Test whether one model beats another on the same rows.", compare.binary, compare.regression)
-_add_group("monitor", "Watch a live model through its logs.", monitor.binary, monitor.regression, monitor.multiclass)
+@contextmanager
+def _printed_warnings() -> Iterator[None]:
+    """Each distinct warning goes to standard error once, without Python's file name and line."""
+    printed: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        from streameval.report.formatting import printable
+
+        if str(message) not in printed:
+            printed.add(str(message))
+            print(f"Warning: {printable(str(message))}", file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=DataWarning):
+        warnings.showwarning = show
+        yield
 
 
 def main() -> None:
@@ -70,7 +99,8 @@ def main() -> None:
     # Unwinding removes temporary files, which the default action would leave behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="streameval")
+        with _printed_warnings():
+            _app(sys.argv[1:])(prog_name="streameval")
     except (streameval.StreamevalError, OSError, MemoryError) as error:
         from streameval.report.formatting import printable
 

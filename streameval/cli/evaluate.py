@@ -1,75 +1,73 @@
 """The commands that read rows or states and print one result."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
-from typer import Option
 
-from streameval.cli.options import Lending, Output, Reading, usage
-from streameval.cli.settings import BinarySettings, MulticlassSettings, RegressionSettings, Settings, Slicing, Windowing
-
-
-@dataclass
-class Exactness:
-    exact: Annotated[
-        bool, Option("--exact", help="Exact AUC, average precision and KS at any size, by a second pass if needed.")
-    ] = False
-    memory: Annotated[str, Option(metavar="SIZE", help="For --exact; rows beyond it go to temporary files.")] = "1GB"
+import streameval as se
+from streameval.cli.extras import BinaryQuestions, Extras
+from streameval.cli.options import Passes, Reading, usage
+from streameval.cli.output_options import Output
+from streameval.cli.settings import Grouping, Settings, Windowing, columns_of
 
 
-def binary(
-    settings: BinarySettings,
-    exactness: Exactness,
-    lending: Lending,
-    slicing: Slicing,
+def evaluate(
+    settings: Settings,
+    extras: Extras,
+    slicing: Grouping,
     windowing: Windowing,
     reading: Reading,
+    passes: Passes,
     output: Output,
 ) -> None:
-    """AUC, log loss and confusion counts of a two-class model.
+    """The command of every kind. The kind's entry gives the classes of `settings` and `extras`, and the help."""
+    from streameval.cli.gates import Evidence
+    from streameval.cli.output import Delivery
+    from streameval.cli.reading import join_answers, opened, origin_of
+    from streameval.core.accumulator import cells_of
+    from streameval.jobs.accumulate import run
+    from streameval.jobs.columns import Columns
+    from streameval.jobs.evaluate import tightened
+    from streameval.jobs.sizes import SizedColumns
 
-    \b
-    Examples:
-      streameval binary scores.csv --prediction score --actual label --html report.html
-      streameval binary logs/ --prediction p --actual outcome --positive fraud --threshold-for recall=0.8
-      streameval binary scores.csv --prediction score --actual label --by region --require 'auc >= 0.7'
-    """
-    if exactness.exact and (slicing.by or windowing.window):
-        raise typer.BadParameter("--exact ranks the rows as one; for exact slices or windows use --max-buckets none")
-    _evaluate(settings, slicing, windowing, reading, output, lending, exactness.memory if exactness.exact else None)
+    accumulator = windowing.wrap(slicing.wrap(settings.build()))
+    opening = reading.opening()
+    with usage():
+        times = windowing.time, windowing.time_unit, windowing.time_format, windowing.naive_timezone
+        columns = Columns.of(accumulator, slicing.inputs(settings), settings.weight, slicing.keys, *times).joined(
+            opening.is_join
+        )
+    keeps_every_score = cells_of(accumulator).kind.settings.get("max_buckets") is None
+    delivery = Delivery(accumulator, output, extras, Evidence(slicing.names, columns.self_scored, keeps_every_score))
+    columns.warn_if_self_scored()
+    by_size = _by_size(settings, slicing, windowing) if output.html else None
+    feeding = columns if by_size is None else SizedColumns(**vars(columns), by_size=by_size)
+    with opened(reading, output, settings.is_grouped) as source:
+        total = run(source, accumulator, feeding, reading.threads)
+        result = extras.second_pass(source, total, columns, opening, output.confidence)
+        if result is None and not passes.one_pass:
+            result = tightened(source, total, columns, reading.threads).compute(confidence=output.confidence)
+    if by_size is not None:
+        delivery.show_sizes(by_size.compute(confidence=output.confidence).survey)
+    # It is the first pass's state that is saved, since only states with the same focus can merge.
+    delivery.deliver(total, result, f"{columns_of(settings)}, from {origin_of(source)}", join_answers(source))
 
 
-def regression(
-    settings: RegressionSettings, slicing: Slicing, windowing: Windowing, reading: Reading, output: Output
-) -> None:
-    """MAPE, RMSE, R² and their kin for a numeric prediction.
-
-    \b
-    Example:
-      streameval regression 'logs/*.parquet' --prediction forecast --actual sales --by store --quantile 0.99
-    """
-    _evaluate(settings, slicing, windowing, reading, output, Lending())
-
-
-def multiclass(
-    settings: MulticlassSettings, slicing: Slicing, windowing: Windowing, reading: Reading, output: Output
-) -> None:
-    """Accuracy, F1 and AUC of a model with several classes.
-
-    \b
-    Examples:
-      streameval multiclass pets.csv --prediction guess --actual species
-      streameval multiclass pets.csv --actual species --probability cat=p_cat --probability dog=p_dog
-    """
-    _evaluate(settings, slicing, windowing, reading, output, Lending())
+def _by_size(settings: Settings, slicing: Grouping, windowing: Windowing) -> Any:
+    """With the same clusters, for its intervals. Windows make it skip the rows that lack a time, as the result does."""
+    if (plain := settings.by_size()) is None:
+        return None
+    sliced = se.Sliced(plain if slicing.cluster is None else se.Clustered(plain))
+    return sliced if windowing.time is None else replace(windowing, window="12mo", step=None).wrap(sliced)
 
 
 def merge(
     states: Annotated[
         list[str], typer.Argument(metavar="STATE...", help="Files from --save, monitors' folders, or globs.")
     ],
-    lending: Lending,
+    questions: BinaryQuestions,
     output: Output,
 ) -> None:
     """Combine saved states and print the result. One state is just printed.
@@ -78,7 +76,9 @@ def merge(
     Example:
       streameval merge 'shards/*.state' --save all.state
     """
-    from streameval.cli.output import Delivery, local, origin, warn
+    from streameval.cli.gates import Evidence
+    from streameval.cli.output import Delivery, local, origin
+    from streameval.core.errors import warn
     from streameval.jobs.merge import merge_states, read_states
     from streameval.sources.paths import expand
 
@@ -86,37 +86,7 @@ def merge(
     output.protect_states(local(files))
     parts = read_states(states, warn)
     _, total = next(parts)
-    delivery = Delivery(total, output, lending)
-    delivery.deliver(merge_states(total, parts), about=f"From {origin(files)}")
-
-
-def _evaluate(
-    settings: Settings,
-    slicing: Slicing,
-    windowing: Windowing,
-    reading: Reading,
-    output: Output,
-    lending: Lending,
-    memory: str | None = None,
-) -> None:
-    from streameval.cli.output import Delivery, local, origin
-    from streameval.cli.progress import progress_bar
-    from streameval.jobs import exact
-    from streameval.jobs.accumulate import run
-    from streameval.jobs.columns import Columns
-
-    accumulator = windowing.wrap(slicing.wrap(settings.build()))
-    delivery = Delivery(accumulator, output, lending)
-    with usage():
-        times = windowing.time, windowing.time_unit, windowing.time_format
-        columns = Columns.of(accumulator, settings.predicted(), settings.actual, settings.weight, slicing.by, *times)
-        budget = None if memory is None else exact.parse_memory(memory)
-    with progress_bar() as progress:
-        source = reading.source(progress)
-        output.protect(local(source.files))
-        total = run(source, accumulator, columns, reading.threads)
-        result = exact.refine(source, total, columns, budget, reading.threads, output.confidence) if budget else None
-    predicted = settings.predicted()
-    scored = predicted if isinstance(predicted, str) else "Class probabilities"
-    weighted = f", weighted by {settings.weight}" if settings.weight else ""
-    delivery.deliver(total, result, f"{scored} against {settings.actual}{weighted}, from {origin(source.files)}")
+    delivery = Delivery(total, output, questions, Evidence(is_merged=True))
+    # A monitor's folder is one state, whatever files it holds.
+    named = Path(states[0]).resolve().name if len(states) == 1 and Path(states[0]).is_dir() else origin(files)
+    delivery.deliver(merge_states(total, parts), about=f"From {named}")

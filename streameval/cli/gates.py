@@ -1,53 +1,221 @@
-"""Applies the --require rules to a result, and says why one failed."""
+"""Applies the --require rules to a result, and says why each passed or failed."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
 
+import numpy as np
 import typer
 
-from streameval.cli.options import Verdict, usage
+from streameval.cli.extras import Answer
+from streameval.cli.options import usage
+from streameval.cli.output_options import Output
+from streameval.core.arrays import Integers
+from streameval.core.fields import About
+from streameval.core.readings import Measure
 from streameval.core.result import Result
-from streameval.report.formatting import amount, printable, span
-from streameval.rules import Check, Rule
+from streameval.grouping.disparity import Disparity
+from streameval.grouping.windowed_result import whole_of
+from streameval.metrics.candidates import Candidates
+from streameval.report.dates import moment_text
+from streameval.report.disparities import disparity_table, key_phrase
+from streameval.report.formatting import Table, amount, printable, span
+from streameval.report.words import reworded
+from streameval.rules import Check, Rule, Verdicts, lacks_predictions
 
 GATE_FAILED = 3
 _MAX_LISTED = 20
+_MAX_ON_A_PAGE = 3
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the gates need to know of a run, beside its result."""
+
+    # None if they are not known before the rows are read.
+    key_columns: Sequence[str] | None = None
+    # The column that was given as both prediction and actual.
+    self_scored: str | None = None
+    # Every distinct score has its own bucket, so more buckets would narrow no bounds.
+    keeps_every_score: bool = False
+    # The rows are no longer at hand.
+    is_merged: bool = False
+
+
+class Outcome(NamedTuple):
+    """One rule's verdict. Its findings are the ends of sentences that start with the rule."""
+
+    rule: str
+    failures: Sequence[str]
+    failed_parts: int = 0
+    # Some failure is certain, as opposed to unknown.
+    is_false: bool = False
+    # The finding of a rule that holds.
+    support: str = ""
+    note: str = ""
+    # The words that start a line about one of several candidates.
+    whose: str = ""
+
+
+def enforce(outcomes: Sequence[Outcome]) -> None:
+    notes = [f"Note: {outcome.note}" for outcome in outcomes if outcome.note]
+    failures = [f"Failed: {it.whose}{it.rule} {failure}" for it in outcomes for failure in it.failures]
+    for line in notes + failures:
+        print(printable(line), file=sys.stderr)
+    if failures:
+        raise typer.Exit(GATE_FAILED)
+
+
+def outcome_table(outcomes: Sequence[Outcome], about: About) -> Table:
+    """For a page."""
+    rows = []
+    for outcome in outcomes:
+        verdict = "Failed" if outcome.is_false else "Unknown, so failed" if outcome.failures else "Passed"
+        findings = list(outcome.failures[:_MAX_ON_A_PAGE]) or [outcome.support]
+        if outcome.failed_parts > _MAX_ON_A_PAGE:
+            findings.append(f"also fails for {outcome.failed_parts - _MAX_ON_A_PAGE:,} more")
+        why = reworded(" ".join(f"It {finding.removesuffix('.')}." for finding in findings), about)
+        rows.append((outcome.whose + outcome.rule, verdict, f"{why} {outcome.note}".strip()))
+    failed = [at for at, outcome in enumerate(outcomes) if outcome.failures]
+    title = f"Requirements: {len(failed):,} failed" if failed else "Requirements: all passed"
+    return Table(rows, ("Rule", "Verdict", "Why"), title, "<<<", noun="rule", flagged=failed)
 
 
 class Gates:
-    def __init__(self, options: Verdict, empty: Result) -> None:
+    def __init__(self, options: Output, empty: Result, evidence: Evidence) -> None:
         """`empty` is a result of the right kind, on which the rules' names are checked."""
+        self._evidence = evidence
+        self._about: About = whole_of(empty).about
         with usage():
             self._rules = [Rule.parse(rule) for rule in options.require or ()]
             for rule in self._rules:
-                rule.validate(empty)
+                rule.validate(empty, evidence.key_columns)
 
-    def enforce(self, result: Result, min_rows: int = 0) -> None:
-        failures = [line for rule in self._rules for line in _failures(rule, result, min_rows)]
-        for line in failures:
-            print(f"Failed: {printable(line)}", file=sys.stderr)
-        if failures:
-            raise typer.Exit(GATE_FAILED)
+    def answers(self, result: Result, min_rows: int) -> list[Answer]:
+        """The gaps and ratios that the rules name, over all time, since the result does not show them."""
+        rules = [replace(rule, scope="") for rule in self._rules if rule.contrast]
+        found: dict[str, Disparity] = {}
+        for (whose, judged), rule in product(_judged(result), rules):
+            disparities = replace(rule, scope="overall.").verdicts(judged, min_rows).disparities
+            assert disparities is not None
+            found[whose + rule.subject] = disparities.at(0)
+        return [Answer("disparities", found, disparity_table(found))] if found else []
+
+    def judge(self, result: Result, min_rows: int = 0, is_page: bool = False) -> list[Outcome]:
+        outcomes = []
+        for whose, judged in _judged(result):
+            doubt = self._doubt(judged)
+            for rule in self._rules:
+                unknown = Outcome(rule.text, [f"is unknown: {doubt}"])
+                outcome = (
+                    unknown if doubt else self._outcome(rule, judged, min_rows, partial(_place_of, judged, is_page))
+                )
+                outcomes.append(outcome._replace(whose=whose))
+        return outcomes
+
+    def _doubt(self, result: Result) -> str | None:
+        """Why the result is no evidence for any rule."""
+        if self._evidence.self_scored is not None:
+            return f"the column {self._evidence.self_scored!r} was scored against itself"
+        if lacks_predictions(result, self._rules):
+            whole = whole_of(result)
+            return (
+                f"{whole.unscored:,} of {whole.n + whole.skipped:,} rows lack a {whole.about.scored_input}; "
+                "if that is expected, "
+                "add a rule that says how many may be skipped, as in --require 'skipped_share <= 0.8'"
+            )
+        return None
+
+    def _outcome(self, rule: Rule, result: Result, min_rows: int, place_of: Callable[[Check], str]) -> Outcome:
+        verdicts = rule.verdicts(result, min_rows)
+        is_judged = verdicts.rows >= min_rows
+        outcome = Outcome(rule.text, [], note=_note_on_undefined_slices(verdicts))
+        if rule.key and not len(is_judged):
+            return outcome._replace(failures=["is unknown: there is no such slice"])
+        if not is_judged.any():
+            return outcome._replace(
+                failures=[f"is unknown: nothing has the {min_rows:,} rows that --min-rows asks for"]
+            )
+        failed = np.flatnonzero(is_judged & ~verdicts.is_true)
+        if not len(failed):
+            return outcome._replace(support=_support(verdicts, np.flatnonzero(is_judged), place_of))
+        failures = [
+            self._failure(check, place_of(check)) + _explanation(check.disparity)
+            for check in verdicts.checks(failed[:_MAX_LISTED])
+        ]
+        if len(failed) > _MAX_LISTED:
+            failures.append(f"also fails for {len(failed) - _MAX_LISTED:,} more")
+        return outcome._replace(
+            failures=failures, failed_parts=len(failed), is_false=bool((is_judged & verdicts.is_false).any())
+        )
+
+    def _failure(self, check: Check, where: str) -> str:
+        low, high = check.bounds
+        measure, quantity = check.rule.measure, check.rule.quantity
+        if check.verdict is False:
+            return f"is false{where}: {quantity} is {_value(check)}"
+        if not low < high:
+            return f"is unknown{where}: {quantity} is undefined"
+        return f"is unknown{where}: {quantity} is {span((low, high), 6)}{self._remedy(measure)}"
+
+    def _remedy(self, measure: Measure) -> str:
+        if self._evidence.keeps_every_score:
+            return ""
+        is_at_threshold = measure.at and self._about.at_label == "threshold"
+        flag = f"--threshold {measure.at}" if is_at_threshold else "--max-buckets none"
+        return f"; to settle that, {'score the rows again with' if self._evidence.is_merged else 'use'} {flag}"
 
 
-def _failures(rule: Rule, result: Result, min_rows: int) -> Iterator[str]:
-    checks = list(rule.checks(result, min_rows))
-    failed = [check for check in checks if not check.verdict]
-    if not checks:
-        yield f"{rule.text} is unknown: nothing has the {min_rows:,} rows that --min-rows asks for"
-    yield from map(_failure, failed[:_MAX_LISTED])
-    if len(failed) > _MAX_LISTED:
-        yield f"{rule.text} also fails for {len(failed) - _MAX_LISTED:,} more"
+def _judged(result: Result) -> list[tuple[str, Result]]:
+    """The results that every rule must hold for, each with the words that start a line about it."""
+    if isinstance(result, Candidates):
+        return [(f"candidate {candidate.name}: ", candidate.result) for candidate in result.candidates]
+    return [("", result)]
 
 
-def _failure(check: Check) -> str:
-    (value, (low, high)), measure = check.reading, check.rule.measure
-    where = "".join(f" {'for' if at == 0 else 'and'} {n}={key!r}" for at, (n, key) in enumerate(check.key.items()))
-    if check.verdict is False:
-        # With every digit if the rounded value would seem to meet the rule.
-        shown = repr(value) if amount(value) == amount(check.rule.limit) else amount(value)
-        return f"{check.rule.text} is false{where}: {measure} is {shown}"
-    if not low < high:
-        return f"{check.rule.text} is unknown{where}: {measure} is undefined"
-    remedy = "declare the --threshold" if measure.at else "raise --max-buckets"
-    return f"{check.rule.text} is unknown{where}: {measure} is {span((low, high), 6)}; {remedy} to narrow that"
+def _value(check: Check) -> str:
+    """With every digit if the rounded value would seem to be the limit, and is not."""
+    value, limit = check.value, check.rule.limit
+    return repr(value).removesuffix(".0") if amount(value) == amount(limit) and value != limit else amount(value)
+
+
+def _support(verdicts: Verdicts, places: Integers, place_of: Callable[[Check], str]) -> str:
+    """For a rule that holds: the value that comes nearest to its limit."""
+    with np.errstate(invalid="ignore"):
+        nearest = np.abs(verdicts.reading.value[places] - verdicts.rule.limit).argmin(keepdims=True)
+    check = next(verdicts.checks(places[nearest]))
+    value = f"{check.rule.quantity} is {_value(check)}"
+    if len(places) == 1:
+        return f"is true{place_of(check)}: {value}"
+    return f"is true in all {len(places):,} cases, and most narrowly{place_of(check)}: {value}"
+
+
+def _note_on_undefined_slices(verdicts: Verdicts) -> str:
+    """A gap or a ratio may pass without them, which must not go unsaid."""
+    if verdicts.disparities and (count := int(verdicts.disparities.undefined.sum())):
+        rule = verdicts.rule
+        return f"{rule.text} leaves out the slices whose {rule.measure} is undefined, {count:,} in all."
+    return ""
+
+
+def _explanation(disparity: Disparity | None) -> str:
+    """Further sentences, on the slices that gave a gap or a ratio."""
+    if disparity is None:
+        return ""
+    extremes = {"lowest": disparity.lowest, "highest": disparity.highest}
+    sentences = [
+        f"The {end} is {amount(it.value)}, for {key_phrase(it.key.items())}." for end, it in extremes.items() if it
+    ]
+    return " ".join([".", *sentences, *disparity.notes])
+
+
+def _place_of(result: Any, is_page: bool, check: Check) -> str:
+    """The window and the slice that a verdict is about, as the end of a phrase."""
+    places = [key_phrase(check.key.items())] if check.key else []
+    if check.window is not None:
+        start, _ = result.survey.span(check.window)
+        places.insert(0, f"the window from {moment_text(start)}" if is_page else f"window={start.isoformat()!r}")
+    return f" for {' and '.join(places)}" if places else ""

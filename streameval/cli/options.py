@@ -1,12 +1,8 @@
-"""Options that several commands share, in groups."""
+"""The options that say what is read, and how."""
 
-import dataclasses
-import functools
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,31 +11,7 @@ from typer import Option
 import streameval as se
 
 if TYPE_CHECKING:
-    from streameval.sources.source import Progress, Source
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer each dataclass parameter of a command as that class's fields."""
-    parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: p.annotation for name, p in parameters.items() if dataclasses.is_dataclass(p.annotation)
-    }
-
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
-        command(**given)
-
-    flat = [
-        member.replace(kind=member.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        for member in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
-    ]
-    flat.sort(key=lambda parameter: parameter.default is not parameter.empty)
-    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return run
+    from streameval.jobs.opening import Opening
 
 
 @contextmanager
@@ -53,117 +25,103 @@ def usage(but: type[Exception] | tuple[()] = ()) -> Iterator[None]:
         raise typer.BadParameter(str(error)) from None
 
 
+def _bound_threads(threads: int | None) -> int | None:
+    """Slices and windows are read out on as many threads as Arrow's own pool has."""
+    if threads is not None:
+        import pyarrow as pa
+
+        pa.set_cpu_count(threads)
+    return threads
+
+
+@dataclass(kw_only=True)
+class Formats:
+    """How files are read, where they do not show it themselves."""
+
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="Such as csv, jsonl or xlsx, in place of the extension.")
+    ] = None
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR|whitespace", help="In place of the one the header shows.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: a point or a comma.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text files. [default: utf-8]")] = None
+    quote: Annotated[str | None, Option(metavar="CHAR|none", help='Round a cell of CSV. [default: "]')] = None
+    escape: Annotated[
+        str | None, Option(metavar="CHAR", help="Before a quote inside a quoted cell, as Spark writes a backslash.")
+    ] = None
+    no_header: Annotated[bool, Option("--no-header", help="The first line is data, and columns are 1, 2, ...")] = False
+    missing_value: Annotated[
+        list[str] | None, Option(metavar="WORD", help="Also means a missing value, such as ? or -999. Repeatable.")
+    ] = None
+
+    def format_arguments(self) -> dict[str, Any]:
+        """Under the names that the library's jobs take."""
+        return {
+            "format": self.format,
+            "delimiter": self.delimiter,
+            "decimal": self.decimal,
+            "encoding": self.encoding,
+            "quote": self.quote,
+            "escape": self.escape,
+            "header": not self.no_header,
+            "missing_values": self.missing_value or (),
+        }
+
+
 @dataclass
-class Reading:
+class Reading(Formats):
     sources: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="SOURCE...", help="Files, globs, folders, s3:// or gs:// URIs, or - for standard input."
         ),
-    ]
-    format: Annotated[
-        str | None, Option(metavar="NAME", help="parquet, csv, tsv, jsonl or arrow, in place of the extension.")
     ] = None
-    delimiter: Annotated[str | None, Option(metavar="CHAR", help="In place of the one the header shows.")] = None
-    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: a point or a comma.")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text files. [default: utf-8]")] = None
-    threads: Annotated[int | None, Option(metavar="N", min=1, max=1024, help="[default: every core]")] = None
-
-    def source(self, progress: "Progress") -> "Source":
-        from streameval.sources.options import ReadOptions
-        from streameval.sources.source import Source
-
-        with usage():
-            options = ReadOptions(self.format, self.delimiter, self.decimal, self.encoding)
-        return Source(self.sources, options, progress)
-
-
-def _writable(path: Path | None) -> Path | None:
-    """Found out before a long pass, not after it."""
-    if path is not None and (path.is_dir() or not path.parent.is_dir()):
-        raise typer.BadParameter(f"{str(path)!r} " + ("is a folder" if path.is_dir() else "is in no existing folder"))
-    return path
-
-
-def _table_file(path: Path | None) -> Path | None:
-    if path is not None and path.suffix.lower() not in (".csv", ".parquet", ".json"):
-        raise typer.BadParameter("the name must end in .csv, .parquet or .json")
-    return _writable(path)
-
-
-def _page_file(path: Path | None) -> Path | None:
-    if path is not None:
-        from streameval.report.extra import MissingExtraError, require_extra
-
-        try:
-            require_extra()
-        except MissingExtraError as error:
-            raise typer.BadParameter(str(error)) from None
-    return _writable(path)
-
-
-def _spare(sources: Iterable[str], *targets: Path | None) -> None:
-    existing = [path for path in targets if path and path.is_file()]
-    for source in sources:
-        if any(Path(source).exists() and path.samefile(source) for path in existing):
-            raise typer.BadParameter(f"{source!r} is a source, and would be overwritten")
-
-
-@dataclass
-class Verdict:
-    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False
-    require: Annotated[
-        list[str] | None, Option(metavar="RULE", help="Exit with 3 unless this holds, as in 'auc >= 0.7'. Repeatable.")
+    sql: Annotated[str | None, Option(metavar="QUERY", help="DuckDB's SQL, whose rows stand in for a source.")] = None
+    labels: Annotated[
+        list[str] | None,
+        Option(metavar="SOURCE", help="Holds --actual, and any column that the source lacks. Repeatable."),
     ] = None
-    confidence: Annotated[float, Option(metavar="LEVEL", help="Of the confidence intervals.")] = 0.95
-
-
-@dataclass
-class Report(Verdict):
-    html: Annotated[
-        Path | None, Option(metavar="PATH", callback=_page_file, help="Write a report with plots, as one HTML file.")
+    id: Annotated[list[str] | None, Option(metavar="COLUMN", help="Join --labels by this key. Repeatable.")] = None
+    label_id: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="The key's name in --labels, if it differs.")
     ] = None
-
-    def protect(self, sources: Iterable[str]) -> None:
-        """Refuse to write over the rows that are to be read."""
-        _spare(sources, self.html)
-
-
-@dataclass
-class Output(Report):
-    min_rows: Annotated[int, Option(metavar="N", min=0, help="Rules and the table pass over smaller slices.")] = 1
-    sort_by: Annotated[
-        str | None, Option(metavar="METRIC", help="What makes a slice weak. [default: auc, wape or macro.f1]")
+    by_position: Annotated[bool, Option("--by-position", help="Join --labels row by row.")] = False
+    default_label: Annotated[
+        str | None, Option(metavar="LABEL", help="For an id that is not in --labels. [default: skip its row]")
     ] = None
-    top: Annotated[int, Option(metavar="N", min=0, help="How many slices, windows or classes to print.")] = 20
-    output: Annotated[
-        Path | None, Option(metavar="PATH", callback=_table_file, help="Write every result to .csv, .parquet or .json.")
-    ] = None
-    save: Annotated[
-        Path | None, Option(metavar="PATH", callback=_writable, help="Write the state, for a later merge.")
+    memory: Annotated[
+        str, Option(metavar="SIZE", help="For a join, a sort, a query or --exact; the rest goes to temporary files.")
+    ] = "1GB"
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook. [default: the one with the columns]")] = (
+        None
+    )
+    threads: Annotated[
+        int | None, Option(metavar="N", min=1, max=1024, callback=_bound_threads, help="[default: every core]")
     ] = None
 
     def __post_init__(self) -> None:
-        paths = [path.resolve() for path in (self.html, self.output, self.save) if path]
-        if len(set(paths)) < len(paths):
-            raise typer.BadParameter("each of --html, --output and --save needs a file of its own")
+        if bool(self.sources) == (self.sql is not None):
+            raise typer.BadParameter(
+                "give a SOURCE, or --sql QUERY in its place" + ", but not both" * bool(self.sources)
+            )
+        if "-" in (self.sources or ()) and "-" in (self.labels or ()):
+            raise typer.BadParameter("only one of the source and --labels can be standard input")
 
-    def protect(self, sources: Iterable[str]) -> None:
-        _spare(sources, self.html, self.output, self.save)
+    def opening(self, grouped: bool = False) -> "Opening":
+        from streameval.core.settings import memory_size
+        from streameval.jobs.join.options import JoinOptions
+        from streameval.jobs.opening import Opening
+        from streameval.sources.options import ReadOptions
 
-    def protect_states(self, states: Sequence[str]) -> None:
-        """--save may replace one of the merged states, which is how a running total is kept, but no monitor's file."""
-        from streameval.checkpoint import DATABASE
-
-        _spare(states, self.html, self.output)
-        monitors = [Path(state).parent for state in states if Path(state).name == DATABASE]
-        _spare((str(path) for folder in monitors for path in folder.iterdir()), self.save)
+        with usage():
+            reading = ReadOptions(**self.format_arguments(), sheet=self.sheet, grouped=grouped)
+            join = JoinOptions(self.labels or None, self.id, self.label_id, self.by_position, self.default_label)
+            return Opening(reading, join, memory_size(self.memory), self.threads)
 
 
 @dataclass
-class Lending:
-    threshold_for: Annotated[
-        list[str] | None,
-        Option(metavar="RATE=GOAL", help="Find the threshold for a recall, precision, fpr or neg_rate. Repeatable."),
-    ] = None
-    gains: Annotated[bool, Option("--gains", help="Show lift and cumulative recall by tenths.")] = False
+class Passes:
+    one_pass: Annotated[
+        bool, Option("--one-pass", help="Do not read the source again, even if crowded scores leave an AUC in doubt.")
+    ] = False

@@ -1,40 +1,47 @@
 """Delivers a result: on the terminal, and in the files that were asked for."""
 
 import json
+import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 
-from streameval.cli.gates import Gates
-from streameval.cli.options import Lending, Output, usage
+from streameval.cli.extras import Answer, Extras
+from streameval.cli.gates import Evidence, Gates, enforce, outcome_table
+from streameval.cli.options import usage
+from streameval.cli.output_options import Output
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError
+from streameval.core.fields import Better, Unit
 from streameval.core.files import replacing
-from streameval.core.result import Result, plain
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.confusion import Confusion
-from streameval.report import binary, text
+from streameval.core.readings import Measure
+from streameval.core.record import plain
+from streameval.core.result import Result
+from streameval.grouping.survey import Survey
+from streameval.grouping.windowed_result import whole_of
+from streameval.report import text
 from streameval.report.formatting import Table, printable
-from streameval.report.slices import View
+from streameval.report.parts import View
 from streameval.report.tables import tables
-from streameval.rules import Measure
-from streameval.sources.paths import File
+from streameval.sources.files import File
 
 
-def warn(message: str) -> None:
-    print(f"Warning: {printable(message)}", file=sys.stderr)
-
-
-def show(result: Result, parts: Iterator[Table], document: dict[str, Any] | None) -> None:
-    print(text.laid_out(parts) if document is None else json.dumps(document, indent=2), flush=True)
+def show(result: Result, about: str, parts: Iterator[Table], document: dict[str, Any] | None) -> None:
+    """A reader that stops early, as `head` does, stops neither the notes nor the gates."""
+    try:
+        shown = f"{printable(about)}\n\n{text.laid_out(parts)}" if document is None else json.dumps(document, indent=2)
+        print(shown, flush=True)
+    except BrokenPipeError:
+        # Python flushes standard output once more when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if result.notes:
         print(text.notes(result.notes), file=sys.stderr)
 
 
 def local(files: Sequence[File] | None) -> list[str]:
-    return [file.path for file in files or () if file.filesystem is None]
+    return [stored.path for file in files or () if file.filesystem is None for stored in file.members or [file]]
 
 
 def origin(files: Sequence[File] | None) -> str:
@@ -43,74 +50,81 @@ def origin(files: Sequence[File] | None) -> str:
     return first + (f" and {len(rest):,} more" if rest else "")
 
 
-def write_page(path: Path, result: Result, about: str, view: View, more: Sequence[Table] = ()) -> None:
+def write_page(
+    path: Path, result: Result, title: str | None, about: str, view: View, more: Sequence[Table], rules: Table
+) -> None:
     from streameval.report.page import page
 
-    html = page(result, None, about, view, more)
+    html = page(result, title, about, view, more, [rules])
     with replacing(path) as file:
         file.write(html.encode())
+
+
+def _view_of(output: Output, empty: Result) -> View:
+    """Raises InputError for a name that results like this one do not have."""
+    whole = whole_of(empty)
+    sort_by = None if output.sort_by is None else Measure.parse(output.sort_by)
+    show = [Measure.parse(name) for names in output.show or () for name in names.split(",")]
+    for measure in filter(None, [sort_by, *show]):
+        measure.read(whole)
+    if show and whole is empty:
+        raise InputError("--show chooses the columns of slices and windows, so it needs --by, --band or --window")
+    # Slices are ranked by a column that is shown, if any says which are weak.
+    fields = {measure: whole.about.field(str(measure)) for measure in show}
+    merits = (
+        it
+        for it, field in fields.items()
+        if field.is_merit and field.better is not Better.NEITHER and field.unit is not Unit.TOTAL
+    )
+    return View(sort_by or next(merits, None), output.min_rows, output.top, show=show)
 
 
 class Delivery:
     """Made before any row is read, so that a mistake in the options costs no pass over the data."""
 
-    def __init__(self, accumulator: Accumulator[Any], output: Output, lending: Lending) -> None:
-        self._output, self._lending = output, lending
+    def __init__(
+        self,
+        accumulator: Accumulator[Any],
+        output: Output,
+        extras: Extras,
+        evidence: Evidence,
+        results: Callable[..., Result] = lambda accumulator, confidence: accumulator.compute(confidence=confidence),
+    ) -> None:
+        """`results` gives a result like the one that will be delivered, from an accumulator like this one."""
+        self._output = output
+        self._extras = extras
         with usage():
-            empty = accumulator.empty().compute(confidence=output.confidence)
-            sort_by = None if output.sort_by is None else Measure.parse(output.sort_by)
-            if sort_by:
-                sort_by.read(_overall(empty))
-            self._goals = [_goal(goal) for goal in lending.threshold_for or ()]
-            if (self._goals or lending.gains) and not isinstance(_overall(empty), BinaryResult):
-                raise InputError("--threshold-for and --gains need a binary state")
-        self._view, self._gates = View(sort_by, output.min_rows, output.top), Gates(output, empty)
+            empty = results(accumulator.empty(), confidence=output.confidence)
+            self._view = _view_of(output, empty)
+            extras.validate(empty)
+        self._gates = Gates(output, empty, evidence)
 
-    def deliver(self, accumulator: Accumulator[Any], result: Result | None = None, about: str = "") -> None:
-        """The result is printed first, so that it is not lost if a file cannot be written."""
+    def show_sizes(self, by_size: Survey) -> None:
+        self._view = self._view._replace(by_size=by_size)
+
+    def deliver(
+        self, accumulator: Accumulator[Any], result: Result | None = None, about: str = "", more: Sequence[Answer] = ()
+    ) -> None:
+        """The files come first, so that a closed pipe loses none. If one fails, the result is still printed."""
         output = self._output
         result = result or accumulator.compute(confidence=output.confidence)
-        overall, parts, answers = _overall(result), [], {}
-        if self._goals:
-            found = {f"{rate}={goal:g}": _reaching(overall, rate, goal) for rate, goal in self._goals}
-            answers["threshold_for"] = plain(found)
-            parts.append(binary.goals(overall, found))
-        if self._lending.gains:
-            answers["gains"] = plain(overall.gains_table())
-            parts.append(binary.gains(overall))
+        answers = [*self._extras.answers(whole_of(result)), *self._gates.answers(result, output.min_rows), *more]
+        parts = [answer.table for answer in answers]
         as_json = output.json or (output.output and output.output.suffix.lower() == ".json")
-        document = {**result.to_dict(), **answers} if as_json else None
-        show(result, chain(tables(result, self._view), parts), document if output.json else None)
-        if output.save:
-            accumulator.save(output.save)
-        if output.output:
-            from streameval.report.export import export
+        document = result.to_dict() | {answer.name: plain(answer.value) for answer in answers} if as_json else None
+        try:
+            if output.save:
+                accumulator.save(output.save)
+            if output.output:
+                from streameval.report.export import export
 
-            export(result, document, output.output)
-        if output.html:
-            write_page(output.html, result, about, self._view, parts)
-        self._gates.enforce(result, output.min_rows)
-
-
-def _overall(result: Any) -> Any:
-    return _overall(result.overall) if hasattr(result, "overall") else result
-
-
-def _goal(goal: str) -> tuple[str, float]:
-    rate, _, number = (part.strip() for part in goal.partition("="))
-    try:
-        if rate in ("recall", "precision", "fpr", "neg_rate") and 0 <= float(number) <= 1:
-            return rate, float(number)
-    except ValueError:
-        pass
-    raise InputError(
-        f"--threshold-for takes recall, precision, fpr or neg_rate and a share, as in recall=0.8, not {goal!r}"
-    )
-
-
-def _reaching(result: BinaryResult, rate: str, goal: float) -> Confusion | None:
-    try:
-        return result.threshold_for(**{rate: goal})
-    except InputError as error:
-        warn(str(error))
-        return None
+                export(result, document, output.output)
+            if output.html:
+                goals = {answer.name: answer.value for answer in answers}.get("threshold_for", {})
+                view = self._view._replace(goals=goals)
+                outcomes = self._gates.judge(result, output.min_rows, is_page=True)
+                rules = outcome_table(outcomes, whole_of(result).about)
+                write_page(output.html, result, output.title, about, view, parts, rules)
+        finally:
+            show(result, about, chain(tables(result, self._view), parts), document if output.json else None)
+        enforce(self._gates.judge(result, output.min_rows))

@@ -6,19 +6,23 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import streameval as se
 from streameval.cli.monitor import Watching
 from streameval.cli.options import usage
-from streameval.cli.output import warn
-from streameval.cli.settings import Settings, Slicing
+from streameval.cli.settings import Grouping, Settings, columns_of
+from streameval.core.accumulator import cells_of
 from streameval.monitor import Monitor
-from streameval.monitor.follow import MissingLogError
+from streameval.monitor.feed import MissingLogError
+from streameval.monitor.monitor import workings_of
 from streameval.monitor.server import parse_address, serving
 from streameval.report import text
-from streameval.report.slices import View, slice_table
+from streameval.report.formatting import printable
+from streameval.report.parts import View
+from streameval.report.slices import slice_tables
 from streameval.report.windows import counts_table, window_table
 
 _LIVE_WINDOWS = 10
@@ -26,10 +30,10 @@ _LIVE_WINDOWS = 10
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        warn(record.getMessage())
+        print(f"Warning: {printable(record.getMessage())}", file=sys.stderr)
 
 
-def watch(settings: Settings, slicing: Slicing, options: Watching) -> None:
+def watch(settings: Settings, slicing: Grouping, options: Watching) -> None:
     with ExitStack() as running:
         logging.getLogger("streameval").addHandler(handler := _Warnings())
         running.callback(logging.getLogger("streameval").removeHandler, handler)
@@ -44,67 +48,79 @@ def watch(settings: Settings, slicing: Slicing, options: Watching) -> None:
             signal.signal(number, lambda *_: monitor.stop())
         if signals:
             monitor.stop()
+        about = columns_of(settings)
         if address:
-            port = running.enter_context(serving(monitor, address, options.max_exported_slices))
-            print(f"Serving /metrics and /healthz on {address[0]}:{port}", file=sys.stderr, flush=True)
+            port = running.enter_context(serving(monitor, address, options.max_exported_slices, about))
+            print(f"Serving /metrics, /healthz and a report on {address[0]}:{port}", file=sys.stderr, flush=True)
         with _live_table(monitor):
             monitor.run(once=options.once)
         if options.json:
             print(json.dumps(monitor.compute().to_dict()))
         else:
             # With alerts, standard output is theirs alone, so that every line of it is JSON.
-            print(_status(monitor, View().top, slices=True), file=sys.stderr if options.alert else sys.stdout)
+            status = f"{printable(about)}\n\n{_status(monitor, View().top, slices=True)}"
+            print(status, file=sys.stderr if options.alert else sys.stdout)
         if options.once:
-            _require_rows(monitor, options.log)
+            _require_rows(monitor, ", ".join(options.logs))
 
 
 def _require_rows(monitor: Monitor, log: str) -> None:
     """A scheduled check with a wrong flag must not look healthy. An empty log, or one that waits for labels, may."""
-    with monitor._reading():
-        accumulator, counts = monitor._scorer.accumulator, monitor._counts()
-        used, seen = accumulator._rows_used(), accumulator._rows_seen()
+    workings = workings_of(monitor)
+    cells, counts = cells_of(monitor.accumulator()), workings.recent(1).counts
+    used, seen = cells.rows_used, cells.rows_seen
     if (seen or counts.rejected) and not (used or counts.waiting):
         raise se.InputError(
             f"{log}: there are no usable rows; {counts.rejected:,} lines were rejected, "
             f"and {seen:,} lack a value or have an ignored label"
         )
+    if failure := workings.health.failure():
+        raise se.InputError(failure)
 
 
-def _monitor(settings: Settings, slicing: Slicing, options: Watching) -> Monitor:
+def _monitor(settings: Settings, slicing: Grouping, options: Watching) -> Monitor:
     with usage(but=MissingLogError):
-        prototype, spans = slicing.wrap(settings.build()), {"step": options.step, "keep": options.keep}
+        prototype = slicing.wrap(settings.build())
+        inputs: Mapping[str, Any] = slicing.inputs(settings)
         return Monitor(
-            options.log,
-            se.Windowed(prototype, size=options.window, timezone=options.timezone, **spans),
-            prediction=settings.predicted(),
-            actual=settings.actual,
+            options.logs,
+            se.Windowed(
+                prototype, size=options.window, step=options.step, keep=options.keep, timezone=options.timezone
+            ),
             time=options.time,
             weight=settings.weight,
-            by=slicing.by,
+            by=slicing.keys,
             time_unit=options.time_unit,
             time_format=options.time_format,
-            labels=options.labels,
+            naive_timezone=options.naive_timezone,
+            unwrap=options.unwrap,
+            **options.format_arguments(),
+            labels=options.labels or None,
             id=options.id,
+            label_id=options.label_id,
             label_timeout=options.label_timeout,
             default_label=options.default_label,
             label_policy=options.label_policy.value,
             state_dir=options.state_dir,
             alerts=options.alert or (),
             min_rows=options.min_rows,
+            reference=options.reference,
+            webhook=options.webhook,
             rejects=options.rejects,
             max_future=options.max_future,
             confidence=options.confidence,
+            **inputs,
         )
 
 
 def _status(monitor: Monitor, count: int, slices: bool = False) -> str:
-    with monitor._reading():
-        windows, counts = monitor._recent(count), monitor._counts()
-    parts = [window_table(windows, View(top=count))] if windows else []
+    recent = workings_of(monitor).recent(count)
+    windows = recent.windows
+    parts = [window_table(recent, View(top=count))] if windows else []
     if slices and windows and getattr(latest := windows[-1].result, "slices", None):
-        table = slice_table(latest, View(top=count))
-        parts.append(table._replace(title=f"{table.title}, in the latest window"))
-    return text.laid_out([*parts, counts_table(counts.to_dict())])
+        for table in slice_tables(latest, View(top=count)):
+            parts.append(table._replace(order=f"{table.order}, in the latest window"))
+    return text.laid_out([*parts, counts_table(recent.counts.to_dict())])
 
 
 @contextmanager

@@ -11,13 +11,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streameval.core.errors import InputError
+from streameval.core.arrow_types import simplified, unreadable
+from streameval.core.errors import ColumnError
 
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 # A NumPy array, masked or not, or an Arrow array of a type that NumPy lacks.
 Array: TypeAlias = Any
+
+# Polars exports its objects as their addresses, and these integers in a form that Arrow refuses.
+_POLARS_ONLY_TYPES = ("Object", "Int128", "UInt128")
+ARROW_LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray, pa.ListViewArray, pa.LargeListViewArray)
 
 
 def column(values: Any, name: str) -> Array:
@@ -26,18 +31,31 @@ def column(values: Any, name: str) -> Array:
     if not isinstance(array, np.ndarray):
         return array
     if array.shape[1:] not in ((), (1,)):
-        hint = "; of predict_proba's two columns, pass [:, 1]" if array.shape[1:] == (2,) else ""
-        raise InputError(f"{name} has shape {array.shape}, but one value a row is needed{hint}")
+        raise ColumnError(name, f"has shape {array.shape}, but one value a row is needed")
     return array.reshape(-1)
 
 
 def column_or_matrix(values: Any, name: str) -> Array:
     array = unwrap(values, name)
-    if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+    if isinstance(array, ARROW_LISTS) and not isinstance(array, pa.MapArray):
         return _from_arrow_lists(array, name)
     if getattr(array, "dtype", None) == "O" and array.ndim == 1 and {list, np.ndarray} & set(map(type, array)):
-        return _from_arrow_lists(pa.array(array, from_pandas=True), name)
+        try:
+            lists = pa.array(array, from_pandas=True)
+        except (pa.ArrowException, OverflowError) as error:
+            raise ColumnError(name, f"holds lists, but not a list of numbers in every row ({error})") from error
+        return _from_arrow_lists(lists, name)
     return array if getattr(array, "ndim", 1) == 2 and array.shape[1] > 1 else column(array, name)
+
+
+def column_names(frame: Any, most: int) -> list[Any]:
+    """Of a table's columns, or of one row as a pandas Series of at most `most` values. Positions are no names."""
+    if hasattr(type(frame), "iloc"):
+        names = frame.axes[-1]
+        return [] if type(names).__name__ == "RangeIndex" or len(names) > most else list(names)
+    if hasattr(type(frame), "column_names"):
+        return list(frame.column_names)
+    return list(frame.columns) if hasattr(type(frame), "columns") else []
 
 
 def _from_arrow_lists(lists: pa.Array, name: str) -> Array:
@@ -46,7 +64,7 @@ def _from_arrow_lists(lists: pa.Array, name: str) -> Array:
     widths, known = np.unique(np.ma.compressed(lengths)), ~np.ma.getmaskarray(lengths)
     values = _from_arrow(lists.flatten())
     if len(widths) > 1 or not isinstance(values, np.ndarray):
-        raise InputError(f"{name} holds lists that differ in length or are not numbers")
+        raise ColumnError(name, "holds lists that differ in length or are not numbers")
     if not len(widths):
         return np.full(len(lists), np.nan)
     matrix = np.full((len(lists), widths[0]), np.nan)
@@ -57,6 +75,18 @@ def _from_arrow_lists(lists: pa.Array, name: str) -> Array:
 def unwrap(values: Any, name: str) -> Array:
     if isinstance(values, np.ndarray):
         return values if np.ma.isMaskedArray(values) else np.asarray(values)
+    try:
+        return _from_container(values, name)
+    except pa.ArrowException as error:
+        raise unreadable(name, error) from error
+
+
+def is_polars_only(dtype: object) -> bool:
+    """Whether a column of this Polars type cannot be read through Arrow."""
+    return type(dtype).__name__ in _POLARS_ONLY_TYPES and type(dtype).__module__.startswith("polars")
+
+
+def _from_container(values: Any, name: str) -> Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _from_arrow(values)
     # Asked of the type, since pandas offers index labels as attributes.
@@ -66,17 +96,29 @@ def unwrap(values: Any, name: str) -> Array:
         return (values.float() if narrow else values).numpy(force=True)
     if hasattr(kind, "columns"):
         return _from_frame(values, name)
-    if isinstance(getattr(values, "dtype", None), np.dtype):
+    dtype = getattr(values, "dtype", None)
+    if isinstance(dtype, np.dtype):
         return np.asarray(values)
     if hasattr(kind, "isna"):
         return _from_pandas_extension(values)
+    if dtype is not None and is_polars_only(dtype):
+        return _from_python(values.to_list(), name)
     if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
         return _from_arrow(pa.chunked_array(values if hasattr(values, "__arrow_c_stream__") else [pa.array(values)]))
     if isinstance(values, pa.Scalar):
         return unwrap([values.as_py()], name)
     if isinstance(values, Iterator | Mapping | Set):
-        raise InputError(f"{name} is a {type(values).__name__}; pass a list, an array or one value")
+        raise ColumnError(name, f"is a {kind.__name__}; {_how_to_list(values)}")
     return np.asarray(values) if hasattr(values, "__array__") else _from_python(values, name)
+
+
+def _how_to_list(values: object) -> str:
+    """``list()`` of a mapping would give its keys, and of a set an order that matches no other column's."""
+    if isinstance(values, Iterator):
+        return "pass a list, an array or one value"
+    if isinstance(values, Mapping):
+        return "pass a list of its values, in the order of the other columns' rows"
+    return "a set has no order and no repeats, so pass the list or array that it was made from"
 
 
 def to_arrow(array: NDArray[Any]) -> pa.Array:
@@ -98,7 +140,7 @@ def _from_python(values: Any, name: str) -> Array:
     except OverflowError:
         return np.array(items, object)
     except ValueError as error:
-        raise InputError(f"{name} has rows of different shapes") from error
+        raise ColumnError(name, "has rows of different shapes") from error
 
 
 def _from_frame(frame: Any, name: str) -> Array:
@@ -110,14 +152,14 @@ def _from_frame(frame: Any, name: str) -> Array:
     if len(columns) == 1:
         return columns[0]
     if not columns or not all(isinstance(part, np.ndarray) for part in columns):
-        raise InputError(f"{name} is a table of {len(columns)} columns, which are not all numbers")
+        raise ColumnError(name, f"is a table of {len(columns)} columns, which are not all numbers")
     return np.ma.stack(columns, axis=1)
 
 
 def _from_pandas_extension(values: Any) -> Array:
     try:
         return _from_arrow(pa.array(values, from_pandas=True))
-    except (pa.ArrowException, TypeError):  # Sparse values, or categories of mixed types.
+    except (pa.ArrowException, TypeError, OverflowError):  # Sparse values, or categories of mixed types.
         return np.asarray(values)
 
 
@@ -135,7 +177,8 @@ def _from_arrow(array: Any) -> Array:
         values = np.frombuffer(data, f"{letter}{kind.byte_width}", len(data) // kind.byte_width)
         values = values[array.offset : array.offset + len(array)]
     else:
-        return array
+        simple = simplified(array)
+        return array if simple is array else _from_arrow(simple)
     return np.ma.MaskedArray(values, ~_bits(array, 0)) if array.null_count else values
 
 
@@ -143,3 +186,15 @@ def _bits(array: pa.Array, buffer: int) -> NDArray[Any]:
     first, skip = divmod(array.offset, 8)
     packed = np.frombuffer(array.buffers()[buffer] if len(array) else b"", np.uint8)[first:]
     return np.unpackbits(packed, count=skip + len(array), bitorder="little")[skip:].view(np.bool_)
+
+
+def arrow_texts(offsets: Integers, data: NDArray[np.uint8]) -> pa.Array:
+    """Text i runs from ``offsets[i]`` up to ``offsets[i + 1]`` in `data`."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def packed_texts(texts: Sequence[str]) -> tuple[Integers, NDArray[np.uint8]]:
+    """The arguments of `arrow_texts`."""
+    encoded = [text.encode() for text in texts]
+    return np.cumsum([0, *map(len, encoded)]), np.frombuffer(b"".join(encoded), np.uint8)

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streameval.core import arrow_types
 from streameval.core.arrays import Array, Integers, Mask, to_arrow, unwrap
-from streameval.core.errors import InputError, RowError, quoted
+from streameval.core.errors import ColumnError, InputError, RowError, quoted
+from streameval.core.spelling import band_text, period_text, spelling, stands_for_text
 
 _NULL_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 
@@ -33,7 +36,7 @@ def numbers(array: Array, name: str) -> NDArray[np.floating[Any]]:
         return _from_objects(array, name)
     if array.dtype.kind not in "biuf":
         kind = "text" if array.dtype.kind in "UST" else str(array.dtype)
-        raise InputError(f"{name} must hold real numbers, not {kind}")
+        raise ColumnError(name, f"must hold real numbers, not {kind}")
     if array.dtype.kind in "iu" and array.itemsize == 8:
         _require_exact(array, name)
     with np.errstate(over="ignore"):
@@ -51,26 +54,39 @@ def _require_exact(integers: NDArray[Any], name: str) -> None:
 
 def _arrow_numbers(array: pa.Array, name: str) -> Array:
     if pa.types.is_dictionary(array.type):
-        return unwrap(array.dictionary_decode(), name)
+        return decoded(array, name)
     if pa.types.is_decimal(array.type):
         # By way of text, which is rounded correctly; Arrow's direct cast can be off in the last place.
         return unwrap(array.cast(pa.string()).cast(pa.float64()), name)
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
-    raise InputError(f"{name} must hold real numbers, not {array.type}")
+    raise ColumnError(name, f"must hold real numbers, not {array.type}")
+
+
+def decoded(array: pa.DictionaryArray, name: str) -> Array:
+    """A dictionary array as a column of its values."""
+    try:
+        return unwrap(array.dictionary_decode(), name)
+    except pa.ArrowException as error:
+        raise arrow_types.unreadable(name, error) from error
+
+
+def _is_number(kind: type) -> bool:
+    """NumPy counts its durations among the integers."""
+    return kind is not np.timedelta64 and issubclass(kind, Real | Decimal | np.bool_)
 
 
 def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
     kinds = list(map(type, array.flat))
     nulls = {kind for kind in set(kinds) if kind.__name__ in _NULL_TYPES}
-    if strays := {kind for kind in set(kinds) - nulls if not issubclass(kind, Real | Decimal | np.bool_)}:
+    if strays := {kind for kind in set(kinds) - nulls if not _is_number(kind)}:
         at = min(map(kinds.index, strays))
         raise RowError(name, at // (array.size // len(array)), f"{quoted(array.flat[at])} is not a real number")
     missing = np.fromiter(map(nulls.__contains__, kinds), np.bool_, array.size).reshape(array.shape)
     try:
         values = np.where(missing, np.nan, array).astype(np.float64, order="C")
     except (OverflowError, ValueError) as error:
-        raise InputError(f"{name} holds a number that does not fit a float64") from error
+        raise ColumnError(name, "holds a number that does not fit a float64") from error
     for place in map(tuple, np.argwhere(np.abs(values) >= 2**53)):
         if isinstance(item := array[place], Integral) and int(item) != int(values[place]):
             raise _too_many_digits(name, int(place[0]), item)
@@ -78,7 +94,7 @@ def _from_objects(array: NDArray[Any], name: str) -> NDArray[np.float64]:
 
 
 def _too_many_digits(name: str, row: int, value: object) -> RowError:
-    return RowError(name, row, f"{value} has more digits than a float64; convert to float if rounding is fine")
+    return RowError(name, row, f"{value} has more digits than a float64", "convert to float if rounding is fine")
 
 
 @dataclass(frozen=True)
@@ -113,7 +129,7 @@ class Categories:
 
 
 def categories(array: Array, name: str) -> Categories:
-    """Python touches each distinct value once, and no row."""
+    """Python touches each distinct value once, and no row. UUIDs, durations, bands and periods become their text."""
     if not isinstance(array, np.ndarray):
         return _from_arrow(array, name)
     if isinstance(array, np.ma.MaskedArray):
@@ -131,23 +147,68 @@ def categories(array: Array, name: str) -> Categories:
             return Categories(list(range(low, high + 1)), np.subtract(array, low, dtype=np.int64, casting="unsafe"))
     if kind in "iuf":
         return _from_arrow(to_arrow(array if kind != "f" or array.itemsize == 4 else array.astype(np.float64)), name)
-    if kind == "M":
+    if kind in "Mm":
         distinct, codes = np.unique(array, return_inverse=True)
-        return Categories(list(distinct), codes)
+        return Categories(list(distinct) if kind == "M" else [_as_text(span, name) for span in distinct], codes)
     return _from_list(array.tolist(), name)
 
 
 def _from_arrow(array: pa.Array, name: str) -> Categories:
+    extension = arrow_types.extension_name(array.type)
+    if extension == arrow_types.BAND_TYPE:
+        return _bands(array, name)
     try:
-        encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+        stored = array.storage if extension else array
+        encoded = stored if pa.types.is_dictionary(stored.type) else stored.dictionary_encode()
     except pa.ArrowNotImplementedError as error:
-        raise InputError(f"{name} must hold one plain value a row, not {array.type}") from error
+        raise ColumnError(name, f"must hold one plain value a row, not {array.type}") from error
     dictionary, indices = encoded.dictionary, unwrap(encoded.indices, name)
     codes = np.ma.filled(indices.astype(np.int64), len(dictionary))
-    # A float32 stays one, so that it can be named by its own shortest digits.
-    plain = unwrap(dictionary, name)
-    values = list(plain) if pa.types.is_float32(dictionary.type) else plain.tolist()
+    try:
+        values = _python_values(array.type.wrap_array(dictionary) if extension else dictionary, name)
+    except InputError:
+        raise
+    except (pa.ArrowException, ValueError, OverflowError, KeyError) as error:
+        # Python has no date after 9999, for example.
+        raise arrow_types.unreadable(name, error) from error
     return Categories([*values, None] if encoded.null_count else values, codes)
+
+
+def _python_values(distinct: pa.Array, name: str) -> list[Any]:
+    kind, extension = distinct.type, arrow_types.extension_name(distinct.type)
+    if extension == arrow_types.UUID_TYPE:
+        return [None if raw is None else str(UUID(bytes=raw)) for raw in distinct.storage.to_pylist()]
+    if extension == arrow_types.PERIOD_TYPE:
+        frequency = arrow_types.extension_parameters(kind)["freq"]
+        return [None if number is None else period_text(number, frequency) for number in distinct.storage.to_pylist()]
+    if extension == arrow_types.BAND_TYPE:
+        bands = _bands(distinct, name)
+        return [bands.values[code] for code in bands.codes]
+    if pa.types.is_duration(kind):
+        counts = distinct.view(pa.int64()).to_pylist()
+        return [None if count is None else spelling(np.timedelta64(count, kind.unit)) for count in counts]
+    plain = unwrap(distinct, name)
+    # A float32 stays one, so that it can be named by its own shortest digits.
+    return list(plain) if pa.types.is_float32(kind) else list(plain.tolist())
+
+
+def _bands(array: pa.ExtensionArray, name: str) -> Categories:
+    """Arrow cannot find the distinct pairs of ends, so they are made from the distinct values of each end."""
+    closed = arrow_types.extension_parameters(array.type)["closed"]
+    lefts, rights = (categories(unwrap(ends, name), name) for ends in array.storage.flatten())
+    width = len(rights.values)
+    pairs = categories(lefts.codes * width + rights.codes, name).among(None)
+    ends = [(lefts.values[pair // width], rights.values[pair % width]) for pair in pairs.values]
+    return Categories([None if is_null(left) else band_text(left, right, closed) for left, right in ends], pairs.codes)
+
+
+def _as_text(value: Any, name: str) -> str | None:
+    if is_null(value):
+        return None
+    text = spelling(value)
+    if text is None:
+        raise ColumnError(name, f"holds {quoted(value)}, a duration of no fixed length; give it as a number")
+    return text
 
 
 def _from_list(items: list[Any], name: str) -> Categories:
@@ -159,7 +220,10 @@ def _from_list(items: list[Any], name: str) -> Categories:
     keys = list(zip(map(type, items), items, strict=True)) if mixed else items
     try:
         distinct = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-    except TypeError as error:
-        raise InputError(f"{name} must hold one plain value a row: {error}") from error
+    except (TypeError, ValueError) as error:
+        raise ColumnError(name, f"must hold one plain value a row: {error}") from error
     codes = np.fromiter(map(distinct.__getitem__, keys), np.int64, len(keys))
-    return Categories([key[1] if mixed else key for key in distinct], codes)
+    values = [key[1] if mixed else key for key in distinct]
+    if spelt := set(filter(stands_for_text, kinds)):
+        values = [_as_text(value, name) if type(value) in spelt else value for value in values]
+    return Categories(values, codes)

@@ -1,5 +1,6 @@
-"""The errors that streameval raises, and how values are quoted in them."""
+"""The errors and warnings that streameval raises, and how values are quoted in them."""
 
+import warnings
 from collections.abc import Callable, Iterable
 
 
@@ -11,28 +12,71 @@ class InputError(StreamevalError, ValueError):
     """Rows, a source or a setting cannot be used. The accumulator is unchanged."""
 
 
+class ArgumentsError(InputError, TypeError):
+    """A call does not give the inputs that its kind takes."""
+
+
 class MergeError(StreamevalError, ValueError):
     """Two accumulators differ in kind, settings or labels. Both are unchanged."""
+
+
+class ConflictError(MergeError):
+    """Two accumulators differ in something that `reason` names."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"cannot merge: {self.reason}"
 
 
 class StateError(StreamevalError):
     """Stored bytes are cut off, altered, from a newer release, or not a state at all."""
 
 
-class RowError(InputError):
-    """Points at a row of a chunk, so that a source can put it in terms of its own file and columns."""
+class DataWarning(UserWarning):
+    """The input can be used, but may well not mean what it seems to."""
 
-    def __init__(self, argument: str, row: int, problem: str) -> None:
-        super().__init__(argument, row, problem)
-        self.argument, self.row, self.problem = argument, row, problem
-        # Every row that the same check refuses, for a caller that sets them all aside.
-        self.problems: Callable[[], dict[int, str]] = lambda: {row: problem}
+
+def warn(message: str) -> None:
+    """The command prints each distinct message once, as Python does by default."""
+    warnings.warn(message, DataWarning, stacklevel=2)
+
+
+class ColumnError(InputError):
+    """Names the argument at fault, so that a source can put the error in terms of its own file and columns."""
+
+    def __init__(self, argument: str, problem: str) -> None:
+        super().__init__(argument, problem)
+        self.argument = argument
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.argument} {self.problem}"
+
+
+class RowError(InputError):
+    """Also points at a row of the chunk. The `remedy` may be empty."""
+
+    def __init__(self, argument: str, row: int, problem: str, remedy: str = "") -> None:
+        super().__init__(argument, row, problem, remedy)
+        self.argument = argument
+        self.row = row
+        self.problem = problem
+        self.remedy = remedy
+        # The explanation for every row that the same check refuses, for a caller that sets them all aside.
+        self.explanations: Callable[[], dict[int, str]] = lambda: {row: self.explanation}
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.problem}; {self.remedy}" if self.remedy else self.problem
 
     def __reduce__(self) -> tuple[object, ...]:
         return RowError, self.args
 
     def __str__(self) -> str:
-        return f"{self.argument}[{self.row}]: {self.problem}"
+        return f"{self.argument}[{self.row}]: {self.explanation}"
 
 
 def quoted(value: object) -> str:

@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import TypeAlias
@@ -12,22 +13,31 @@ import numpy as np
 
 from streameval.core.arrays import Array
 from streameval.core.columns import Categories, categories, is_null
-from streameval.core.errors import InputError, quoted
+from streameval.core.errors import ColumnError, quoted
 
-# A float is never whole, and text never spells a plain number.
+# Whole numbers are stored as int, so 1.0 and "1" are the label 1.
 Label: TypeAlias = int | float | str
+Labels: TypeAlias = frozenset[Label]
 
 # No leading zeros: "007" is a code, not seven.
 _NUMBER = re.compile(r"[+-]?((0|[1-9][0-9]{0,29})(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]{1,2})?")
 _WORDS = {"true": 1, "false": 0}
 
 
-def to_label(value: object, name: str) -> Label | None:
-    """None for a missing value or blank text."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    if isinstance(value, str):
-        text = unicodedata.normalize("NFC", str(value)).strip()
+def label_text(value: str | bytes) -> str:
+    """Without the spaces round it, and with accents in one normal form."""
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def to_label(value: object, name: str, verbatim: Container[object] = ()) -> Label | None:
+    """None for a missing value or blank text. A text in `verbatim` stays text, whatever it spells."""
+    if type(value) is int:
+        return value
+    if isinstance(value, str | bytes):
+        text = label_text(value)
+        if text in verbatim:
+            return text
         return to_label(Decimal(text), name) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text or None)
     if is_null(value):
         return None
@@ -39,19 +49,39 @@ def to_label(value: object, name: str) -> Label | None:
         # A float32 0.1 is the label 0.1.
         number = float(str(value) if isinstance(value, np.floating) else value)
         return int(number) if number.is_integer() else number
-    raise InputError(f"{name} holds {quoted(value)}; a label is a number, a boolean or text")
+    raise ColumnError(name, f"holds {quoted(value)}; a label is a number, a boolean or text")
 
 
-def label_column(array: Array, name: str) -> Categories:
+def label_column(array: Array, name: str, verbatim: Container[object] = ()) -> Categories:
     raw = categories(array, name)
-    return Categories([to_label(value, name) for value in raw.values], raw.codes)
+    return Categories([to_label(value, name, verbatim) for value in raw.values], raw.codes)
 
 
-def label_setting(value: object, name: str) -> Label:
-    label = to_label(value, name)
+def label_setting(value: object, name: str, verbatim: Container[object] = ()) -> Label:
+    label = to_label(value, name, verbatim)
     if label is None:
-        raise InputError(f"{name} cannot be {quoted(value)}, which stands for a missing value")
+        raise ColumnError(name, f"cannot be {quoted(value)}, which stands for a missing value")
     return label
+
+
+def declared_classes(values: list[object]) -> list[Label]:
+    """Texts that would fall into one class, such as "250.0" and "250.00", stay as they are written."""
+    labels = [label_setting(value, "a class") for value in values]
+    numbers = {label for value, label in zip(values, labels, strict=True) if not isinstance(value, str | bytes)}
+    shared = {label for label, count in Counter(labels).items() if count > 1} - numbers
+    return [
+        label_text(value) if isinstance(value, str | bytes) and label in shared else label
+        for value, label in zip(values, labels, strict=True)
+    ]
+
+
+def order_by_name(names: Sequence[object], classes: Sequence[Label]) -> list[int] | None:
+    """Where each class is among some columns, if their names are exactly the classes."""
+    if len(names) != len(classes) or not all(isinstance(name, str | Real | np.bool_) for name in names):
+        return None
+    known = set(classes)
+    places = {to_label(name, "a column", known): at for at, name in enumerate(names)}
+    return [places[label] for label in classes] if places.keys() == known else None
 
 
 def in_order(labels: Iterable[Label]) -> list[Label]:

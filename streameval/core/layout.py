@@ -20,9 +20,11 @@ from typing import Any
 from streameval.core.errors import StateError
 
 MAGIC = b"\x89STREVAL"
-VERSION = 1
+VERSION = 2
 HEADER_SIZE = 24
 MAX_BYTES = 64 << 30
+# Keeps the kernel's 64-bit counters from wrapping.
+MAX_ROWS = 2**63
 
 _HEADER = struct.Struct("<8sIQ")
 _CHECKSUM = struct.Struct("<I")
@@ -90,6 +92,7 @@ class Reader:
 
     def __init__(self, data: memoryview) -> None:
         check_header(data[:HEADER_SIZE], len(data))
+        self.version: int = _HEADER.unpack_from(data)[1]
         self._body, self._at = data[HEADER_SIZE : -_CHECKSUM.size], 0
         if _CHECKSUM.unpack(data[-_CHECKSUM.size :])[0] != zlib.crc32(self._body):
             raise StateError("the state was altered: its content does not match its checksum")
@@ -109,6 +112,9 @@ class Reader:
             raise StateError("the state is malformed: a field is not JSON") from error
         require(isinstance(value, kind), f"a field is not a {kind.__name__}")
         return value
+
+    def rest(self) -> memoryview:
+        return self.raw(len(self._body) - self._at)
 
     def finish(self) -> None:
         require(self._at == len(self._body), "bytes are left over")

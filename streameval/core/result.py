@@ -1,59 +1,35 @@
-"""What every result can do: print itself, draw itself and turn into JSON-safe values."""
+"""What every result can do: print itself, draw itself, and turn into a table or JSON-safe values."""
 
-import dataclasses
 import math
-from collections.abc import Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+
+from streameval.core.fields import About
+from streameval.core.record import Record, numbers_in
+from streameval.core.table import result_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Interval: TypeAlias = tuple[float, float]
-UNDEFINED: Interval = (math.nan, math.nan)
-
-
-K = TypeVar("K")
-V = TypeVar("V")
-
-
-class FrozenDict(dict[K, V]):
-    """Prints, compares and pickles as a dict does, but cannot be changed."""
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError("a result cannot be changed")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FrozenDict, (dict(self),)
-
-
-@cache
-def _public_fields(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind) if not field.name.startswith("_")]
-
-
-class Record:
-    """The base of frozen dataclasses whose public fields make up a result."""
-
-    # In a record that is one of several, the field that tells it from the others.
-    _tag: ClassVar[str] = ""
-
-    @classmethod
-    def _names(cls) -> list[str]:
-        return _public_fields(cls)  # type: ignore[arg-type]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fields by name, safe for JSON: NaN and infinity become None, and tuples lists."""
-        return {name: plain(getattr(self, name)) for name in self._names()}
-
-    def __eq__(self, other: object) -> bool:
-        return self.to_dict() == other.to_dict() if isinstance(other, type(self)) else NotImplemented
-
 
 class Result(Record):
-    notes: tuple[str, ...]
+    if TYPE_CHECKING:
+
+        @property
+        def notes(self) -> tuple[str, ...]: ...
+
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
+        """The fields by name, safe for JSON: NaN and infinity become None, and tuples lists.
+
+        With `flat`, only the finite numbers, under the names of `to_table`, as an experiment tracker takes them.
+        """
+        return finite_numbers(self) if flat else super().to_dict()
+
+    def to_table(self) -> pa.Table:
+        """One row, with a column for each number and one for the notes. NaN becomes null."""
+        return result_table(self)
 
     def __str__(self) -> str:
         from streameval.report.text import describe
@@ -67,9 +43,11 @@ class Result(Record):
 
         Args:
             kind: For a binary result "roc", "precision_recall", "calibration", "scores", "gains" or "confusion";
-                multiclass, "confusion" or "classes"; regression, "errors"; a comparison, "differences".
-                A sliced result adds "slices", and a windowed one "time".
-            metric: What "slices" and "time" show, named as in a rule: "log_loss", "recall@0.5".
+                multiclass, "pairs", "confusion" or "classes"; multilabel, "labels"; regression, "errors";
+                a forecast, "coverage"; a comparison, "differences"; a drift, "bins".
+                A sliced result adds "slices", and a windowed one "time" and, for a regression, "forecast".
+                One that is both adds "heat_map" and "weakest".
+            metric: What a plot of slices or over time shows, named as in a rule: "log_loss", "recall@0.5".
             threshold: Of a binary "confusion", in place of the lowest declared one.
         """
         from streameval.report.extra import require_extra
@@ -99,19 +77,31 @@ class Result(Record):
         printer.text(str(self))
 
 
-def is_interval(name: str) -> bool:
-    return name == "ci" or name.endswith(("_ci", "_bounds"))
+@dataclass(frozen=True, eq=False)
+class Metrics(Result):
+    """The result of one set of rows, as opposed to one that has slices or windows."""
+
+    n: int
+    skipped: int
+    skipped_share: float
+    confidence: float
+    notes: tuple[str, ...] = field()
+    # The skipped rows that lack a prediction.
+    unscored: int = field(repr=False)
+    # Some weight was not 1.
+    weighted_rows: bool = field(repr=False)
+    about: About = field(repr=False)
 
 
-def plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, int | str):
-        return value
-    if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
-    if hasattr(value, "tolist"):
-        return plain(value.tolist())
-    if isinstance(value, Record):
-        return value.to_dict()
-    return {str(key): plain(item) for key, item in value.items()} if isinstance(value, Mapping) else value
+if TYPE_CHECKING:
+    import typing_extensions
+
+    # The default lets an annotation say just `Accumulator`.
+    R = typing_extensions.TypeVar("R", covariant=True, default=Any)
+else:
+    R = TypeVar("R", covariant=True)
+
+
+def finite_numbers(record: Record) -> dict[str, Any]:
+    """A flag counts as 0 or 1."""
+    return {name: value + 0 for name, value, *_ in numbers_in(record) if math.isfinite(value)}

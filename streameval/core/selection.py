@@ -1,16 +1,22 @@
 """Sorts a chunk's rows into used, skipped and masked."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.core.arrays import Array, Mask
+from streameval.core.arrays import Array, Floats, Integers, Mask
 from streameval.core.columns import numbers
 from streameval.core.errors import InputError, RowError
 
+# Every other argument holds a prediction.
+NOT_FROM_THE_MODEL = ("actual", "scale", "weight", "time", "cluster", "group")
+
+# What is wrong with a row, alone or with its remedy.
+Fault: TypeAlias = str | tuple[str, str]
 Values = TypeVar("Values", bound=NDArray[Any])
 
 
@@ -26,40 +32,73 @@ class Selection:
     def __init__(
         self, missing: Mapping[str, Mask], weight: Array | None, policy: str, ignored: Mask | None = None
     ) -> None:
+        """`missing` marks, for each argument, the rows that lack a value in it."""
         weights = None if weight is None else numbers(weight, "weight").astype(np.float64, copy=False)
         if weights is not None:
             missing = {**missing, "weight": np.isnan(weights)}
         require_one_length({name: len(mask) for name, mask in missing.items()})
 
-        skipped: Mask = np.logical_or.reduce(list(missing.values()))
-        live = np.ones_like(skipped) if weights is None else ~((weights >= 0) & (weights < kernel.MIN_WEIGHT))
+        lacking: Mask = reduce(np.logical_or, missing.values())
+        live = np.ones_like(lacking) if weights is None else ~((weights >= 0) & (weights < kernel.MIN_WEIGHT))
+        counted = live if ignored is None else live & ~ignored
         if policy == "error":
-            _refuse_missing(missing, live if ignored is None else live & ~ignored)
-        self.skipped: Mask = (skipped if ignored is None else skipped | ignored) & live
-        self.used: Mask = live & ~self.skipped
-        self._rows = None if self.used.all() else np.flatnonzero(self.used)
+            _refuse_missing(missing, counted)
+        self.used: Mask = counted & ~lacking
+        self._rows: Integers | None = None
+        # Each row's `kernel.Fate`, or None if every row is used.
+        self.fates = None if self.used.all() else _fates(missing, live, counted, self.used)
 
         self.weights = None if weights is None else self.keep(weights)
         if (kept := self.weights) is not None:
             bad = (kept < 0) | (kept > kernel.MAX_WEIGHT)
             self.refuse("weight", bad, lambda at: f"{kept[at]} is not between 0 and {kernel.MAX_WEIGHT:g}")
 
+    @classmethod
+    def of_fates(cls, rows: int, fates: NDArray[np.uint8] | None, weights: Floats | None) -> "Selection":
+        """For rows that the kernel has sorted. `weights` are those of the used rows."""
+        selection = cls.__new__(cls)
+        selection.used = np.ones(rows, np.bool_) if fates is None else fates == np.uint8(kernel.Fate.USED)
+        selection.fates, selection.weights, selection._rows = fates, weights, None
+        return selection
+
     def keep(self, values: Values) -> Values:
         """The used rows of a column."""
-        return values if self._rows is None else values.take(self._rows, axis=0)  # type: ignore[return-value]
+        if self.fates is None:
+            return values
+        if self._rows is None:
+            self._rows = np.flatnonzero(self.used)
+        return values.take(self._rows, axis=0)  # type: ignore[return-value]
 
-    def refuse(self, name: str, bad: Mask, problem: Callable[[int], str]) -> None:
-        """Raise for the first bad row, if any. `bad` and the argument of `problem` count used rows only."""
-        if bad.any():
-            at = int(bad.argmax())
-            rows = np.flatnonzero(self.used).tolist()
-            error = RowError(name, rows[at], problem(at))
-            error.problems = lambda: {rows[at]: problem(at) for at in np.flatnonzero(bad).tolist()}
-            raise error
+    def refuse(self, name: str, bad: Mask, fault: Callable[[int], Fault]) -> None:
+        """Raise for the first bad row, if any. `bad` and the argument of `fault` count used rows only."""
+        if not bad.any():
+            return
+        rows = np.flatnonzero(self.used).tolist()
+
+        def error_at(at: int) -> RowError:
+            found = fault(at)
+            return RowError(name, rows[at], found) if isinstance(found, str) else RowError(name, rows[at], *found)
+
+        error = error_at(int(bad.argmax()))
+        error.explanations = lambda: {rows[at]: error_at(at).explanation for at in np.flatnonzero(bad).tolist()}
+        raise error
+
+    def within_limits(self, name: str, kept: NDArray[Any]) -> Floats:
+        """The used rows of a column that goes into exact sums, as float64."""
+        values, limit = kept.astype(np.float64, copy=False), kernel.MAX_VALUE
+        self.refuse(name, np.abs(values) > limit, lambda at: f"{values[at]} is beyond the limit of ±{limit:g}")
+        return values
+
+
+def _fates(missing: Mapping[str, Mask], live: Mask, counted: Mask, used: Mask) -> NDArray[np.uint8]:
+    unscored = reduce(np.logical_or, (mask for name, mask in missing.items() if name not in NOT_FROM_THE_MODEL))
+    # USED is 0, SKIPPED 1, UNSCORED 2 and MASKED 3, so they can be added up without a branch.
+    fates: NDArray[np.uint8] = (~used).view(np.uint8) + (unscored & counted) + np.uint8(2) * ~live
+    return fates
 
 
 def _refuse_missing(missing: Mapping[str, Mask], counted: Mask) -> None:
     found = [(int(bad.argmax()), name) for name, mask in missing.items() if (bad := mask & counted).any()]
     if found:
         row, name = min(found)
-        raise RowError(name, row, 'the value is missing; missing="skip" (--missing skip) would skip such rows')
+        raise RowError(name, row, "the value is missing", 'missing="skip" (--missing skip) would skip such rows')

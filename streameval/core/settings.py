@@ -1,6 +1,7 @@
 """Checks on the values of settings, which return them in the one form that is compared and stored."""
 
 import math
+import re
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +9,18 @@ from typing import Any
 import numpy as np
 
 from streameval.core.errors import InputError, listed, quoted
+
+_SIZE_UNITS = {
+    "": 1,
+    "k": 10**3,
+    "m": 10**6,
+    "g": 10**9,
+    "t": 10**12,
+    "ki": 2**10,
+    "mi": 2**20,
+    "gi": 2**30,
+    "ti": 2**40,
+}
 
 
 def flag(value: object, name: str) -> bool:
@@ -56,3 +69,11 @@ def confidence_level(value: object) -> float:
     if level in (0, 1):
         raise InputError(f"confidence must lie between 0 and 1, as 0.95 does, and cannot be {level:g}")
     return level
+
+
+def memory_size(memory: str | int) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]*)?) ?([kmgt]i?)?b?", str(memory).strip().lower())
+    size = int(float(match[1]) * _SIZE_UNITS[match[2] or ""]) if match else 0
+    if size < 10_000:
+        raise InputError(f"memory must be a size of at least 10kB, such as 500MB or 2GiB, not {quoted(memory)}")
+    return size

@@ -12,6 +12,7 @@ import numpy as np
 from streameval.core.arrays import Integers
 from streameval.core.columns import categories
 from streameval.core.errors import InputError, quoted
+from streameval.core.ranges import spread
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = 86_400
@@ -36,8 +37,8 @@ class Duration(NamedTuple):
             if 0 < duration.seconds <= 1200 * _MOST_SECONDS["mo"]:
                 return duration
         raise InputError(
-            f"{name} must be a whole number and a unit (s, m, h, d, w or mo), as in 15m, from one second to "
-            f"100 years, not {quoted(text)}"
+            f"{name} must be a whole number and a unit (s, m, h, d, w or mo), as in 15m for minutes, 3mo for months "
+            f"or 12mo for a year, from one second to 100 years, not {quoted(text)}"
         )
 
     def __str__(self) -> str:
@@ -55,11 +56,11 @@ class Duration(NamedTuple):
         return self.amount * min(_MOST_SECONDS[self.unit], 28 * DAY)
 
 
-def time_zone(name: object) -> tzinfo:
+def time_zone(name: object, setting: str = "timezone") -> tzinfo:
     try:
         return UTC if name == "UTC" else ZoneInfo(name)  # type: ignore[arg-type]
     except (KeyError, ValueError, TypeError, OSError):
-        raise InputError(f"timezone must be a name such as UTC or Europe/Paris, not {quoted(name)}") from None
+        raise InputError(f"{setting} must be a name such as UTC or Europe/Paris, not {quoted(name)}") from None
 
 
 class Calendar:
@@ -67,49 +68,69 @@ class Calendar:
 
     def __init__(self, size: Duration, step: Duration, zone: tzinfo) -> None:
         self.size, self.step, self.zone = size, step, zone
-        if step.seconds > size.seconds or (size.unit == "s" and step.unit != "s"):
-            raise InputError(f"the step, {step}, must be no longer than the size, {size}, and in no longer a unit")
-        if size.unit == step.unit:
-            self.pane = Duration(math.gcd(size.amount, step.amount), size.unit)
-        elif step.unit == "s":
-            self.pane = Duration(math.gcd(step.amount, DAY if zone is UTC else 3600), "s")
-        else:
-            self.pane = Duration(1, "d")
-        if size.seconds // self.pane.seconds > MAX_PANES_IN_WINDOW:
-            raise InputError(f"a window of {size} would have over {MAX_PANES_IN_WINDOW:,} panes; use a longer step")
+        if step.seconds > size.seconds:
+            raise InputError(f"the step, {step}, must be no longer than the size, {size}")
+        if size.unit == "s" and step.unit != "s":
+            raise InputError(
+                f"the step, {step}, must be in no longer a unit than the size, {size}; "
+                "give both in days (d), or both in hours (h)"
+            )
+        self.pane = _pane(size, step, zone)
+        if not _fits(size, self.pane):
+            raise InputError(
+                f"a window of {size} with a step of {step} would have over {MAX_PANES_IN_WINDOW:,} panes of "
+                f"{self.pane}; use a step that divides it into fewer, such as {_coarser_step(size, zone)}"
+            )
 
     def local(self, second: int) -> datetime:
         return (EPOCH + timedelta(seconds=second)).astimezone(self.zone)
 
-    def pane_numbers(self, seconds: Integers) -> Integers:
-        return self._numbers(seconds, self.pane)
-
-    def pane_start(self, number: int) -> int:
-        return self._start(number, self.pane)
+    def floors(self, seconds: Integers) -> Integers:
+        """The start of the pane that holds each time."""
+        if self._is_even(self.pane):
+            length, origin = self.pane.seconds, self._start(0, self.pane)
+            starts = seconds - origin
+            starts //= length
+            starts *= length
+            starts += origin
+            return starts
+        return self._starts(self._numbers(seconds, self.pane), self.pane)
 
     def floor(self, second: int) -> int:
-        """The start of the pane that holds this time."""
-        return self.pane_start(self._number(second, self.pane))
+        return self._start(self._number(second, self.pane), self.pane)
 
     def ceiling(self, second: int) -> int:
-        return self.pane_start(self._number(second - 1, self.pane) + 1)
+        return self._start(self._number(second - 1, self.pane) + 1, self.pane)
 
-    def windows(self, panes: list[int]) -> list[tuple[int, int]]:
-        """The start and end of each window that holds one of these panes, whose starts ascend."""
-        if not panes:
-            return []
-        starts = np.array(panes)
+    def windows(self, panes: Integers) -> Integers:
+        """A row with the start and end of each window that holds one of these panes, whose starts ascend."""
         reach = self.size.seconds + (0 if self.size.unit == "s" else DAY)
-        firsts, lasts = (self._numbers(times, self.step).tolist() for times in (starts - reach, starts))
-        after = [firsts[0], *(last + 1 for last in lasts)]
-        numbers = (
-            n
-            for first, last, done in zip(firsts, lasts, after, strict=False)
-            for n in range(max(first, done), last + 1)
-        )
-        spans = [(start, self._end(start)) for start in dict.fromkeys(self._start(n, self.step) for n in numbers)]
-        found = starts.searchsorted(spans)
-        return [span for span, (first, last) in zip(spans, found.tolist(), strict=True) if first < last]
+        firsts, ends = self._numbers(panes - reach, self.step), self._numbers(panes, self.step) + 1
+        firsts[1:] = np.maximum(firsts[1:], ends[:-1])
+        starts = np.unique(self._starts(spread(firsts, ends, "windows")[0], self.step))
+        spans = np.column_stack([starts, self._ends(starts)])
+        first, last = panes.searchsorted(spans).T
+        with_rows: Integers = spans[first < last]
+        return with_rows
+
+    @property
+    def most_windows_of_a_pane(self) -> int:
+        return self.size.seconds // self.step.least_seconds + 2
+
+    def _is_even(self, span: Duration) -> bool:
+        """Whether the span has the same number of seconds wherever it lies."""
+        return span.unit == "s" or (span.unit == "d" and self.zone is UTC)
+
+    def _starts(self, numbers: Integers, grid: Duration) -> Integers:
+        if self._is_even(grid):
+            return numbers * grid.seconds + self._start(0, grid)
+        distinct = categories(numbers, "time").among(None)
+        return np.array([self._start(number, grid) for number in distinct.values], np.int64)[distinct.codes]
+
+    def _ends(self, starts: Integers) -> Integers:
+        if self._is_even(self.size):
+            return starts + self.size.seconds
+        return np.array(list(map(self._end, starts.tolist())), np.int64)
 
     def before(self, second: int, span: Duration) -> int:
         """Never decreases as `second` grows, across short months and clock changes too: expiry relies on that."""
@@ -121,8 +142,6 @@ class Calendar:
         return last if was_clipped else min(self._midnight(day) + second - self._midnight(today), last)
 
     def _end(self, start: int) -> int:
-        if self.size.unit == "s":
-            return start + self.size.amount
         day, _ = _moved(self._day(start), self.size, 1)
         if self.pane.unit != "s":
             return self._midnight(day)
@@ -159,6 +178,25 @@ class Calendar:
 
     def _midnight(self, day: int) -> int:
         return _second(datetime.combine(_date(day), time(), self.zone))
+
+
+def _pane(size: Duration, step: Duration, zone: tzinfo) -> Duration:
+    """The longest span that divides both the size and the step."""
+    if size.unit == step.unit:
+        return Duration(math.gcd(size.amount, step.amount), size.unit)
+    if step.unit == "s":
+        return Duration(math.gcd(step.amount, DAY if zone is UTC else 3600), "s")
+    return Duration(1, "d")
+
+
+def _fits(size: Duration, pane: Duration) -> bool:
+    return size.seconds // pane.seconds <= MAX_PANES_IN_WINDOW
+
+
+def _coarser_step(size: Duration, zone: tzinfo) -> Duration:
+    """The first of a minute, an hour and a day that gives few enough panes, or else the size itself."""
+    steps = [Duration(60, "s"), Duration(3600, "s"), Duration(DAY, "s") if size.unit == "s" else Duration(1, "d")]
+    return next((step for step in steps if _fits(size, _pane(size, step, zone))), size)
 
 
 def _date(day: int) -> date:

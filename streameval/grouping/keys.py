@@ -1,87 +1,93 @@
-"""The keys of slices, which are text so that every kind of source gives the same ones."""
+"""The key columns of slices and clusters, and the order of slices."""
 
-import datetime
-import math
-import unicodedata
+import re
 from collections.abc import Mapping
-from decimal import Decimal
-from numbers import Integral, Real
-from typing import Any, TypeAlias
-from uuid import UUID
+from typing import Any
 
-import numpy as np
+import pyarrow as pa
 
-from streameval.core.arrays import Array, Mask, column
-from streameval.core.columns import Categories, categories, is_null
-from streameval.core.errors import InputError, listed, quoted
-
-# One text for each key column, in order of the columns' names.
-Key: TypeAlias = tuple[str, ...]
+from streameval import kernel
+from streameval.core.arrays import Integers, Mask, arrow_texts, column, packed_texts, unwrap
+from streameval.core.errors import InputError, listed
+from streameval.core.keys import is_plain_text, key_arrays, key_text, laid_out, texts_at
+from streameval.core.places import AnyKeyArrays, KeyArrays
 
 UNNAMED = "key"
 
-
-def key_text(value: Any) -> str:
-    """Text is never parsed. A missing value is empty text, since CSV cannot tell the two apart."""
-    if type(value) is int:
-        return str(value)
-    if isinstance(value, bytes):
-        value = value.decode(errors="backslashreplace")
-    if isinstance(value, str):
-        plain = type(value) is str and value.isascii()
-        return value if plain else unicodedata.normalize("NFC", value.encode(errors="backslashreplace").decode())
-    if is_null(value):
-        return ""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, Real | Decimal) and not isinstance(value, np.timedelta64):
-        return _number_text(value)
-    if isinstance(value, np.datetime64):
-        if value != value.astype("M8[us]"):
-            return str(value)
-        value = value.astype("M8[us]").item()
-    if isinstance(value, datetime.datetime):
-        # pandas holds dates as timestamps at midnight.
-        return (value.astimezone(datetime.UTC) if value.tzinfo else value).isoformat().removesuffix("T00:00:00")
-    if isinstance(value, datetime.date | datetime.time | UUID):
-        return str(value)
-    raise InputError(f"by holds {quoted(value)}; a key is text, a number, a boolean or a date")
+_BAND = re.compile(r"[(\[](-inf|-?[0-9]+(\.[0-9]+)?(e[+-][0-9]+)?), [^,]+[)\]]")
 
 
-def _number_text(value: Any) -> str:
-    if isinstance(value, Integral) or (math.isfinite(value) and value == math.floor(value)):
-        return str(int(value))
-    text = repr(float(str(value) if isinstance(value, np.floating) else value))
-    # Decimals with more digits than a float would otherwise fall into one slice.
-    return f"{value:f}".rstrip("0") if isinstance(value, Decimal) and Decimal(text) != value else text
+class KeyColumns:
+    """The `by` of one call of ``update``."""
+
+    def __init__(self, by: Any) -> None:
+        if hasattr(type(by), "columns"):
+            by = {name: by[name] for name in (by.column_names if hasattr(type(by), "column_names") else by.columns)}
+        named = by if isinstance(by, Mapping) else {UNNAMED: by}
+        columns = {key_text(name): column(values, "by") for name, values in named.items()}
+        if not 0 < len(columns) == len(named):
+            raise InputError(f"by needs at least one column, each with a name of its own, but has [{listed(named)}]")
+        self._columns = dict(sorted(columns.items()))
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        return {name: len(values) for name, values in self._columns.items()}
+
+    def arrays(self, rows: Mask | None) -> list[KeyArrays]:
+        return [key_arrays(values, rows) for values in self._columns.values()]
+
+    def texts(self, rows: Mask) -> list[pa.Array]:
+        """The keys of these rows, as a result's slices have them."""
+        return [texts_at(arrays, rows) for arrays in self.arrays(rows)]
 
 
-def key_columns(by: Any) -> dict[str, Array]:
-    """By name, in order of the names."""
-    if hasattr(type(by), "columns"):
-        by = {name: by[name] for name in (by.column_names if hasattr(type(by), "column_names") else by.columns)}
-    named = by if isinstance(by, Mapping) else {UNNAMED: by}
-    columns = {key_text(name): column(values, "by") for name, values in named.items()}
-    if not 0 < len(columns) == len(named):
-        raise InputError(f"by needs at least one column, each with a name of its own, but has [{listed(named)}]")
-    return dict(sorted(columns.items()))
+class ClusterColumn:
+    """The `cluster` of one call of ``update``."""
+
+    def __init__(self, cluster: Any) -> None:
+        self._values = column(cluster, "cluster")
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        return {"cluster": len(self._values)}
+
+    def arrays(self, rows: Mask | None) -> list[AnyKeyArrays]:
+        """Clusters are many, and only hashed, so finding the distinct ones of plain text would waste time."""
+        values = self._values
+        if isinstance(values, pa.Array) and is_plain_text(values.type) and not values.null_count:
+            starts, data = laid_out(values.cast(pa.large_string()))
+            if data.max(initial=0) < 128:
+                return [(None, starts, data)]
+        return [key_arrays(values, rows, "cluster")]
 
 
-def keys_of(values: Array, rows: Mask) -> Categories:
-    """The one-column keys of the chosen rows."""
-    if isinstance(values, np.ndarray) and values.dtype.kind == "m":
-        raise InputError("by holds durations; a key is text, a number, a boolean or a date")
-    chosen = categories(values, "by").among(rows)
-    return Categories([(key_text(value),) for value in chosen.values], chosen.codes)
+def keys_in_order(store: kernel.Store, columns: int) -> Integers:
+    """The store's numbers of its keys. 2 comes before 10, numbers before other text, and (2, 10] before (10, 20]."""
+    keys = store.keys_in_order()
+    texts = [store.key_texts(column, keys) for column in range(columns) if store.has_words]
+    if not any(((data == ord("(")) | (data == ord("["))).any() for _, data in texts):
+        return keys
+    # The kernel's order is that of stored states, which knows nothing of bands.
+    rows = [list(map(_text_order, arrow_texts(*column).to_pylist())) for column in texts]
+    return keys[sorted(range(len(keys)), key=list(zip(*rows, strict=True)).__getitem__)]
 
 
-def crossed(first: Categories, second: Categories) -> Categories:
-    """Of two columns of tuples, the joined tuples that occur."""
-    width = len(second.values)
-    pairs = categories(first.codes * width + second.codes, "by").among(None)
-    return Categories([first.values[pair // width] + second.values[pair % width] for pair in pairs.values], pairs.codes)
+def _text_order(text: str) -> tuple[int, float, bool, str]:
+    """Of two bands that start at one number, the one that includes it comes first."""
+    if text.isascii() and text.isdigit():
+        return 0, len(text), False, text
+    band = _BAND.fullmatch(text)
+    return (1, float(band[1]), text[0] == "(", text) if band else (2, 0, False, text)
 
 
-def natural_order(key: Key) -> list[tuple[int, int, str]]:
-    """2 before 10, and numbers before other text."""
-    return [(0, len(text), text) if text.isdigit() else (1, 0, text) for text in key]
+def are_bands(texts: pa.Array) -> bool:
+    """Whether a key column holds bands, and nothing else but the empty key."""
+    distinct = set(texts.to_pylist()) - {""}
+    return bool(distinct) and all(map(_BAND.fullmatch, distinct))
+
+
+def texts_equal_to(texts: pa.Array, text: str) -> Mask:
+    import pyarrow.compute as pc
+
+    is_equal: Mask = unwrap(pc.equal(texts, arrow_texts(*packed_texts([text]))[0]), "by")
+    return is_equal

@@ -1,39 +1,42 @@
 """Reads a column of event times as microseconds since 1970 in UTC."""
 
+import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from streameval.core import settings
 from streameval.core.arrays import Array, Integers, Mask, unwrap
-from streameval.core.columns import categories, is_null
-from streameval.core.errors import InputError, quoted
-from streameval.grouping.calendar import EPOCH
+from streameval.core.arrow_types import without_views
+from streameval.core.columns import categories, decoded, is_null
+from streameval.core.errors import InputError, quoted, warn
+from streameval.core.places import SECOND, Times
+from streameval.grouping import time_hints
+from streameval.grouping.calendar import DAY, EPOCH, time_zone
+from streameval.grouping.time_text import UnknownZoneError, from_format, from_iso
 
-SECOND = 1_000_000
 # The years 400 to 9600, which leave room for a window or `keep` of a century on either side.
 EARLIEST, LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("0400", "9600"))
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([Tt ][0-9].*)?|[0-9]{8}T[0-9].*")
 _EPOCH_NUMBER = re.compile(r"[+-]?[0-9]{1,30}(\.[0-9]*)?([eE][+-]?[0-9]+)?")
+_NUMBER = re.compile(rf"{_EPOCH_NUMBER.pattern}|-?inf")
+_SPACED_OFFSET = r" ([+-][0-9:]+)$"
 _BLANKS = {"", "na", "nan", "nat", "null", "n/a", "#n/a"}
 _MISSING, _INVALID = -(2**63), 2**63 - 1
-
-
-class Times(NamedTuple):
-    # Zero where missing or invalid.
-    micros: Integers
-    missing: Mask
-    invalid: Mask
-    # What is wrong with an invalid row.
-    problem: Callable[[int], str]
+_FEBRUARY_1970 = 31 * 86_400 * SECOND
+_LIKELY_START, _LIKELY_END = (
+    int(np.datetime64(str(year), "us").astype(np.int64))
+    for year in (time_hints.LIKELY_YEARS.start, time_hints.LIKELY_YEARS.stop)
+)
+_FIRST_SECOND, _LAST_SECOND = EARLIEST // SECOND, LATEST // SECOND
+_NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
+_OUT_OF_RANGE = "is outside the years 400 to 9600"
+_ARROW_TIMESTAMPS = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in ("UTC", None)]
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,56 @@ class TimeReader:
 
     def read(self, array: Array) -> Times:
         micros, local = self._parse(array)
-        missing = micros == _MISSING
-        invalid = ~missing & ((micros < EARLIEST) | (micros > LATEST))
-        micros = np.where(missing | invalid, 0, micros)
+        if _are_between(micros, EARLIEST, LATEST):
+            missing, invalid, unusable = np.zeros((3, len(micros)), np.bool_)
+        else:
+            missing = micros == _MISSING
+            invalid = ~missing & ((micros < EARLIEST) | (micros > LATEST))
+            unusable = missing | invalid
+            micros = np.where(unusable, 0, micros)
+        if self.unit is not None and len(micros):
+            self._check_unit(array, micros, unusable)
         if self.zone is not UTC and np.any(local):
             micros = np.where(local, micros - self._offsets(micros), micros)
-        return Times(micros, missing, invalid, lambda row: self._problem(array[row]))
+        return Times(micros, missing, invalid, lambda row: self._problem(array, row))
+
+    def second_of(self, value: object) -> int | None:
+        """One plain time as whole seconds, far quicker than `read`. None leaves it to `read`."""
+        if type(value) is int and self.unit:
+            second = value * _NANOSECONDS[self.unit] // 10**9
+        elif type(value) is float and self.unit and abs(value) < 1e30:
+            second = math.floor(value * (_NANOSECONDS[self.unit] / 1000)) // SECOND
+        elif type(value) is datetime and value.tzinfo:
+            since = value - EPOCH
+            second = since.days * DAY + since.seconds
+        elif type(value) is datetime and not value.fold:
+            since = value - _NAIVE_EPOCH - (self.zone.utcoffset(value) or timedelta())
+            # Only an offset from before standard time has odd seconds, and it may change between quarters of an hour.
+            second = since.days * DAY + since.seconds if self.zone is UTC or value.year >= 1980 else _LAST_SECOND
+        elif type(value) is str and not self.unit:
+            try:
+                return self.second_of(self._from_text(value.strip()))
+            except (ValueError, OverflowError):
+                return None
+        else:
+            return None
+        return second if _FIRST_SECOND < second < _LAST_SECOND else None
+
+    def _check_unit(self, array: Array, micros: Integers, unusable: Mask) -> None:
+        """Warns if the times are unlikely. The text is the same for every batch, so that it is shown once."""
+        row = int(unusable.argmin())
+        if unusable[row] or _LIKELY_START <= micros[row] < _LIKELY_END:
+            return
+        number = _number_at(array, row)
+        if number is None:
+            return
+        setting = f"time_unit (--time-unit) {self.unit!r}"
+        if format := time_hints.compact_format(number, shortest=8):
+            warn(f"the times seem to spell dates; in place of {setting}, give time_format (--time-format) {format!r}")
+        elif micros.min() >= 0 and micros.max() < _FEBRUARY_1970:
+            unit = time_hints.likely_unit(number)
+            remedy = f"they seem to count {unit!r}" if unit else "check that they count this unit, and from 1970"
+            warn(f"{setting} puts the times in January 1970; {remedy}")
 
     def _parse(self, array: Array) -> tuple[Integers, Mask | bool]:
         """The times, and whether each is a local clock reading."""
@@ -89,20 +136,19 @@ class TimeReader:
         kind = array.type
         if pa.types.is_timestamp(kind):
             numbers = unwrap(array.view(pa.int64()), "time")
-            return np.where(
-                np.ma.getmaskarray(numbers), _MISSING, _from_epoch(np.ma.getdata(numbers), kind.unit)
-            ), not kind.tz
+            micros = _from_epoch(np.ma.getdata(numbers), kind.unit)
+            return np.where(np.ma.getmaskarray(numbers), _MISSING, micros) if array.null_count else micros, not kind.tz
         if pa.types.is_date(kind):
             return self._from_arrow(array.cast(pa.timestamp("ms")))
-        text = array.dictionary_decode() if pa.types.is_dictionary(kind) else array
-        if self.format is None and (pa.types.is_string(text.type) or pa.types.is_large_string(text.type)):
-            stamps = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in ("UTC", None)]
-            for target in [pa.int64(), pa.float64()] if self.unit else stamps:
-                try:
-                    text.drop_null()[:1].cast(target)  # A failing cast is slow, so one value goes first.
-                    return self._parse(unwrap(text.cast(target), "time"))
-                except pa.ArrowInvalid:
-                    continue
+        values = decoded(array, "time") if pa.types.is_dictionary(kind) else array
+        if isinstance(values, np.ndarray) or pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+            return self._parse(values)
+        if self.format is None:
+            text = without_views(values)
+            if pa.types.is_string(text.type) or pa.types.is_large_string(text.type):
+                parsed = _cast(text, [pa.int64(), pa.float64()]) if self.unit else _cast_to_timestamps(text)
+                if parsed is not None:
+                    return self._parse(unwrap(parsed, "time"))
         return self._distinct(array)
 
     def _distinct(self, array: Array) -> tuple[Integers, Mask]:
@@ -120,7 +166,7 @@ class TimeReader:
         if isinstance(value, np.datetime64):
             return int(self._parse(np.array([value]))[0][0]), True
         try:
-            value = value if isinstance(value, date) else self._from_text(str(value).strip())
+            value = value if isinstance(value, date) else self._from_text(self._text(value))
         except (ValueError, OverflowError):
             return _INVALID, False
         if isinstance(value, int):
@@ -129,15 +175,19 @@ class TimeReader:
         since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH
         return since // timedelta(microseconds=1), moment.tzinfo is None
 
+    def _text(self, value: Any) -> str:
+        """pandas turns 20190302 into a float beside a missing value. Its ".0" is dropped unless the format has it."""
+        if self.format is None or isinstance(value, str) or self.format.endswith(".0"):
+            return str(value).strip()
+        return str(value).strip().removesuffix(".0")
+
     def _from_text(self, text: str) -> datetime | int:
         if self.format is not None:
-            return datetime.strptime(text, self.format)
+            return from_format(text, self.format, self.zone)
         if self.unit and _EPOCH_NUMBER.fullmatch(text):
             number = int(text) if text.lstrip("+-").isdigit() and abs(int(text)) < 2**63 else float(text)
             return int(_from_epoch(np.array([number]), self.unit)[0])
-        if not _ISO.fullmatch(text):
-            raise ValueError(text)
-        return datetime.fromisoformat(text.upper().replace(" UTC", "Z"))
+        return from_iso(text, self.zone)
 
     def _offsets(self, clock: Integers) -> Integers:
         """Clocks change on a quarter of an hour, so each quarter is looked up once."""
@@ -146,25 +196,90 @@ class TimeReader:
         offsets: Integers = np.array(list(map(self.zone.utcoffset, readings)), "m8[us]").view(np.int64)[quarters.codes]
         return offsets
 
-    def _problem(self, cell: Any) -> str:
-        if isinstance(cell, date | np.datetime64 | pa.TimestampScalar | pa.Date32Scalar | pa.Date64Scalar):
-            return "the time is outside the years 400 to 9600"
-        value = cell.as_py() if isinstance(cell, pa.Scalar) else cell.item() if isinstance(cell, np.generic) else cell
-        if self._value(value)[0] != _INVALID:
-            return f"{quoted(value)} is outside the years 400 to 9600"
-        if self.format is not None:
-            return f"{quoted(value)} is not a time of the format {self.format!r}"
-        if not isinstance(value, bool) and (isinstance(value, Real) or _EPOCH_NUMBER.fullmatch(str(value))):
-            fault = f"is outside the years 400 to 9600 as a count of {self.unit}" if self.unit else "is a number"
-            return f"{quoted(value)} {fault}; set time_unit (--time-unit) to s, ms, us or ns since 1970"
-        return (
-            f"{quoted(value)} is not an ISO 8601 time. Day and month are never guessed: "
-            "give time_format (--time-format), such as %d/%m/%Y or %m/%d/%Y"
-        )
+    def _problem(self, array: Array, row: int) -> str:
+        if _holds_timestamps(array):
+            return f"the time {_OUT_OF_RANGE}"
+        value = _value_at(array, row)
+        if isinstance(value, date | np.datetime64):
+            return f"the time {_OUT_OF_RANGE}"
+        text = self._text(value)
+        is_number = _NUMBER.fullmatch(text) is not None
+        hint = time_hints.number_hint(text) if is_number else time_hints.text_hint(text)
+        if is_number and self.unit:
+            return f"{quoted(value)} {_OUT_OF_RANGE} as a count of {self.unit}; in place of that unit, {hint}"
+        try:
+            self._from_text(text)
+        except UnknownZoneError as error:
+            return f"{quoted(value)} has no certain offset: {error}"
+        except (ValueError, OverflowError):
+            if self.format is not None:
+                return f"{quoted(value)} is not a time of the format {self.format!r}; in place of that format, {hint}"
+            if is_number:
+                return f"{quoted(value)} is a number; {hint}"
+            return f"{quoted(value)} is not an ISO 8601 time, and day and month are never guessed; {hint}"
+        return f"{quoted(value)} {_OUT_OF_RANGE}"
+
+
+def time_reader(
+    calendar_zone: tzinfo, time_unit: str | None, time_format: str | None, naive_timezone: str | None
+) -> TimeReader:
+    """The reader for these arguments of `Windowed.update`."""
+    zone = calendar_zone if naive_timezone is None else time_zone(naive_timezone, "naive_timezone (--naive-timezone)")
+    return TimeReader(zone, time_unit, time_format)
+
+
+def _holds_timestamps(array: Array) -> bool:
+    if isinstance(array, np.ndarray):
+        return bool(array.dtype.kind == "M")
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def _value_at(array: Array, row: int) -> Any:
+    if isinstance(array, np.ndarray) and array.dtype.kind == "O":
+        return array[row]
+    cell = array[row : row + 1]
+    distinct = categories(decoded(cell, "time") if isinstance(cell, pa.DictionaryArray) else cell, "time")
+    return distinct.values[distinct.codes[0]]
+
+
+def _number_at(array: Array, row: int) -> str | None:
+    """The text of a cell that holds a number."""
+    text = "" if _holds_timestamps(array) else str(_value_at(array, row)).strip()
+    return text if _EPOCH_NUMBER.fullmatch(text) else None
+
+
+def _cast(text: pa.Array, targets: list[pa.DataType]) -> pa.Array | None:
+    """To the first of these types that takes every value."""
+    first = text.drop_null()[:1]
+    for target in targets:
+        try:
+            first.cast(target)  # A failing cast is slow, so one value goes first.
+            return text.cast(target)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _cast_to_timestamps(text: pa.Array) -> pa.Array | None:
+    """Arrow reads ISO 8601 far faster than Python, but takes no space before an offset."""
+    from pyarrow.compute import replace_substring_regex
+
+    stamps = _cast(text, _ARROW_TIMESTAMPS)
+    if stamps is None and re.search(_SPACED_OFFSET, text.drop_null()[0].as_py()):
+        return _cast(replace_substring_regex(text, _SPACED_OFFSET, r"\1"), _ARROW_TIMESTAMPS)
+    return stamps
+
+
+def _are_between(numbers: Integers, low: int, high: int) -> bool:
+    return len(numbers) > 0 and low <= int(numbers.min()) and int(numbers.max()) <= high
 
 
 def _from_epoch(numbers: Array, unit: str) -> Integers:
     factor = _NANOSECONDS[unit]
+    if numbers.dtype == np.int64 and _are_between(numbers, EARLIEST * 1000 // factor, LATEST * 1000 // factor):
+        exact: Integers = numbers // 1000 if unit == "ns" else numbers * (factor // 1000)
+        return exact
     with np.errstate(over="ignore"):
         rough = numbers.astype(np.float64) * (factor / 1000)
     valid = (rough >= EARLIEST) & (rough <= LATEST)

@@ -1,34 +1,27 @@
 """One summary for each pane of time. A window is a merge of panes, so a row that leaves it leaves no trace."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
-from sortedcontainers import SortedDict
 
-from streameval.core import layout
-from streameval.core.accumulator import Accumulator, R
-from streameval.core.arrays import column
-from streameval.core.columns import Categories, categories
-from streameval.core.errors import InputError, RowError, quoted
-from streameval.core.summary import MAX_ROWS
-from streameval.grouping.calendar import DAY, Calendar, Duration, time_zone
-from streameval.grouping.keys import Key, crossed, key_columns, keys_of
-from streameval.grouping.sliced import Sliced, Slices, blank_copy, rows_seen
-from streameval.grouping.sliding import merged, slide
-from streameval.grouping.times import EARLIEST, LATEST, SECOND, TimeReader, Times
-from streameval.grouping.windowed_result import Window, WindowedResult
-from streameval.metrics.base import Metric
-
-# Before any time that a row can have.
-NEVER = -(2**62)
-# None will not do, since it may be one row's key.
-_NOT_GIVEN: Any = object()
+from streameval.core import settings
+from streameval.core.accumulator import Accumulator, blank_prototype, cells_of, layers_of, with_cells
+from streameval.core.arrays import Integers, column
+from streameval.core.cells import Cells
+from streameval.core.errors import InputError, quoted
+from streameval.core.places import SECOND
+from streameval.core.ranges import MAX_PARTS
+from streameval.core.result import R
+from streameval.grouping.arguments import NOT_GIVEN, add_rows, offer_row
+from streameval.grouping.calendar import Calendar, Duration, time_zone
+from streameval.grouping.keys import KeyColumns
+from streameval.grouping.survey import Survey
+from streameval.grouping.timeline import Timeline
+from streameval.grouping.times import TimeReader, time_reader
+from streameval.grouping.windowed_result import WindowedResult
 
 
-class Windowed(Accumulator[WindowedResult[R]]):
+class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
     """Keeps another accumulator's metrics apart by event time. Rows may come in any order.
 
     Args:
@@ -45,8 +38,6 @@ class Windowed(Accumulator[WindowedResult[R]]):
     [(1, 0.5), (2, 2.0)]
     """
 
-    _kind = "windowed"
-
     def __init__(
         self,
         prototype: Accumulator[R],
@@ -56,41 +47,72 @@ class Windowed(Accumulator[WindowedResult[R]]):
         keep: str | None = None,
         timezone: str = "UTC",
     ) -> None:
-        if not isinstance(prototype, Metric | Sliced):
+        if not isinstance(prototype, Accumulator) or cells_of(prototype).timeline is not None:
             raise InputError(f"Windowed wraps an accumulator that is not itself windowed, not {quoted(prototype)}")
         length = Duration.parse(size, "size")
         stride = length if step is None else Duration.parse(step, "step")
-        self._keep = None if keep is None else Duration.parse(keep, "keep")
-        self._calendar, self._is_sliced = Calendar(length, stride, time_zone(timezone)), isinstance(prototype, Sliced)
+        kept = None if keep is None else Duration.parse(keep, "keep")
+        self._calendar = Calendar(length, stride, time_zone(timezone))
+        self._timeline = Timeline(self._calendar, kept)
+        # The options of the latest update with their reader, since a stream of single rows repeats them.
+        self._latest: tuple[object, TimeReader | None] = None, None
+        inner = cells_of(prototype)
+        own = {"size": str(length), "step": str(stride), "keep": kept and str(kept), "timezone": timezone}
         super().__init__(
-            prototype=blank_copy(prototype),
-            size=str(length),
-            step=str(stride),
-            keep=self._keep and str(self._keep),
-            timezone=timezone,
+            Cells(inner.kind, inner.max_keys, self._timeline, inner.is_clustered),
+            {"prototype": blank_prototype(prototype), **own},
         )
 
     def update(
         self,
-        prediction: Any,
-        actual: Any,
+        prediction: Any = NOT_GIVEN,
+        actual: Any = NOT_GIVEN,
         *,
         time: Any,
-        by: Any = _NOT_GIVEN,
+        by: Any = NOT_GIVEN,
         weight: Any = None,
         time_unit: str | None = None,
         time_format: str | None = None,
+        naive_timezone: str | None = None,
+        **inputs: Any,
     ) -> Self:
         """Add rows as the prototype would, each to the pane of its `time`. A row without a time is skipped.
 
         Times are timestamps, dates or ISO 8601 text; numbers since 1970 need a `time_unit` (s, ms, us or ns),
-        and other text a strptime `time_format`. Raises InputError, and changes nothing, if any row is refused.
+        and other text a strptime `time_format`. A time that carries no zone is in `naive_timezone`, or else in
+        the calendar's. Raises InputError, and changes nothing, if any row is refused.
         """
-        if (by is _NOT_GIVEN) == self._is_sliced and by is not None:
+        cells, options = cells_of(self), (time_unit, time_format, naive_timezone)
+        is_sliced = cells.max_keys is not None
+        if (by is NOT_GIVEN) == is_sliced and by is not None:
             raise InputError("`by` and Sliced go together: by holds the keys of Windowed(Sliced(accumulator))")
-        times = TimeReader(self._calendar.zone, time_unit, time_format).read(column(time, "time"))
-        self._file(prediction, actual, times, by, weight)
+        latest_options, reader = self._latest
+        if reader is None or options != latest_options:
+            reader = time_reader(self._calendar.zone, *options)
+            self._latest = options, reader
+        elif not inputs and (second := reader.second_of(time)) is not None:
+            start, end, latest_horizon = self._timeline.pane_near(second)
+            if start <= second < end and offer_row(
+                cells, prediction, actual, weight, by, start, second, latest_horizon
+            ):
+                return self
+        times = reader.read(column(time, "time"))
+        add_rows(cells, prediction, actual, inputs, weight, KeyColumns(by) if is_sliced else None, times)
         return self
+
+    def compute(self, *, confidence: float = 0.95) -> WindowedResult[R]:
+        """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty.
+
+        Raises InputError if there would be more than 50 million windows, or slices of windows.
+        """
+        confidence, snapshot = settings.confidence_level(confidence), self.copy()
+        store = cells_of(snapshot).store
+        spans = self._timeline.spans(np.unique(store.addresses(0)[0]), store.horizon)
+        survey = Survey(snapshot, confidence, self._calendar, spans)
+        if survey.is_sliced and store.size * self._calendar.most_windows_of_a_pane > MAX_PARTS:
+            # Counting them is what refuses too many, which should happen now and not at some later look.
+            len(survey.window_slices)
+        return WindowedResult(survey, self._timeline.keep and str(self._timeline.keep))
 
     def between(self, start: Any = None, end: Any = None) -> Any:
         """An accumulator of the prototype's kind with the kept rows from `start` up to `end`; None is no limit.
@@ -100,13 +122,8 @@ class Windowed(Accumulator[WindowedResult[R]]):
         first, last = self._edge(start, "start"), self._edge(end, "end")
         if first is not None and last is not None and first > last:
             raise InputError(f"start, {quoted(start)}, is after end, {quoted(end)}")
-        with self._lock:
-            part = self._slicer.copy()
-            part._slices = merged(self._panes[start] for start in self._panes.irange(first, last, (True, False)))
-        if self._is_sliced:
-            return part
-        part._metric._summary = part._total(part._slices.values(), 0)
-        return part._metric
+        prototype = layers_of(self)[1]
+        return with_cells(prototype, cells_of(self).part(first, last, cells_of(prototype).empty()))
 
     def _edge(self, moment: Any, name: str) -> int | None:
         if moment is None:
@@ -120,158 +137,18 @@ class Windowed(Accumulator[WindowedResult[R]]):
             raise InputError(f"{name}, {quoted(moment)}, falls inside {inside}, which cannot be divided")
         return edge
 
-    def _file(self, prediction: Any, actual: Any, times: Times, by: Any, weight: Any) -> list[tuple[int, Key]]:
-        """Returns the pane and key of each summary that changed."""
-        columns = key_columns(by) if self._is_sliced else {}
-        batch = self._slicer._batch(prediction, actual, weight, columns, {"time": times.missing})
-        used, skipped = batch.selection.used, batch.selection.skipped
-        for row in np.flatnonzero(times.invalid & used)[:1].tolist():
-            raise RowError("time", row, times.problem(row))
-        live, seconds = (used | skipped) & ~times.missing & ~times.invalid, times.micros // SECOND
-        numbers = categories(self._calendar.pane_numbers(seconds[live]), "time").among(None)
-        starts = Categories([(self._calendar.pane_start(number),) for number in numbers.values], numbers.codes)
-        groups = reduce(crossed, (keys_of(values, live) for values in columns.values()), starts)
-        cells = [(group[0], group[1:]) for group in groups.values]
-        with self._lock:
-            slicer, newest = self._slicer, int(seconds.max(where=used, initial=self._newest))
-            labels, names = slicer._metric._admit(batch), slicer._admit_names(tuple(columns), bool(cells))
-            slicer._require_room(self._count_keys(cells, newest), names, InputError)
-            slicer._metric._remember(labels)
-            slicer._names = names
-            slicer._fill(Categories([self._summary(*cell) for cell in cells], groups.codes), batch, live)
-            self._untimed += int(np.count_nonzero(skipped & ~live))
-            self._advance(newest)
-        return cells
 
-    def _summary(self, start: int, key: Key) -> Any:
-        slices = self._panes.setdefault(start, {})
-        if key not in slices:
-            slices[key] = self._slicer._metric._blank.copy()
-            self._keys[key] += 1
-        return slices[key]
-
-    def _horizon(self, newest: int) -> int:
-        """The start of the oldest pane that is kept."""
-        if self._keep is None or newest == NEVER:
-            return NEVER
-        return self._calendar.floor(self._calendar.before(newest, self._keep))
-
-    def _oldest(self) -> int:
-        return self._horizon(self._newest)
-
-    def _count_keys(self, cells: Sequence[tuple[int, Key]], newest: int) -> int:
-        """How many keys will be kept once these cells are added and the panes that are then too old have gone."""
-        horizon = self._horizon(newest)
-        arriving = {key for start, key in cells if start >= horizon}
-        leaving = Counter(key for start in self._panes.irange(maximum=horizon - 1) for key in self._panes[start])
-        gone = sum(count == self._keys[key] and key not in arriving for key, count in leaving.items())
-        return len(self._keys) + sum(key not in self._keys for key in arriving) - gone
-
-    def _advance(self, newest: int) -> None:
-        self._newest, horizon = newest, self._horizon(newest)
-        while self._panes and self._panes.peekitem(0)[0] < horizon:
-            _, slices = self._panes.popitem(0)
-            self._expired += rows_seen(slices)
-            for key in slices:
-                self._keys[key] -= 1
-                if not self._keys[key]:
-                    del self._keys[key]
-
-    def _spans(self, panes: Iterable[int]) -> list[tuple[int, int]]:
-        """The windows that hold any of these panes and have lost none."""
-        oldest = self._oldest()
-        return [span for span in self._calendar.windows(sorted(panes)) if span[0] >= oldest]
-
-    def _result(self, slices: Slices, confidence: float, skipped: int = 0) -> Any:
-        if self._is_sliced:
-            return self._slicer._result(slices, confidence, skipped)
-        return self._slicer._metric._result(self._slicer._total(slices.values(), skipped), confidence)
-
-    def _windows(self, spans: Sequence[tuple[int, int]], confidence: float) -> Iterator[Window[R]]:
-        for (start, end), slices in zip(spans, slide(self._panes, spans), strict=True):
-            yield Window(self._calendar.local(start), self._calendar.local(end), self._result(slices, confidence))
-
-    def _overall(self, confidence: float) -> tuple[R, tuple[str, ...]]:
-        """With the notes."""
-        overall = self._result(merged(self._panes.values()), confidence, self._untimed)
-        expiry = f"{self._expired:,} rows are older than keep={self._keep} and count in no metric."
-        return overall, (*overall.notes, expiry) if self._expired else overall.notes
-
-    def _compute(self, confidence: float) -> WindowedResult[R]:
-        overall, notes = self._overall(confidence)
-        return WindowedResult(overall, tuple(self._windows(self._spans(self._panes), confidence)), self._expired, notes)
-
-    def _without_panes(self) -> Self:
-        head = self.empty()
-        head._slicer, head._newest, head._expired, head._untimed = (
-            self._slicer,
-            self._newest,
-            self._expired,
-            self._untimed,
-        )
-        return head
-
-    def _cell(self, start: int, key: Key) -> Metric[Any] | None:
-        """One slice of one pane as an accumulator that shares its summary; None if the pane has expired."""
-        if start not in self._panes:
-            return None
-        cell = self._slicer._metric.copy()
-        cell._summary = self._panes[start][key]
-        return cell
-
-    def _clear(self) -> None:
-        prototype = self._settings["prototype"]
-        # Holds the labels and key columns that every pane shares, and no rows. Unsliced, the one key is ().
-        self._slicer: Sliced[Any] = prototype.empty() if self._is_sliced else Sliced(prototype)
-        self._panes: SortedDict[int, Slices] = SortedDict()
-        # How many panes have each key.
-        self._keys: Counter[Key] = Counter()
-        self._newest, self._expired, self._untimed = NEVER, 0, 0
-
-    def _rows_used(self) -> int:
-        return sum(summary.rows for slices in self._panes.values() for summary in slices.values())
-
-    def _rows_seen(self) -> int:
-        return sum(map(rows_seen, self._panes.values())) + self._expired + self._untimed
-
-    def _absorb(self, others: Sequence[Self]) -> None:
-        newest = max(part._newest for part in (self, *others))
-        cells = [(start, key) for other in others for start, slices in other._panes.items() for key in slices]
-        self._slicer._adopt([other._slicer for other in others], self._count_keys(cells, newest))
-        for other in others:
-            for start, slices in other._panes.items():
-                for key, summary in slices.items():
-                    self._summary(start, key).merge(summary)
-            self._expired, self._untimed = self._expired + other._expired, self._untimed + other._untimed
-        self._advance(newest)
-
-    def _write(self, writer: layout.Writer) -> None:
-        self._slicer._write(writer)
-        writer.pack("<qQQ", self._newest, self._expired, self._untimed)
-        writer.pack("<Q", len(self._panes))
-        for start, slices in self._panes.items():
-            writer.pack("<q", start)
-            self._slicer._write_slices(writer, slices)
-
-    def _read(self, reader: layout.Reader) -> None:
-        self._slicer._read(reader)
-        self._newest, self._expired, self._untimed = reader.unpack("<qQQ")
-        layout.require(not self._slicer._slices, "it has rows outside its panes")
-        layout.require(self._newest == NEVER or _is_time(self._newest, 0), "its newest time is out of range")
-        previous = self._oldest() - 1
-        for _ in range(*reader.unpack("<Q")):
-            (start,) = reader.unpack("<q")
-            in_range = _is_time(start, self._calendar.pane.seconds) and start > previous
-            layout.require(in_range and self._calendar.floor(start) == start, "a pane is out of place")
-            self._panes[start], previous = self._slicer._read_slices(reader), start
-            layout.require(self._panes[start], "a pane is empty")
-            self._keys.update(self._panes[start].keys())
-        layout.require(self._rows_seen() <= MAX_ROWS, "it counts too many rows")
-        self._slicer._require_room(len(self._keys), self._slicer._names, InputError)
-        layout.require(
-            bool(self._slicer._names) == self._is_sliced or not self._rows_used(), "its key columns are wrong"
-        )
+def timeline_of(accumulator: Windowed[Any]) -> Timeline:
+    return cast(Timeline, cells_of(accumulator).timeline)
 
 
-def _is_time(second: int, slack: int) -> bool:
-    return EARLIEST // SECOND - slack - 2 * DAY <= second <= LATEST // SECOND + DAY
+def survey_of(accumulator: Windowed[Any], spans: Integers, confidence: float) -> Survey:
+    """Of only these windows, whose starts ascend, in time that follows their panes."""
+    cells = cells_of(accumulator)
+    # Windows may overlap, so each brings only the panes that follow the one before it.
+    starts, ends = spans[:, 0].copy(), np.maximum.accumulate(spans[:, 1])
+    starts[1:] = np.maximum(starts[1:], ends[:-1])
+    with cells.lock:
+        numbers = [np.empty(0, np.int64), *map(cells.panes.cells, starts.tolist(), ends.tolist())]
+        snapshot = with_cells(accumulator, cells.chosen(np.concatenate(numbers), cells.empty()))
+    return Survey(snapshot, confidence, timeline_of(accumulator).calendar, spans)

@@ -2,93 +2,139 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.core import settings
-from streameval.core.accumulator import Accumulator
-from streameval.core.arrays import column
+from streameval.core.accumulator import Accumulator, cells_of
+from streameval.core.arrays import Array, column
 from streameval.core.columns import numbers
-from streameval.core.errors import InputError, RowError, listed, quoted
-from streameval.core.labels import label_setting
-from streameval.grouping.sliced import Sliced
-from streameval.grouping.times import TimeReader
-from streameval.grouping.windowed import Windowed
-from streameval.metrics.base import Metric
-from streameval.metrics.multiclass import MulticlassAccumulator
-from streameval.metrics.regression import RegressionAccumulator
-from streameval.sources.chunks import Chunk, Kind, Need, cell_error
+from streameval.core.errors import ColumnError, InputError, RowError, listed, quoted, warn
+from streameval.core.kind import Form, Input
+from streameval.core.labels import Label, label_column, label_setting, order_by_name
+from streameval.core.selection import NOT_FROM_THE_MODEL
+from streameval.grouping.bands import BandedColumn, Edges, band_keys
+from streameval.grouping.times import time_reader
+from streameval.sources.chunks import Cell, Chunk, Need, Side, cell_error
 
 # One column, or for class probabilities several: in the order of `classes`, or by class.
 Prediction: TypeAlias = str | Sequence[str] | Mapping[Any, str]
+# The key columns: each by its name, or as ``bands(name, edges)``.
+By: TypeAlias = str | BandedColumn | Sequence[str | BandedColumn]
 
-
-def layers(accumulator: Accumulator[Any]) -> list[Any]:
-    """The accumulator, then each prototype inside it."""
-    inner = accumulator._settings.get("prototype")
-    return [accumulator] if inner is None else [accumulator, *layers(inner)]
+_SIDES = {"prediction": Side.PREDICTIONS, "actual": Side.LABELS}
 
 
 @dataclass(frozen=True)
 class Columns:
     # The arguments that take one column each.
     needs: dict[str, Need]
-    probabilities: list[Need] = field(default_factory=list)
+    # The arguments that take a matrix, with its columns.
+    matrices: dict[str, list[Need]] = field(default_factory=dict)
     by: list[Need] = field(default_factory=list)
     # Arguments that are the same for every chunk.
     options: dict[str, str | None] = field(default_factory=dict)
+    # The actual comes from a source of its own.
+    is_joined: bool = False
+    # Those of `by` that are cut into bands, by name.
+    bands: dict[str, Edges] = field(default_factory=dict)
+    # The columns that name the rows which are scored together.
+    group: list[Need] = field(default_factory=list)
 
     @classmethod
     def of(
         cls,
         accumulator: Accumulator[Any],
-        prediction: Prediction,
-        actual: str,
+        inputs: Mapping[str, Prediction | None],
         weight: str | None = None,
-        by: str | Sequence[str] | None = None,
+        by: By | None = None,
         time: str | None = None,
         time_unit: str | None = None,
         time_format: str | None = None,
+        naive_timezone: str | None = None,
     ) -> "Columns":
+        """`inputs` names the column of each input that the accumulator's kind takes, and perhaps the `cluster`."""
         if not isinstance(accumulator, Accumulator):
             raise InputError(f"expected an accumulator, such as BinaryAccumulator(), not {quoted(accumulator)}")
-        *wrappers, metric = layers(accumulator)
-        label = Kind.NUMBER if isinstance(metric, RegressionAccumulator) else Kind.LABEL
-        needs, probabilities = {}, []
-        if not isinstance(metric, MulticlassAccumulator):
-            needs["prediction"] = _need(prediction, Kind.NUMBER)
-        elif isinstance(prediction, str | int):
-            needs["prediction"] = _need(prediction, label, metric)
-        else:
-            probabilities = _class_columns(metric, prediction)
-        needs["actual"] = _need(actual, label, metric)
+        cells = cells_of(accumulator)
+        needs, matrices, group = {}, {}, []
+        inputs = dict(inputs)
+        cluster = inputs.pop("cluster", None)
+        for (argument, form), names in zip(cells.kind.inputs.items(), cells.kind.bind([], inputs), strict=True):
+            side = _SIDES.get(argument, Side.EITHER)
+            if form.form is Form.GROUP:
+                group = _group_needs(names)
+            elif form.matrix_columns is None or isinstance(names, str | int):
+                needs[argument] = _input_need(names, form)._replace(side=side)
+            elif form.arrange is not None:
+                matrices[argument] = [_need(name, Cell.NUMBER)._replace(side=side) for name in form.arrange(names)]
+            else:
+                class_columns = _class_columns(argument, list(form.matrix_columns), names)
+                cell, words = (Cell.LABEL, form.words) if form.takes_booleans else (Cell.NUMBER, frozenset())
+                matrices[argument] = [need._replace(side=side, kind=cell, words=words) for need in class_columns]
         if weight is not None:
-            needs["weight"] = _need(weight, Kind.NUMBER)
-        keys = [] if by is None else [_need(name, Kind.TEXT) for name in dict.fromkeys(settings.several(by))]
-        if bool(keys) != any(isinstance(wrapper, Sliced) for wrapper in wrappers):
+            needs["weight"] = _need(weight, Cell.NUMBER)
+        if (cluster is not None) != cells.is_clustered:
+            raise InputError(
+                "`cluster` and Clustered go together: cluster names the key column of Clustered(accumulator)"
+            )
+        if cluster is not None:
+            needs["cluster"] = _need(cluster, Cell.TEXT)
+        keys, bands = _keys(by)
+        if bool(keys) != (cells.max_keys is not None):
             raise InputError("`by` and Sliced go together: by names the key columns of Sliced(accumulator)")
-        if (time is not None) != isinstance(accumulator, Windowed):
+        if (time is not None) != (cells.timeline is not None):
             raise InputError("`time` and Windowed go together: time names the time column of Windowed(accumulator)")
         if time is None:
-            return cls(needs, probabilities, keys)
-        needs["time"] = _need(time, Kind.TEXT)
-        TimeReader(UTC, time_unit, time_format)
-        return cls(needs, probabilities, keys, {"time_unit": time_unit, "time_format": time_format})
+            return cls(needs, matrices, keys, bands=bands, group=group)
+        needs["time"] = _need(time, Cell.TEXT)
+        options = {"time_unit": time_unit, "time_format": time_format, "naive_timezone": naive_timezone}
+        time_reader(UTC, **options)
+        return cls(needs, matrices, keys, options, bands=bands, group=group)
+
+    def joined(self, is_joined: bool) -> "Columns":
+        return replace(self, is_joined=is_joined)
 
     @property
     def all(self) -> list[Need]:
-        return list(dict.fromkeys([*self.needs.values(), *self.probabilities, *self.by]))
+        return list(dict.fromkeys([*self.needs.values(), *chain(*self.matrices.values()), *self.by, *self.group]))
+
+    @property
+    def keys(self) -> list[Need]:
+        """The columns that are read as keys: those of the slices, and then that of the clusters."""
+        return [*self.by, self.needs["cluster"]] if "cluster" in self.needs else self.by
+
+    @property
+    def self_scored(self) -> str | None:
+        """The column that is given as both a prediction and the actual, if there is one."""
+        actuals = [self.needs["actual"]] if "actual" in self.needs else self.matrices.get("actual", [])
+        models = [need for argument, need in self.needs.items() if argument not in NOT_FROM_THE_MODEL]
+        matrices = [needs for argument, needs in self.matrices.items() if argument not in NOT_FROM_THE_MODEL]
+        names = {need.name for need in chain(models, *matrices)}
+        return None if self.is_joined else next((need.name for need in actuals if need.name in names), None)
+
+    def warn_if_self_scored(self) -> None:
+        if self.self_scored is not None:
+            warn(
+                f"the column {quoted(self.self_scored)} is both the prediction and the actual, so it is scored "
+                "against itself; several sources are read one after another, not side by side "
+                "as labels (--labels) would put them"
+            )
 
     def arguments(self, chunk: Chunk) -> dict[str, Any]:
         arguments = {argument: chunk.columns[need] for argument, need in self.needs.items()}
-        if self.probabilities:
-            parts = [numbers(column(chunk.columns[need], need.name), need.name) for need in self.probabilities]
-            arguments["prediction"] = np.column_stack(parts)
+        for argument, needs in self.matrices.items():
+            arguments[argument] = np.column_stack([_matrix_column(chunk.columns[need], need) for need in needs])
+        if self.group:
+            arguments["group"] = {need.name: chunk.columns[need] for need in self.group}
         if self.by:
             arguments["by"] = {need.name: chunk.columns[need] for need in self.by}
+        for name, edges in self.bands.items():
+            arguments["by"][name] = band_keys(arguments["by"][name], edges, name)
         return arguments
 
     def update(self, accumulator: Any, chunk: Chunk) -> None:
@@ -101,29 +147,65 @@ class Columns:
         try:
             yield
         except RowError as error:
-            raise cell_error(chunk.place(error.row), self.name_of(error.argument), error.problem) from None
+            raise cell_error(chunk.place(error.row), self.name_of(error.argument), error.explanation) from None
         except InputError as error:
-            if (argument := str(error).partition(" ")[0]) in self.needs:
-                raise cell_error(chunk.place(0), self.name_of(argument), str(error)) from None
+            if isinstance(error, ColumnError) and error.argument in self.needs:
+                raise cell_error(chunk.place(0), self.name_of(error.argument), str(error)) from None
             raise InputError(f"from {chunk.place(0)}: {error}") from None
 
     def name_of(self, argument: str) -> str:
         if argument in self.needs:
             return self.needs[argument].name
-        return ", ".join(need.name for need in self.probabilities) if argument == "prediction" else argument
+        several = self.group if argument == "group" else self.matrices.get(argument, [])
+        return ", ".join(need.name for need in several) or argument
 
 
-def _need(name: object, kind: Kind, metric: Metric[Any] | None = None) -> Need:
+def _need(name: object, kind: Cell) -> Need:
     if not isinstance(name, str | int):
         raise InputError(f"columns are given by name, not as a {type(name).__name__}; `update` takes arrays")
-    return Need(str(name), kind, metric._named_words() if metric else frozenset())
+    return Need(str(name), kind)
 
 
-def _class_columns(metric: MulticlassAccumulator, columns: Sequence[str] | Mapping[Any, str]) -> list[Need]:
-    classes = metric._settings["classes"] or []
+def _group_needs(names: Prediction | None) -> list[Need]:
+    if names is None or not (listed_names := settings.several(names)):
+        raise InputError("group must name the column that says which rows are scored together, such as a query's id")
+    return list(dict.fromkeys(_need(name, Cell.TEXT)._replace(is_group=True) for name in listed_names))
+
+
+def _matrix_column(values: Array, need: Need) -> Array:
+    """As floats, unless it has labels that are words."""
+    if need.kind is Cell.NUMBER:
+        return numbers(column(values, need.name), need.name)
+    labels = label_column(column(values, need.name), need.name, need.words)
+    has_words = any(isinstance(label, str) for label in labels.values)
+    return np.array(labels.values, object if has_words else np.float64)[labels.codes]
+
+
+def _keys(by: By | None) -> tuple[list[Need], dict[str, Edges]]:
+    given = [] if by is None else settings.several(by)
+    needs = [_need(key.name, Cell.NUMBER) if isinstance(key, BandedColumn) else _need(key, Cell.TEXT) for key in given]
+    first_ways: dict[str, object] = {}
+    for need, key in zip(needs, given, strict=True):
+        way = key if isinstance(key, BandedColumn) else None
+        if first_ways.setdefault(need.name, way) != way:
+            raise InputError(
+                f"the column {quoted(need.name)} is sliced in two ways; give it once, with or without bands"
+            )
+    return list(dict.fromkeys(needs)), {key.name: key.edges for key in given if isinstance(key, BandedColumn)}
+
+
+def _input_need(name: object, form: Input) -> Need:
+    if form.form is Form.NUMBER:
+        return _need(name, Cell.NUMBER)._replace(words=form.words, takes_booleans=form.takes_booleans)
+    return _need(name, Cell.LABEL)._replace(words=form.words, holds_classes=form.form is Form.CLASS)
+
+
+def _class_columns(argument: str, classes: list[Label], columns: Sequence[str] | Mapping[Any, str]) -> list[Need]:
     if isinstance(columns, Mapping):
-        by_class = {label_setting(label, "a class"): name for label, name in columns.items()}
+        by_class = {label_setting(label, "a class", classes): name for label, name in columns.items()}
         columns = [by_class[label] for label in classes] if by_class.keys() == set(classes) else []
+    elif order := order_by_name(list(columns), classes):
+        columns = [list(columns)[at] for at in order]
     if not classes or len(columns) != len(classes):
-        raise InputError(f"prediction must name one column of probabilities for each of classes=[{listed(classes)}]")
-    return [_need(name, Kind.NUMBER) for name in columns]
+        raise InputError(f"{argument} must name one column for each of the classes or labels [{listed(classes)}]")
+    return [_need(name, Cell.NUMBER) for name in columns]

@@ -1,185 +1,205 @@
-"""Compares two models on the same rows, in bounded memory."""
+"""Compares models on the same rows, in bounded memory."""
 
-import math
-from collections.abc import Callable, Iterator
-from typing import Any, overload
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from streameval import kernel
 from streameval.core import settings
-from streameval.core.arrays import Floats, column
-from streameval.core.columns import numbers
-from streameval.core.errors import InputError, RowError
-from streameval.jobs.accumulate import merged, require_rows
-from streameval.jobs.columns import Columns
-from streameval.jobs.exact import changed
-from streameval.jobs.fold import fold
-from streameval.metrics.base import NO_ROWS, Batch, Metric
+from streameval.core.accumulator import Accumulator, cells_of, layers_of, with_settings
+from streameval.core.errors import ArgumentsError, InputError, listed, quoted
+from streameval.grouping.clustered import Clustered
+from streameval.grouping.sliced import Sliced
+from streameval.jobs.columns import By, Columns, Prediction
+from streameval.jobs.compare_binary import BinaryJackknife, DeLong
+from streameval.jobs.compare_clustered import Jackknife
+from streameval.jobs.compare_lens import Method, Terms, compared
+from streameval.jobs.compare_regression import PairedErrors
+from streameval.jobs.focus import TOLERANCE, refined
+from streameval.jobs.opening import Opening, pop_reading_arguments
+from streameval.jobs.pairing import Pairing
+from streameval.jobs.together import Distributed, Local, Pass, Reader, State
 from streameval.metrics.binary import BinaryAccumulator
-from streameval.metrics.binary_notes import NOT_PROBABILITIES, WIDE
-from streameval.metrics.comparison import BinaryComparison, Pairs, RegressionComparison, subtracted, tested
-from streameval.metrics.intervals import WEIGHTED
-from streameval.metrics.ranking import Ranking, delong_error
+from streameval.metrics.candidates import Candidate, Candidates
+from streameval.metrics.comparison import ABOUT_CLASSIFIERS
 from streameval.metrics.regression import RegressionAccumulator
-from streameval.sources.chunks import Chunk
-from streameval.sources.options import ReadOptions
-from streameval.sources.source import Source
-
-MODELS = ("baseline", "candidate")
-# The square of an error is itself squared for its variance.
-MAX_ERROR = math.sqrt(kernel.MAX_VALUE) * (1 - 1e-15)
+from streameval.sources.frames import ENGINES, library_of
 
 
-@overload
 def compare(
-    source: Any, accumulator: BinaryAccumulator, *, baseline: str, candidate: str, actual: str, **options: Any
-) -> BinaryComparison: ...
-@overload
-def compare(
-    source: Any, accumulator: RegressionAccumulator, *, baseline: str, candidate: str, actual: str, **options: Any
-) -> RegressionComparison: ...
-def compare(  # type: ignore[misc]
     source: Any,
-    accumulator: BinaryAccumulator | RegressionAccumulator,
+    accumulator: Accumulator[Any],
     *,
-    baseline: str,
-    candidate: str,
-    actual: str,
+    baseline: Prediction,
+    candidate: Prediction | None = None,
+    candidates: Sequence[Prediction] | Mapping[str, Prediction] | None = None,
     weight: str | None = None,
+    by: By | None = None,
+    cluster: str | None = None,
+    lower_is_positive: str | Sequence[str] = (),
     confidence: float = 0.95,
+    tolerance: float = TOLERANCE,
     threads: int | None = None,
-    format: str | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-) -> BinaryComparison | RegressionComparison:
-    """Paired tests of a candidate model against a baseline, on the rows that both scored.
+    memory: str | int = "1GB",
+    **arguments: Any,
+) -> Any:
+    """Paired tests of candidate models against a baseline, on the rows that all of them scored.
 
-    An empty binary or regression `accumulator` gives the kind and the settings. A binary comparison reads the
-    source twice. The other arguments are those of `accumulate`.
+    Args:
+        accumulator: Without rows. It gives the kind and the settings. Without `cluster` it is binary or regression.
+        baseline, candidate: Each model's column, or its columns of class probabilities as `accumulate` takes them.
+        candidates: In place of `candidate`: a list of them, or a mapping from names. With more than one, the result
+            has `candidates`, each with its `name` and a comparison's fields.
+        by: Compare within each slice too. The result then has `overall` and `slices`.
+        cluster: The column that says which rows belong together. Every smooth metric is then tested.
+        lower_is_positive: The columns of the binary models whose high scores are safe, if not all models' are.
+        tolerance: As in `evaluate`. Infinity turns the further passes off.
+
+    The other arguments, such as `actual`, are those of `accumulate`. Without `cluster`, a binary comparison reads
+    the source at least twice.
+
+    >>> rows = {"old": [3, 6, 4], "new": [2, 5, 6], "sales": [2, 4, 6]}
+    >>> compare(rows, RegressionAccumulator(), baseline="old", candidate="new", actual="sales").mse.difference
+    -2.6666666666666665
     """
-    if not isinstance(accumulator, BinaryAccumulator | RegressionAccumulator) or accumulator._rows_seen():
-        raise InputError("compare takes its settings from a BinaryAccumulator or RegressionAccumulator without rows")
-    rows = Source(source, ReadOptions(format, delimiter, decimal, encoding))
-    return Comparison(accumulator, baseline, candidate, actual, weight, confidence).run(rows, threads)
+    if (candidate is None) == (candidates is None):
+        raise ArgumentsError("compare needs either candidate or candidates")
+    tolerance = settings.number(tolerance, "tolerance", 0)
+    reading = pop_reading_arguments(arguments)
+    named = by_name([candidate] if candidates is None else candidates)
+    comparison = Comparison(
+        accumulator, baseline, named, arguments, weight, by, cluster, settings.several(lower_is_positive), confidence
+    )
+    opening = Opening.of(reading, memory, threads)
+    comparison.columns.joined(opening.is_join).warn_if_self_scored()
+    if library_of(source) in ENGINES and not opening.is_join:
+        return comparison.run(Distributed(source, opening.reading), tolerance)
+    with opening.opened(source) as rows:
+        return comparison.run(Local(rows, threads), tolerance)
+
+
+def by_name(candidates: Any) -> dict[str, Prediction]:
+    """Unless a mapping names them, each is called by its columns."""
+    if isinstance(candidates, Mapping):
+        named = [(str(name), output) for name, output in candidates.items()]
+    else:
+        named = [(_name_of(output), output) for output in settings.several(candidates)]
+    if not 0 < len(dict(named)) == len(named):
+        raise InputError(
+            f"the candidates must be one or more different models, not [{listed(name for name, _ in named)}]"
+        )
+    return dict(named)
 
 
 class Comparison:
+    """Everything that can be checked before a row is read. The arguments are those of `compare`."""
+
     def __init__(
-        self, prototype: Metric[Any], baseline: str, candidate: str, actual: str, weight: str | None, confidence: float
+        self,
+        accumulator: Accumulator[Any],
+        baseline: Prediction,
+        candidates: Mapping[str, Prediction],
+        inputs: Mapping[str, Any],
+        weight: str | None,
+        by: By | None,
+        cluster: str | None,
+        lower_is_positive: Sequence[str],
+        confidence: float,
     ) -> None:
-        self._prototype, self._confidence = prototype, settings.confidence_level(confidence)
-        first, second = (Columns.of(prototype, name, actual, weight).needs for name in (baseline, candidate))
-        self._columns = Columns({"baseline": first.pop("prediction"), "candidate": second["prediction"], **first})
+        prototype = _wrapped(accumulator, by, cluster)
+        outputs = [baseline, *candidates.values()]
+        output = next(iter(cells_of(prototype).kind.inputs))
+        if output in inputs:
+            raise ArgumentsError(f"compare takes baseline and candidate in place of {output}")
+        self.names = list(candidates)
+        self.blanks = _with_directions(prototype, outputs, lower_is_positive)
+        each = [Columns.of(prototype, {output: own, **inputs, "cluster": cluster}, weight, by) for own in outputs]
+        self._pairing = Pairing.of(each, output)
+        self._method = _method_for(prototype)
+        self._confidence = settings.confidence_level(confidence)
 
-    def run(self, source: Source, threads: int | None) -> BinaryComparison | RegressionComparison:
-        if isinstance(self._prototype, BinaryAccumulator):
-            return self._binary(source, threads, self._prototype)
-        models, (absolute, squared) = self._pass(source, threads, _regression_losses)
-        summary = models[0]._summary
-        critical = models[0]._critical_value(summary, self._confidence)
-        mae, mse = absolute.tested(critical), squared.tested(critical)
-        notes = tuple(_notes(summary.rows, critical, mae.z))
-        return RegressionComparison(summary.rows, summary.skipped, mae, mse, self._confidence, notes)
+    @property
+    def columns(self) -> Columns:
+        return self._pairing.columns
 
-    def _binary(self, source: Source, threads: int | None, prototype: BinaryAccumulator) -> BinaryComparison:
-        if not source.is_repeatable:
-            raise InputError(f"{source.name} can be read only once, and DeLong's test needs two passes; use a file")
-        models, losses = self._pass(source, threads, lambda batches: _binary_losses(prototype, batches))
-        summary = models[0]._summary
-        critical = prototype._critical_value(summary, self._confidence)
-        rankings = [model._scores(model._summary, self._confidence).ranking() for model in models]
-        error = math.nan
-        if rankings[0].pairs and not math.isnan(critical):
-            again, classes = self._pass(source, threads, lambda batches: _placements(prototype, rankings, batches))
-            if not all(map(BinaryAccumulator._holds_same_rows, models, again)):
-                raise changed(source)
-            error = delong_error([pairs.spread for pairs in classes], classes[0].count, classes[1].count)
+    def run(self, reader: Reader, tolerance: float) -> Any:
+        """The result of the one candidate, or `Candidates`."""
+        results = self.results(reader, tolerance)
+        if len(results) == 1:
+            return results[0]
+        about = replace(self._method.about, title=f"{len(results):,} candidates compared with a baseline")
+        return Candidates(tuple(map(Candidate, self.names, results)), about)
 
-        aucs = [ranking.auc() for ranking in rankings]
-        auc = tested(aucs[0], aucs[1], subtracted(*aucs), error, critical)
-        notes = list(_notes(summary.rows, critical, auc.z))
-        if any(model._summary.improper for model in models):
-            losses = [Pairs(RegressionAccumulator())] * 2
-            notes.append(NOT_PROBABILITIES.replace(", brier, ece and mean_prediction", " and brier"))
-        if auc.difference_bounds[1] - auc.difference_bounds[0] > WIDE:
-            notes.append(
-                f"Many scores share a bucket, so the difference in auc has bounds more than {WIDE} apart. Its ci "
-                "allows for that, but z and p_value do not; raise max_buckets (--max-buckets)."
-            )
-        log_loss, brier = (pairs.tested(critical) for pairs in losses)
-        exact = all(ranking.exact for ranking in rankings)
-        return BinaryComparison(summary.rows, summary.skipped, exact, auc, log_loss, brier, self._confidence, (*notes,))
+    def results(self, reader: Reader, tolerance: float) -> list[Any]:
+        method, pairing, count = self._method, self._pairing, len(self.blanks)
+        if method.second_pass and not reader.is_repeatable:
+            raise InputError(f"{reader.name} can be read only once, and {method.second_pass}; use a file")
+        blanks = [blank for _ in self.names for blank in method.first_blanks(self.blanks[0])]
+        state = reader.read(Pass([*self.blanks, *blanks], self.columns.all, partial(pairing.add, method.add_first)))
+        models, pairs = state[:count], state[count:]
 
-    def _pass(
-        self, source: Source, threads: int | None, terms: Callable[[list[Batch]], list[Floats]]
-    ) -> tuple[list[Any], list[Pairs]]:
-        """Each model's accumulator, and the moments of two per-row terms. `terms` gives each model's, as two rows."""
+        def read_again(focused: State) -> State:
+            return reader.read(Pass(focused, self.columns.all, partial(pairing.add, None)))
 
-        def start() -> list[Any]:
-            return [self._prototype.empty(), self._prototype.empty(), RegressionAccumulator(), RegressionAccumulator()]
-
-        def step(state: list[Any], chunk: Chunk) -> None:
-            with self._columns.locating(chunk):
-                batches = self._batches(self._columns.arguments(chunk))
-                for model, batch in zip(state, batches, strict=False):
-                    model._take(batch)
-                for pairs, baseline, candidate in zip(state[2:], *terms(batches), strict=True):
-                    pairs.update(candidate, baseline, weight=batches[0].selection.weights)
-
-        states = fold(source, self._columns.all, start, step, threads) or [start()]
-        totals = [merged(source, parts[0], list(parts)) for parts in zip(*states, strict=True)]
-        require_rows(source, totals[0])
-        return totals[:2], [Pairs(total) for total in totals[2:]]
-
-    def _batches(self, arguments: dict[str, Any]) -> list[Batch]:
-        scores = {name: numbers(column(arguments.pop(name), name), name) for name in MODELS}
-        missing, batches = {name: np.isnan(values) for name, values in scores.items()}, []
-        for name, values in scores.items():
-            try:
-                batches.append(self._prototype._batch(values, **arguments, missing=missing))
-            except RowError as error:
-                raise RowError(error.argument.replace("prediction", name), error.row, error.problem) from None
-        return batches
+        if reader.is_repeatable:
+            models = refined(models, read_again, reader.name, tolerance)
+        results, size = [], len(pairs) // len(self.names)
+        for at, further in enumerate(method.further_terms(reader, pairing, models)):
+            first = pairs[at * size : (at + 1) * size]
+            terms = Terms(first + further.whole, first + further.slices)
+            results.append(compared(method, models[0], models[at + 1], terms, self._confidence))
+        return results
 
 
-def _regression_losses(batches: list[Batch]) -> list[Floats]:
-    errors = [np.abs(batch.prediction - batch.actual) for batch in batches]
-    for name, error in zip(MODELS, errors, strict=True):
-        batches[0].selection.refuse(name, error > MAX_ERROR, lambda _: "errors beyond 1e30 cannot be compared")
-    return [np.array([error, error * error]) for error in errors]
+def _name_of(output: Any) -> str:
+    return ", ".join(map(str, output.values() if isinstance(output, Mapping) else settings.several(output)))
 
 
-def _binary_losses(prototype: BinaryAccumulator, batches: list[Batch]) -> list[Floats]:
-    classes, logits = prototype._high_class(batches[0]).view(np.uint8), prototype._logits
-    losses = [np.empty((2, len(classes))) for _ in batches]
-    for batch, out in zip(batches, losses, strict=True):
-        # Scores outside [0, 1] void these terms, which need only stay in range.
-        scores = batch.prediction if logits else np.clip(batch.prediction, 0, 1)
-        kernel.binary_losses(scores.astype(np.float64, copy=False), classes, logits, out)
-    return losses
-
-
-def _placements(prototype: BinaryAccumulator, rankings: list[Ranking], batches: list[Batch]) -> list[Floats]:
-    """The positives' in one row and the negatives' in the other, with NaN for a row of the other class."""
-    positive, placements = prototype._positives(batches[0]), []
-    for ranking, batch in zip(rankings, batches, strict=True):
-        scores = np.multiply(batch.prediction, prototype._sign, dtype=np.float64)
-        # Looking scores up in order is several times faster than at random.
-        order, at = scores.argsort(), np.empty(len(scores), np.int64)
-        at[order] = -np.maximum(ranking.low[::-1].searchsorted(scores[order], "right"), 1)
-        of_positives, of_negatives = (values[at] for values in ranking.placements)
-        placements.append(
-            np.array([np.where(positive, of_positives, np.nan), np.where(positive, np.nan, of_negatives)])
+def _wrapped(accumulator: Accumulator[Any], by: By | None, cluster: str | None) -> Accumulator[Any]:
+    """Inside the `Clustered` and `Sliced` that the arguments call for, whether or not it came in them."""
+    if not isinstance(accumulator, Accumulator) or cells_of(accumulator).rows_seen or cells_of(accumulator).timeline:
+        raise InputError(
+            "compare takes its settings from an accumulator without rows or windows, such as BinaryAccumulator()"
         )
-    return placements
+    cells, wrapped = cells_of(accumulator), layers_of(accumulator)[-1]
+    if cluster is not None or cells.is_clustered:
+        wrapped = Clustered(wrapped)
+    if cells.max_keys is not None:
+        return Sliced(wrapped, max_slices=cells.max_keys)
+    return Sliced(wrapped) if by is not None and settings.several(by) else wrapped
 
 
-def _notes(rows: int, critical: float, z: float) -> Iterator[str]:
-    if not rows:
-        yield NO_ROWS
-    elif math.isnan(critical):
-        yield WEIGHTED
-    elif math.isnan(z):
-        yield "A test needs at least two rows, and the test on an AUC two of each class."
+def _with_directions(prototype: Accumulator[Any], outputs: list[Prediction], reversed_: Sequence[str]) -> State:
+    """An empty accumulator for each model."""
+    if not reversed_:
+        return [prototype] * len(outputs)
+    if not cells_of(prototype).kind.settings.get("higher_is_positive"):
+        raise InputError(
+            "lower_is_positive (--lower-is-positive-for) turns some binary models round, "
+            "in place of higher_is_positive=False (--lower-is-positive), which turns all"
+        )
+    names = list(map(_name_of, outputs))
+    for name in reversed_:
+        if str(name) not in names:
+            raise InputError(
+                f"lower_is_positive (--lower-is-positive-for) names {quoted(name)}, "
+                f"which is not among the models' columns {listed(names)}"
+            )
+    turned = with_settings(prototype, higher_is_positive=False)
+    return [turned if name in map(str, reversed_) else prototype for name in names]
+
+
+def _method_for(prototype: Accumulator[Any]) -> Method:
+    kind, plain = cells_of(prototype).kind, layers_of(prototype)[-1]
+    is_clustered = cells_of(prototype).is_clustered
+    if isinstance(plain, BinaryAccumulator):
+        about = replace(ABOUT_CLASSIFIERS, convention=kind.about.convention)
+        return BinaryJackknife(kind.about) if is_clustered else DeLong(kind.settings["logits"], about)
+    if is_clustered:
+        return Jackknife(kind.about)
+    if isinstance(plain, RegressionAccumulator):
+        return PairedErrors()
+    raise InputError(
+        "only binary and regression models can be compared without cluster (--cluster): name the column that says "
+        "which rows belong together, or if none do, one that is different in each row"
+    )

@@ -1,39 +1,44 @@
 """The exact AUC, average precision and KS of more distinct scores than fit in memory.
 
-The first pass is the ordinary one. Its buckets cut the score range into bands, the second pass deals the rows
-into them, and each band is sorted and ranked under the totals of those above it. A band that is too large is
+The first pass is the ordinary one. Its buckets cut the score range into tiers, the second pass deals the rows
+into them, and each tier is sorted and ranked under the totals of those above it. A tier that is too large is
 summarised and cut again, which narrows its buckets at least 2**15 times.
 """
 
-import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from streameval import kernel
+from streameval.core.accumulator import cells_of
 from streameval.core.arrays import Floats
-from streameval.core.errors import InputError, quoted
-from streameval.core.histogram import Buckets, buckets_of
+from streameval.core.errors import InputError
+from streameval.core.histogram import Buckets, Histograms
+from streameval.core.jackknife import add_intervals
+from streameval.core.readout import Readout, summary_of
+from streameval.core.record import split
+from streameval.core.summaries import Runs, Summaries
+from streameval.grouping.keys import ClusterColumn
 from streameval.jobs.accumulate import merged, run
-from streameval.jobs.bands import Bands, Pile, Spill
 from streameval.jobs.columns import Columns
 from streameval.jobs.fold import fold, thread_count
-from streameval.metrics.binary import BinaryAccumulator
+from streameval.jobs.opening import Opening, ReadingArguments
+from streameval.jobs.passes import require_same_rows
+from streameval.jobs.tiers import Pile, Spill, Tiers
+from streameval.metrics.binary import BinaryAccumulator, binary_kind
 from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.ranking import Ranking, Shares, combined
+from streameval.metrics.ranking import RankSums, made_exact, rank_sums, ranks_of
 from streameval.sources.chunks import CHUNK_ROWS, Chunk
-from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
-# A band sorts in a fraction of a second, so that an interrupt is prompt; a strip is ranked inside the cache.
-_MAX_BAND_ROWS = 1 << 22
+# A tier sorts in a fraction of a second, so that an interrupt is prompt; a strip is ranked inside the cache.
+_MAX_TIER_ROWS = 1 << 22
 _STRIP_ROWS = 1 << 14
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 def exact_ranking(
@@ -46,10 +51,7 @@ def exact_ranking(
     memory: str | int = "1GB",
     confidence: float = 0.95,
     threads: int | None = None,
-    format: str | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
+    **reading: Unpack[ReadingArguments],
 ) -> BinaryResult:
     """The ordinary binary result, with AUC, average precision and KS exact for any number of rows.
 
@@ -58,20 +60,14 @@ def exact_ranking(
     The other arguments are those of `accumulate`.
     """
     prototype = BinaryAccumulator() if accumulator is None else accumulator
-    if not isinstance(prototype, BinaryAccumulator) or prototype._rows_seen():
+    if not isinstance(prototype, BinaryAccumulator) or cells_of(prototype).rows_seen:
         raise InputError("exact_ranking takes its settings from a BinaryAccumulator that has no rows")
-    budget, columns = parse_memory(memory), Columns.of(prototype, prediction, actual, weight)
+    opening = Opening.of(reading, memory, threads)
+    columns = Columns.of(prototype, {"prediction": prediction, "actual": actual}, weight).joined(opening.is_join)
     prototype.compute(confidence=confidence)
-    rows = Source(source, ReadOptions(format, delimiter, decimal, encoding))
-    return refine(rows, run(rows, prototype, columns, threads), columns, budget, threads, confidence)
-
-
-def parse_memory(memory: str | int) -> int:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]*)?) ?([kmgt]i?)?b?", str(memory).strip().lower())
-    size = int(float(match[1]) * _UNITS[match[2] or ""]) if match else 0
-    if size < 10_000:
-        raise InputError(f"memory must be a size of at least 10kB, such as 500MB or 2GiB, not {quoted(memory)}")
-    return size
+    columns.warn_if_self_scored()
+    with opening.opened(source) as rows:
+        return refine(rows, run(rows, prototype, columns, threads), columns, opening.memory, threads, confidence)
 
 
 def refine(
@@ -91,11 +87,16 @@ def refine(
         temporary = tempfile.TemporaryDirectory(prefix="streameval-")
     with temporary as folder:
         ranker = _Ranker(result, Spill(Path(folder), memory // 4), memory, thread_count(threads))
-        bands = ranker.bands(result._scores.buckets, result.n)
-        _deal(source, first, columns, bands, threads)
+        tiers = ranker.tiers(result.scores.buckets, result.n)
+        _deal(source, first, columns, tiers, threads)
         with _spilling():
-            ranks = combined(ranker.rank(bands), result.positives, result.negatives, result.auc)
-    return first._result(first._summary, confidence, ranks)
+            ranked = ranker.rank(tiers)
+    summary = summary_of(cells_of(first))
+    ranks = made_exact(ranks_of(summary.histograms, summary.rounded_rows), ranked)
+    exact = binary_kind(first).read_with(summary, ranks, result.confidence)
+    if cells_of(first).is_clustered:
+        add_intervals(exact, Readout.together(cells_of(first), confidence).replicates(), confidence)
+    return split(exact, summary.weighted)[0]
 
 
 @contextmanager
@@ -112,63 +113,60 @@ def _spilling() -> Iterator[None]:
         ) from error
 
 
-def _deal(source: Source, first: BinaryAccumulator, columns: Columns, bands: Bands, threads: int | None) -> None:
+def _deal(source: Source, first: BinaryAccumulator, columns: Columns, tiers: Tiers, threads: int | None) -> None:
+    kind = binary_kind(first)
+
     def step(again: BinaryAccumulator, chunk: Chunk) -> None:
+        cells = cells_of(again)
         with columns.locating(chunk):
-            batch = again._batch(**columns.arguments(chunk))
-            again._take(batch)
-        scores = np.multiply(batch.prediction, again._sign, dtype=np.float64)
+            given = columns.arguments(chunk)
+            batch = cells.prepare([given["prediction"], given["actual"]], given.get("weight"))
+            cells.add(batch, clusters=ClusterColumn(given["cluster"]) if cells.is_clustered else None)
+        scores = np.multiply(batch.first, kind.scale.sign, dtype=np.float64)
         with _spilling():
-            bands.add(scores, again._positives(batch), batch.selection.weights)
+            tiers.add(scores, kind.is_positive(batch), batch.selection.weights)
 
-    if not first._holds_same_rows(merged(source, first, fold(source, columns.all, first.empty, step, threads))):
-        raise changed(source)
-
-
-def changed(source: Source) -> InputError:
-    return InputError(f"{source.name} changed between the two passes; run again on a copy that stays as it is")
+    parts: list[BinaryAccumulator] = fold(source, columns.all, first.empty, step, threads)
+    require_same_rows(source.name, first, merged(source, first, parts))
 
 
 class _Ranker:
     def __init__(self, result: BinaryResult, spill: Spill, memory: int, threads: int) -> None:
-        self._totals, self._centre = (result.positives, result.negatives), result.auc
-        self._weighted, self._spill, self._threads = result._scores.weighted, spill, threads
+        self._totals = result.positives, result.negatives
+        self._weighted, self._spill, self._threads = result.scores.weighted, spill, threads
         # Half the budget is for sorting, which holds a weighted row three times over.
-        self._band_rows = max(256, min(_MAX_BAND_ROWS, memory // 2 // threads // (56 if self._weighted else 16)))
+        self._tier_rows = max(256, min(_MAX_TIER_ROWS, memory // 2 // threads // (56 if self._weighted else 16)))
 
-    def bands(self, buckets: Buckets, rows: int) -> Bands:
-        return Bands(buckets, rows, self._band_rows * 2 // 3, self._weighted, self._spill)
+    def tiers(self, buckets: Buckets, rows: int) -> Tiers:
+        return Tiers(buckets, rows, self._tier_rows * 2 // 3, self._weighted, self._spill)
 
-    def rank(self, bands: Bands) -> list[Shares]:
+    def rank(self, tiers: Tiers) -> list[RankSums]:
         pool = ThreadPoolExecutor(self._threads)
         try:
-            return [share for task in list(self._tasks(pool, bands, 0, 0)) for share in task.result()]
+            return [share for task in list(self._tasks(pool, tiers, 0, 0)) for share in task.result()]
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _tasks(self, pool: ThreadPoolExecutor, bands: Bands, tp: float, fp: float) -> Iterator[Future[list[Shares]]]:
-        if any(neg.rows + pos.rows > self._band_rows for neg, pos in bands.piles):
-            bands.flush()
-        for piles in reversed(bands.piles):
+    def _tasks(self, pool: ThreadPoolExecutor, tiers: Tiers, tp: float, fp: float) -> Iterator[Future[list[RankSums]]]:
+        if any(neg.rows + pos.rows > self._tier_rows for neg, pos in tiers.piles):
+            tiers.flush()
+        for piles in reversed(tiers.piles):
             rows = piles[0].rows + piles[1].rows
-            if rows <= self._band_rows:
-                yield pool.submit(self._rank_band, piles, (tp, fp))
-            elif Ranking(counts := self._summarise(piles, False)).exact:
-                buckets = self._summarise(piles, True) if self._weighted else counts
-                yield pool.submit(list, [self._ranking(buckets, (tp, fp)).shares(self._centre)])
+            if rows <= self._tier_rows:
+                yield pool.submit(self._rank_tier, piles, (tp, fp))
+            elif not rank_sums(counts := self._summarise(piles, False)).mixed_buckets.any():
+                histogram = self._summarise(piles, True) if self._weighted else counts
+                yield pool.submit(list, [rank_sums(histogram, (tp, fp, *self._totals))])
             else:
-                yield from self._tasks(pool, self._split(piles, counts, rows), tp, fp)
+                yield from self._tasks(pool, self._split(piles, counts.buckets, rows), tp, fp)
             tp, fp = tp + piles[1].weight, fp + piles[0].weight
 
-    def _summarise(self, piles: list[Pile], by_weight: bool) -> Buckets:
-        summary = _histogram(65_536)
-        for actual, pile in enumerate(piles):
-            for part in pile.parts(CHUNK_ROWS):
-                _add(summary, actual, part if by_weight else part[:, :1])
-        return buckets_of(summary)
+    def _summarise(self, piles: list[Pile], by_weight: bool) -> Histograms:
+        parts = ((actual, part) for actual, pile in enumerate(piles) for part in pile.parts(CHUNK_ROWS))
+        return _histogram(65_536, ((actual, part if by_weight else part[:, :1]) for actual, part in parts))
 
-    def _split(self, piles: list[Pile], counts: Buckets, rows: int) -> Bands:
-        finer = self.bands(counts, rows)
+    def _split(self, piles: list[Pile], counts: Buckets, rows: int) -> Tiers:
+        finer = self.tiers(counts, rows)
         for actual, pile in enumerate(piles):
             for part in pile.parts(CHUNK_ROWS):
                 finer.add_table(actual, part)
@@ -176,30 +174,26 @@ class _Ranker:
         finer.flush()
         return finer
 
-    def _rank_band(self, piles: list[Pile], above: tuple[float, float]) -> list[Shares]:
+    def _rank_tier(self, piles: list[Pile], above: tuple[float, float]) -> list[RankSums]:
         tables = [pile.take_sorted() for pile in piles]
         cuts = np.unique(np.concatenate([table[_STRIP_ROWS::_STRIP_ROWS, 0] for table in tables]))
         strips = [np.split(table, np.searchsorted(table[:, 0], cuts)) for table in tables]
-        shares = []
-        for negatives, positives in reversed(list(zip(*strips, strict=True))):
-            summary = _histogram(None)
-            _add(summary, 0, negatives)
-            _add(summary, 1, positives)
-            ranking = self._ranking(buckets_of(summary), above)
-            shares.append(ranking.shares(self._centre))
-            above = float(ranking.tp[-1]), float(ranking.fp[-1])
-        return shares
-
-    def _ranking(self, buckets: Buckets, above: tuple[float, float]) -> Ranking:
-        return Ranking(buckets, above=above, totals=self._totals)
+        ranked = []
+        for strip in reversed(list(zip(*strips, strict=True))):
+            sums = rank_sums(_histogram(None, enumerate(strip)), (*above, *self._totals))
+            ranked.append(sums)
+            above = above[0] + sums.positives.item(), above[1] + sums.negatives.item()
+        return ranked
 
 
-def _histogram(max_buckets: int | None) -> kernel.Summary:
-    summary = kernel.Summary(kernel.BINARY_SUMS, 1, max_buckets)
-    summary.improper = True  # No sums are wanted.
-    return summary
-
-
-def _add(summary: kernel.Summary, actual: int, table: Floats) -> None:
-    scores, *weights = np.ascontiguousarray(table.T)
-    summary.add_binary(scores, np.full(len(scores), actual, np.uint8), next(iter(weights), None), 1, 0, False)
+def _histogram(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) -> Histograms:
+    """Each table comes with the class of its rows."""
+    recipe = kernel.Recipe.terms(max_buckets, [], 2, [], [[0, 1]], False)
+    store = kernel.Store(recipe, False, False, None)
+    limits = store.limits(kernel.NEVER, kernel.NEVER, np.empty(0, np.int64), 1)
+    for actual, table in tables:
+        terms = np.column_stack([table[:, 0], np.full(len(table), float(actual))])
+        weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
+        store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
+    store.settle()
+    return Summaries.read(store, Runs.each(np.arange(1))).histograms

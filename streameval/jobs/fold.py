@@ -53,7 +53,8 @@ class _Pool(Generic[State]):
     def __init__(self, start: Callable[[], State], step: Callable[[State, Chunk], None], threads: int) -> None:
         self._start, self._step, self._limit = start, step, threads
         self._waiting: queue.Queue[tuple[int, Piece] | None] = queue.Queue(threads)
-        self._workers: list[threading.Thread] = []
+        # Each worker sets its event when it ends. Unlike `Thread.join`, waiting for one can be resumed after Ctrl-C.
+        self._workers: list[tuple[threading.Thread, threading.Event]] = []
         self._states: list[State] = []
         self._errors: dict[float, BaseException] = {}
 
@@ -76,16 +77,18 @@ class _Pool(Generic[State]):
 
     def _hire(self) -> None:
         self._states.append(self._start())
-        worker = threading.Thread(target=self._work, args=[self._states[-1]], name="streameval", daemon=True)
+        ended = threading.Event()
+        worker = threading.Thread(target=self._work, args=[self._states[-1], ended], name="streameval", daemon=True)
         worker.start()
-        self._workers.append(worker)
+        self._workers.append((worker, ended))
 
     def _dismiss(self) -> None:
         self._waiting.put(None)
-        for worker in self._workers:
+        for worker, ended in self._workers:
+            ended.wait()
             worker.join()
 
-    def _work(self, state: State) -> None:
+    def _work(self, state: State, ended: threading.Event) -> None:
         while item := self._waiting.get():
             number, piece = item
             try:
@@ -96,3 +99,4 @@ class _Pool(Generic[State]):
         # Pass the word on to the next worker.
         with suppress(queue.Full):
             self._waiting.put_nowait(None)
+        ended.set()

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 from streameval import storage
 from streameval.checkpoint import DATABASE, read_folder
-from streameval.core.accumulator import Accumulator
+from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.errors import InputError, MergeError
-from streameval.sources.paths import File, expand
+from streameval.sources.files import File
+from streameval.sources.paths import expand
 
 _BATCH_BYTES = 1 << 20
 
@@ -31,7 +32,7 @@ def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[S
             with file.open() as stream:
                 state, data = storage.read(stream, file.size, file.name)
         twin = seen.setdefault(hashlib.sha256(data).digest(), file.name)
-        if twin != file.name and state._rows_seen():
+        if twin != file.name and cells_of(state).rows_seen:
             warn(f"{file.name} has the same bytes as {twin}; if one is a copy, its rows are now counted twice")
         yield file, state
     if not seen:
@@ -39,7 +40,7 @@ def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[S
 
 
 def merge_states(total: Accumulator[Any], states: Iterable[Stored]) -> Accumulator[Any]:
-    """Each merge walks all the total's slices and panes, so small states go in together to keep the time linear."""
+    """Small states go in together, which spreads the fixed cost of a merge."""
     batch: list[Stored] = []
     size = 0
     for file, state in states:

@@ -4,7 +4,8 @@ The functions that Spark ships are nested and name nothing of this package; `tas
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -13,9 +14,12 @@ import pyarrow as pa
 from streameval import storage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError
+from streameval.core.extras import require
 from streameval.jobs import tasks
 from streameval.jobs.columns import Columns
-from streameval.sources.names import FieldPath, field_path
+from streameval.sources.chunks import Need
+from streameval.sources.names import FieldPath, dotted, field_path
+from streameval.sources.options import ReadOptions
 
 A = TypeVar("A", bound=Accumulator[Any])
 Stage: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
@@ -25,21 +29,34 @@ _FAN_IN = 16
 # For so few states, one more stage would take longer than merging them here.
 _DRIVER_STATES = 4
 _ASSUMED_PARTITIONS = 512
-_RAISED = re.compile(r"^(?:streameval\.core\.errors\.InputError: (.+)|ImportError: (a worker cannot .+))$", re.M)
+# Every error of `sources` is an InputError too.
+_INPUT_ERROR = r"streameval\.(?:core\.errors\.Input|sources\.[\w.]+)Error"
+_RAISED = re.compile(rf"^(?:{_INPUT_ERROR}: (.+)|ImportError: (a worker cannot .+))$", re.M)
 
 
-def total(frame: Any, prototype: A, columns: Columns) -> A:
+def total(frame: Any, prototype: A, columns: Columns, options: ReadOptions) -> A:
     """The accumulator of the frame's rows. At most four states come back from the executors."""
+    state = reduced(
+        frame, columns.all, partial(tasks.summarise, prototype, columns, options), partial(tasks.combine, prototype)
+    )
+    return cast(A, storage.from_bytes(state))
+
+
+def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combine: tasks.Combine) -> bytes:
+    """The state that `combine` makes of what `summarise` makes of each partition."""
     _require_batch_frame(frame)
-    names = list(dict.fromkeys(need.name for need in columns.all))
-    rows = _select(frame, names)
-    states = rows.mapInArrow(_summarising(tasks.portable(tasks.summarise, prototype, columns), names), _STATES)
-    combining, width = _combining(tasks.portable(tasks.combine, prototype)), _partitions(rows)
+    known = list(_paths(frame.schema))
+    paths = list(dict.fromkeys(field_path(need.name, known, "the data") for need in needs))
+    rows = _select(frame, paths)
+    if groups := [f"c{paths.index(field_path(need.name, known, 'the data'))}" for need in needs if need.is_group]:
+        rows = rows.repartition(*groups).sortWithinPartitions(*groups)
+    states = rows.mapInArrow(_summarising(tasks.portable(summarise), dotted(paths)), _STATES)
+    combining, width = _combining(tasks.portable(combine)), _partitions(rows)
     while width > _DRIVER_STATES:
         width = -(-width // _FAN_IN)
         # By key and not round-robin, so that a task that runs again sends its state to the same place.
         states = states.repartition(width, "origin").mapInArrow(combining, _STATES)
-    return cast(A, storage.from_bytes(tasks.combine(prototype, _collect(states))))
+    return combine(_collect(states))
 
 
 def _require_batch_frame(frame: Any) -> None:
@@ -49,13 +66,11 @@ def _require_batch_frame(frame: Any) -> None:
     if frame.isStreaming:
         raise InputError("a streaming DataFrame has no end; accumulate each of its batches inside foreachBatch")
     # Spark asks for pandas even where only Arrow is used.
-    tasks.require("pandas", "spark")
+    require("pandas", "spark")
 
 
-def _select(frame: Any, names: list[str]) -> Any:
+def _select(frame: Any, paths: list[FieldPath]) -> Any:
     """Under plain aliases, since ``mapInArrow`` takes a dot in a name for a nested field."""
-    known = list(_paths(frame.schema))
-    paths = (field_path(name, known, "the data") for name in names)
     quoted = (".".join(f"`{part.replace('`', '``')}`" for part in path) for path in paths)
     return frame.select([frame[path].alias(f"c{at}") for at, path in enumerate(quoted)])
 

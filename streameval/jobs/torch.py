@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 from streameval import storage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError, MergeError, StreamevalError, quoted
-from streameval.jobs.tasks import require
+from streameval.core.extras import require
 
 A = TypeVar("A", bound=Accumulator[Any])
 

@@ -1,86 +1,283 @@
-from collections.abc import Sequence
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-SUM_SCALE: int
-BINARY_SUMS: int
+_Floats: TypeAlias = NDArray[np.float64]
+_Integers: TypeAlias = NDArray[np.int64]
+_Bytes: TypeAlias = NDArray[np.uint8]
+
 MAX_VALUE: float
 MAX_WEIGHT: float
 MIN_WEIGHT: float
+# Before any time that a row can have.
+NEVER: int
+# How many groups the clusters are dealt to.
+GROUPS: int
 
-class _Target:
-    """Where rows go.
+class Malformed(Exception):
+    """Stored bytes are not what any rows could have given."""
 
-    The methods that take any object accept numbers and contiguous NumPy arrays. On anything else, and on NaN,
-    a label that was not named, or a weight or value out of range, they return False and change nothing.
+class Fate(enum.IntEnum):
+    """What becomes of a row. An unscored row is skipped, for lack of a prediction."""
+
+    USED = 0
+    SKIPPED = 1
+    UNSCORED = 2
+    MASKED = 3
+
+class Mark(enum.IntEnum):
+    """What is known of one label in one row. A skipped one has no actual, and an unscored one has no score."""
+
+    NEGATIVE = 0
+    POSITIVE = 1
+    SKIPPED = 2
+    UNSCORED = 3
+
+class Outcome(enum.Enum):
+    ADDED = 0
+    DECLINED = 1
+    TOO_MANY_KEYS = 2
+
+class Recipe:
+    """What a kind keeps of its rows, and which loop takes them in. The first sum is always the weight."""
+
+    sums: int
+    histograms: int
+    has_pairs: bool
+    mirrored: bool
+    most_buckets: float
+
+    def focused(self, ranges: Sequence[Sequence[float]]) -> Recipe:
+        """With finer buckets inside these ranges of scores, which must be nested or apart."""
+    @staticmethod
+    def binary(max_buckets: int | None, cuts: Sequence[float], logits: bool, mirrored: bool) -> Recipe:
+        """Rows are scores, and classes 0 and 1. A `mirrored` histogram is read out negated, with classes swapped."""
+    @staticmethod
+    def regression(max_buckets: int | None, keeps_errors: bool, terms: int = 0) -> Recipe:
+        """Rows are predictions and actuals. With `terms`, that many columns follow the predictions, each summed."""
+    @staticmethod
+    def multiclass(max_buckets: int | None, class_ids: _Integers, logits: bool, keeps_scores: bool) -> Recipe:
+        """Rows are a matrix and the place of the actual class, or else the ids of the predicted and actual class.
+
+        Each class has a histogram only if the recipe `keeps_scores`.
+        """
+    @staticmethod
+    def multilabel(
+        max_buckets: int | None, cuts: Sequence[float], labels: int, logits: bool, inclusive: bool
+    ) -> Recipe:
+        """Rows are a matrix of scores and one of `Mark` bytes. The lowest cut decides whether a row is all right.
+
+        A summary is read out with one more histogram after those of the labels, which pools them.
+        """
+    @staticmethod
+    def terms(
+        max_buckets: int | None,
+        cuts: Sequence[float],
+        width: int,
+        sums: Sequence[Sequence[int]],
+        histograms: Sequence[Sequence[int]],
+        takes_raw: bool,
+    ) -> Recipe:
+        """Rows are a matrix of terms, and None.
+
+        Each sum adds the product of the weight and up to two columns; a NaN term makes that one sum undefined.
+        Each histogram names its column of scores, and perhaps one that is not zero for class 1.
+        """
+
+class Limits:
+    """What holds once a change is made; see `Store.limits`."""
+
+class Flag(enum.IntEnum):
+    """What an input says of a row. A strange label is one that Python must look at."""
+
+    MISSING = 1
+    NO_PREDICTION = 2
+    IGNORED = 4
+    STRANGE = 8
+
+# As `Sieve` in core/sifting.py.
+_Sieve: TypeAlias = tuple[NDArray[Any], NDArray[np.bool_] | None, int, tuple[int, NDArray[Any], NDArray[Any]] | None]
+
+def sift(
+    rows: int,
+    inputs: Sequence[_Sieve],
+    ends_with_weights: bool,
+    lacking: NDArray[np.bool_] | None,
+    refuses_missing: bool,
+    /,
+) -> tuple[NDArray[np.uint8] | None, list[NDArray[Any]]] | None:
+    """Each row's fate, unless all are used, and the used rows of each input. None if a row needs any care."""
+
+class Store:
+    """The rows of an accumulator's cells. Only a settled one may be used by several threads, and only to read it.
+
+    A call that changes it does all that it was asked to, or nothing.
     """
 
-    def add_binary(
-        self, prediction: object, actual: object, weight: object, positive: float, negative: float, logits: bool, /
-    ) -> bool: ...
-    def add_regression(self, prediction: object, actual: object, weight: object, /) -> bool: ...
-    def add_labels(
-        self,
-        predicted: NDArray[np.int64],
-        actual: NDArray[np.int64],
-        weights: NDArray[np.float64] | None,
-        ids: NDArray[np.uint64],
-        /,
-    ) -> None:
-        """Classes are given as positions in `ids`."""
-    def add_probabilities(
-        self,
-        matrix: NDArray[np.float64],
-        actual: NDArray[np.int64],
-        weights: NDArray[np.float64] | None,
-        ids: NDArray[np.uint64],
-        logits: bool,
-        /,
-    ) -> None: ...
-
-class Summary(_Target):
-    """Row counts, exact sums and score histograms. Not thread-safe, even to read."""
-
-    rows: int
+    # The caller's own facts about the rows. They change in the same call as the rows.
+    header: Any
+    # The cells that were ever numbered, and how many of those have expired.
+    size: int
+    expired_cells: int
+    # Rows.
+    used: int
     skipped: int
-    weighted: bool
-    improper: bool
-    max_error: float
-    sums: list[bytes]  # Each sum times 2**SUM_SCALE, as a little-endian signed integer.
-    cells: bytes  # In no order: a uint64 id of the actual class, one of the predicted class, and a float64 weight.
-    ranks: list[float]
+    expired: int
+    # Some key may be other than a plain integer.
+    has_words: bool
+    # Seconds since 1970.
+    newest: int
+    horizon: int
 
     def __init__(
-        self, sums: int, histograms: int = 0, max_buckets: int | None = None, cuts: Sequence[float] = ...
+        self, recipe: Recipe, is_keyed: bool, is_timed: bool, header: object, /, is_clustered: bool = False
     ) -> None: ...
-    @property
-    def histograms(self) -> int: ...
-    def histogram(self, which: int, /) -> tuple[int, bytes]:
-        """The level, and four float64 rows: lowest scores, highest scores, negatives, positives."""
-    def restore_histogram(self, which: int, level: int, table: NDArray[np.float64], /) -> bool:
-        """The reverse of `histogram`; False if no rows could have given this table."""
-    def merge(self, other: Summary, /) -> None: ...
-    def copy(self) -> Summary: ...
+    def expect(self, numbers: tuple[float, float], texts: tuple[object, object], names: tuple[str, ...], /) -> None:
+        """For rows that are offered: the labels of a binary kind's classes 0 and 1, and the key columns' names."""
+    def offer(self, first: object, second: object, weight: object, /) -> bool:
+        """Add numbers or contiguous NumPy arrays as they are. False if they are anything else, or need any care."""
+    def offer_while_free(self, is_locked: Callable[[], bool], first: object, second: object, weight: object, /) -> bool:
+        """As `offer`, for one row and without the lock. False if the lock is held, or the store has no rows yet."""
+    def offer_sifted(self, rows: int, inputs: Sequence[_Sieve], refuses_missing: bool, /) -> bool:
+        """As `offer`, for the rows that `sift` would keep of two inputs and perhaps their weights."""
+    def offer_row(
+        self,
+        first: object,
+        second: object,
+        weight: object,
+        by: object,
+        max_keys: int,
+        pane: int,
+        time: int,
+        latest_horizon: int,
+        /,
+    ) -> bool:
+        """As `offer`, for one row with a dict of keys. False too if `latest_horizon` would make a pane expire."""
+    def limits(self, newest: int, horizon: int, expiring: _Integers, max_keys: int, /) -> Limits:
+        """`expiring` are the cells that lie before the new horizon."""
+    def add(
+        self,
+        first: object,
+        second: object,
+        weights: _Floats | None,
+        rows: int,
+        fates: _Bytes | None,
+        panes: _Integers | None,
+        keys: Sequence[tuple[_Integers | None, _Integers | None, _Bytes | None]],
+        clusters: tuple[_Integers | None, _Integers | None, _Bytes | None] | None,
+        limits: Limits,
+        header: object,
+        /,
+    ) -> Outcome:
+        """The first three hold the used rows only, and the others all `rows`.
 
-class Groups(_Target):
-    """Sends row i of a chunk to ``summaries[ids[i]]``."""
+        A key column is integers alone, or codes with the offsets and bytes of the texts that they pick, or a text
+        for each row. So are the `clusters`.
+        """
+    def merge(self, others: Sequence[tuple[Store, _Integers | None]], limits: Limits, header: object, /) -> bool:
+        """Add these cells, or all, of each other store. False if there would be too many keys."""
+    def settle(self) -> None:
+        """Needed before `read` and `encode`."""
+    def copy(self) -> Store: ...
+    def addresses(self, first: int, /) -> tuple[_Integers, _Integers, NDArray[np.uint64], NDArray[np.uint64]]:
+        """From that cell on, each cell's pane, key, used rows and skipped rows. An expired cell has no rows."""
+    def groups(self, cells: _Integers, /) -> tuple[_Integers, NDArray[np.uint64]]:
+        """Each cell's group of clusters, and its used rows."""
+    def keys_in_order(self) -> _Integers: ...
+    def key_texts(self, column: int, keys: _Integers, /) -> tuple[_Integers, _Bytes]:
+        """Offsets and bytes, as Arrow lays text out."""
+    def read(
+        self, members: _Integers, firsts: _Integers, lasts: _Integers, expected_buckets: int, /
+    ) -> tuple[Any, ...]:
+        """The summary of each run of cells ``members[first:last]``, as the columns that `Summaries` names."""
+    def encode(self, class_ids: _Integers, /) -> tuple[bytes, bytes]:
+        """The stored form of the cells, and that of their counts of unscored rows."""
+    def encode_each(self, cells: _Integers, class_ids: _Integers, /) -> list[tuple[bytes, bytes]]: ...
+    def decode(self, data: _Bytes, key_columns: int, class_ids: _Integers, /) -> None:
+        """Add the cells in both parts of `encode`. After Malformed, the store is of no more use."""
 
-    def __init__(self, summaries: list[Summary], ids: NDArray[np.int64], /) -> None: ...
-    def skip(self) -> None:
-        """Count every row as skipped."""
+class Exacts:
+    """A column of exact numbers. One of length 1 stands for its number in every row."""
 
-def binary_losses(
-    scores: NDArray[np.float64], classes: NDArray[np.uint8], logits: bool, losses: NDArray[np.float64], /
-) -> None:
-    """Fills the two rows of `losses` with each row's log loss and squared error."""
+    def __init__(self, values: _Floats, /) -> None: ...
+    def plus(self, other: Exacts, /) -> Exacts: ...
+    def minus(self, other: Exacts, /) -> Exacts: ...
+    def times(self, other: Exacts, /) -> Exacts: ...
+    def over(self, other: Exacts, /) -> _Floats: ...
+    def root_over(self, other: Exacts, /) -> _Floats: ...
+    def signs(self) -> _Floats: ...
+
+# In the next five, histogram i is the rows of `buckets` from offsets[i] up to offsets[i + 1]. ranking.h names the
+# columns of each result.
+def rank(buckets: _Floats, offsets: _Integers, tier: tuple[float, float, float, float] | None, /) -> _Floats: ...
+def count_edges(buckets: _Floats, offsets: _Integers, /) -> _Floats: ...
+def pool_violators(buckets: _Floats, offsets: _Integers, /) -> tuple[_Floats, _Integers]: ...
+def calibration_errors(
+    buckets: _Floats, offsets: _Integers, inner_edges: _Floats, logits: bool, shift: float, /
+) -> _Floats: ...
+def bucket_probabilities(
+    buckets: _Floats, offsets: _Integers, inner_edges: _Floats, logits: bool, shift: float, /
+) -> _Floats: ...
+def count_below(values: _Floats, offsets: _Integers, limits: _Floats, or_equal: bool, /) -> _Integers:
+    """For each ascending run of values, and each limit in its row of `limits`: how many values lie below it."""
+
+def search_runs(
+    values: _Floats, offsets: _Integers, limits: _Floats, limit_offsets: _Integers, which: _Integers, /
+) -> _Integers:
+    """Each ascending run i of limits is sought in the ascending run ``which[i]`` of values.
+
+    Gives, for each limit, the place of the first value that is not below it, or else the end of that run.
+    """
+
+def score_queries(scores: _Floats, gains: _Floats, offsets: _Integers, ks: _Integers, discounts: _Floats, /) -> _Floats:
+    """Query i is the items from offsets[i] up to offsets[i + 1], in any order. An item with a gain is relevant.
+
+    The result has a column for each query. Its rows are the relevant items, average precision, reciprocal rank and
+    AUC, and then NDCG, precision, recall and hit rate at each k in turn. `discounts` start at the first place.
+    """
+
+def log(values: _Floats, /) -> _Floats:
+    """With the same bits on every processor, as a term of a sum must have."""
+
+def exp(values: _Floats, /) -> _Floats:
+    """With the same bits on every processor. It is 0 under -708, and infinite over 709."""
+
+def binary_losses(scores: _Floats, classes: _Bytes, logits: bool, /) -> _Floats:
+    """Two rows: each score's log loss and its squared error."""
 
 def instruction_sets() -> list[str]:
     """The instruction sets that this machine can run, fastest first."""
 
 def use_instruction_set(name: str, /) -> None: ...
-def scan_records(text: NDArray[np.uint8], delimiter: str, last: bool, /) -> tuple[int, int, bool, int | None]:
-    """The length of the whole records, their line ends, whether a quote is padded, and a broken quote's position."""
+def scan_records(
+    text: NDArray[np.uint8], dialect: tuple[str, str, str], last: bool, /
+) -> tuple[int, int, bool, int | None]:
+    """The length of the whole records, their line ends, whether they need tidying, and a broken quote's position.
 
-def tidy_records(text: NDArray[np.uint8], delimiter: str, /) -> tuple[bytes, bytes, bytes]:
-    """The text without padding or blank records, and as int64 each record's first line and number of cells."""
+    A dialect is the delimiter, the quote and the escape, with NUL for a mark that the text does not use.
+    """
+
+def tidy_records(text: NDArray[np.uint8], dialect: tuple[str, str, str], /) -> tuple[bytes, bytes, bytes]:
+    """The text without padding, escapes or blank records, and as int64 each record's first line and number of cells."""
+
+def find_swallowed_rows(
+    text: NDArray[np.uint8], dialect: tuple[str, str, str], is_number: Sequence[bool], /
+) -> int | None:
+    """The position of a quoted cell whose lines look like whole rows. `is_number` has an entry for each column."""
+
+class CellForm(enum.Enum):
+    """What a cell must hold, unless it is missing. A bit is 0 or 1 in CSV, and false or true in JSON."""
+
+    UNUSED = 0
+    NUMBER = 1
+    WHOLE = 2
+    BIT = 3
+
+def read_plain_csv(text: _Bytes, marks: tuple[str, str, str], forms: Sequence[CellForm], /) -> list[_Floats] | None:
+    """The columns that are used, with NaN for an empty cell. None if the text has a quote, or needs any care."""
+
+def read_plain_json(text: _Bytes, names: Sequence[str], forms: Sequence[CellForm], /) -> list[_Floats] | None:
+    """These fields, with NaN where one is null or absent. None if the text has nesting, or needs any care."""

@@ -33,32 +33,38 @@ class Argument {
     scalar_type = reinterpret_cast<PyTypeObject*>(nanobind::object(numpy.attr("generic")).release().ptr());
   }
 
-  bool has(size_t n) const { return column.data && rows == n; }
-  bool has_floats(size_t n) const { return has(n) && (column.type == Type::FLOAT64 || column.type == Type::FLOAT32); }
-
-  Column column;
-  size_t rows = 0;
-
- private:
+  // Makes it one row with this value.
   void hold(double value) {
     scalar_ = value;
-    column.data = &scalar_;
+    column = {&scalar_, Type::FLOAT64};
     rows = 1;
   }
 
+  bool has(size_t n, size_t columns = 1) const { return column.data && rows == n && width == columns; }
+  bool has_floats(size_t n, size_t columns = 1) const {
+    return has(n, columns) && (column.type == Type::FLOAT64 || column.type == Type::FLOAT32);
+  }
+
+  Column column;
+  size_t rows = 0;
+  // The values in each row, which are more than one in a matrix.
+  size_t width = 1;
+
+ private:
   void borrow(PyObject* value) {
     borrowed_ = PyObject_GetBuffer(value, &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) == 0;
     if (!borrowed_) return PyErr_Clear();
     // A NumPy date or string scalar shows its raw bytes as one dimension.
-    const int most = Py_TYPE(value) == array_type ? (view_.ndim == 2 && view_.shape[1] == 1 ? 2 : 1) : 0;
-    const size_t width = static_cast<size_t>(view_.itemsize);
-    if (view_.ndim > most || !read_type(view_.format, width)) return;
-    if (reinterpret_cast<uintptr_t>(view_.buf) % width != 0) return;
+    const int most_dimensions = Py_TYPE(value) == array_type ? 2 : 0;
+    const size_t item_bytes = static_cast<size_t>(view_.itemsize);
+    if (view_.ndim > most_dimensions || !read_type(view_.format, item_bytes)) return;
+    if (reinterpret_cast<uintptr_t>(view_.buf) % item_bytes != 0) return;
     column.data = view_.buf;
-    rows = static_cast<size_t>(view_.len) / width;
+    rows = view_.ndim > 0 ? static_cast<size_t>(view_.shape[0]) : 1;
+    width = view_.ndim > 1 ? static_cast<size_t>(view_.shape[1]) : 1;
   }
 
-  bool read_type(const char* format, size_t width) {
+  bool read_type(const char* format, size_t item_bytes) {
     switch (format[0] != '\0' && format[1] == '\0' ? format[0] : 0) {
       case '?':
       case 'B':
@@ -68,7 +74,7 @@ class Argument {
       case 'i':
       case 'l':
       case 'q':
-        return column.type = width == 4 ? Type::INT32 : Type::INT64, true;
+        return column.type = item_bytes == 4 ? Type::INT32 : Type::INT64, true;
       case 'f':
         return column.type = Type::FLOAT32, true;
       case 'd':

@@ -1,14 +1,14 @@
-// What the functions that Python calls have in common.
+// What the functions that Python calls have in common. __init__.pyi describes each of them.
 #pragma once
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
 #include <limits>
+#include <memory>
 #include <optional>
 #include <stdexcept>
-
-#include "summary.h"
+#include <vector>
 
 namespace nb = nanobind;
 
@@ -24,6 +24,8 @@ constexpr double INF = std::numeric_limits<double>::infinity();
 // Lets other threads run, unless the work is too small to be worth queueing for the GIL again.
 class Unlocked {
  public:
+  static constexpr size_t ALWAYS = std::numeric_limits<size_t>::max();
+
   explicit Unlocked(size_t rows) {
     if (rows >= 1024) release_.emplace();
   }
@@ -37,12 +39,30 @@ nb::bytes bytes_of(const Container& items) {
   return nb::bytes(static_cast<const void*>(items.data()), items.size() * sizeof(items[0]));
 }
 
+// A NumPy array of this shape that takes over the container's memory.
+template <class Element, class Container>
+nb::object to_numpy(Container values, std::initializer_list<size_t> shape) {
+  auto owned = std::make_unique<Container>(std::move(values));
+  // NumPy wants an address even for no values.
+  static Element nothing;
+  void* data = owned->data() ? static_cast<void*>(owned->data()) : &nothing;
+  const nb::capsule owner(owned.get(), [](void* held) noexcept { delete static_cast<Container*>(held); });
+  owned.release();
+  return nb::cast(nb::ndarray<nb::numpy, Element>(data, shape, owner));
+}
+
+template <class Element>
+nb::object to_numpy(std::vector<Element> values) {
+  const size_t n = values.size();
+  return to_numpy<Element>(std::move(values), {n});
+}
+
 inline void require(bool holds, const char* message) {
   if (!holds) throw std::invalid_argument(message);
 }
 
-inline void require_shape(const Summary& summary, size_t sums, size_t histograms) {
-  require(summary.sums.size() == sums && summary.histograms.size() >= histograms, "a summary of another kind");
-}
+void bind_recipe(nb::module_& module);
+void bind_store(nb::module_& module);
+void bind_formulas(nb::module_& module);
 
 }  // namespace streameval

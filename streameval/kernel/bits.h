@@ -59,8 +59,13 @@ inline int bit_width(uint64_t x) {
 inline void prefetch([[maybe_unused]] uintptr_t address) {
 #ifdef __GNUC__
   __builtin_prefetch(reinterpret_cast<const void*>(address), 1);
+  // Without this, GCC drops a call of any function that does nothing else.
+  asm volatile("");
 #endif
 }
+inline void prefetch(const void* address) { prefetch(reinterpret_cast<uintptr_t>(address)); }
+// A loop that touches memory at random asks for that of the row this far ahead.
+constexpr size_t AHEAD = 16;
 
 }  // namespace
 }  // namespace streameval

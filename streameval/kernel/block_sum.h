@@ -81,9 +81,9 @@ inline void add_terms(ExactSum& sum, size_t n, Term term, double bound = 0) {
 }
 
 // A block of rows, with or without weights. A weight of 1 gives the same bits as no weight.
-class Rows {
+class WeightedRows {
  public:
-  Rows(size_t n, const double* weights) : n_(n), weights_(weights) {}
+  WeightedRows(size_t n, const double* weights) : n_(n), weights_(weights) {}
 
   void add_weight(ExactSum& sum) const {
     if (!weights_) return sum.add(static_cast<int64_t>(n_), 0);

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <cstddef>
-
 namespace streameval {
 
 // The rows whose scores share a key: their lowest and highest score, and the weight of each class.
-struct alignas(32) Bucket {
+// This is also the layout of a row in Python's tables of buckets.
+struct BucketRow {
   double low, high;
   double totals[2];
 };
 
-// Writes the buckets to `sorted` in order of their lowest score, in linear time. Scrambles `buckets`.
-void sort_buckets(Bucket* buckets, Bucket* sorted, size_t n);
+// In a histogram, no bucket straddles two cache lines.
+struct alignas(32) Bucket : BucketRow {};
 
 }  // namespace streameval

@@ -1,6 +1,7 @@
 // Finds a key's bucket without a search. It may fail to; the row then starts a bucket that is combined later.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -37,14 +38,26 @@ class BucketIndex {
     void put(uint64_t key, uint32_t position) const { slot(key) = (hash(key) & ~mask) | (position + 1); }
   };
 
+  // A copy starts without an index, since most copies are only read.
+  BucketIndex() = default;
+  BucketIndex(const BucketIndex&) {}
+  BucketIndex(BucketIndex&&) = default;
+  BucketIndex& operator=(const BucketIndex&) {
+    clear();
+    return *this;
+  }
+
   bool is_built() const { return !slots_.empty(); }
   void clear() { slots_.clear(); }
 
   // The multiplier is odd. With 1, a key's own low bits pick its slot; with any other, the product's upper bits do.
   void reset(int bits, uint64_t multiplier) {
-    bits_ = bits, multiplier_ = multiplier;
-    slots_.assign(size_t{1} << bits, 0);
+    // The slots come last, so that an index for which memory ran out is not built.
+    clear();
+    bits_ = bits;
+    multiplier_ = multiplier;
     detours_.assign(size_t{1} << (bits - 2), NONE);
+    slots_.assign(size_t{1} << bits, 0);
   }
 
   Homes homes() { return {slots_.data(), multiplier_, slots_.size() - 1, multiplier_ == 1 ? 0 : bits_}; }

@@ -1,14 +1,15 @@
 #include "exact_sum.h"
 
+#include <algorithm>
+
+#include "exacts.h"
+
 namespace streameval {
 namespace {
 
-constexpr int64_t BASE = int64_t{1} << 32;
 // An addition moves a digit by less than 2^33, so this many stay far inside 63 bits.
 constexpr int MAX_UNCARRIED = 1 << 20;
-
-int64_t low_digit(int64_t value) { return value & (BASE - 1); }
-int64_t high_digits(int64_t value) { return (value - low_digit(value)) / BASE; }
+constexpr int LOWEST_PLACE = -ExactSum::SCALE / 32;
 
 }  // namespace
 
@@ -16,62 +17,58 @@ void ExactSum::add(int64_t value, int exponent) {
   if (value == 0) return;
   const int position = (exponent + SCALE) / 32;
   const int64_t factor = int64_t{1} << ((exponent + SCALE) % 32);
-  cover(position, position + 2);
   const int64_t low = low_digit(value) * factor, high = high_digits(value) * factor;
-  int64_t* digit = &digits_[position - first_];
-  digit[0] += low_digit(low);
-  digit[1] += high_digits(low) + low_digit(high);
-  digit[2] += high_digits(high);
-  if (++uncarried_ > MAX_UNCARRIED) carry();
+  digits_[position] += low_digit(low);
+  digits_[position + 1] += high_digits(low) + low_digit(high);
+  digits_[position + 2] += high_digits(high);
+  touch(position, position + 3);
 }
 
-void ExactSum::merge(const ExactSum& other) {
-  if (other.digits_.empty()) return;
-  cover(other.first_, other.first_ + static_cast<int>(other.digits_.size()) - 1);
-  for (size_t i = 0; i < other.digits_.size(); ++i) digits_[other.first_ - first_ + i] += other.digits_[i];
+void ExactSum::add(const Exact& other) {
+  undefined |= other.undefined;
+  if (other.size == 0) return;
+  const int first = other.place - LOWEST_PLACE;
+  for (int i = 0; i < other.size; ++i) digits_[first + i] += other.signed_digit(i);
+  touch(first, first + other.size);
+}
+
+void ExactSum::add(const ExactSum& other) {
+  undefined |= other.undefined;
+  for (int i = other.first_; i < other.end_; ++i) digits_[i] += other.digits_[i];
+  touch(other.first_, other.end_);
   carry();
 }
 
-void ExactSum::cover(int first, int last) {
-  if (digits_.empty()) first_ = first;
-  if (first < first_) {
-    digits_.insert(digits_.begin(), first_ - first, 0);
-    first_ = first;
-  }
-  if (last - first_ >= static_cast<int>(digits_.size())) digits_.resize(last - first_ + 1);
+void ExactSum::clear() {
+  if (first_ < end_) std::fill(digits_ + first_, digits_ + end_, 0);
+  first_ = DIGITS;
+  end_ = 0;
+  uncarried_ = 0;
+  undefined = false;
+}
+
+void ExactSum::append_to(Exacts& column) const {
+  if (undefined) return column.append_undefined();
+  column.append_uncarried(digits_ + std::min(first_, end_), std::max(end_ - first_, 0), first_ + LOWEST_PLACE);
+}
+
+void ExactSum::touch(int first, int end) {
+  first_ = std::min(first_, first);
+  end_ = std::max(end_, end);
+  if (++uncarried_ > MAX_UNCARRIED) carry();
 }
 
 // Leaves every digit in [0, 2^32) but the last, which is in [-2^31, 2^31) and carries the sign.
 void ExactSum::carry() {
   uncarried_ = 0;
-  for (size_t i = 0; i < digits_.size(); ++i) {
-    if (i + 1 == digits_.size()) {
-      if (-BASE / 2 <= digits_[i] && digits_[i] < BASE / 2) return;
-      digits_.push_back(0);
+  for (int i = first_; i < end_; ++i) {
+    if (i + 1 == end_) {
+      if (-DIGIT_BASE / 2 <= digits_[i] && digits_[i] < DIGIT_BASE / 2) return;
+      ++end_;
     }
     digits_[i + 1] += high_digits(digits_[i]);
     digits_[i] = low_digit(digits_[i]);
   }
-}
-
-std::string ExactSum::to_bytes() const {
-  ExactSum carried = *this;
-  carried.carry();
-  std::string bytes(4 * (first_ + carried.digits_.size()), '\0');
-  size_t at = 4 * static_cast<size_t>(first_);
-  for (const int64_t digit : carried.digits_) {
-    for (int shift = 0; shift < 32; shift += 8) bytes[at++] = static_cast<char>(low_digit(digit) >> shift);
-  }
-  return bytes;
-}
-
-ExactSum ExactSum::from_bytes(const std::string& bytes) {
-  ExactSum sum;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    const int64_t byte = static_cast<unsigned char>(bytes[i]);
-    sum.add(i + 1 == bytes.size() && byte > 127 ? byte - 256 : byte, 8 * static_cast<int>(i) - SCALE);
-  }
-  return sum;
 }
 
 }  // namespace streameval

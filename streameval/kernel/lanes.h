@@ -119,7 +119,7 @@ struct Logarithm {
   }
 };
 
-// e^x for x <= 0, to about one unit in the last place; 0 where it would be subnormal.
+// e^x for x up to 709, to about one unit in the last place; 0 where it would be subnormal.
 inline Real exponential(Real x) {
   constexpr double ROUNDER = 0x1.8p52, LN2_UPPER = 0x1.62e42feep-1, LN2_LOWER = 0x1.a39ef35793c76p-33;
   constexpr double LOWEST = -708;

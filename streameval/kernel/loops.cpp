@@ -123,7 +123,7 @@ class BinaryTerms {
 void binary(const double* scores, const uint8_t* classes, const double* weights, size_t n, bool logits,
             ExactSum* sums) {
   const BinaryTerms terms(scores, classes, n, logits);
-  const Rows rows(n, weights);
+  const WeightedRows rows(n, weights);
   rows.add_weight(sums[BINARY_WEIGHT]);
   rows.add_rounded(sums[BINARY_LOG_LOSS], [&](size_t i) { return terms.log_loss(i); });
   rows.add_rounded(sums[BINARY_BRIER], [&](size_t i) { return terms.brier(i); }, 1);
@@ -136,6 +136,59 @@ void binary_losses(const double* scores, const uint8_t* classes, size_t n, bool 
   for (size_t i = 0; i < n; i += LANES) {
     store(log_loss + i, terms.log_loss(i));
     store(brier + i, terms.brier(i));
+  }
+}
+
+// A vector's rows are read side by side, so that each column gets a whole vector at a time.
+template <class Value>
+void lay_out_as(const Value* rows, size_t width, size_t n, double* columns, size_t stride) {
+  const size_t whole = n / LANES * LANES;
+  for (size_t first = 0; first < whole; first += LANES) {
+    for (size_t c = 0; c < width; ++c) {
+      for (size_t i = first; i < first + LANES; ++i) columns[c * stride + i] = rows[i * width + c];
+    }
+  }
+  for (size_t c = 0; whole < n && c < width; ++c) {
+    for (size_t i = whole; i < whole + LANES; ++i) columns[c * stride + i] = i < n ? rows[i * width + c] : 0;
+  }
+}
+
+void lay_out(Column matrix, size_t width, size_t start, size_t n, double* columns, size_t stride) {
+  if (matrix.type == Type::FLOAT32) {
+    lay_out_as(static_cast<const float*>(matrix.data) + start * width, width, n, columns, stride);
+  } else {
+    lay_out_as(static_cast<const double*>(matrix.data) + start * width, width, n, columns, stride);
+  }
+}
+
+// Each row's actual class as a number, and that class's score.
+struct Truth {
+  Truth(const double* columns, size_t stride, const int64_t* actual, size_t n) {
+    for (size_t i = 0; i < padded(n); ++i) {
+      const size_t c = i < n ? static_cast<size_t>(actual[i]) : 0;
+      classes[i] = static_cast<double>(c);
+      scores[i] = columns[c * stride + i];
+    }
+  }
+
+  alignas(64) double classes[BLOCK], scores[BLOCK];
+};
+
+void standings(const double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n, double* best,
+               double* ranks) {
+  const Truth truth(columns, stride, actual, n);
+  for (size_t i = 0; i < n; i += LANES) {
+    const Real own_class = load(truth.classes + i), own_score = load(truth.scores + i);
+    Real peak = load(columns + i), leader{}, ahead{}, place{};
+    for (size_t c = 0; c < classes; ++c, place += 1.0) {
+      const Real score = load(columns + c * stride + i);
+      leader = score > peak ? place : leader;
+      peak = larger(score, peak);
+      const Real if_equal = place < own_class ? splat(1) : Real{};
+      ahead += score > own_score ? splat(1) : score == own_score ? if_equal : Real{};
+    }
+    store(best + i, leader);
+    store(ranks + i, ahead);
   }
 }
 
@@ -153,27 +206,27 @@ void softmax(double* x, size_t end, size_t stride) {
 void multiclass(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights, size_t n,
                 bool logits, ExactSum* sums) {
   for (size_t i = 0; logits && i < n; i += LANES) softmax(columns + i, classes * stride, stride);
-  alignas(64) double truth[BLOCK], right[BLOCK], squares[BLOCK];
-  for (size_t i = 0; i < padded(n); ++i) {
-    const size_t c = i < n ? static_cast<size_t>(actual[i]) : 0;
-    truth[i] = static_cast<double>(c), right[i] = columns[c * stride + i], squares[i] = 0;
-  }
+  const Truth truth(columns, stride, actual, n);
+  alignas(64) double squares[BLOCK];
+  for (size_t i = 0; i < padded(n); ++i) squares[i] = 0;
   for (size_t c = 0; c < classes; ++c) {
     for (size_t i = 0; i < n; i += LANES) {
-      const Real p = load(columns + c * stride + i), miss = load(truth + i) == static_cast<double>(c) ? 1.0 - p : p;
+      const Real p = load(columns + c * stride + i);
+      const Real miss = load(truth.classes + i) == static_cast<double>(c) ? 1.0 - p : p;
       store(squares + i, load(squares + i) + miss * miss);
     }
   }
-  const Rows rows(n, weights);
+  const WeightedRows rows(n, weights);
   rows.add_weight(sums[MULTICLASS_WEIGHT]);
-  rows.add_rounded(sums[MULTICLASS_LOG_LOSS], [&](size_t i) { return -clipped_log(load(right + i)).value(); });
+  rows.add_rounded(sums[MULTICLASS_LOG_LOSS], [&](size_t i) { return -clipped_log(load(truth.scores + i)).value(); });
   rows.add_rounded(sums[MULTICLASS_BRIER], [&](size_t i) { return load(squares + i); });
 }
+
+inline Real flushed(Real x) { return magnitude(x) < MIN_VALUE ? Real{} : x; }
 
 double regression(const double* predictions, const double* actuals, const double* weights, size_t n, ExactSum* sums,
                   double* errors) {
   alignas(64) double p[BLOCK], y[BLOCK];
-  const auto flushed = [](Real x) { return magnitude(x) < MIN_VALUE ? Real{} : x; };
   Real peak{}, p_peak{}, y_peak{};
   Bits zeros{};
   for (size_t i = 0; i < n; i += LANES) {
@@ -191,7 +244,7 @@ double regression(const double* predictions, const double* actuals, const double
   const auto share = [&](size_t i, Real whole) { return whole == 0.0 ? Real{} : load(errors + i) / whole; };
   const auto is_zero = [&](size_t i) { return load(y + i) == 0.0 ? splat(1) : Real{}; };
 
-  const Rows rows(n, weights);
+  const WeightedRows rows(n, weights);
   const double p_max = largest(p_peak), y_max = largest(y_peak);
   rows.add_weight(sums[WEIGHT]);
   rows.add_exact(sums[ACTUAL], [&](size_t i) { return load(y + i); }, y_max);
@@ -210,12 +263,84 @@ double regression(const double* predictions, const double* actuals, const double
   return largest(peak);
 }
 
+// Flushes a column of terms. Returns their largest magnitude, or NaN if one is NaN.
+double flush(double* terms, size_t n) {
+  Real peak{};
+  Bits unequal{};
+  for (size_t i = 0; i < n; i += LANES) {
+    const Real term = flushed(load(terms + i));
+    store(terms + i, term);
+    peak = larger(peak, magnitude(term));
+    unequal |= where(term != term);
+  }
+  return any(unequal) ? NAN : largest(peak);
+}
+
+void product(double* a, double* b, const double* weights, size_t n, ExactSum& sum) {
+  const WeightedRows rows(n, weights);
+  const double bound = (a ? flush(a, n) : 1) * (b ? flush(b, n) : 1);
+  if (bound != bound) {
+    sum.undefined = true;
+  } else if (b) {
+    rows.add_product(sum, a, b, bound);
+  } else if (a) {
+    rows.add_exact(sum, [=](size_t i) { return load(a + i); }, bound);
+  } else {
+    rows.add_weight(sum);
+  }
+}
+
+void logarithms(double* values, size_t n) {
+  for (size_t i = 0; i < n; i += LANES) store(values + i, Logarithm::of(load(values + i)).value());
+}
+
+void exponentials(double* values, size_t n) {
+  for (size_t i = 0; i < n; i += LANES) store(values + i, exponential(load(values + i)));
+}
+
+// GCC makes this one instruction where there is one. Its own function would elsewhere be a call.
+inline size_t count_ones(uint64_t x) {
+  x -= x >> 1 & 0x5555555555555555;
+  x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
+  return ((x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56;
+}
+
+size_t count_bits(const uint64_t* words, size_t n, size_t* before) {
+  size_t count = 0;
+  for (size_t i = 0; i < n; ++i) {
+    before[i] = count;
+    count += count_ones(words[i]);
+  }
+  return count;
+}
+
+void rank_keys(Bitmap bitmap, const uint64_t* keys, size_t n, int dropped_bits, size_t* ranks) {
+  for (size_t i = 0; i < n; ++i) {
+    const uint64_t key = keys[i] >> dropped_bits, word = key / Bitmap::WORD - bitmap.first_word;
+    ranks[i] = bitmap.before[word] + count_ones(bitmap.words[word] & ((uint64_t{1} << key % Bitmap::WORD) - 1));
+  }
+}
+
 }  // namespace
 
 #define STREAMEVAL_QUOTE(name) #name
 #define STREAMEVAL_NAME(name) STREAMEVAL_QUOTE(name)
 extern const Loops STREAMEVAL_SET;
-const Loops STREAMEVAL_SET{
-    STREAMEVAL_NAME(STREAMEVAL_SET), within, classify, widen, keys, binary, binary_losses, multiclass, regression};
+const Loops STREAMEVAL_SET{STREAMEVAL_NAME(STREAMEVAL_SET),
+                           within,
+                           classify,
+                           widen,
+                           keys,
+                           binary,
+                           binary_losses,
+                           lay_out,
+                           standings,
+                           multiclass,
+                           regression,
+                           product,
+                           logarithms,
+                           exponentials,
+                           count_bits,
+                           rank_keys};
 
 }  // namespace streameval

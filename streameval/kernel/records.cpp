@@ -25,66 +25,121 @@ size_t count_lines(std::string_view text) {
   return lines;
 }
 
-size_t next_quote(std::string_view text, size_t from) {
-  // In a file that quotes its cells, the next quote is usually too near to be worth a call.
-  for (const size_t near = std::min(text.size(), from + 4); from < near; ++from) {
-    if (text[from] == '"') return from;
-  }
-  return text.find('"', from);
+bool ends_cell(char c, Dialect dialect) { return c == dialect.delimiter || is_line_end(c); }
+
+bool is_padding(char c, Dialect dialect) { return (c == ' ' || c == '\t') && c != dialect.delimiter; }
+
+size_t after_padding(std::string_view text, size_t at, Dialect dialect) {
+  while (at < text.size() && is_padding(text[at], dialect)) ++at;
+  return at;
 }
 
-// The position after the quote that closes the cell opened at `open`.
-size_t cell_end(std::string_view text, size_t open) {
-  for (size_t at = open + 1; (at = next_quote(text, at)) != NONE; at += 2) {
-    if (at + 1 == text.size() || text[at + 1] != '"') return at + 1;
+size_t before_padding(std::string_view text, size_t start, size_t at, Dialect dialect) {
+  while (at > start && is_padding(text[at - 1], dialect)) --at;
+  return at;
+}
+
+inline size_t next_quote(std::string_view text, size_t from, char quote) {
+  // In a file that quotes its cells, the next quote is usually too near to be worth a call.
+  for (const size_t near = std::min(text.size(), from + 4); from < near; ++from) {
+    if (text[from] == quote) return from;
+  }
+  return text.find(quote, from);
+}
+
+// As in Arrow's parser, a quote inside a cell (5" nail) is an ordinary character.
+inline size_t next_opening_quote(std::string_view text, size_t from, Dialect dialect) {
+  if (!dialect.quote) return NONE;
+  for (size_t at = from; (at = next_quote(text, at, dialect.quote)) != NONE; ++at) {
+    const size_t cell = before_padding(text, 0, at, dialect);
+    if (cell == 0 || ends_cell(text[cell - 1], dialect)) return at;
   }
   return NONE;
 }
 
-struct Dialect {
-  char delimiter;
-  bool ends_cell(char c) const { return c == delimiter || is_line_end(c); }
-  bool is_padding(char c) const { return (c == ' ' || c == '\t') && c != delimiter; }
+// Escapes pair off, so only an odd run of them acts on the quote at `at`. The cell's opening quote ends the run.
+bool is_escaped(std::string_view text, size_t at, char escape) {
+  size_t run = 0;
+  while (text[at - run - 1] == escape) ++run;
+  return run % 2 == 1;
+}
 
-  size_t after_padding(std::string_view text, size_t at) const {
-    while (at < text.size() && is_padding(text[at])) ++at;
-    return at;
+// The position after the quote that closes the cell opened at `open`.
+inline size_t cell_end(std::string_view text, size_t open, Dialect dialect) {
+  for (size_t at = open + 1; (at = next_quote(text, at, dialect.quote)) != NONE; ++at) {
+    if (dialect.escape && is_escaped(text, at, dialect.escape)) continue;
+    ++at;
+    if (at == text.size() || text[at] != dialect.quote) return at;
   }
+  return NONE;
+}
 
-  size_t before_padding(std::string_view text, size_t start, size_t at) const {
-    while (at > start && is_padding(text[at - 1])) --at;
-    return at;
+void append_unescaped(std::string& out, std::string_view cell, Dialect dialect) {
+  for (size_t at = 0; at < cell.size(); ++at) {
+    if (cell[at] == dialect.escape && at + 1 < cell.size()) {
+      if (cell[at + 1] == dialect.quote) {
+        out.push_back(dialect.quote);
+        ++at;
+      } else if (cell[at + 1] == dialect.escape) {
+        ++at;
+      }
+    }
+    out.push_back(cell[at]);
   }
-};
+}
+
+// `line` has a cell for each column.
+bool has_numbers(std::string_view line, char delimiter, const std::vector<bool>& is_number) {
+  constexpr std::string_view NUMBER_CHARACTERS = "0123456789+-.,eE ";
+  size_t column = 0;
+  for (const char c : line) {
+    if (c == delimiter) {
+      ++column;
+    } else if (is_number[column] && NUMBER_CHARACTERS.find(c) == NONE) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Whether the lines that the cell from `open` to `end` touches would be rows.
+bool spans_rows(std::string_view text, size_t open, size_t end, char delimiter, const std::vector<bool>& is_number) {
+  size_t start = open;
+  while (start > 0 && !is_line_end(text[start - 1])) --start;
+  size_t lines_with_numbers = 0;
+  while (start < end) {
+    const std::string_view rest = text.substr(start);
+    const std::string_view line = rest.substr(0, std::find_if(rest.begin(), rest.end(), is_line_end) - rest.begin());
+    start += line.size() + 1;
+    if (line.empty()) continue;
+    if (static_cast<size_t>(std::count(line.begin(), line.end(), delimiter)) + 1 != is_number.size()) return false;
+    lines_with_numbers += has_numbers(line, delimiter, is_number);
+  }
+  // The numbers of one true row account for one line, however many delimiters its prose happens to hold.
+  return lines_with_numbers >= 2;
+}
 
 }  // namespace
 
-Records scan_records(std::string_view text, char delimiter, bool last) {
+Records scan_records(std::string_view text, Dialect dialect, bool last) {
   // A final CR may be half of a CRLF.
   if (!last && !text.empty() && text.back() == '\r') text.remove_suffix(1);
-  const Dialect dialect{delimiter};
   Records records;
   const auto outside_quotes = [&](size_t start, size_t end) {
     while (end > start && !is_line_end(text[end - 1])) --end;
     if (end > start) records.length = end;
   };
   size_t start = 0;
-  for (size_t at = 0; delimiter && (at = next_quote(text, at)) != NONE;) {
-    // As in Arrow's parser, a quote inside a cell (5" nail) is an ordinary character.
-    const size_t cell = dialect.before_padding(text, 0, at);
-    if (cell > 0 && !dialect.ends_cell(text[cell - 1])) {
-      ++at;
-      continue;
-    }
-    records.padded_quote |= cell < at;
-    outside_quotes(start, at);
-    const size_t end = cell_end(text, at);
-    start = end == NONE ? text.size() : dialect.after_padding(text, end);
-    if (end == NONE ? last : start < text.size() && !dialect.ends_cell(text[start])) {
-      records.bad_quote = at;
+  for (size_t open; (open = next_opening_quote(text, start, dialect)) != NONE;) {
+    records.needs_tidying |= open > 0 && is_padding(text[open - 1], dialect);
+    outside_quotes(start, open);
+    const size_t end = cell_end(text, open, dialect);
+    if (dialect.escape) records.needs_tidying |= text.substr(open, end - open).find(dialect.escape) != NONE;
+    start = end == NONE ? text.size() : after_padding(text, end, dialect);
+    if (end == NONE ? last : start < text.size() && !ends_cell(text[start], dialect)) {
+      records.bad_quote = open;
       start = text.size();
     }
-    at = start;
   }
   outside_quotes(start, text.size());
   if (last && !records.bad_quote) records.length = text.size();
@@ -92,8 +147,7 @@ Records scan_records(std::string_view text, char delimiter, bool last) {
   return records;
 }
 
-Tidy tidy_records(std::string_view text, char delimiter) {
-  const Dialect dialect{delimiter};
+Tidy tidy_records(std::string_view text, Dialect dialect) {
   Tidy tidy;
   tidy.text.reserve(text.size() + 1);
   int64_t line = 0;
@@ -103,17 +157,23 @@ Tidy tidy_records(std::string_view text, char delimiter) {
     int64_t cells = 0;
     bool blank = true;
     do {
-      const size_t start = at = dialect.after_padding(text, at);
-      if (at < text.size() && text[at] == '"') {
-        at = std::min(cell_end(text, at), text.size());
+      const size_t start = at = after_padding(text, at, dialect);
+      const bool is_quoted = dialect.quote && at < text.size() && text[at] == dialect.quote;
+      if (is_quoted) {
+        at = std::min(cell_end(text, at, dialect), text.size());
         line += static_cast<int64_t>(count_lines(text.substr(start, at - start)));
       }
-      while (at < text.size() && !dialect.ends_cell(text[at])) ++at;
-      const std::string_view cell = text.substr(start, dialect.before_padding(text, start, at) - start);
-      blank &= cell.empty() || cell == "\"\"";
-      tidy.text.append(cell).push_back(delimiter);
+      while (at < text.size() && !ends_cell(text[at], dialect)) ++at;
+      const std::string_view cell = text.substr(start, before_padding(text, start, at, dialect) - start);
+      blank &= cell.empty() || (is_quoted && cell.size() == 2);
+      if (is_quoted && dialect.escape) {
+        append_unescaped(tidy.text, cell, dialect);
+      } else {
+        tidy.text.append(cell);
+      }
+      tidy.text.push_back(dialect.delimiter);
       ++cells;
-    } while (at < text.size() && text[at++] == delimiter);
+    } while (at < text.size() && text[at++] == dialect.delimiter);
     if (at < text.size() && text[at - 1] == '\r' && text[at] == '\n') ++at;
     tidy.text.back() = '\n';
     if (blank) {
@@ -124,6 +184,22 @@ Tidy tidy_records(std::string_view text, char delimiter) {
     }
   }
   return tidy;
+}
+
+std::optional<size_t> find_swallowed_rows(std::string_view text, Dialect dialect, const std::vector<bool>& is_number) {
+  // A writer that has rightly quoted this many cells leaves no stray quotes. Searching on would add 10% to 30%
+  // to the time that a file of prose takes to read.
+  constexpr size_t CONVINCING_CELLS = 100;
+  size_t rightly_quoted = 0;
+  for (size_t open, end = 0; (open = next_opening_quote(text, end, dialect)) != NONE;) {
+    end = std::min(cell_end(text, open, dialect), text.size());
+    const std::string_view cell = text.substr(open, end - open);
+    const auto needs_quotes = [&](char c) { return ends_cell(c, dialect); };
+    if (std::none_of(cell.begin(), cell.end(), needs_quotes)) continue;
+    if (spans_rows(text, open, end, dialect.delimiter, is_number)) return open;
+    if (++rightly_quoted == CONVINCING_CELLS) break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace streameval

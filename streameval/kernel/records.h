@@ -10,17 +10,24 @@
 
 namespace streameval {
 
+// The marks of a file. A quote or escape of 0 means that it has none.
+struct Dialect {
+  char delimiter, quote;
+  // As in Spark, it counts only inside a quoted cell, and only before a quote or itself.
+  char escape;
+};
+
 struct Records {
   // The length of the whole records at the start of the text, and the line ends among them.
   size_t length = 0, lines = 0;
-  // Some opening quote has spaces before it, which would make Arrow take it for an ordinary character.
-  bool padded_quote = false;
+  // Arrow would misread the text as it is: an opening quote has spaces before it, or a cell has an escape.
+  bool needs_tidying = false;
   // Where the quoted cell starts that stopped the scan: text follows its closing quote, or it has none.
   std::optional<size_t> bad_quote;
 };
 
-// `text` starts at a record. `last` says that nothing follows it. A delimiter of 0 turns quoting off.
-Records scan_records(std::string_view text, char delimiter, bool last);
+// `text` starts at a record. `last` says that nothing follows it.
+Records scan_records(std::string_view text, Dialect dialect, bool last);
 
 struct Tidy {
   std::string text;
@@ -29,6 +36,12 @@ struct Tidy {
 };
 
 // Whole records without the spaces round their cells, and without the records that have only empty cells.
-Tidy tidy_records(std::string_view text, char delimiter);
+// An escaped quote comes out doubled.
+Tidy tidy_records(std::string_view text, Dialect dialect);
+
+// Where the first quoted cell starts whose lines would be whole rows if its quotes were ordinary characters.
+// Each such line has a cell for each column, and two or more have numbers in the columns where `is_number` is set.
+// The search ends early in text that shows many cells whose quotes are needed.
+std::optional<size_t> find_swallowed_rows(std::string_view text, Dialect dialect, const std::vector<bool>& is_number);
 
 }  // namespace streameval

@@ -3,108 +3,93 @@
 #include <algorithm>
 
 namespace streameval {
-namespace {
 
-// Calls add(start, n, weights) on each block, after counting its rows.
-template <class Add>
-void for_blocks(Summary& summary, Column weights, size_t start, size_t end, Add add) {
-  alignas(64) double buffer[BLOCK];
-  for (; start < end; start += BLOCK) {
-    const size_t n = std::min(BLOCK, end - start);
-    const double* block = loops().widen(weights, start, n, buffer);
-    if (block && !summary.weighted) summary.weighted = !loops().within({block}, n, 1, 1);
-    summary.rows += n;
-    add(start, n, block);
-  }
+void Pairs::reserve(size_t more) {
+  ids_.reserve(more);
+  reserve_more(weights_, more);
 }
 
-}  // namespace
-
-void Summary::merge(Summary& other) {
-  rows += other.rows;
-  skipped += other.skipped;
-  weighted |= other.weighted;
-  max_error = std::max(max_error, other.max_error);
-  for (size_t i = 0; i < sums.size(); ++i) sums[i].merge(other.sums[i]);
-  for (size_t i = 0; i < histograms.size(); ++i) histograms[i].merge(other.histograms[i]);
-  for (const auto& [cell, weight] : other.cells) cells[cell] += weight;
-  ranks.resize(std::max(ranks.size(), other.ranks.size()));
-  for (size_t i = 0; i < other.ranks.size(); ++i) ranks[i] += other.ranks[i];
-  if (improper || other.improper) make_improper();
+void Pairs::add(Entry entry) {
+  const int64_t classes[] = {entry.actual, entry.predicted};
+  const uint32_t number = ids_.number(classes);
+  if (number == weights_.size()) weights_.push_back(0);
+  weights_[number] += entry.weight;
 }
 
-void Summary::make_improper() {
-  improper = true;
-  std::fill(sums.begin(), sums.end(), ExactSum());
-  // A binary model's scores rank its rows even so, where bare labels leave each class without a score.
-  if (cells.empty()) return;
+void Pairs::clear() {
+  ids_.truncate(0);
+  weights_.clear();
+}
+
+Summary::Summary(const Recipe& recipe)
+    : histograms(recipe.histograms * recipe.focus.layers(), Histogram(recipe.resolution)), sum_count_(recipe.sums) {}
+
+void Summary::open() {
+  if (!open_sums_.empty()) return;
+  open_sums_.resize(sum_count_);
+  for (size_t i = 0; i < closed_sums_.size(); ++i) open_sums_[i].add(closed_sums_[i]);
+  closed_sums_ = Exacts();
+}
+
+void Summary::close_sums() {
+  // Rows of ordinary sizes give sums of up to this many digits.
+  constexpr size_t USUAL_DIGITS = 5;
+  if (open_sums_.empty()) return;
+  Exacts closed;
+  closed.reserve(sum_count_, USUAL_DIGITS * sum_count_);
+  for (const ExactSum& sum : open_sums_) sum.append_to(closed);
+  closed_sums_ = std::move(closed);
+  open_sums_ = std::vector<ExactSum>();
+}
+
+void Summary::seal() {
+  for (Histogram& histogram : histograms) histogram.settle();
+  close_sums();
+}
+
+size_t Summary::bytes() const {
+  size_t total = sizeof(Summary) + closed_sums_.bytes() + pairs.size() * sizeof(Pairs::Entry);
+  for (const Histogram& histogram : histograms)
+    total += sizeof(Histogram) + histogram.buckets().size() * sizeof(Bucket);
+  return total;
+}
+
+void Summary::clear() {
+  weighted = false;
+  max_error = 0;
+  for (ExactSum& sum : open_sums_) sum.clear();
+  for (Histogram& histogram : histograms) histogram.clear();
+  pairs.clear();
   ranks.clear();
-  for (Histogram& histogram : histograms) histogram.restore(0, {});
 }
 
-void BinaryRows::add_to(Summary& summary, size_t start, size_t end) const {
-  for_blocks(summary, weights, start, end, [&](size_t first, size_t n, const double* weight) {
-    alignas(64) double buffer[BLOCK];
-    const double* score = loops().widen(scores, first, n, buffer);
-    const uint8_t* actual = static_cast<const uint8_t*>(classes.data) + first;
-    summary.histograms[0].add(score, actual, weight, n);
-    if (summary.improper) return;
-    if (logits || loops().within({score}, n, 0, 1)) {
-      loops().binary(score, actual, weight, n, logits, summary.sums.data());
-    } else {
-      summary.make_improper();
-    }
-  });
+void Summary::merge(const Summary& settled) {
+  weighted |= settled.weighted;
+  max_error = std::max(max_error, settled.max_error);
+  for (size_t i = 0; i < settled.open_sums_.size(); ++i) open_sums_[i].add(settled.open_sums_[i]);
+  for (size_t i = 0; i < settled.closed_sums_.size(); ++i) open_sums_[i].add(settled.closed_sums_[i]);
+  for (size_t i = 0; i < histograms.size(); ++i) histograms[i].merge(settled.histograms[i]);
+  pairs.reserve(settled.pairs.size());
+  for (size_t i = 0; i < settled.pairs.size(); ++i) pairs.add(settled.pairs[i]);
+  ranks.resize(std::max(ranks.size(), settled.ranks.size()));
+  for (size_t i = 0; i < settled.ranks.size(); ++i) ranks[i] += settled.ranks[i];
+  if (pairs.size() > 0 && !has_probabilities()) void_probabilities();
 }
 
-void RegressionRows::add_to(Summary& summary, size_t start, size_t end) const {
-  static constexpr uint8_t ONE_CLASS[BLOCK] = {};
-  for_blocks(summary, weights, start, end, [&](size_t first, size_t n, const double* weight) {
-    alignas(64) double p[BLOCK], y[BLOCK], errors[BLOCK];
-    const double peak = loops().regression(loops().widen(predictions, first, n, p), loops().widen(actuals, first, n, y),
-                                           weight, n, summary.sums.data(), errors);
-    summary.max_error = std::max(summary.max_error, peak);
-    for (Histogram& histogram : summary.histograms) histogram.add(errors, ONE_CLASS, weight, n);
-  });
+void Summary::void_probabilities() {
+  for (ExactSum& sum : open_sums_) sum.undefined = true;
+  ranks.clear();
+  for (Histogram& histogram : histograms) histogram.clear();
 }
 
-void LabelRows::add_to(Summary& summary, size_t start, size_t end) const {
-  const auto id = [&](Column codes, size_t row) { return class_ids[static_cast<const int64_t*>(codes.data)[row]]; };
-  for_blocks(summary, weights, start, end, [&](size_t first, size_t n, const double* weight) {
-    for (size_t i = 0; i < n; ++i)
-      summary.cells[{id(actual, first + i), id(predicted, first + i)}] += weight ? weight[i] : 1;
-    if (!summary.improper) summary.make_improper();
-  });
+bool Summary::has_probabilities() const {
+  if (!open_sums_.empty()) return !open_sums_[0].undefined;
+  return closed_sums_.size() == 0 || !closed_sums_[0].undefined;
 }
 
-void ProbabilityRows::add_to(Summary& summary, size_t start, size_t end) const {
-  const size_t classes = matrix.width, stride = (std::min(BLOCK, end - start) + 7) / 8 * 8;
-  std::vector<double> columns(classes * stride);
-  for_blocks(summary, weights, start, end, [&](size_t first, size_t n, const double* weight) {
-    const int64_t* truth = static_cast<const int64_t*>(actual.data) + first;
-    for (size_t i = 0; i < n; ++i) {
-      const double* row = static_cast<const double*>(matrix.data) + (first + i) * classes;
-      // Of equal scores the earlier class wins, for the prediction and the rank alike.
-      const size_t right = static_cast<size_t>(truth[i]);
-      size_t best = 0, rank = 0;
-      for (size_t c = 0; c < classes; ++c) {
-        columns[c * stride + i] = row[c];
-        best = row[c] > row[best] ? c : best;
-        rank += c < right ? row[c] >= row[right] : row[c] > row[right];
-      }
-      summary.cells[{class_ids[right], class_ids[best]}] += weight ? weight[i] : 1;
-      if (summary.improper) continue;
-      summary.ranks.resize(std::max(summary.ranks.size(), rank + 1));
-      summary.ranks[rank] += weight ? weight[i] : 1;
-    }
-    if (summary.improper) return;
-    loops().multiclass(columns.data(), stride, classes, truth, weight, n, logits, summary.sums.data());
-    for (size_t c = 0; c < classes; ++c) {
-      uint8_t is_class[BLOCK];
-      for (size_t i = 0; i < n; ++i) is_class[i] = static_cast<size_t>(truth[i]) == c;
-      summary.histograms[c].add(&columns[c * stride], is_class, weight, n);
-    }
-  });
+void Summary::append_sum(size_t which, Exacts& column) const {
+  if (!open_sums_.empty()) return open_sums_[which].append_to(column);
+  closed_sums_.size() ? column.append(closed_sums_[which]) : column.append(0.0);
 }
 
 }  // namespace streameval

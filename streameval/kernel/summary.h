@@ -1,63 +1,73 @@
-// What an accumulator, a slice or a time pane keeps of its rows, and how valid rows enter it.
+// What is kept of a cell's rows once they are too many to keep as they came.
 #pragma once
 
-#include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "exact_sum.h"
+#include "exacts.h"
 #include "histogram.h"
-#include "loops.h"
+#include "numbering.h"
+#include "recipe.h"
 
 namespace streameval {
 
-// An actual and a predicted class, each named by a 64-bit hash of its label. Unlike positions in a list,
-// these stay the same as more classes are learned.
-using Cell = std::pair<uint64_t, uint64_t>;
-struct CellHash {
-  size_t operator()(Cell cell) const { return static_cast<size_t>(cell.first * 3 + cell.second); }
+// The confusion matrix of several classes, without its zeros.
+class Pairs {
+ public:
+  struct Entry {
+    int64_t actual;
+    int64_t predicted;
+    double weight;
+  };
+
+  size_t size() const { return weights_.size(); }
+  Entry operator[](size_t i) const { return {ids_[i][0], ids_[i][1], weights_[i]}; }
+  // After this, adding that many entries cannot throw.
+  void reserve(size_t more);
+  void add(Entry entry);
+  void clear();
+
+ private:
+  Numbering<Tuples> ids_{Tuples(2)};
+  std::vector<double> weights_;
 };
 
-struct Summary {
-  uint64_t rows = 0, skipped = 0;
+// Rows can be added only while it is open. A sealed one is smaller, and is not changed by reading, so any number of
+// stores and threads can share it. Opening and sealing change nothing of what it says, even if memory runs out.
+class Summary {
+ public:
+  explicit Summary(const Recipe& recipe);
+
+  void open();
+  void close_sums();
+  void seal();
+  size_t bytes() const;
+
+  // These need it open.
+  ExactSum* sums() { return open_sums_.data(); }
+  void clear();
+  void merge(const Summary& settled);
+  // Multiclass: some row had a bare label, so the sums are undefined and the classes have no scores.
+  void void_probabilities();
+
+  bool has_probabilities() const;
+  void append_sum(size_t which, Exacts& column) const;
+
+  // Some weight was not 1.
   bool weighted = false;
-  // Some row had no probability, so what is kept of probabilities means nothing and stays empty.
-  bool improper = false;
   // Regression: the largest absolute error.
   double max_error = 0;
-  std::vector<ExactSum> sums;
+  // The layers of the recipe's first histogram, by depth of focus, then those of its second, and so on.
   std::vector<Histogram> histograms;
-  // Multiclass: the weight in each cell of the confusion matrix, and at each rank of the actual class.
-  std::unordered_map<Cell, double, CellHash> cells;
+  // Multiclass: the confusion matrix, and the weight at each rank of the actual class.
+  Pairs pairs;
   std::vector<double> ranks;
 
-  void merge(Summary& other);
-  void make_improper();
-};
-
-// Each of these adds rows [start, end) of columns that are already validated.
-struct BinaryRows {
-  Column scores, classes, weights;
-  bool logits;
-  void add_to(Summary& summary, size_t start, size_t end) const;
-};
-
-struct RegressionRows {
-  Column predictions, actuals, weights;
-  void add_to(Summary& summary, size_t start, size_t end) const;
-};
-
-struct LabelRows {
-  Column predicted, actual, weights;
-  const uint64_t* class_ids;
-  void add_to(Summary& summary, size_t start, size_t end) const;
-};
-
-struct ProbabilityRows {
-  Column matrix, actual, weights;
-  const uint64_t* class_ids;
-  bool logits;
-  void add_to(Summary& summary, size_t start, size_t end) const;
+ private:
+  size_t sum_count_;
+  // At most one of these two holds the sums. If neither does, they are zero.
+  std::vector<ExactSum> open_sums_;
+  Exacts closed_sums_;
 };
 
 }  // namespace streameval

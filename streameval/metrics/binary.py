@@ -1,51 +1,52 @@
 """A two-class model's rows, into a score histogram and three exact sums."""
 
-import math
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from streameval import kernel
 from streameval.core import settings
-from streameval.core.arrays import Array, Mask
+from streameval.core.accumulator import PairAccumulator, cells_of
+from streameval.core.arithmetic import ratio
+from streameval.core.arrays import Array, Floats, Mask, unwrap
 from streameval.core.columns import Categories, numbers
-from streameval.core.errors import InputError, listed, quoted
-from streameval.core.histogram import buckets_of
-from streameval.core.labels import Label, in_order, label_column, label_setting
+from streameval.core.errors import ColumnError, InputError, listed, quoted
+from streameval.core.exact import Exact
+from streameval.core.focus import Focus
+from streameval.core.intervals import around, wilson
+from streameval.core.kind import Batch, Form, Input, Kind
+from streameval.core.labels import Label, Labels, in_order, label_column, label_setting
 from streameval.core.selection import Selection, require_one_length
-from streameval.core.sums import quotient, sums_of
+from streameval.core.sifting import LabelReader, Sieve, number_sieve
+from streameval.core.summaries import Summaries
 from streameval.metrics import binary_notes
-from streameval.metrics.base import NO_ROWS, Batch, Labels, Metric, Target, require_added
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.confusion import ratio
-from streameval.metrics.intervals import around
-from streameval.metrics.ranking import Ranks
-from streameval.metrics.thresholds import Edges, Scores
+from streameval.metrics.binary_result import BinaryResult, about_binary
+from streameval.metrics.calibration import expected_calibration_error
+from streameval.metrics.ranking import Ranks, ranks_of
+from streameval.metrics.scores import Scale, ScoreColumns
+from streameval.metrics.two_columns import two_columns_hint
+
+_SKIP = "list it in ignore_labels (--ignore-label) to skip its rows"
+_NEED_PROBABILITIES = "log_loss, normalized_entropy, brier, ece, mean_prediction and calibration_ratio"
 
 
-class _Sums(NamedTuple):
-    """Weighted sums, in the kernel's order. All are zero once a score was no probability."""
-
-    weight: int
-    log_loss: int
-    brier: int
-    prediction: int
-
-
-class BinaryAccumulator(Metric[BinaryResult]):
+class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
     """AUC, average precision, log loss and confusion counts, for scores on any scale.
 
     Args:
         thresholds: Where confusion counts are kept exactly. None means 0.5, or 0 with `logits`.
         inclusive: Whether a score equal to the threshold is predicted positive.
         positive: The positive label. Labels 0/1, -1/1 and booleans need none.
+        negative: The negative label. Unless it is given, the first other label that comes is taken for it.
         ignore_labels: Labels whose rows count as skipped.
         logits: Apply the sigmoid for log loss and Brier score. Ranking and thresholds stay on the raw scale.
         higher_is_positive: False for a scorecard on which a high score is safe. A row is then predicted positive
             at or below the threshold, and a probability is read as that of the negative class.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         max_buckets: Results are exact up to this many distinct scores, and bounded beyond. None keeps every score.
+        focus: Scores, and (low, high) ranges of them, whose rows get `max_buckets` further buckets.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
     >>> result = BinaryAccumulator().update([0.5, 0.9, 0.5], [0, 1, 1]).compute()
@@ -53,172 +54,218 @@ class BinaryAccumulator(Metric[BinaryResult]):
     (0.75, 0.5)
     """
 
-    _kind = "binary"
-
     def __init__(
         self,
         *,
         thresholds: Iterable[float] | float | None = None,
         inclusive: bool = True,
         positive: Label | None = None,
+        negative: Label | None = None,
         ignore_labels: Iterable[Label] = (),
         logits: bool = False,
         higher_is_positive: bool = True,
         frequency_weights: bool = False,
         max_buckets: int | None = 65_536,
+        focus: Focus = (),
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
-        logits, max_buckets = settings.flag(logits, "logits"), settings.bucket_limit(max_buckets)
+        logits = settings.flag(logits, "logits")
         declared = settings.several((0.0 if logits else 0.5) if thresholds is None else thresholds)
-        cuts = sorted({settings.number(threshold, "a threshold") for threshold in declared})
-        self._positive = 1 if positive is None else label_setting(positive, "positive")
-        self._ignored = {label_setting(label, "ignore_labels") for label in settings.several(ignore_labels)}
-        if isinstance(self._positive, float):
-            raise InputError(f"positive cannot be the fraction {self._positive}: a label is whole, or text")
-        if self._positive in self._ignored:
-            raise InputError(f"the positive label {quoted(self._positive)} cannot be in ignore_labels")
-        self._logits, self._sign = logits, 1 if settings.flag(higher_is_positive, "higher_is_positive") else -1
-        super().__init__(
-            kernel.Summary(len(_Sums._fields), 1, max_buckets, cuts),
-            thresholds=cuts,
+        kind = BinaryKind(
+            thresholds=sorted({settings.number(threshold, "a threshold") for threshold in declared}),
             inclusive=settings.flag(inclusive, "inclusive"),
-            positive=None if positive is None else self._positive,
-            ignore_labels=in_order(self._ignored),
+            positive=None if positive is None else label_setting(positive, "positive"),
+            negative=None if negative is None else label_setting(negative, "negative"),
+            ignore_labels=in_order(label_setting(label, "ignore_labels") for label in settings.several(ignore_labels)),
             logits=logits,
-            higher_is_positive=self._sign > 0,
-            frequency_weights=settings.flag(frequency_weights, "frequency_weights"),
-            max_buckets=max_buckets,
-            missing=settings.missing_policy(missing),
+            higher_is_positive=settings.flag(higher_is_positive, "higher_is_positive"),
+            max_buckets=settings.bucket_limit(max_buckets),
+            focus=focus,
+            frequency_weights=frequency_weights,
+            missing=missing,
         )
+        super().__init__(kind)
 
-    def _named_words(self) -> frozenset[str]:
-        return frozenset(label for label in (self._positive, *self._ignored) if isinstance(label, str))
 
-    def _remember(self, labels: Labels) -> None:
-        """`labels` holds the negative label, once it has been seen."""
-        super()._remember(labels)
-        negative = next(iter(labels), None)
-        low, high = [negative, self._positive][:: self._sign]
-        self._one, self._zero, self._classes = _as_number(high), _as_number(low), {low: 0, high: 1}
+class _Sums(NamedTuple):
+    """Weighted sums, in the kernel's order. All are undefined once a score was no probability."""
 
-    def _add_plain(self, prediction: Any, actual: Any, weight: Any) -> bool:
-        if type(actual) is str:
-            return self._summary.add_binary(prediction, self._classes.get(actual), weight, 1.0, 0.0, self._logits)
-        return self._summary.add_binary(prediction, actual, weight, self._one, self._zero, self._logits)
+    weight: Exact
+    log_loss: Exact
+    brier: Exact
+    score: Exact
 
-    def _prepare(self, prediction: Array, actual: Array, weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
+
+class BinaryKind(Kind[BinaryResult]):
+    """The kernel's class 1 is the one that high scores point to. The one label to remember is the negative one."""
+
+    newer_settings: ClassVar[Mapping[str, Any]] = {"negative": None}
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self.positive: Label = 1 if given["positive"] is None else given["positive"]
+        self._ignored = frozenset(given["ignore_labels"])
+        if isinstance(self.positive, float):
+            raise InputError(f"positive cannot be the fraction {self.positive}: a label is whole, or text")
+        if self.positive in self._ignored:
+            raise InputError(f"the positive label {quoted(self.positive)} cannot be in ignore_labels")
+        self._negative: Label | None = given["negative"]
+        if self._negative is not None and (fault := self._fault(frozenset([self._negative]))):
+            raise InputError(f"negative cannot be {quoted(self._negative)}: {fault[0]}")
+        self.scale = Scale(1 if given["higher_is_positive"] else -1, given["inclusive"], given["logits"])
+        words = frozenset(label for label in (self.positive, self._negative, *self._ignored) if isinstance(label, str))
+        self.inputs = {"prediction": Input(), "actual": Input(Form.LABEL, words, stand_in=self.positive)}
+        self.recipe = kernel.Recipe.binary(
+            given["max_buckets"], given["thresholds"], self.scale.logits, mirrored=self.scale.sign < 0
+        )
+        self.about = about_binary(given["thresholds"], self.positive)
+
+    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+        scores, actual = unwrap(given[0], "prediction"), given[1]
+        if getattr(scores, "shape", ())[1:] == (2,):
+            hint = two_columns_hint(scores, actual, self.positive, self._ignored, self.scale.logits, self.scale.sign)
+            raise ColumnError("prediction", f"has shape {scores.shape}, but one value a row is needed; {hint}")
+        return super().unwrap([scores, actual])
+
+    def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
+        prediction, actual = columns
         require_one_length({"prediction": len(prediction), "actual": len(actual)})
         scores, labels = numbers(prediction, "prediction"), label_column(actual, "actual")
         absent = {"prediction": np.isnan(scores), "actual": labels.nulls()}
         ignored = labels.rows_with([label in self._ignored for label in labels.values])
-        selection = Selection({**absent, **missing}, weight, self._settings["missing"], ignored)
-        return Batch(selection, selection.keep(scores), Categories(labels.values, selection.keep(labels.codes)))
+        selection = Selection({**absent, **missing}, weight, self.settings["missing"], ignored)
+        used = Categories(labels.values, selection.keep(labels.codes))
+        is_high = used.rows_with([(label == self.positive) == (self.scale.sign > 0) for label in used.values])
+        return Batch(selection, selection.keep(scores), is_high, {"actual": used})
 
-    def _admit(self, batch: Batch) -> Labels:
-        actual: Categories = batch.actual
-        found = {actual.values[code] for code in actual.present()} - {self._positive}
-        if self._conflict(self._labels | found):
-            # Blame the first row whose label is one too many.
-            seen = set(self._labels)
-            for at in np.sort(np.unique(actual.codes, return_index=True)[1]):
-                seen |= {actual.values[actual.codes[at]]} - {self._positive}
-                if conflict := self._conflict(frozenset(seen)):
-                    break
-            if sum(isinstance(label, float) for label in found - self._labels) > len(found) / 2:
-                conflict = f"the labels look like scores, so prediction and actual may be swapped: {conflict}"
-            batch.selection.refuse("actual", actual.codes == actual.codes[at], lambda _: str(conflict))
-        return self._labels | found
+    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
+        actual = _label_reader(self.two_classes(labels), self._ignored).sieve(columns[1])
+        return [number_sieve(columns[0], "prediction"), actual] if actual else ()
 
-    def _conflict(self, labels: Labels) -> str | None:
-        skip = "list it in ignore_labels (--ignore-label) to skip its rows"
+    def is_positive(self, batch: Batch) -> Mask:
+        positive: Mask = batch.second if self.scale.sign > 0 else ~batch.second
+        return positive
+
+    def admit(self, labels: Labels, batch: Batch) -> Labels:
+        actual = batch.labels["actual"]
+        if labels.issuperset(set(actual.values) - {self.positive, None} - self._ignored):
+            return labels
+        found = {actual.values[code] for code in actual.present()} - {self.positive}
+        if self.conflict(labels | found):
+            self._blame_first_row(labels, found, batch)
+        return labels | found
+
+    def _blame_first_row(self, labels: Labels, found: set[Label], batch: Batch) -> None:
+        """Raises for the first row whose label is one too many."""
+        actual = batch.labels["actual"]
+        are_scores = sum(isinstance(label, float) for label in found - labels) > len(found) / 2
+        swap = "the labels look like scores, so prediction and actual may be swapped: " if are_scores else ""
+        for code in actual.codes[np.sort(np.unique(actual.codes, return_index=True)[1])]:
+            labels |= {actual.values[code]} - {self.positive}
+            if fault := self._fault(labels):
+                problem, remedy = swap + fault[0], fault[1]
+                batch.selection.refuse("actual", actual.codes == code, lambda _: (problem, remedy))  # noqa: B023
+
+    def conflict(self, labels: Labels) -> str | None:
+        fault = self._fault(labels)
+        return fault and "; ".join(filter(None, fault))
+
+    def _fault(self, labels: Labels) -> tuple[str, str] | None:
+        """The problem with these labels besides the positive one, and its remedy."""
         for label in in_order(labels):
             if isinstance(label, float):
-                return f"the label {label} is a fraction, not a class; {skip}"
-            if label == self._positive or label in self._ignored:
-                return f"{quoted(label)} cannot be the negative label"
-            if self._settings["positive"] is None and label not in (0, -1):
-                return (
-                    f"the label {quoted(label)} is not 0/1, -1/1 or a boolean; "
-                    f"name the positive label with positive (--positive), or {skip}"
-                )
+                return f"the label {label} is a fraction, not a class", _SKIP
+            if label == self.positive or label in self._ignored:
+                return f"{quoted(label)} cannot be the negative label", ""
+            if self._negative is not None and label != self._negative:
+                classes = f"the positive {quoted(self.positive)} nor the negative {quoted(self._negative)}"
+                return f"the label {quoted(label)} is neither {classes}", _SKIP
+            if self._negative is None and self.settings["positive"] is None and label not in (0, -1):
+                remedy = f"name the positive label with positive (--positive), or {_SKIP}"
+                return f"the label {quoted(label)} is not 0/1, -1/1 or a boolean", remedy
         if len(labels) > 1:
-            return (
-                f"there are two labels, {listed(in_order(labels))}, besides the positive {quoted(self._positive)}; "
-                f"if one is neither class, {skip}"
-            )
+            problem = f"there are two labels, {listed(in_order(labels))}, besides the positive {quoted(self.positive)}"
+            return problem, f"if one is neither class, {_SKIP}, or name the other with negative (--negative)"
         return None
 
-    def _holds_same_rows(self, other: "BinaryAccumulator") -> bool:
-        """Equality, but for the rounding of bucket totals under fractional weights."""
-        mine, theirs = np.array(buckets_of(self._summary)), np.array(buckets_of(other._summary))
-        same_buckets = np.array_equal(mine[:2], theirs[:2]) and np.allclose(mine[2:], theirs[2:], 1e-11, 0)
-        return same_buckets and self._rows_seen() == other._rows_seen() and self._summary.sums == other._summary.sums
+    def two_classes(self, labels: Labels) -> tuple[Label | None, Label | None]:
+        negative = next(iter(labels), None)
+        return (negative, self.positive) if self.scale.sign > 0 else (self.positive, negative)
 
-    def _positives(self, batch: Batch) -> Mask:
-        actual: Categories = batch.actual
-        return actual.rows_with([label == self._positive for label in actual.values])
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        return sums
 
-    def _high_class(self, batch: Batch) -> Mask:
-        """The rows of the class that high scores point to, which is the kernel's class 1."""
-        return self._positives(batch) if self._sign > 0 else ~self._positives(batch)
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> BinaryResult:
+        return self.read_with(summaries, ranks_of(summaries.histograms, summaries.rounded_rows), confidence)
 
-    def _add(self, target: Target, batch: Batch) -> None:
-        weights = batch.selection.weights
-        require_added(target.add_binary(batch.prediction, self._high_class(batch), weights, 1.0, 0.0, self._logits))
-
-    def _scores(self, summary: kernel.Summary, confidence: float) -> Scores:
-        buckets = buckets_of(summary)
-        return Scores(
-            buckets if self._sign > 0 else buckets.mirrored(),
-            self._sign,
-            self._settings["inclusive"],
-            summary.rows,
-            summary.weighted,
-            self._logits,
-            not summary.improper,
-            self._critical_value(summary, confidence),
-        )
-
-    def _result(self, summary: kernel.Summary, confidence: float, ranks: Ranks | None = None) -> BinaryResult:
-        """`ranks` replaces what the buckets would give."""
-        scores, sums = self._scores(summary, confidence), _Sums(*sums_of(summary))
-        edges, count = Edges(scores), float if summary.weighted else int
-        ranking = edges.ranking
-        ranks = ranks or ranking.ranks()
-        auc, confusion = ranks.auc, tuple(map(edges.at, self._settings["thresholds"]))
-        notes = (
-            *binary_notes.class_notes(ranking, self._positive),
-            *binary_notes.crowding_notes(ranking, scores, ranks),
-            *([binary_notes.NOT_PROBABILITIES] if summary.improper else []),
-            *binary_notes.threshold_notes(scores, confusion),
-            *binary_notes.interval_notes(ranking, scores),
-        )
-        return BinaryResult(
-            n=summary.rows,
-            skipped=summary.skipped,
-            positives=count(ranking.positives),
-            negatives=count(ranking.negatives),
+    def read_with(self, summaries: Summaries, ranks: Ranks, confidence: float) -> BinaryResult:
+        """`ranks` may be closer than the buckets alone would give."""
+        sums, histograms, scale = _Sums(*summaries.sums), summaries.histograms, self.scale
+        z = self.critical_values(summaries, confidence)
+        are_probabilities = ~np.isnan(sums.weight.signs())
+        confusion = tuple(scale.confusion(histograms, self.settings["thresholds"], z))
+        ece = expected_calibration_error(histograms, scale, are_probabilities, ranks.slack)
+        auc = ranks.auc
+        auc_ci = around(auc.bounds, z * ranks.auc_error, 0.0, 1.0)
+        gini = 2 * auc.value - 1
+        total = ranks.positives + ranks.negatives
+        base_rate = ratio(ranks.positives, total)
+        log_loss = sums.log_loss / sums.weight
+        mean_prediction = (sums.score if scale.sign > 0 else sums.weight - sums.score) / sums.weight
+        notes = [
+            *binary_notes.class_notes(ranks, self.positive),
+            *binary_notes.crowding_notes(histograms, ranks, scale),
+            binary_notes.reversal_note(ranks, summaries, scale, self.positive),
+            *binary_notes.probability_notes(histograms, are_probabilities, scale, _NEED_PROBABILITIES),
+            *binary_notes.threshold_notes(histograms, ranks, confusion, scale),
+            binary_notes.interval_note(ranks, z),
+        ]
+        return self.result(
+            BinaryResult,
+            summaries,
+            confidence,
+            notes,
+            positives=ranks.positives,
+            negatives=ranks.negatives,
             exact=ranks.exact,
             auc=auc.value,
             auc_bounds=auc.bounds,
-            auc_ci=around(auc.bounds, scores.z * ranks.auc_error, 0.0, 1.0),
-            gini=2 * auc.value - 1,
-            gini_bounds=(2 * auc.low - 1, 2 * auc.high - 1),
+            auc_ci=auc_ci,
+            gini=gini,
+            gini_bounds=(gini, gini) if ranks.exact.all() else (2 * auc.low - 1, 2 * auc.high - 1),
+            gini_ci=(2 * auc_ci[0] - 1, 2 * auc_ci[1] - 1),
             ks=ranks.ks.value,
             ks_bounds=ranks.ks.bounds,
             average_precision=ranks.average_precision.value,
             average_precision_bounds=ranks.average_precision.bounds,
-            log_loss=quotient(sums.log_loss, sums.weight),
-            brier=quotient(sums.brier, sums.weight),
-            mean_prediction=quotient(sums.prediction if self._sign > 0 else sums.weight - sums.prediction, sums.weight),
-            base_rate=ratio(ranking.positives, ranking.positives + ranking.negatives),
-            confidence=confidence,
+            log_loss=log_loss,
+            normalized_entropy=ratio(log_loss, _entropy(ranks.positives, ranks.negatives)),
+            brier=sums.brier / sums.weight,
+            ece=ece.value,
+            ece_bounds=ece.bounds,
+            mean_prediction=mean_prediction,
+            calibration_ratio=ratio(mean_prediction, base_rate),
+            base_rate=base_rate,
+            base_rate_ci=wilson(base_rate, total, z),
             confusion=confusion,
-            notes=notes if summary.rows else (NO_ROWS,),
-            _scores=scores,
+            scores=ScoreColumns(summaries, scale, are_probabilities, z),
         )
 
 
-def _as_number(label: Label | None) -> float:
-    """For the kernel, to which NaN matches no row."""
-    return float(label) if isinstance(label, int) and abs(label) <= 2**53 else math.nan
+@lru_cache(16)
+def _label_reader(two_classes: tuple[Label | None, Label | None], ignored: Labels) -> LabelReader:
+    classes = {label: at for at, label in enumerate(two_classes) if label is not None}
+    return LabelReader("actual", classes, np.uint8, ignored)
+
+
+def _entropy(positives: Floats, negatives: Floats) -> Floats:
+    """Of the two classes' shares, in nats. It is worked out from the rarer one, since the other may round to 1."""
+    rare = ratio(np.minimum(positives, negatives), positives + negatives)
+    entropy: Floats = -rare * np.log(np.where(rare > 0, rare, 1)) - (1 - rare) * np.log1p(-rare)
+    return entropy
+
+
+def binary_kind(accumulator: BinaryAccumulator) -> BinaryKind:
+    kind = cells_of(accumulator).kind
+    assert isinstance(kind, BinaryKind)
+    return kind

@@ -1,33 +1,49 @@
 """What a binary accumulator reports."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 from streameval.core import settings
 from streameval.core.errors import InputError
-from streameval.core.result import Interval, Result
+from streameval.core.fields import (
+    CORRELATION,
+    MAX_LISTED_THRESHOLDS,
+    NOT_NEGATIVE,
+    SHARE,
+    About,
+    Better,
+    Field,
+    GroupMean,
+    Unit,
+)
+from streameval.core.labels import Label
+from streameval.core.readings import Measure, entry_for, parse_number
+from streameval.core.record import Interval, names_of
+from streameval.core.result import Metrics
 from streameval.metrics.calibration import Calibration, calibration
-from streameval.metrics.confusion import BestThreshold, Confusion
-from streameval.metrics.gains import Gain, gains
+from streameval.metrics.confusion import CONFUSION_NAMES, BestThreshold, Confusion
+from streameval.metrics.gains import Gains, gains
+from streameval.metrics.meanings import BINARY, explained
 from streameval.metrics.ranking import Estimate
-from streameval.metrics.thresholds import Edges, PrecisionRecallCurve, RocCurve, Scores
+from streameval.metrics.scores import Scores
+from streameval.metrics.thresholds import Edges, PrecisionRecallCurve, RocCurve
 
 MAX_GROUPS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class BinaryResult(Result):
+class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence", "confusion", "notes")):
     """A classifier's metrics. One that is undefined is NaN, with the reason in `notes`.
 
     `auc`, `ks` and `average_precision` are exact when `exact` is true. Otherwise their ``_bounds`` certainly
     hold the exact value for these rows; that is arithmetic, where `auc_ci` is DeLong's interval at the level
     `confidence`. `confusion` has one entry per declared threshold, ascending, and is always exact.
-    `positives` and `negatives` are weighted.
+    `ece` is the expected calibration error over ten bins of equal width. `positives` and `negatives` are weighted.
+    `normalized_entropy` is `log_loss` over that of always predicting `base_rate`, and `calibration_ratio` is
+    `mean_prediction` over `base_rate`.
     """
 
-    n: int
-    skipped: int
     positives: float
     negatives: float
     exact: bool
@@ -36,34 +52,40 @@ class BinaryResult(Result):
     auc_ci: Interval
     gini: float
     gini_bounds: Interval
+    gini_ci: Interval
     ks: float
     ks_bounds: Interval
     average_precision: float
     average_precision_bounds: Interval
     log_loss: float
+    normalized_entropy: float
     brier: float
+    ece: float
+    ece_bounds: Interval
     mean_prediction: float
+    calibration_ratio: float
     base_rate: float
-    confidence: float
+    base_rate_ci: Interval
     confusion: tuple[Confusion, ...]
-    notes: tuple[str, ...]
-    _scores: Scores = field(repr=False)
+    scores: Scores = field(repr=False)
 
     def at(self, threshold: float) -> Confusion:
         """Counts and rates at any threshold. Check the entry's `exact` unless the threshold was declared."""
-        return self._edges.at(settings.number(threshold, "threshold"))
+        threshold = settings.number(threshold, "threshold")
+        declared = (entry for entry in self.confusion if entry.threshold == threshold)
+        return next(declared, None) or self.scores.at(threshold)
 
     def roc_curve(self) -> RocCurve:
         """``(fpr, tpr, thresholds)`` at every bucket edge, from the highest threshold down."""
-        return Edges(self._scores).roc_curve()
+        return Edges(self.scores).roc_curve()
 
     def pr_curve(self) -> PrecisionRecallCurve:
         """``(precision, recall, thresholds)`` by rising threshold. The last point, (1, 0), has no threshold."""
-        return Edges(self._scores).pr_curve()
+        return Edges(self.scores).pr_curve()
 
     def partial_auc(self, max_fpr: float) -> float:
         """The area under the ROC curve up to `max_fpr`, standardised as in scikit-learn: chance is 0.5."""
-        return self._partial_auc(max_fpr).value
+        return float(self._partial_auc(max_fpr).value)
 
     def partial_auc_bounds(self, max_fpr: float) -> Interval:
         """Bounds that certainly hold the exact `partial_auc`."""
@@ -72,20 +94,11 @@ class BinaryResult(Result):
     def calibration_curve(self, bins: int = 10, *, strategy: Literal["uniform", "quantile"] = "uniform") -> Calibration:
         """Observed against predicted rates, in bins of equal width ("uniform") or equal count ("quantile")."""
         by_count = settings.choice(strategy, "strategy", ("uniform", "quantile")) == "quantile"
-        return calibration(self._scores, settings.whole(bins, "bins", 1, MAX_GROUPS), by_count)
+        return calibration(self.scores, settings.whole(bins, "bins", 1, MAX_GROUPS), by_count)
 
-    @property
-    def ece(self) -> float:
-        """The expected calibration error over ten bins of equal width."""
-        return self._ece[0]
-
-    @property
-    def ece_bounds(self) -> Interval:
-        return self._ece[1]
-
-    def gains_table(self, groups: int = 10) -> tuple[Gain, ...]:
+    def gains_table(self, groups: int = 10) -> Gains:
         """Lift and cumulative recall in groups of equal size, from the scores most likely to be positive."""
-        return gains(self._scores, settings.whole(groups, "groups", 1, MAX_GROUPS))
+        return gains(self.scores, settings.whole(groups, "groups", 1, MAX_GROUPS))
 
     def best_threshold(
         self,
@@ -99,7 +112,7 @@ class BinaryResult(Result):
         Of equals, the highest; infinity means that no row is best predicted positive.
         Raises InputError if a class that is needed has no rows.
         """
-        edges, ranking = self._edges, self._edges.ranking
+        edges, ranking = Edges(self.scores), self.scores.ranking
         edges.require_rows(negatives=metric == "youden")
         if fp_cost is not None or fn_cost is not None:
             if metric is not None:
@@ -128,22 +141,70 @@ class BinaryResult(Result):
         if len(goals) != 1:
             raise InputError("threshold_for takes exactly one of recall, precision, fpr and neg_rate")
         [(rate, goal)] = goals
-        return self._edges.reaching(rate, settings.number(goal, rate, 0, 1))
-
-    @cached_property
-    def _edges(self) -> Edges:
-        return Edges(self._scores)
-
-    @cached_property
-    def _ece(self) -> tuple[float, Interval]:
-        curve = self.calibration_curve()
-        return curve.ece, curve.ece_bounds
+        return Edges(self.scores).reaching(rate, settings.number(goal, rate, 0, 1))
 
     def _partial_auc(self, max_fpr: float) -> Estimate:
-        return self._edges.ranking.partial_auc(settings.number(max_fpr, "max_fpr", 1e-12, 1))
+        return self.scores.ranking.partial_auc(settings.number(max_fpr, "max_fpr", 1e-12, 1))
 
-    @classmethod
-    def _names(cls) -> list[str]:
-        names = super()._names()
-        after_brier = names.index("brier") + 1
-        return [*names[:after_brier], "ece", "ece_bounds", *names[after_brier:]]
+
+@entry_for.register
+def _(result: BinaryResult, measure: Measure) -> Confusion | None:
+    """A rate may be read at any threshold. It needs no @ if only one is declared."""
+    if measure.at is not None:
+        return result.at(parse_number(measure.at))
+    stem = measure.name.removesuffix("_low").removesuffix("_high")
+    if stem not in CONFUSION_NAMES or stem in names_of(BinaryResult):
+        return None
+    if len(result.confusion) != 1:
+        raise InputError(f"say at which threshold {measure.name} is meant, as in {measure.name}@0.5")
+    return result.confusion[0]
+
+
+def about_binary(thresholds: list[float], positive: Label) -> About:
+    summary = "the model ranks a positive row above a negative one {auc:%} of the time{auc:ci}; guessing gives 50%"
+    group_auc = GroupMean("auc", "Group AUC", "lack a class and so an AUC")
+    return About(
+        "Binary classification",
+        explained(_fields(thresholds), BINARY),
+        group_auc,
+        at_label="threshold",
+        summary=summary,
+        convention=f"counting the label {positive!r} as positive",
+    )
+
+
+def _fields(thresholds: list[float]) -> Iterator[Field]:
+    both = "positives", "negatives"
+    yield Field("auc", "AUC", headline=1, is_exported=True, limits=SHARE, rests_on=both)
+    yield Field("average_precision", "Average precision", headline=2, is_exported=True, limits=SHARE, rests_on=both)
+    yield Field("ks", "KS", is_exported=True, is_smooth=False, rests_on=both)
+    yield Field("gini", "Gini", limits=CORRELATION, rests_on=both)
+    yield Field("log_loss", "Log loss", better=Better.LOWER, headline=3, is_exported=True, limits=NOT_NEGATIVE)
+    yield Field("normalized_entropy", "Normalized entropy", better=Better.LOWER, is_optional=True, limits=NOT_NEGATIVE)
+    yield Field("brier", "Brier score", better=Better.LOWER, is_exported=True, limits=SHARE)
+    yield Field("ece", "Calibration error", better=Better.LOWER, is_smooth=False)
+    yield Field("mean_prediction", "Mean prediction", is_exported=True, is_merit=False, limits=SHARE)
+    yield Field(
+        "calibration_ratio", "Calibration ratio", better=Better.NEARER_ONE, is_optional=True, limits=NOT_NEGATIVE
+    )
+    yield Field(
+        "base_rate",
+        "Base rate",
+        headline=4,
+        remark="{positives} positive, {negatives} negative",
+        is_exported=True,
+        is_merit=False,
+        limits=SHARE,
+    )
+    for threshold in thresholds[:MAX_LISTED_THRESHOLDS]:
+        for rate in "accuracy", "recall", "precision", "fpr", "neg_rate":
+            better = Better.LOWER if rate == "fpr" else Better.HIGHER
+            yield Field(f"{rate}@{threshold!r}", better=better, is_exported=True, is_merit=rate != "neg_rate")
+    for rate in "accuracy", "balanced_accuracy", "recall", "sensitivity", "specificity", "precision", "npv", "f1":
+        yield Field(rate, limits=SHARE)
+    yield Field("neg_rate", limits=SHARE)
+    yield Field("mcc", limits=CORRELATION)
+    yield from (Field(name, better=Better.LOWER, limits=SHARE) for name in ("fpr", "error_rate", "false_omission_rate"))
+    yield from (Field(name, unit=Unit.TOTAL, better=Better.NEITHER) for name in ("positives", "negatives"))
+    yield from (Field(name, unit=Unit.TOTAL) for name in ("tp", "tn", "predicted_positives", "predicted_negatives"))
+    yield from (Field(name, unit=Unit.TOTAL, better=Better.LOWER) for name in ("fp", "fn"))

@@ -4,10 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from streameval.core.arrays import Floats, Integers
-from streameval.core.result import UNDEFINED, Interval, Record
-from streameval.metrics.thresholds import Scores
+from streameval import kernel
+from streameval.core.arrays import Floats, Integers, Mask
+from streameval.core.histogram import Histograms
+from streameval.core.record import UNDEFINED, Interval, Record
+from streameval.core.table import arrow_table
+from streameval.metrics.ranking import Estimate, estimate
+from streameval.metrics.scores import Scale, Scores
+
+_TEN_BINS = np.linspace(0, 1, 11)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,29 +34,43 @@ class Calibration(Record):
     ece: float
     ece_bounds: Interval
 
+    def to_table(self) -> pa.Table:
+        """A row for each bin."""
+        columns = {"prob_true": self.prob_true, "prob_pred": self.prob_pred, "weight": self.weight}
+        for name, bounds in ("prob_true", self.prob_true_bounds), ("prob_pred", self.prob_pred_bounds):
+            columns |= {f"{name}_bounds_low": bounds[:, 0], f"{name}_bounds_high": bounds[:, 1]}
+        return arrow_table(columns)
+
+
+def expected_calibration_error(
+    histograms: Histograms, scale: Scale, are_probabilities: Mask, slack: Floats, edges: Floats = _TEN_BINS
+) -> Estimate:
+    """As columns, with a row for each histogram."""
+    errors = kernel.calibration_errors(histograms.table, histograms.offsets, edges[1:-1], scale.logits, scale.shift)
+    ece, doubt = np.where(are_probabilities, errors.T, np.nan)
+    return estimate(ece, ece - doubt, ece + doubt, slack)
+
 
 def calibration(scores: Scores, bins: int, by_count: bool) -> Calibration:
-    if not scores.proper or not scores.rows:
+    if not scores.are_probabilities or not scores.rows:
         return Calibration(
             np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)), np.empty((0, 2)), math.nan, UNDEFINED
         )
-    buckets, ranking = scores.buckets, scores.ranking()
-    low, high = _probabilities(scores, buckets.low), _probabilities(scores, buckets.high)
-    pos, neg = buckets.positives, buckets.negatives
-    weights, middle = pos + neg, (low + high) / 2
-    edges = _equal_count_edges(weights, high, bins, scores) if by_count else np.linspace(0, 1, bins + 1)
-    first, home, last = (edges[1:-1].searchsorted(values) for values in (low, middle, high))
+    pos, neg = scores.buckets.positives, scores.buckets.negatives
+    weights = pos + neg
+    edges = np.linspace(0, 1, bins + 1)
+    if by_count:
+        edges = _equal_count_edges(weights, _probabilities(scores, edges)[2], bins, scores)
+    low, typical, high = _probabilities(scores, edges)
+    first, home, last = (edges[1:-1].searchsorted(values) for values in (low, typical, high))
     inside = first == last
+    slack = 0 if scores.ranking.exact else scores.ranking.slack
+    ece = expected_calibration_error(scores.histogram, scores.scale, np.array([True]), np.array([slack]), edges)
 
     def per_bin(values: Floats) -> Floats:
         return np.bincount(home, values, bins).astype(np.float64)
 
-    weight, hits, predicted = per_bin(weights), per_bin(pos), per_bin(weights * middle)
-    ece = float(np.abs(hits - predicted).sum() / weight.sum())
-    # A row may lie anywhere in its bucket, and one whose bucket spans an edge may belong to another bin.
-    moved = (weights * (high - low)).sum() / 2 + 2 * (pos * (1 - low) + neg * high)[~inside].sum()
-    doubt = float(moved / weight.sum())
-
+    weight, hits, predicted = per_bin(weights), per_bin(pos), per_bin(weights * typical)
     sure, sure_hits = per_bin(weights * inside), per_bin(pos * inside)
     stray_pos, stray_neg = (_touching(first[~inside], last[~inside], part[~inside], bins) for part in (pos, neg))
     strays, kept = stray_pos + stray_neg, weight > 0
@@ -58,7 +79,6 @@ def calibration(scores: Scores, bins: int, by_count: bool) -> Calibration:
         ends = [
             np.divide(*pair, out=np.full(bins, end), where=pair[1] > 0) for end, pair in ((0.0, lowest), (1.0, highest))
         ]
-        slack = 0 if ranking.exact else ranking.slack
         widened: Floats = np.column_stack(ends)[kept] + [-slack, slack]
         return np.clip(widened, 0, 1)
 
@@ -71,17 +91,15 @@ def calibration(scores: Scores, bins: int, by_count: bool) -> Calibration:
             (per_bin(weights * low * inside) + strays * edges[:-1], sure + strays),
             (per_bin(weights * high * inside) + strays * edges[1:], sure + strays),
         ),
-        ece=ece,
-        ece_bounds=ranking.estimate(ece, ece - doubt, ece + doubt).bounds,
+        ece=ece.value.item(),
+        ece_bounds=(ece.low.item(), ece.high.item()),
     )
 
 
-def _probabilities(scores: Scores, values: Floats) -> Floats:
-    if scores.logits:
-        with np.errstate(over="ignore"):
-            sigmoids: Floats = 1 / (1 + np.exp(-values))
-        return sigmoids
-    return values if scores.sign > 0 else 1 + values
+def _probabilities(scores: Scores, edges: Floats) -> Floats:
+    """Three rows: each bucket's lowest probability, the one at which its rows are counted, and its highest."""
+    histogram, scale = scores.histogram, scores.scale
+    return kernel.bucket_probabilities(histogram.table, histogram.offsets, edges[1:-1], scale.logits, scale.shift).T
 
 
 def _equal_count_edges(weights: Floats, high: Floats, bins: int, scores: Scores) -> Floats:

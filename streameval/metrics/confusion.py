@@ -1,25 +1,35 @@
 """The four counts at a threshold, and every rate that follows from them."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from streameval.core.arithmetic import chosen, larger, ratio, root, smaller
 from streameval.core.arrays import Floats
-from streameval.core.result import UNDEFINED, Interval, Record
-from streameval.metrics.intervals import wilson
+from streameval.core.intervals import wilson
+from streameval.core.readings import bounds_of
+from streameval.core.record import Interval, Record
 
 Count = TypeVar("Count", float, Floats)
 
-
-def ratio(part: Any, whole: Any) -> Any:
-    """For numbers or arrays; NaN where the whole is zero."""
-    if isinstance(part, np.ndarray):
-        with np.errstate(invalid="ignore"):
-            return part / whole
-    return part / whole if whole else math.nan
+_COUNTS = ("tp", "fp", "fn", "tn", "predicted_positives", "predicted_negatives")
+_PROPORTIONS = (
+    "accuracy",
+    "error_rate",
+    "recall",
+    "sensitivity",
+    "specificity",
+    "fpr",
+    "precision",
+    "npv",
+    "neg_rate",
+    "false_omission_rate",
+)
+_NUMBERS = (*_COUNTS, *_PROPORTIONS, "f1", "mcc", "balanced_accuracy")
+CONFUSION_NAMES = ("threshold", "exact", *_NUMBERS, *(f"{name}_ci" for name in _PROPORTIONS), "bounds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +57,7 @@ class Counts(Generic[Count]):
     def error_rate(self) -> Count:
         return self._share(self.fp + self.fn, self.tp + self.tn)
 
-    @property
+    @cached_property
     def recall(self) -> Count:
         return self._share(self.tp, self.fn)
 
@@ -72,8 +82,18 @@ class Counts(Generic[Count]):
         return self._share(self.tn, self.fn)
 
     @property
+    def false_omission_rate(self) -> Count:
+        """The share of positives among the rows that are predicted negative: the bad rate among the approved."""
+        return self._share(self.fn, self.tn)
+
+    @property
     def f1(self) -> Count:
         return self._share(2 * self.tp, self.fp + self.fn)
+
+    @property
+    def iou(self) -> Count:
+        """Intersection over union, which is Jaccard's index."""
+        return self._share(self.tp, self.fp + self.fn)
 
     @property
     def balanced_accuracy(self) -> Count:
@@ -89,22 +109,36 @@ class Counts(Generic[Count]):
         return share
 
 
-def matthews(agreement: float, actual_spread: float, predicted_spread: float) -> float:
+def covariances(counts: Counts[Count]) -> tuple[Count, Count, Count]:
+    """The covariance of actual and predicted class, then the variance of each, all times the total weight squared.
+
+    Neither product in the covariance exceeds the geometric mean of the variances, so their difference is good to
+    the last digits of a correlation.
+    """
+    actual_spread = (counts.tp + counts.fn) * (counts.tn + counts.fp)
+    predicted_spread = counts.predicted_positives * counts.predicted_negatives
+    return counts.tp * counts.tn - counts.fp * counts.fn, actual_spread, predicted_spread
+
+
+def matthews(agreement: Any, actual_spread: Any, predicted_spread: Any) -> Any:
     """The correlation of actual and predicted classes, from their covariance and variances on one scale."""
-    correlation: float = ratio(agreement, math.sqrt(actual_spread * predicted_spread))
-    return math.copysign(1, correlation) if abs(correlation) > 1 else correlation
+    return smaller(larger(ratio(agreement, root(actual_spread * predicted_spread)), -1.0), 1.0)
 
 
 def _interval(rate: str, total: Callable[[Counts[float]], float]) -> Any:
     def wilson_interval(entry: "Confusion") -> Interval:
-        ends = [end for corner in entry._corners() for end in wilson(getattr(corner, rate), total(corner), entry._z)]
-        return _hull(ends)
+        if entry.bounds is None:
+            return wilson(getattr(entry, rate), total(entry), entry.z)
+        return _hull(
+            [end for corner in _corners(entry) for end in wilson(getattr(corner, rate), total(corner), entry.z)]
+        )
 
-    return property(wilson_interval, doc=f"The Wilson interval of `{rate}`, widened by `bounds` if not exact.")
+    wilson_interval.__doc__ = f"The Wilson interval of `{rate}`, widened by `bounds` if not exact."
+    return cached_property(wilson_interval)
 
 
-def _hull(values: list[float]) -> Interval:
-    return UNDEFINED if any(map(math.isnan, values)) else (min(values), max(values))
+def _hull(values: list[Any]) -> Interval:
+    return reduce(smaller, values), reduce(larger, values)
 
 
 def _all_rows(counts: Counts[float]) -> float:
@@ -112,7 +146,7 @@ def _all_rows(counts: Counts[float]) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Confusion(Counts[float], Record):
+class Confusion(Record, Counts[float], names=CONFUSION_NAMES, tag="threshold", counts=_COUNTS):
     """Counts and rates at one threshold.
 
     If the threshold falls inside a bucket of several scores, `exact` is false, `bounds` holds the entries
@@ -122,41 +156,50 @@ class Confusion(Counts[float], Record):
     threshold: float
     exact: bool
     bounds: "tuple[Confusion, Confusion] | None"
-    _z: float = field(repr=False)
-    _tag = "threshold"
+    # The critical value of the confidence intervals.
+    z: float = field(repr=False)
 
     accuracy_ci: ClassVar[Interval] = _interval("accuracy", _all_rows)
     error_rate_ci: ClassVar[Interval] = _interval("error_rate", _all_rows)
     recall_ci: ClassVar[Interval] = _interval("recall", lambda counts: counts.tp + counts.fn)
-    sensitivity_ci: ClassVar[Interval] = recall_ci
     specificity_ci: ClassVar[Interval] = _interval("specificity", lambda counts: counts.tn + counts.fp)
     fpr_ci: ClassVar[Interval] = _interval("fpr", lambda counts: counts.tn + counts.fp)
     precision_ci: ClassVar[Interval] = _interval("precision", lambda counts: counts.predicted_positives)
     npv_ci: ClassVar[Interval] = _interval("npv", lambda counts: counts.predicted_negatives)
     neg_rate_ci: ClassVar[Interval] = _interval("neg_rate", _all_rows)
+    false_omission_rate_ci: ClassVar[Interval] = _interval(
+        "false_omission_rate", lambda counts: counts.predicted_negatives
+    )
+
+    @cached_property
+    def sensitivity_ci(self) -> Interval:
+        return self.recall_ci
 
     @property
     def mcc(self) -> float:
-        actual_spread = (self.tp + self.fn) * (self.tn + self.fp)
-        predicted_spread = self.predicted_positives * self.predicted_negatives
-        return matthews(self.tp * self.tn - self.fp * self.fn, actual_spread, predicted_spread)
+        correlation: float = matthews(*covariances(self))
+        return correlation
 
-    def _corners(self) -> "list[Confusion]":
-        """The extremes that the true counts may take. Every rate is monotonic in each class's count."""
-        if self.bounds is None:
-            return [self]
-        return [replace(a, fp=b.fp, tn=b.tn) for a in self.bounds for b in self.bounds]
 
-    def _range(self, name: str) -> Interval:
-        return _hull([getattr(corner, name) for corner in self._corners()])
+def _corners(entry: Confusion) -> list[Confusion]:
+    """The extremes that the true counts may take. Every rate is monotonic in each class's count."""
+    ends = entry.bounds or (entry,)
+    return [replace(a, fp=b.fp, tn=b.tn) for a in ends for b in ends]
 
-    @classmethod
-    def _names(cls) -> list[str]:
-        return _NAMES
+
+@bounds_of.register
+def _(entry: Confusion, name: str) -> Interval | None:
+    if not entry.bounds or name not in _NUMBERS:
+        return None
+    values = [getattr(corner, name) for corner in _corners(entry)]
+    low, high = _hull(values)
+    # A rate that is undefined at only some corners may have any value.
+    is_open = np.isnan(low) & ~np.isnan(values).all(axis=0)
+    return chosen(is_open, -1.0 if name == "mcc" else 0.0, low), chosen(is_open, 1.0, high)
 
 
 @dataclass(frozen=True, eq=False)
-class BestThreshold(Confusion):
+class BestThreshold(Confusion, names=(*CONFUSION_NAMES, "value", "value_bounds")):
     """The best bucket edge and its `value`: F1, recall - FPR, or the total cost.
 
     The best value of any threshold, also one inside a bucket, certainly lies in `value_bounds`.
@@ -164,17 +207,3 @@ class BestThreshold(Confusion):
 
     value: float
     value_bounds: Interval
-
-    @classmethod
-    def _names(cls) -> list[str]:
-        return [*_NAMES, "value", "value_bounds"]
-
-
-_PROPORTIONS = ("accuracy", "error_rate", "recall", "sensitivity", "specificity", "fpr", "precision", "npv", "neg_rate")
-_NAMES = [
-    *("threshold", "exact", "tp", "fp", "fn", "tn", "predicted_positives", "predicted_negatives"),
-    *_PROPORTIONS,
-    *("f1", "mcc", "balanced_accuracy"),
-    *(f"{name}_ci" for name in _PROPORTIONS),
-    "bounds",
-]

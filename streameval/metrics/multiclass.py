@@ -1,43 +1,63 @@
-"""A model with several classes: its confusion cells and, from probabilities, a histogram for each class."""
+"""A model with several classes: its confusion matrix and, from probabilities, a histogram for each class."""
 
-import math
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from numbers import Integral
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.core import layout, settings
-from streameval.core.arrays import Array, Floats, Mask, column, column_or_matrix
-from streameval.core.columns import Categories, numbers
-from streameval.core.errors import InputError, listed, quoted
-from streameval.core.histogram import buckets_of
-from streameval.core.labels import Label, in_order, label_column, label_setting
-from streameval.core.result import FrozenDict
-from streameval.core.selection import Selection
-from streameval.core.summary import read_summary
-from streameval.core.sums import quotient, sums_of
-from streameval.metrics import multiclass_result as readout
-from streameval.metrics.base import NO_ROWS, Batch, Labels, Metric, Target
-from streameval.metrics.classes import MAX_CLASSES, Classes, class_ids
-from streameval.metrics.intervals import WEIGHTED, wilson
-from streameval.metrics.multiclass_result import ClassResult, MulticlassResult
-from streameval.metrics.ranking import UNKNOWN, Ranking
+from streameval.core import settings
+from streameval.core.accumulator import PairAccumulator
+from streameval.core.arrays import Array, Integers, Mask, column_names, column_or_matrix
+from streameval.core.columns import Categories, categories, numbers
+from streameval.core.errors import ColumnError, InputError, listed, quoted
+from streameval.core.exact import Exact
+from streameval.core.focus import Focus
+from streameval.core.kind import Batch, Form, Input, Kind
+from streameval.core.labels import (
+    Label,
+    Labels,
+    declared_classes,
+    in_order,
+    label_setting,
+    label_text,
+    order_by_name,
+    to_label,
+)
+from streameval.core.selection import Fault, Selection
+from streameval.core.sifting import MAX_CODES, LabelReader, Sieve
+from streameval.core.summaries import Summaries
+from streameval.metrics.classes import MAX_CLASSES, MAX_CLASSES_WITHOUT_AUC, class_ids, classes_of
+from streameval.metrics.multiclass_formulas import multiclass_fields
+from streameval.metrics.multiclass_result import MulticlassResult, about_multiclass
 
-_SUMS = ("weight", "log_loss", "brier")
+# The kernel takes float32 as it is.
+Matrix: TypeAlias = NDArray[np.floating[Any]]
+
+# Probabilities that were rounded for a file may miss a sum of 1 by this much for each class, and by this much in all.
+_TOLERANCE_PER_CLASS = 0.005
+_MAX_TOLERANCE = 0.05
 
 
-class MulticlassAccumulator(Metric[MulticlassResult]):
+class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="multiclass"):
     """Accuracy, F1 and the confusion matrix, and from probabilities each class's AUC and the log loss.
 
     A prediction is a column of labels, or an (n, classes) matrix whose rows sum to 1: within 0.005 a class,
     and at most 0.05. The most probable class is the predicted one; of equals, the first in sorted order.
+    An actual is a column of labels, or a one-hot matrix with the same columns.
 
     Args:
-        classes: In the order of the matrix's columns. With predicted labels, None learns them from the rows.
+        classes: In the order of the matrix's columns, unless those are named for the classes. A count such as 9
+            means 0 to 8. With predicted labels, None learns them from the rows.
         ignore_labels: Actual labels whose rows count as skipped.
         logits: The matrix holds logits, to which the softmax is applied.
+        auc: False keeps no histograms, so there is no AUC or average precision. That is faster and far smaller,
+            and raises the limit from 5,000 classes to 250,000.
         max_buckets: Each class's AUC is exact up to this many distinct scores, and bounded beyond.
+        focus: Probabilities, and (low, high) ranges of them, whose rows get further buckets in every class.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave `accuracy_ci` undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
@@ -45,186 +65,240 @@ class MulticlassAccumulator(Metric[MulticlassResult]):
     0.75
     """
 
-    _kind = "multiclass"
-
     def __init__(
         self,
         *,
-        classes: Iterable[Label] | None = None,
+        classes: Iterable[Label] | int | None = None,
         ignore_labels: Iterable[Label] = (),
         logits: bool = False,
+        auc: bool = True,
         max_buckets: int | None = 8192,
+        focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
-        declared = [] if classes is None else [label_setting(label, "a class") for label in settings.several(classes)]
-        self._ignored = {label_setting(label, "ignore_labels") for label in settings.several(ignore_labels)}
-        if classes is not None and not 2 <= len(set(declared)) == len(declared) <= MAX_CLASSES:
-            raise InputError(f"classes must be 2 to {MAX_CLASSES:,} different labels, not {listed(declared, 10)}")
-        self._declared, self._classes, self._labels = frozenset(declared), Classes(declared), frozenset()
-        self._columns = np.argsort([self._classes.positions[label] for label in declared])
-        max_buckets = settings.bucket_limit(max_buckets)
-        super().__init__(
-            kernel.Summary(len(_SUMS), len(declared), max_buckets),
+        auc = settings.flag(auc, "auc")
+        if isinstance(classes, Integral):
+            classes = range(settings.whole(classes, "a number of classes", 2, MAX_CLASSES_WITHOUT_AUC))
+        declared = [] if classes is None else declared_classes(settings.several(classes))
+        if excess := _too_many(len(declared), auc):
+            raise InputError(excess)
+        if classes is not None and not 2 <= len(set(declared)) == len(declared):
+            raise InputError(f"classes must be 2 or more different labels, not {listed(declared, 10)}")
+        ignored = [label_setting(label, "ignore_labels", declared) for label in settings.several(ignore_labels)]
+        kind = MulticlassKind(
             classes=declared or None,
-            ignore_labels=in_order(self._ignored),
+            ignore_labels=in_order(ignored),
             logits=settings.flag(logits, "logits"),
-            max_buckets=max_buckets,
-            frequency_weights=settings.flag(frequency_weights, "frequency_weights"),
-            missing=settings.missing_policy(missing),
+            auc=auc,
+            max_buckets=settings.bucket_limit(max_buckets),
+            focus=focus,
+            frequency_weights=frequency_weights,
+            missing=missing,
         )
+        super().__init__(kind)
 
-    def _compared_settings(self) -> dict[str, Any]:
+
+class MulticlassKind(Kind[MulticlassResult]):
+    """The labels to remember are the classes that were learned, if none were declared."""
+
+    newer_settings: ClassVar[Mapping[str, Any]] = {"auc": True}
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        if self.settings["focus"] and not given["auc"]:
+            raise InputError("focus (--focus) refines the histograms, which auc=False (--no-auc) drops; leave one out")
+        self._given_order: list[Label] = given["classes"] or []
+        self._declared = frozenset(self._given_order)
+        self._ignored = frozenset(given["ignore_labels"])
+        self._classes = classes_of(self._declared)
+        # Where each class, in sorted order, is among the columns of a user's matrix.
+        self._columns = np.argsort([self._classes.places[label] for label in self._given_order])
+        self._is_sorted = self._given_order == self._classes.labels
+        words = frozenset(label for label in self._declared | self._ignored if isinstance(label, str))
+        stand_in = next((label for label in self._given_order if label not in self._ignored), None)
+        self.inputs = {
+            "prediction": Input(Form.CLASS, words, self._given_order, stand_in),
+            "actual": Input(Form.CLASS, words, self._given_order, stand_in, takes_booleans=True),
+        }
+        self.recipe = kernel.Recipe.multiclass(given["max_buckets"], self._classes.ids, given["logits"], given["auc"])
+        self.about = about_multiclass(len(self._declared), given["auc"])
+
+    def compared_settings(self) -> Mapping[str, Any]:
         """The order of the classes says only how to read a matrix, so it does not stop a merge."""
-        return {**self._settings, "classes": in_order(self._declared) or None}
+        return {**self.settings, "classes": self._classes.labels or None}
 
-    def _named_words(self) -> frozenset[str]:
-        return frozenset(label for label in self._declared | self._ignored if isinstance(label, str))
-
-    def _remember(self, labels: Labels) -> None:
-        """`labels` holds the classes that were learned."""
-        if labels != self._labels:
-            self._classes = Classes(self._declared | labels)
-        super()._remember(labels)
-
-    def _unwrap(self, prediction: Any, actual: Any, weight: Any) -> tuple[Array, Array, Array | None]:
-        labels = column(actual, "actual")
-        predicted = column_or_matrix(prediction, "prediction")
-        is_one_row = len(labels) == 1 and len(predicted) == len(self._declared) > 0
+    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+        predicted, actual = (column_or_matrix(values, name) for name, values in zip(self.inputs, given, strict=True))
+        is_one_row = len(actual) == 1 and len(predicted) == len(self._declared) > 0
         if is_one_row and isinstance(predicted, np.ndarray) and predicted.ndim == 1:
             predicted = predicted[None]
-        return predicted, labels, None if weight is None else column(weight, "weight")
+        return [self._in_given_order(predicted, given[0]), self._in_given_order(actual, given[1])]
 
-    def _prepare(self, prediction: Array, actual: Array, weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
-        labels = label_column(actual, "actual")
-        is_matrix = getattr(prediction, "ndim", 1) == 2
-        predicted: Any = self._matrix(prediction) if is_matrix else label_column(prediction, "prediction")
-        absent = {
-            "prediction": np.isnan(predicted).any(axis=1) if is_matrix else predicted.nulls(),
-            "actual": labels.nulls(),
+    def _in_given_order(self, array: Array, container: Any) -> Array:
+        names = column_names(container, len(self._declared)) if _is_matrix(array) else []
+        order = order_by_name(names, self._given_order)
+        return array[:, order] if order else array
+
+    def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
+        given = dict(zip(self.inputs, columns, strict=True))
+        matrices = {name: self._matrix(array, name) for name, array in given.items() if _is_matrix(array)}
+        matrix, one_hot = matrices.get("prediction"), matrices.get("actual")
+        written = {name: categories(array, name) for name, array in given.items() if name not in matrices}
+        if one_hot is not None:
+            written["actual"] = self._hot_classes(one_hot)
+        labels = {
+            name: Categories([to_label(value, name, self._declared) for value in found.values], found.codes)
+            for name, found in written.items()
         }
-        ignored = labels.rows_with([label in self._ignored for label in labels.values])
-        selection = Selection({**absent, **missing}, weight, self._settings["missing"], ignored)
-        check = self._checked_matrix if is_matrix else self._checked_labels
-        return Batch(
-            selection, check(selection, predicted, "prediction"), self._checked_labels(selection, labels, "actual")
-        )
+        absent: dict[str, Any] = {
+            "prediction": labels["prediction"].nulls() if matrix is None else _rows_with_any(np.isnan(matrix)),
+            "actual": labels["actual"].nulls(),
+        }
+        ignored = labels["actual"].rows_with([label in self._ignored for label in labels["actual"].values])
+        selection = Selection({**absent, **missing}, weight, self.settings["missing"], ignored)
 
-    def _matrix(self, prediction: Array) -> Floats:
-        if prediction.shape[1] != len(self._declared):
-            known = (
-                f"there are {len(self._declared)} classes" if self._declared else "`classes` is not set to name them"
-            )
-            raise InputError(f"prediction has {prediction.shape[1]} columns, but {known}")
-        return numbers(prediction, "prediction").astype(np.float64, copy=False)
+        if one_hot is not None:
+            _require_one_hot(selection, selection.keep(one_hot))
+        scores = None if matrix is None else self._checked_matrix(selection, matrix)
+        used = {name: self._checked_labels(selection, found, name) for name, found in labels.items()}
+        if scores is not None:
+            places = np.array([self._classes.places.get(label, 0) for label in used["actual"].values], np.int64)
+            return Batch(selection, scores, places[used["actual"].codes])
+        predicted_ids, actual_ids = (class_ids(used[name].values)[used[name].codes] for name in self.inputs)
+        return Batch(selection, predicted_ids, actual_ids, used, [] if self._declared else _spellings(written, used))
 
-    def _checked_matrix(self, selection: Selection, values: Floats, name: str) -> Floats:
+    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
+        if any(map(_is_matrix, columns)) or len(self._declared or labels) > MAX_CODES:
+            return ()
+        readers = _label_readers(self._declared or labels, self._ignored, self._declared)
+        # Where classes are learned, two spellings of one number get a warning.
+        return [reader.sieve(array, bool(self._declared)) for reader, array in zip(readers, columns, strict=True)]
+
+    def _matrix(self, array: Array, name: str) -> Matrix:
+        count = len(self._declared)
+        if array.shape[1] != count:
+            known = f"there are {count} classes" if count else "`classes` is not set to name them"
+            raise ColumnError(name, f"has {array.shape[1]} columns, but {known}")
+        return numbers(array, name)
+
+    def _hot_classes(self, one_hot: Matrix) -> Categories:
+        """A row that lacks a value has no class. The others are checked once it is known which are used."""
+        places = categories(np.where(np.isnan(one_hot.max(axis=1)), -1, one_hot.argmax(axis=1)), "actual")
+        return Categories([None if at < 0 else self._given_order[at] for at in places.values], places.codes)
+
+    def _checked_matrix(self, selection: Selection, values: Matrix) -> Matrix:
+        """The used rows, with the classes in sorted order."""
         matrix = selection.keep(values)
-        if self._settings["logits"]:
-            selection.refuse(name, np.isinf(matrix.max(axis=1)), lambda _: "the largest logit must be finite")
+        if self.settings["logits"]:
+            if np.isinf(matrix).any():
+                endless = np.isinf(matrix.max(axis=1))
+                selection.refuse("prediction", endless, lambda _: "the largest logit must be finite")
         else:
-            hint = "; for logits, set logits=True (--logits)"
-            outside = (matrix.min(axis=1) < 0) | (matrix.max(axis=1) > 1)
-            selection.refuse(name, outside, lambda at: f"{listed(matrix[at].tolist(), 10)} are not all in [0, 1]{hint}")
-            totals, tolerance = matrix.sum(axis=1), min(0.005 * matrix.shape[1], 0.05)
+            outside = _rows_with_any(matrix < 0) | _rows_with_any(matrix > 1)
+            selection.refuse("prediction", outside, lambda at: _not_probabilities(matrix[at]))
+            totals = np.einsum("ij->i", matrix, dtype=np.float64)
+            tolerance = min(_TOLERANCE_PER_CLASS * matrix.shape[1], _MAX_TOLERANCE)
             off = np.abs(totals - 1) > tolerance + 1e-9
-            selection.refuse(
-                name, off, lambda at: f"the probabilities sum to {totals[at]:.6g}, not 1 ± {tolerance:g}{hint}"
-            )
-        return matrix if (np.diff(self._columns) > 0).all() else matrix.take(self._columns, axis=1)
+            selection.refuse("prediction", off, lambda at: _wrong_total(totals[at], tolerance))
+        return matrix if self._is_sorted else matrix.take(self._columns, axis=1)
 
     def _checked_labels(self, selection: Selection, labels: Categories, name: str) -> Categories:
-        kept = Categories(labels.values, selection.keep(labels.codes))
+        used = Categories(labels.values, selection.keep(labels.codes))
 
-        def problem(at: int) -> str:
-            label = kept.values[kept.codes[at]]
+        def fault(at: int) -> Fault:
+            label = used.values[used.codes[at]]
             if isinstance(label, float):
-                return f"{label} is a fraction, not a class; give probabilities as one column a class (--probability)"
-            skip = "; list it in ignore_labels (--ignore-label) to skip its rows" if name == "actual" else ""
-            return f"{quoted(label)} is not one of the classes {listed(in_order(self._declared), 10)}{skip}"
+                return f"{label} is a fraction, not a class", "give probabilities as one column a class (--probability)"
+            remedy = "list it in ignore_labels (--ignore-label) to skip its rows" if name == "actual" else ""
+            return f"{quoted(label)} is not one of the classes {listed(self._classes.labels, 10)}", remedy
 
-        strange = [x not in self._declared if self._declared else isinstance(x, float) for x in kept.values]
-        selection.refuse(name, kept.rows_with(strange), problem)
-        return kept
+        strange = [x not in self._declared if self._declared else isinstance(x, float) for x in used.values]
+        selection.refuse(name, used.rows_with(strange), fault)
+        return used
 
-    def _admit(self, batch: Batch) -> Labels:
+    def admit(self, labels: Labels, batch: Batch) -> Labels:
         if self._declared:
-            return self._labels
-        labels = self._labels.union(
-            side.values[code] for side in (batch.prediction, batch.actual) for code in side.present()
-        )
-        if conflict := self._conflict(labels):
+            return labels
+        labels = labels.union(side.values[code] for side in batch.labels.values() for code in side.present())
+        if conflict := self.conflict(labels):
             raise InputError(conflict)
         return labels
 
-    def _conflict(self, labels: Labels) -> str | None:
-        if len(labels) > MAX_CLASSES:
-            return f"there are {len(labels):,} different labels, and the limit is {MAX_CLASSES:,} classes"
+    def conflict(self, labels: Labels) -> str | None:
+        if excess := _too_many(len(labels), self.settings["auc"]):
+            return excess
         return "declared classes cannot be learned" if labels and self._declared else None
 
-    def _add(self, target: Target, batch: Batch) -> None:
-        predicted, actual, weights = batch.prediction, batch.actual, batch.selection.weights
-        if isinstance(predicted, Categories):
-            ids = class_ids([*predicted.values, *actual.values])
-            target.add_labels(predicted.codes, actual.codes + len(predicted.values), weights, ids)
-        else:
-            positions = np.array([self._classes.positions.get(label, 0) for label in actual.values], np.int64)
-            target.add_probabilities(
-                predicted, positions[actual.codes], weights, self._classes.ids, self._settings["logits"]
-            )
+    def class_ids(self, labels: Labels) -> Integers:
+        return classes_of(self._declared or labels).ids
 
-    def _result(self, summary: kernel.Summary, confidence: float) -> MulticlassResult:
-        labels, matrix, z = (
-            self._classes.labels,
-            self._classes.matrix(summary),
-            self._critical_value(summary, confidence),
-        )
-        aucs, precisions, exact = [UNKNOWN] * len(labels), [UNKNOWN] * len(labels), True
-        for at in range(0 if summary.improper else summary.histograms):
-            ranking = Ranking(buckets_of(summary, at), rounded_rows=summary.rows if summary.weighted else 0)
-            aucs[at], precisions[at], exact = ranking.auc(), ranking.average_precision(), exact and ranking.exact
-        table, scores = readout.class_metrics(matrix, aucs, precisions), readout.agreement(matrix)
-        counts, support = matrix if summary.weighted else matrix.astype(np.uint64), matrix.sum(axis=1)
-        classes = tuple(
-            ClassResult(*readout.unpacked(row), label, total)
-            for row, label, total in zip(table, labels, counts.sum(axis=1).tolist(), strict=True)
-        )
-        weight, log_loss, brier = sums_of(summary)
-        macro, hits = readout.averaged(table, np.ones(len(labels))), np.cumsum(summary.ranks).tolist() or [math.nan]
-        notes = (*readout.class_notes(classes, scores, not summary.improper), *([WEIGHTED] if math.isnan(z) else []))
-        return MulticlassResult(
-            n=summary.rows,
-            skipped=summary.skipped,
-            accuracy=scores.accuracy,
-            accuracy_ci=wilson(scores.accuracy, float(support.sum()), z),
-            balanced_accuracy=macro.recall,
-            mcc=scores.mcc,
-            kappa=scores.kappa,
-            log_loss=quotient(log_loss, weight),
-            brier=quotient(brier, weight),
-            top_k_accuracy=FrozenDict(
-                {k + 1: hits[min(k, len(hits) - 1)] / hits[-1] for k in range(len(self._declared))}
-            ),
-            exact=exact,
-            macro=macro,
-            weighted=readout.averaged(table, support),
-            classes=classes,
-            confusion=tuple(map(tuple, counts.tolist())),
-            confidence=confidence,
-            notes=notes if summary.rows else (NO_ROWS,),
-        )
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        return sums
 
-    def _write_summary(self, writer: layout.Writer, summary: kernel.Summary) -> None:
-        super()._write_summary(writer, summary)
-        self._classes.write(writer, summary)
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MulticlassResult:
+        z = self.critical_values(summaries, confidence)
+        fields, notes = multiclass_fields(summaries, classes_of(self._declared or labels), z, self.settings["auc"])
+        return self.result(MulticlassResult, summaries, confidence, notes, **fields)
 
-    def _read_summary(self, reader: layout.Reader) -> kernel.Summary:
-        summary = self._blank.copy()
-        read_summary(reader, summary, scores_need_probabilities=True)
-        self._classes.read(reader, summary)
-        self._check_stored(summary)
-        return summary
 
-    def _check_stored(self, summary: kernel.Summary) -> None:
-        super()._check_stored(summary)
-        layout.require(self._declared or summary.improper or not summary.rows, "it has scores but no classes")
+@lru_cache(8)
+def _label_readers(known: Labels, ignored: Labels, declared: Labels) -> tuple[LabelReader, LabelReader]:
+    """Of the prediction and the actual. Only an actual can be ignored."""
+    classes = classes_of(known)
+    ids = dict(zip(classes.labels, classes.ids.tolist(), strict=True))
+    return (
+        LabelReader("prediction", ids, np.int64, frozenset(), declared),
+        LabelReader("actual", ids, np.int64, ignored, declared),
+    )
+
+
+def _too_many(classes: int, auc: bool) -> str | None:
+    limit = MAX_CLASSES if auc else MAX_CLASSES_WITHOUT_AUC
+    remedy = f"; auc=False (--no-auc) allows {MAX_CLASSES_WITHOUT_AUC:,}" if auc else ""
+    fault = f"there are {classes:,} different labels, and the limit is {limit:,} classes{remedy}"
+    return fault if classes > limit else None
+
+
+def _rows_with_any(marks: Mask) -> Mask:
+    """NumPy is slow to reduce many short rows, and usually none has a mark."""
+    return np.asarray(marks.any(axis=1)) if marks.any() else np.zeros(len(marks), bool)
+
+
+def _is_matrix(array: Array) -> bool:
+    return getattr(array, "ndim", 1) == 2
+
+
+def _spellings(written: Mapping[str, Categories], used: Mapping[str, Categories]) -> list[Any]:
+    """The texts of used rows that were read as numbers, for `Batch.spellings`."""
+    return [
+        ((name, labels.values[code]), label_text(written[name].values[code]))
+        for name, labels in used.items()
+        if any(isinstance(value, str | bytes) for value in written[name].values)
+        for code in labels.present()
+        if isinstance(written[name].values[code], str | bytes) and not isinstance(labels.values[code], str)
+    ]
+
+
+def _require_one_hot(selection: Selection, matrix: Matrix) -> None:
+    ones = (matrix == 1).sum(axis=1)
+
+    def fault(at: int) -> Fault:
+        if ones[at] == np.count_nonzero(matrix[at]):
+            remedy = "several labels a row need MultilabelAccumulator (streameval multilabel)"
+            return f"a one-hot row has one 1, not {ones[at]}", remedy if ones[at] else "a row of NaN would be skipped"
+        return f"{listed(matrix[at].tolist(), 10)} are not all 0 or 1", "for soft labels, give each row's largest class"
+
+    selection.refuse("actual", (ones != 1) | (np.count_nonzero(matrix, axis=1) != 1), fault)
+
+
+def _not_probabilities(row: Matrix) -> Fault:
+    """The softmax of percentages would be a wrong probability, so logits are not suggested for them."""
+    are_percent = row.min() >= 0 and abs(row.sum() / 100 - 1) <= _MAX_TOLERANCE
+    remedy = "for percentages, divide them by 100" if are_percent else "for logits, set logits=True (--logits)"
+    return f"{listed(row.tolist(), 10)} are not all in [0, 1]", remedy
+
+
+def _wrong_total(total: float, tolerance: float) -> Fault:
+    remedy = "check that every class has its column, and that the columns are the model's probabilities"
+    return f"the probabilities sum to {total:.6g}, not 1 ± {tolerance:g}", remedy

@@ -1,19 +1,16 @@
-"""What a multiclass accumulator reports, from its confusion matrix and a ranking for each class."""
+"""What a multiclass accumulator reports."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-
-from streameval.core.arrays import Floats
-from streameval.core.errors import listed
-from streameval.core.labels import Label
-from streameval.core.result import Interval, Record, Result
-from streameval.metrics.binary_notes import WIDE
-from streameval.metrics.confusion import Counts, matthews, ratio
-from streameval.metrics.ranking import Estimate
+from streameval.core.errors import InputError, listed, quoted
+from streameval.core.fields import CORRELATION, NOT_NEGATIVE, SHARE, About, Better, Field, Unit
+from streameval.core.labels import Label, to_label
+from streameval.core.readings import Measure, entry_for
+from streameval.core.record import Interval, Record, names_of
+from streameval.core.result import Metrics
+from streameval.metrics.meanings import MULTICLASS, explained
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +20,7 @@ class ClassMetrics(Record):
     precision: float
     recall: float
     f1: float
+    iou: float
     auc: float
     auc_bounds: Interval
     average_precision: float
@@ -30,27 +28,31 @@ class ClassMetrics(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class ClassResult(ClassMetrics):
+class ClassResult(ClassMetrics, names=("label", "support", *names_of(ClassMetrics)), tag="label", counts=["support"]):
     """`support` is the weight of the rows that have this label."""
 
     label: Label
     support: float
-    _tag = "label"
-
-    @classmethod
-    def _names(cls) -> list[str]:
-        return ["label", "support", *ClassMetrics._names()]
 
 
 @dataclass(frozen=True, eq=False)
-class MulticlassResult(Result):
+class ConfusedPair(Record):
+    """`count` is the weight of the rows with these two classes, and `share` is its part of the actual class's."""
+
+    actual: Label
+    predicted: Label
+    count: float
+    share: float
+
+
+@dataclass(frozen=True, eq=False)
+class MulticlassResult(Metrics, column_names={"most_confused": None}):
     """`confusion[i][j]` counts the rows of class `classes[i]` that were predicted as `classes[j]`; classes are sorted.
 
+    It is empty beyond 5,000 classes. `most_confused` has its ten largest entries off the diagonal, at any size.
     `log_loss`, `brier`, `top_k_accuracy` (by k) and each `auc` and `average_precision` need probabilities.
     """
 
-    n: int
-    skipped: int
     accuracy: float
     accuracy_ci: Interval
     balanced_accuracy: float
@@ -64,64 +66,47 @@ class MulticlassResult(Result):
     weighted: ClassMetrics
     classes: tuple[ClassResult, ...]
     confusion: tuple[tuple[float, ...], ...]
-    confidence: float
-    notes: tuple[str, ...]
+    most_confused: tuple[ConfusedPair, ...]
 
 
-class Agreement(NamedTuple):
-    accuracy: float
-    mcc: float
-    kappa: float
+@entry_for.register
+def _(result: MulticlassResult, measure: Measure) -> ClassResult | None:
+    if measure.at is None or measure.name == "top_k_accuracy":
+        return None
+    by_label = {entry.label: entry for entry in result.classes}
+    label = to_label(measure.at, "a rule", by_label)
+    if label in by_label:
+        return by_label[label]
+    if result.top_k_accuracy:
+        raise InputError(f"{quoted(measure.at)} is not one of the classes {listed(by_label, 10)}")
+    # A class that is learned from the rows may not have come yet.
+    nan = math.nan
+    return ClassResult(nan, nan, nan, nan, nan, (nan, nan), nan, (nan, nan), measure.at, nan)
 
 
-def agreement(matrix: Floats) -> Agreement:
-    actual, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
-    total, correct = float(actual.sum()), float(matrix.trace())
-
-    def unlike(first: Floats, second: Floats) -> float:
-        """The weight of the pairs, one from each, whose classes differ."""
-        return float((first * (second.sum() - second)).sum())
-
-    covariance = correct * total - float((actual * predicted).sum())
-    mcc = matthews(covariance, unlike(actual, actual), unlike(predicted, predicted))
-    return Agreement(min(ratio(correct, total), 1.0), mcc, ratio(covariance, unlike(actual, predicted)))
+def about_multiclass(declared_classes: int, has_auc: bool) -> About:
+    summary = "the model names the right class {accuracy} of the time{accuracy:ci}"
+    return About(
+        "Multiclass classification", explained(_fields(declared_classes, has_auc), MULTICLASS), summary=summary
+    )
 
 
-def class_metrics(matrix: Floats, aucs: Sequence[Estimate], precisions: Sequence[Estimate]) -> Floats:
-    """A row for each class, which `unpacked` names."""
-    tp, errors = matrix.diagonal(), matrix - np.diag(matrix.diagonal())
-    counts = Counts(tp, errors.sum(axis=0), errors.sum(axis=1), np.zeros_like(tp))
-    rankings = np.reshape(aucs, (-1, 3)), np.reshape(precisions, (-1, 3))
-    return np.column_stack([counts.precision, counts.recall, counts.f1, *rankings])
-
-
-def unpacked(row: Floats) -> tuple[float, float, float, float, Interval, float, Interval]:
-    precision, recall, f1, auc, auc_low, auc_high, average, average_low, average_high = row.tolist()
-    return precision, recall, f1, auc, (auc_low, auc_high), average, (average_low, average_high)
-
-
-def averaged(table: Floats, weights: Floats) -> ClassMetrics:
-    counted = np.where(np.isnan(table), 0, weights[:, None])
-    return ClassMetrics(*unpacked(ratio((np.nan_to_num(table) * counted).sum(axis=0), counted.sum(axis=0))))
-
-
-def class_notes(classes: Sequence[ClassResult], scores: Agreement, has_scores: bool) -> Iterator[str]:
-    if absent := [entry.label for entry in classes if not entry.support]:
-        metrics = "recall, auc and average_precision are" if has_scores else "recall is"
-        yield f"No row has the class {listed(absent, 10)}, whose {metrics} undefined and left out of the averages."
-    if unpredicted := [entry.label for entry in classes if math.isnan(entry.precision)]:
-        yield (
-            f"No row is predicted as {listed(unpredicted, 10)}, whose precision (and f1, if no row has it either) "
-            "is undefined and left out of the averages."
-        )
-    if math.isnan(scores.mcc):
-        also = " So is auc." if has_scores and len(absent) == len(classes) - 1 else ""
-        undefined = "mcc and kappa are" if math.isnan(scores.kappa) else "mcc is"
-        yield f"The actual or the predicted class is the same in every row, so {undefined} undefined.{also}"
-    if not has_scores:
-        yield "auc, average_precision, log_loss, brier and top_k_accuracy need probabilities for every row."
-    if wide := [entry.label for entry in classes if entry.auc_bounds[1] - entry.auc_bounds[0] > WIDE]:
-        yield (
-            f"The AUC bounds of {listed(wide, 10)} are more than {WIDE} apart, because many scores share a bucket; "
-            "raise max_buckets (--max-buckets) to narrow them."
-        )
+def _fields(declared_classes: int, has_auc: bool) -> Iterator[Field]:
+    yield Field("accuracy", "Accuracy", headline=2, is_exported=True, limits=SHARE)
+    yield Field("balanced_accuracy", "Balanced accuracy", is_exported=True, limits=SHARE)
+    yield Field("macro.f1", "Macro F1", headline=1, is_exported=True, limits=SHARE)
+    yield Field("macro.iou", "Mean IoU", limits=SHARE)
+    yield Field("mcc", "MCC", is_exported=True, limits=CORRELATION)
+    yield Field("kappa", "Kappa", limits=CORRELATION)
+    if has_auc:
+        yield Field("macro.auc", "Macro AUC", headline=3, is_optional=True, is_exported=True, limits=SHARE)
+    yield Field(
+        "log_loss", "Log loss", better=Better.LOWER, headline=4, is_optional=True, is_exported=True, limits=NOT_NEGATIVE
+    )
+    yield Field("brier", "Brier score", better=Better.LOWER, is_optional=True, is_exported=True, limits=NOT_NEGATIVE)
+    for k in 2, 5:
+        if k < declared_classes:
+            yield Field(f"top_k_accuracy@{k}", f"Top-{k} accuracy", is_optional=True, limits=SHARE)
+    yield from (Field(name, limits=SHARE) for name in ("precision", "recall", "f1", "iou", "auc", "average_precision"))
+    yield Field("top_k_accuracy", limits=SHARE)
+    yield Field("support", unit=Unit.TOTAL, better=Better.NEITHER)

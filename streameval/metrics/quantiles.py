@@ -1,20 +1,25 @@
-"""Quantiles of the absolute error, from its histogram."""
+"""Quantiles of what a one-class histogram holds, such as absolute errors."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from streameval import kernel
-from streameval.core.histogram import buckets_of
-from streameval.core.result import UNDEFINED, Interval, Record
+from streameval.core import settings
+from streameval.core.arithmetic import ratio
+from streameval.core.arrays import Floats, Mask
+from streameval.core.exact import Exact
+from streameval.core.record import Interval, Record
+from streameval.core.summaries import Summaries
+from streameval.metrics.ranking import rounding_slack
 
 
 @dataclass(frozen=True, eq=False)
-class Quantile(Record):
-    """The smallest absolute error that at least the share `q` of the rows do not exceed; certainly within `bounds`."""
+class Quantile(Record, tag="q", column_names={"value": "quantile", "bounds": "quantile_bounds", "exact": None}):
+    """The smallest value that at least the share `q` of the rows do not exceed; it is certainly within `bounds`."""
 
     q: float
     value: float
@@ -22,24 +27,56 @@ class Quantile(Record):
     exact: bool
 
 
-def quantiles_of(summary: kernel.Summary, levels: Sequence[float]) -> tuple[Quantile, ...]:
-    if not levels or not summary.rows:
-        return tuple(Quantile(q, math.nan, UNDEFINED, True) for q in levels)
-    errors = buckets_of(summary)
-    totals = np.cumsum(errors.negatives)
+def quantile_levels(levels: Iterable[float]) -> list[float]:
+    return sorted({settings.number(level, "a quantile", 0, 1) for level in settings.several(levels)})
+
+
+def quantiles_of(summaries: Summaries, levels: Sequence[float]) -> tuple[Quantile, ...]:
+    """For each level, one record of columns."""
+    if not levels:
+        return ()
+    total = summaries.histograms.counts_at(summaries.histograms.sizes[:, None]).tn[:, 0]
+    is_whole = _is_whole(summaries, total)
+    return tuple(_quantile(summaries, q, total, is_whole) for q in levels)
+
+
+def _quantile(summaries: Summaries, q: float, total: Floats, is_whole: Mask) -> Quantile:
+    histograms = summaries.histograms
+    top = np.maximum(histograms.sizes - 1, 0)[:, None]
+    if q in (0, 1):
+        end: Any = (histograms.buckets_at(top).high if q else histograms.buckets_at(0 * top).low)[:, 0]
+        return Quantile(q, end, (end, end), True)
+
+    # As the decimal that was written: 0.07 of 100 rows is 7, where the float product is just above.
+    numerator, denominator = Fraction(repr(q)).as_integer_ratio()
+    scaled_goal = Exact.of(total) * numerator
+    goal = scaled_goal / denominator
+    whole_goal = np.ceil(goal)
+    whole_goal += (scaled_goal - Exact.of(whole_goal) * denominator).signs() > 0
     # Totals of fractional weights are rounded, so a goal that close to a bucket's edge may lie on either side.
-    rounded = totals[-1] > 2**53 or (errors.negatives % 1).any()
-    slack = (summary.rows + 64) * 2.0**-51 if rounded else 0.0
+    slack = rounding_slack(0.0, summaries.rows)
+    goals = np.column_stack([np.where(is_whole, whole_goal, goal * (1 + side * slack)) for side in (-1, 1)])
+    edges_under = kernel.count_below(histograms.edge_counts[:, 3], histograms.edge_offsets, goals, False)
+    places = np.clip(edges_under - 1, 0, top)
 
-    def quantile(q: float) -> Quantile:
-        # As the decimal that was written: 0.07 of 100 rows is 7, where the float product is just above.
-        goal = float(Fraction(repr(q)) * Fraction(totals[-1]))
-        if q in (0, 1):
-            end = float(errors.high[-1] if q else errors.low[0])
-            return Quantile(q, end, (end, end), True)
-        at, last = totals[:-1].searchsorted([goal * (1 - slack), goal * (1 + slack)])
-        low, top, high = float(errors.low[at]), float(errors.high[at]), float(errors.high[last])
-        reached = min(max(1 - float(totals[at] - goal) / float(errors.negatives[at]), 0), 1)
-        return Quantile(q, min(low + (top - low) * reached, top), (low, high), low == high)
+    found = histograms.buckets_at(places)
+    low, first_high, high = found.low[:, 0], found.high[:, 0], found.high[:, 1]
+    up_to_first = histograms.counts_at(np.minimum(places[:, :1] + 1, histograms.sizes[:, None])).tn[:, 0]
+    reached = np.clip(1 - ratio(up_to_first - goal, found.negatives[:, 0]), 0, 1)
+    # A bucket that ends at an infinity has no width to go along, and gives NaN, which `fmin` passes over.
+    with np.errstate(invalid="ignore", over="ignore"):
+        value = np.fmin(low + (first_high - low) * reached, first_high)
+    columns: Any = value, (low, high), ~(low < high)
+    return Quantile(q, *columns)
 
-    return tuple(map(quantile, levels))
+
+def _is_whole(summaries: Summaries, total: Floats) -> Mask:
+    """Whether the buckets' weights are whole numbers that were added up without rounding.
+
+    A bucket that has swallowed a far lighter row looks whole too, but then the exact sum of the weights differs.
+    """
+    histograms = summaries.histograms
+    fractions = np.flatnonzero(histograms.buckets.negatives % 1)
+    has_fraction = np.diff(fractions.searchsorted(histograms.offsets)) > 0
+    is_whole: Mask = (total < 2**53) & ~has_fraction & ((summaries.sums[0] - total).signs() == 0)
+    return is_whole

@@ -1,122 +1,191 @@
-"""AUC, average precision and KS from buckets, each with bounds that certainly hold the exact value."""
+"""AUC, average precision and KS, each with bounds that certainly hold the exact value.
+
+The sums over buckets are the kernel's, in ranking.cpp. This module turns them into estimates.
+"""
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats
-from streameval.core.histogram import Buckets
-from streameval.core.result import Interval
-from streameval.metrics.intervals import variance_of_mean
+from streameval import kernel
+from streameval.core.arithmetic import larger, ratio, root, smaller
+from streameval.core.arrays import Floats, Integers, Mask
+from streameval.core.histogram import EdgeCounts, Histograms
+from streameval.core.intervals import variance_of_mean
+
+# Bounds further apart than this get a note, and are printed before the estimate.
+WIDE = 0.001
+# The one remedy that narrows any bounds: doubling the buckets does little for scores that crowd.
+KEEP_EVERY_SCORE = "max_buckets=None (--max-buckets none) keeps every score, in memory that grows with them"
 
 
 class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
+    """Numbers, or columns of them."""
+
+    value: Any
+    low: Any
+    high: Any
 
     @property
-    def bounds(self) -> Interval:
+    def bounds(self) -> tuple[Any, Any]:
         return self.low, self.high
+
+    @property
+    def is_wide(self) -> Any:
+        return self.high - self.low > WIDE
 
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
-class Ranks(NamedTuple):
-    """Everything that depends on the order of the rows."""
+def rounding_slack(buckets: Any, rounded_rows: Any) -> Any:
+    """Covers the rounding of a sum over the buckets, and of totals that were added up from `rounded_rows` weights."""
+    return (buckets + rounded_rows + 64) * 2.0**-51
 
-    exact: bool
+
+def estimate(value: Any, low: Any, high: Any, slack: Any) -> Estimate:
+    """Of a metric that runs from 0 to 1. `slack` is 0 where the histogram is exact."""
+    value = smaller(value, 1.0)
+    if not np.any(slack):
+        return Estimate(value, value, value)
+    return Estimate(value, smaller(larger(low - slack, 0.0), value), smaller(high + slack, 1.0))
+
+
+class RankSums(NamedTuple):
+    """The columns of `Ranks` in the kernel's ranking.h, which explains them."""
+
+    positives: Floats
+    negatives: Floats
+    mixed_buckets: Floats
+    auc: Floats
+    auc_low: Floats
+    auc_high: Floats
+    average_precision: Floats
+    average_precision_low: Floats
+    average_precision_high: Floats
+    ks: Floats
+    ks_high: Floats
+    positive_mean: Floats
+    positive_squares: Floats
+    negative_mean: Floats
+    negative_squares: Floats
+    most_pairs_at: Floats
+    most_weight_at: Floats
+
+
+def rank_sums(histograms: Histograms, tier: tuple[float, float, float, float] | None = None) -> RankSums:
+    """A `tier` is part of a longer ranking: the positives and negatives above it, and then those of the whole."""
+    return RankSums(*kernel.rank(histograms.table, histograms.offsets, tier).T)
+
+
+class Ranks(NamedTuple):
+    """Everything that depends on the order of the rows, with a row for each histogram."""
+
+    positives: Floats
+    negatives: Floats
+    exact: Mask
     auc: Estimate
     average_precision: Estimate
     ks: Estimate
-    auc_error: float
+    auc_error: Floats
+    # How far rounding may have moved the bounds. It is 0 where no bucket has several scores.
+    slack: Floats
+    # The place of the bucket that does most to make the bounds wide.
+    most_crowded: Integers
 
 
-class Shares(NamedTuple):
-    """One band's part in an exact ranking."""
+def ranks_of(histograms: Histograms, rounded_rows: Floats) -> Ranks:
+    sums = rank_sums(histograms)
+    exact = sums.mixed_buckets == 0
+    slack = rounding_slack(histograms.sizes, rounded_rows) * ~exact
+    auc = estimate(sums.auc, sums.auc_low, sums.auc_high, slack)
+    spreads = ratio(sums.positive_squares, sums.positives), ratio(sums.negative_squares, sums.negatives)
+    return Ranks(
+        positives=sums.positives,
+        negatives=sums.negatives,
+        exact=exact,
+        auc=auc,
+        average_precision=estimate(
+            sums.average_precision, sums.average_precision_low, sums.average_precision_high, slack
+        ),
+        ks=estimate(sums.ks, sums.ks, sums.ks_high, slack),
+        auc_error=delong_error(spreads, sums.positives, sums.negatives),
+        slack=slack,
+        most_crowded=np.where(auc.is_wide, sums.most_pairs_at, sums.most_weight_at).astype(np.int64),
+    )
 
-    auc: float
-    average_precision: float
-    ks: float
-    positive_spread: float
-    negative_spread: float
+
+def crowded_ends(histograms: Histograms, ranks: Ranks, each: int) -> Floats:
+    """For summaries with `each` histograms: the ends of the most crowded bucket of the least certain AUC."""
+    widest = np.nan_to_num(ranks.auc.high - ranks.auc.low).reshape(-1, each).argmax(axis=1)
+    ends = np.hstack(histograms.buckets_at(ranks.most_crowded[:, None])[:2])
+    chosen: Floats = ends[np.arange(len(widest)) * each + widest]
+    return chosen
 
 
-def combined(bands: Sequence[Shares], positives: float, negatives: float, centre: float) -> Ranks:
-    """`centre` is the value about which the bands took their spreads."""
-    auc, average_precision, _, *spreads = (math.fsum(column) for column in zip(*bands, strict=True))
-    values = min(auc, 1.0), min(average_precision, 1.0), max(band.ks for band in bands)
-    error = delong_error([spread - (auc - centre) ** 2 for spread in spreads], positives, negatives)
-    first, second, third = (Estimate(value, value, value) for value in values)
-    return Ranks(True, first, second, third, error)
+def made_exact(ranks: Ranks, tiers: Sequence[RankSums]) -> Ranks:
+    """The ranks of one histogram, with what its rows gave when they were ranked tier by tier."""
+    sums = RankSums(*map(np.concatenate, zip(*tiers, strict=True)))
+
+    def point(value: float) -> Estimate:
+        return estimate(np.array([value]), None, None, 0)
+
+    def spread(weights: Floats, means: Floats, squares: Floats) -> Any:
+        """The squares within the tiers, and those between them."""
+        mean = ratio(math.fsum(weights * means), math.fsum(weights))
+        return ratio(math.fsum(squares + weights * (means - mean) ** 2), math.fsum(weights))
+
+    spreads = (
+        spread(sums.positives, sums.positive_mean, sums.positive_squares),
+        spread(sums.negatives, sums.negative_mean, sums.negative_squares),
+    )
+    return ranks._replace(
+        exact=np.array([True]),
+        auc=point(math.fsum(sums.auc)),
+        average_precision=point(math.fsum(sums.average_precision)),
+        ks=point(sums.ks.max()),
+        auc_error=delong_error(spreads, ranks.positives, ranks.negatives),
+    )
 
 
-def delong_error(spreads: Sequence[float], positives: float, negatives: float) -> float:
+def delong_error(spreads: Sequence[Any], positives: Any, negatives: Any) -> Any:
     """The standard error of an AUC, or of a difference of two, from the spread of each class's placements."""
-    return math.sqrt(variance_of_mean(spreads[0], positives) + variance_of_mean(spreads[1], negatives))
+    return root(variance_of_mean(spreads[0], positives) + variance_of_mean(spreads[1], negatives))
 
 
-def running(weights: Floats, start: float = 0) -> Floats:
-    """`start`, and the total after each weight."""
-    totals = np.empty(len(weights) + 1)
-    totals[0], totals[1:] = start, weights
-    return np.add.accumulate(totals, out=totals)
+def placements(histograms: Histograms) -> tuple[Floats, Floats]:
+    """For a positive and a negative in each bucket: the share of its pairs that are in the right order."""
+    counts = EdgeCounts(*histograms.edge_counts.T)
+    under = np.arange(len(histograms.table)) + histograms.owners
+    lowest = histograms.edge_offsets[histograms.owners]
+    negatives_above, positives_above = (above[under + 1] + above[under] for above in (counts.fp, counts.tp))
+    return 1 - ratio(negatives_above, 2 * counts.fp[lowest]), ratio(positives_above, 2 * counts.tp[lowest])
+
+
+def running(weights: Floats) -> Floats:
+    """0, and the total after each weight."""
+    return np.concatenate([[0.0], weights.cumsum()])
 
 
 class Ranking:
-    """Buckets from the highest score down. Edge k lies under the first k of them.
+    """One histogram's buckets from the highest score down. Edge k lies under the first k of them.
 
     Only the order of rows inside a `mixed` bucket, one of several scores, is unknown.
-
-    The buckets may be one band of a longer ranking, under rows that weigh `above` and in a whole that weighs
-    `totals` (both as positives, negatives). AUC and average precision are then the band's share.
     """
 
-    def __init__(
-        self,
-        buckets: Buckets,
-        *,
-        rounded_rows: int = 0,
-        above: tuple[float, float] = (0, 0),
-        totals: tuple[float, float] | None = None,
-    ) -> None:
-        self.low, self.high = buckets.low[::-1], buckets.high[::-1]
-        self.pos, self.neg = buckets.positives[::-1], buckets.negatives[::-1]
-        self.tp, self.fp = running(self.pos, above[0]), running(self.neg, above[1])
-        self.positives, self.negatives = totals or (float(self.tp[-1]), float(self.fp[-1]))
+    def __init__(self, histogram: Histograms, rounded_rows: float) -> None:
+        self.low, self.high, self.neg, self.pos = histogram.table[::-1].T
+        self.counts = EdgeCounts(*histogram.edge_counts[::-1].T)
+        self.tp = self.counts.tp
+        self.fp = self.counts.fp
+        self.positives = float(self.tp[-1])
+        self.negatives = float(self.fp[-1])
         self.pairs = self.positives * self.negatives
         self.mixed = self.low != self.high
-        self.exact = not np.count_nonzero(self.mixed)
-        # Covers the rounding of the sums here, and of totals that were added up from `rounded_rows` weights.
-        self.slack = (len(self.low) + rounded_rows + 64) * 2.0**-51
-
-    def ranks(self) -> Ranks:
-        auc = self.auc()
-        error = delong_error(self.spreads(auc.value), self.positives, self.negatives)
-        return Ranks(self.exact, auc, self.average_precision(), self.ks(), error)
-
-    def shares(self, centre: float) -> Shares:
-        return Shares(self.auc().value, self.average_precision().value, self.ks().value, *self.spreads(centre))
-
-    @cached_property
-    def placements(self) -> tuple[Floats, Floats]:
-        """For a positive and a negative in each bucket: the share of its pairs that are in the right order."""
-        negatives_above, positives_above = self.fp[:-1] + self.fp[1:], self.tp[:-1] + self.tp[1:]
-        return 1 - negatives_above / (2 * self.negatives), positives_above / (2 * self.positives)
-
-    def spreads(self, centre: float) -> tuple[float, float]:
-        """Each class's mean squared distance of its placements from `centre`."""
-        if not self.pairs:
-            return math.nan, math.nan
-        of_positives, of_negatives = self.placements
-        return (
-            float(np.add.reduce(self.pos * np.square(of_positives - centre))) / self.positives,
-            float(np.add.reduce(self.neg * np.square(of_negatives - centre))) / self.negatives,
-        )
+        self.exact = not self.mixed.any()
+        self.slack = float(rounding_slack(len(self.low), rounded_rows))
 
     def partial_auc(self, max_fpr: float) -> Estimate:
         """The area left of `max_fpr`, rescaled so that chance gives 0.5 and a perfect model 1 (McClish)."""
@@ -129,52 +198,9 @@ class Ranking:
         chance = max_fpr**2 / 2
         return self.estimate(*((1 + (area - chance) / (max_fpr - chance)) / 2 for area in areas))
 
-    def auc(self) -> Estimate:
-        if not self.pairs:
-            return UNKNOWN
-        value = float(np.add.reduce(self.neg * (self.tp[:-1] + self.tp[1:]))) / (2 * self.pairs)
-        doubt = 0 if self.exact else float(self.unknown_pairs().sum()) / (2 * self.pairs)
-        return self.estimate(value, value - doubt, value + doubt)
-
-    def unknown_pairs(self) -> Floats:
-        return np.where(self.mixed, self.pos * self.neg, 0.0)
-
-    def average_precision(self) -> Estimate:
-        if not self.positives:
-            return UNKNOWN
-        tp, fp = self.tp[1:], self.fp[1:]
-        steps = self.pos * (tp / (tp + fp))
-        value = float(np.add.reduce(steps)) / self.positives
-        if self.exact:
-            return self.estimate(value, value, value)
-        # At best a bucket's positives are one tie above its negatives; at worst they trail them one by one.
-        at = np.flatnonzero(self.mixed & (self.pos > 0))
-        pos, tp, fp, steps = self.pos[at], tp[at], fp[at], steps[at]
-        ahead = self.tp[at] + fp
-        best = pos * (tp / (tp + self.fp[at]))
-        worst = pos - fp * np.log1p(pos / np.where(ahead > 0, ahead, 1))
-        loss, gain = float((steps - worst).sum()), float((best - steps).sum())
-        return self.estimate(value, value - loss / self.positives, value + gain / self.positives)
-
-    def ks(self) -> Estimate:
-        if not self.pairs:
-            return UNKNOWN
-        gaps = self.gaps(self.tp, self.fp)
-        value = float(np.maximum.reduce(np.abs(gaps))) / self.pairs
-        if self.exact:
-            return self.estimate(value, value, value)
-        # Inside a bucket the gap is widest if one class comes first.
-        rise = (gaps[:-1] + self.pos * self.negatives * self.mixed).max()
-        fall = (gaps[:-1] - self.neg * self.positives * self.mixed).min()
-        return self.estimate(value, value, max(value, float(max(rise, -fall)) / self.pairs))
-
     def gaps(self, tp: Floats, fp: Floats) -> Floats:
         """TPR - FPR, times `pairs`: whole counts then compare without rounding."""
         return tp * self.negatives - fp * self.positives
 
     def estimate(self, value: float, low: float, high: float) -> Estimate:
-        """Of a metric that runs from 0 to 1."""
-        value = min(value, 1.0)
-        if self.exact:
-            return Estimate(value, value, value)
-        return Estimate(value, max(low - self.slack, 0.0), min(high + self.slack, 1.0))
+        return estimate(value, low, high, 0 if self.exact else self.slack)

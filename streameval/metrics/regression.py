@@ -1,31 +1,41 @@
 """Errors of a numeric prediction, from exact sums."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streameval import kernel
 from streameval.core import settings
-from streameval.core.arrays import Array, Mask
-from streameval.core.columns import numbers
-from streameval.core.result import Interval, Result
+from streameval.core.accumulator import PairAccumulator, cells_of
+from streameval.core.arrays import Array
+from streameval.core.errors import ArgumentsError
+from streameval.core.exact import Exact
+from streameval.core.fields import AT_MOST_ONE, CORRELATION, NOT_NEGATIVE, About, Better, Field, Unit
+from streameval.core.intervals import around, standard_error
+from streameval.core.kind import Batch, Input, Kind
+from streameval.core.labels import Labels
+from streameval.core.notes import Note
+from streameval.core.record import Interval, NamedNumbers
+from streameval.core.result import Metrics
 from streameval.core.selection import Selection
-from streameval.core.sums import ONE, quotient, root, sums_of
-from streameval.metrics.base import NO_ROWS, Batch, Metric, Target, require_added
-from streameval.metrics.intervals import WEIGHTED, around, variance_of_mean
-from streameval.metrics.quantiles import Quantile, quantiles_of
+from streameval.core.sifting import Sieve, number_sieve
+from streameval.core.summaries import Summaries
+from streameval.metrics.meanings import REGRESSION, explained
+from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles_of
+from streameval.metrics.regression_extra import extra_names, loss_named, terms_of
+
+# The sums of the extra losses follow those that `Sums` names.
+_NAMED_SUMS = 12
+_ONE_ROW = "mae_ci and bias_ci are undefined: they need at least two rows."
 
 
 @dataclass(frozen=True, eq=False)
-class RegressionResult(Result):
+class RegressionResult(Metrics):
     """With e = prediction - actual. Means are weighted; `mape`, `wape`, `smape` and `bias_percent` are in percent."""
 
-    n: int
-    skipped: int
     mape: float
     mape_accuracy: float
     zero_actuals: int
@@ -36,6 +46,7 @@ class RegressionResult(Result):
     mae: float
     mae_ci: Interval
     bias: float
+    bias_ci: Interval
     bias_percent: float
     max_error: float
     r2: float
@@ -44,47 +55,19 @@ class RegressionResult(Result):
     correlation: float
     explained_variance: float
     quantiles: tuple[Quantile, ...]
-    confidence: float
-    notes: tuple[str, ...]
+    extra: Mapping[str, float]
 
 
-class Sums(NamedTuple):
-    """Weighted sums, in the kernel's order. A spread is a sum of squares about the mean, times `weight`."""
-
-    weight: int
-    actual: int
-    prediction: int
-    actual_squared: int
-    prediction_squared: int
-    product: int
-    absolute_error: int
-    absolute_actual: int
-    relative_error: int
-    symmetric_error: int
-    zero_weight: int
-    zero_rows: int
-
-    @property
-    def squared_error(self) -> int:
-        return self.prediction_squared - 2 * self.product + self.actual_squared
-
-    @property
-    def actual_spread(self) -> int:
-        return self.weight * self.actual_squared - self.actual**2
-
-    @property
-    def prediction_spread(self) -> int:
-        return self.weight * self.prediction_squared - self.prediction**2
-
-
-class RegressionAccumulator(Metric[RegressionResult]):
+class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regression"):
     """MAPE, RMSE, R² and their kin, in constant memory and with no rounding until the end.
 
     Args:
         predictors: The number of features in the model, for `adjusted_r2`.
         quantiles: Quantiles of the absolute error to report, such as ``[0.5, 0.99]``.
+        extra: Further losses, for `result.extra`: "rmsle", "poisson_deviance", "gamma_deviance",
+            "tweedie_deviance@POWER", "huber@DELTA", and "mase" and "rmsse", for which `update` needs `scale`.
         max_buckets: Quantiles are exact up to this many distinct errors, and bounded beyond.
-        frequency_weights: Each weight counts repeats of its row. Otherwise weights leave `mae_ci` undefined.
+        frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
     Magnitudes over 1e60 are refused, and those under 1e-60 count as zero.
@@ -93,95 +76,213 @@ class RegressionAccumulator(Metric[RegressionResult]):
     10.0
     """
 
-    _kind = "regression"
-
     def __init__(
         self,
         *,
         predictors: int = 1,
         quantiles: Iterable[float] = (),
+        extra: Iterable[str] = (),
         max_buckets: int | None = 65_536,
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
-        levels = sorted({settings.number(level, "a quantile", 0, 1) for level in settings.several(quantiles)})
-        max_buckets = settings.bucket_limit(max_buckets)
-        super().__init__(
-            kernel.Summary(len(Sums._fields), 1 if levels else 0, max_buckets),
+        kind = RegressionKind(
             predictors=settings.whole(predictors, "predictors", 0),
-            quantiles=levels,
-            max_buckets=max_buckets,
-            frequency_weights=settings.flag(frequency_weights, "frequency_weights"),
-            missing=settings.missing_policy(missing),
+            quantiles=quantile_levels(quantiles),
+            extra=extra_names(extra),
+            max_buckets=settings.bucket_limit(max_buckets),
+            frequency_weights=frequency_weights,
+            missing=missing,
+        )
+        super().__init__(kind)
+
+    def update(self, prediction: Any, actual: Any, *, weight: Any = None, scale: Any = None) -> Self:
+        """Add a chunk of rows, or one row. Takes time in proportion to the chunk.
+
+        Columns may be lists, scalars, or arrays of NumPy, Arrow, pandas, Polars or PyTorch; no reference
+        to them is kept. A row with a missing value is counted in `skipped`, and a zero weight masks its
+        row. Raises InputError, and changes nothing, if any row is refused.
+
+        `scale` is the column by which "mase" and "rmsse" divide each error, in the unit of the actual.
+        """
+        cells = cells_of(self)
+        with cells.lock:
+            if scale is None and cells.store.offer(prediction, actual, weight):
+                return self
+        cells.update(cells.kind.bind([prediction, actual], {} if scale is None else {"scale": scale}), weight)
+        return self
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Weighted sums, in the kernel's order. A spread is a sum of squares about the mean, times `weight`."""
+
+    weight: Exact
+    actual: Exact
+    prediction: Exact
+    actual_squared: Exact
+    prediction_squared: Exact
+    product: Exact
+    absolute_error: Exact
+    absolute_actual: Exact
+    relative_error: Exact
+    symmetric_error: Exact
+    zero_weight: Exact
+    zero_rows: Exact
+
+    @cached_property
+    def error(self) -> Exact:
+        return self.prediction - self.actual
+
+    @cached_property
+    def squared_error(self) -> Exact:
+        return self.prediction_squared - 2 * self.product + self.actual_squared
+
+    @cached_property
+    def actual_spread(self) -> Exact:
+        return self.weight * self.actual_squared - self.actual.squared()
+
+    @cached_property
+    def prediction_spread(self) -> Exact:
+        return self.weight * self.prediction_squared - self.prediction.squared()
+
+
+def named_sums(sums: Sequence[Exact]) -> Sums:
+    return Sums(*sums[:_NAMED_SUMS])
+
+
+class RegressionKind(Kind[RegressionResult]):
+    newer_settings: ClassVar[Mapping[str, Any]] = {"extra": []}
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self._losses = {name: loss_named(name) for name in given["extra"]}
+        self.inputs = {"prediction": Input(), "actual": Input()}
+        if any(loss.needs_scale for loss in self._losses.values()):
+            self.inputs = {**self.inputs, "scale": Input()}
+        self.recipe = kernel.Recipe.regression(given["max_buckets"], bool(given["quantiles"]), len(self._losses))
+        extra = (loss.field(name) for name, loss in self._losses.items())
+        summary = "the predictions miss by {mae} on average{mae:ci}, which is {wape} of the actuals"
+        detail = "Their bias, prediction minus actual, is {bias}{bias:ci}, or {bias_percent} of the actuals."
+        self.about = About(
+            "Regression", explained([*_fields(given["quantiles"]), *extra], REGRESSION), summary=summary, detail=detail
         )
 
-    def _add_plain(self, prediction: Any, actual: Any, weight: Any) -> bool:
-        return self._summary.add_regression(prediction, actual, weight)
+    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        if "scale" in self.inputs and "scale" not in named:
+            raise ArgumentsError(
+                "mase and rmsse need scale (--scale): for each row, the size of a naive forecast's errors in its series"
+            )
+        if "scale" in named and "scale" not in self.inputs:
+            raise ArgumentsError("scale (--scale) is used only by mase and rmsse; name one of them in extra (--extra)")
+        return super().bind(positional, named)
 
-    def _prepare(self, prediction: Array, actual: Array, weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
-        columns = {"prediction": numbers(prediction, "prediction"), "actual": numbers(actual, "actual")}
-        absent = {name: np.isnan(values) for name, values in columns.items()}
-        selection = Selection({**absent, **missing}, weight, self._settings["missing"])
-        return Batch(selection, *(_in_range(selection, name, values) for name, values in columns.items()))
+    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
+        return () if self._losses else list(map(number_sieve, columns, self.inputs))
 
-    def _add(self, target: Target, batch: Batch) -> None:
-        require_added(target.add_regression(batch.prediction, batch.actual, batch.selection.weights))
+    def batch(self, selection: Selection, used: Mapping[str, Any]) -> Batch:
+        prediction, actual, *scale = (selection.within_limits(name, values) for name, values in used.items())
+        if not self._losses:
+            return Batch(selection, prediction, actual)
+        terms = terms_of(self._losses.values(), prediction, actual, *scale)
+        return Batch(selection, np.column_stack([prediction, *terms]), actual)
 
-    def _result(self, summary: kernel.Summary, confidence: float) -> RegressionResult:
-        sums, n, predictors = Sums(*sums_of(summary)), summary.rows, self._settings["predictors"]
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        named = named_sums(sums)
+        return *sums[6:], named.squared_error, named.actual_spread, named.prediction_spread
+
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> RegressionResult:
+        sums = named_sums(summaries.sums)
+        rows, predictors = summaries.rows, self.settings["predictors"]
         weight, nonzero_weight = sums.weight, sums.weight - sums.zero_weight
-        error, squared_error = sums.prediction - sums.actual, sums.squared_error
-        total, residual, prediction_spread = sums.actual_spread, weight * squared_error, sums.prediction_spread
+        total, residual = sums.actual_spread, weight * sums.squared_error
+        explained = total - residual
         covariance = weight * sums.product - sums.prediction * sums.actual
-        freedom, zero_actuals = max(n - predictors - 1, 0), sums.zero_rows // ONE
-        mae, z = quotient(sums.absolute_error, weight), self._critical_value(summary, confidence)
-        mae_variance = variance_of_mean(quotient(residual - sums.absolute_error**2, weight**2), weight / ONE)
-        notes = (*_notes(n, zero_actuals, predictors, total, prediction_spread), *([WEIGHTED] if math.isnan(z) else []))
-        return RegressionResult(
-            n=n,
-            skipped=summary.skipped,
-            mape=quotient(100 * sums.relative_error, nonzero_weight),
-            mape_accuracy=quotient(100 * (nonzero_weight - sums.relative_error), nonzero_weight),
+        correlation = covariance.squared().root_over(total * sums.prediction_spread)
+        spent = np.uint64(predictors + 1)
+        total_by_freedom = total * (np.maximum(rows, spent) - spent)
+        zero_actuals = np.fmin(sums.zero_rows.rounded(), rows).astype(np.uint64)
+        z = self.critical_values(summaries, confidence)
+        bias = sums.error / weight
+        bias_error = standard_error((residual - sums.error.squared()) / weight.squared(), weight.rounded())
+        mae = sums.absolute_error / weight
+        mae_error = standard_error((residual - sums.absolute_error.squared()) / weight.squared(), weight.rounded())
+        extra = NamedNumbers(
+            (name, loss.value(total, weight))
+            for (name, loss), total in zip(self._losses.items(), summaries.sums[_NAMED_SUMS:], strict=True)
+        )
+        notes = [
+            *_notes(sums, rows, zero_actuals, predictors),
+            Note(np.isnan(bias_error) & ~np.isnan(z), _ONE_ROW),
+            *(loss.note(name, extra[name]) for name, loss in self._losses.items()),
+        ]
+        return self.result(
+            RegressionResult,
+            summaries,
+            confidence,
+            notes,
+            mape=100 * sums.relative_error / nonzero_weight,
+            mape_accuracy=100 * (nonzero_weight - sums.relative_error) / nonzero_weight,
             zero_actuals=zero_actuals,
-            wape=quotient(100 * sums.absolute_error, sums.absolute_actual),
-            smape=quotient(200 * sums.symmetric_error, weight),
-            mse=quotient(squared_error, weight),
-            rmse=root(squared_error, weight),
+            wape=100 * sums.absolute_error / sums.absolute_actual,
+            smape=200 * sums.symmetric_error / weight,
+            mse=sums.squared_error / weight,
+            rmse=sums.squared_error.root_over(weight),
             mae=mae,
-            mae_ci=around((mae, mae), z * math.sqrt(mae_variance), 0.0),
-            bias=quotient(error, weight),
-            bias_percent=quotient(100 * error, sums.absolute_actual),
-            max_error=summary.max_error if n else math.nan,
-            r2=quotient(total - residual, total),
-            adjusted_r2=quotient(total * freedom - residual * (n - 1), total * freedom),
+            mae_ci=around((mae, mae), z * mae_error, 0.0),
+            bias=bias,
+            bias_ci=around((bias, bias), z * bias_error),
+            bias_percent=100 * sums.error / sums.absolute_actual,
+            max_error=np.where(rows > 0, summaries.max_error, np.nan),
+            r2=explained / total,
+            adjusted_r2=(total_by_freedom - residual * (Exact.of(rows) - 1)) / total_by_freedom,
             predictors=predictors,
-            correlation=root(covariance**2, total * prediction_spread) * (-1 if covariance < 0 else 1),
-            explained_variance=quotient(total - residual + error**2, total),
-            quantiles=quantiles_of(summary, self._settings["quantiles"]),
-            confidence=confidence,
-            notes=notes if n else (NO_ROWS,),
+            correlation=np.where(covariance.signs() < 0, -correlation, correlation),
+            explained_variance=(explained + sums.error.squared()) / total,
+            quantiles=quantiles_of(summaries, self.settings["quantiles"]),
+            extra=extra,
         )
 
-    def _magnitudes(self, sums: list[int]) -> Iterable[int]:
-        named = Sums(*sums)
-        return named.weight, *named[6:], named.squared_error, named.actual_spread, named.prediction_spread
+
+def _fields(quantiles: list[float]) -> Iterator[Field]:
+    lower, zero = Better.LOWER, Better.NEARER_ZERO
+    yield Field(
+        "mape", "MAPE", Unit.PERCENT, lower, remark="accuracy {mape_accuracy}", is_exported=True, limits=NOT_NEGATIVE
+    )
+    yield Field("wape", "WAPE", Unit.PERCENT, lower, headline=1, is_exported=True, limits=NOT_NEGATIVE)
+    yield Field("smape", "sMAPE", Unit.PERCENT, lower, is_exported=True, limits=NOT_NEGATIVE)
+    yield Field("r2", "R²", headline=4, is_exported=True, limits=AT_MOST_ONE)
+    yield Field("adjusted_r2", "Adjusted R²", remark="predictors: {predictors}", limits=AT_MOST_ONE)
+    yield Field("explained_variance", "Explained variance", limits=AT_MOST_ONE)
+    yield Field("correlation", "Correlation", limits=CORRELATION)
+    yield Field("rmse", "RMSE", Unit.DATA, lower, remark="MSE {mse}", is_exported=True, limits=NOT_NEGATIVE)
+    yield Field("mae", "MAE", Unit.DATA, lower, headline=2, is_exported=True, limits=NOT_NEGATIVE)
+    yield from (Field(f"quantile@{q}", f"Error quantile {q:g}", Unit.DATA, lower, is_smooth=False) for q in quantiles)
+    yield Field("max_error", "Max error", Unit.DATA, lower, is_exported=True, is_smooth=False)
+    remark = "{bias_percent} of the actuals; prediction minus actual"
+    yield Field("bias", "Bias", Unit.DATA, zero, headline=3, remark=remark, is_exported=True)
+    yield Field("bias_percent", unit=Unit.PERCENT, better=zero)
+    yield Field("mape_accuracy", unit=Unit.PERCENT)
+    yield Field("mse", unit=Unit.DATA, better=lower, limits=NOT_NEGATIVE)
+    yield Field("zero_actuals", unit=Unit.TOTAL, better=Better.NEITHER)
+    yield Field("predictors", unit=Unit.DATA)
 
 
-def _in_range(selection: Selection, name: str, values: NDArray[Any]) -> NDArray[np.float64]:
-    kept: NDArray[np.float64] = selection.keep(values).astype(np.float64, copy=False)
-    limit = kernel.MAX_VALUE
-    selection.refuse(name, np.abs(kept) > limit, lambda at: f"{kept[at]} is beyond the limit of ±{limit:g}")
-    return kept
-
-
-def _notes(n: int, zero_actuals: int, predictors: int, actual_spread: int, prediction_spread: int) -> Iterator[str]:
-    if zero_actuals == n:
-        yield "Every actual is 0, so mape, wape and bias_percent are undefined; mae is not."
-    elif zero_actuals:
-        yield f"mape leaves out the rows whose actual is 0 ({zero_actuals:,} of {n:,}); wape counts every row."
-    if actual_spread == 0:
-        yield "The actual is constant, so r2, adjusted_r2, explained_variance and correlation are undefined."
-    elif prediction_spread == 0:
-        yield "The prediction is constant, so correlation is undefined."
-    if n <= predictors + 1:
-        yield f"adjusted_r2 is undefined: with predictors={predictors} it needs more than {predictors + 1} rows."
+def _notes(sums: Sums, rows: Any, zero_actuals: Any, predictors: int) -> Iterator[Note]:
+    yield Note(zero_actuals == rows, "Every actual is 0, so mape, wape and bias_percent are undefined; mae is not.")
+    yield Note(
+        (zero_actuals > 0) & (zero_actuals < rows),
+        "mape leaves out the rows whose actual is 0 ({:,} of {:,}); wape counts every row.".format,
+        (zero_actuals, rows),
+    )
+    is_constant = sums.actual_spread.signs() == 0
+    yield Note(
+        is_constant, "The actual is constant, so r2, adjusted_r2, explained_variance and correlation are undefined."
+    )
+    yield Note(
+        ~is_constant & (sums.prediction_spread.signs() == 0), "The prediction is constant, so correlation is undefined."
+    )
+    yield Note(
+        rows <= predictors + 1,
+        f"adjusted_r2 is undefined: with predictors={predictors} it needs more than {predictors + 1} rows.",
+    )

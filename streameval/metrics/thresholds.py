@@ -1,17 +1,19 @@
-"""Confusion counts at the edges of buckets: looking one up, searching them, and curves through them."""
+"""Searches among the edges of one histogram's buckets, and the curves through them."""
 
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from streameval.core.arrays import Floats, Mask
 from streameval.core.errors import InputError
-from streameval.core.histogram import Buckets
+from streameval.core.table import arrow_table
 from streameval.metrics.confusion import BestThreshold, Confusion, Counts
-from streameval.metrics.ranking import Ranking, running
+from streameval.metrics.ranking import running
+from streameval.metrics.scores import Scores
 
 
 class RocCurve(NamedTuple):
@@ -19,34 +21,19 @@ class RocCurve(NamedTuple):
     tpr: Floats
     thresholds: Floats
 
+    def to_table(self) -> pa.Table:
+        """A row for each point."""
+        return arrow_table(self._asdict())
+
 
 class PrecisionRecallCurve(NamedTuple):
     precision: Floats
     recall: Floats
     thresholds: Floats
 
-
-class Scores(NamedTuple):
-    """What a binary result keeps, to answer later questions."""
-
-    # Of the user's scores times `sign`, so that higher always means positive.
-    buckets: Buckets
-    sign: int
-    inclusive: bool
-    rows: int
-    weighted: bool
-    logits: bool
-    # Every score is a probability or a logit.
-    proper: bool
-    # The critical value of confidence intervals.
-    z: float
-
-    def on_scale(self, score: Any) -> Any:
-        """From the buckets' scale to the user's, and back."""
-        return self.sign * score + 0.0
-
-    def ranking(self) -> Ranking:
-        return Ranking(self.buckets, rounded_rows=self.rows if self.weighted else 0)
+    def to_table(self) -> pa.Table:
+        """A row for each point. The last one's threshold is null."""
+        return arrow_table({**self._asdict(), "thresholds": np.append(self.thresholds, np.nan)})
 
 
 class Edges:
@@ -54,49 +41,25 @@ class Edges:
 
     def __init__(self, scores: Scores) -> None:
         self.scores = scores
-        self.ranking = ranking = scores.ranking()
-        # Summed from their own end: subtracting from the total would lose a light row beside a heavy one.
-        fn, tn = running(scores.buckets.positives)[::-1], running(scores.buckets.negatives)[::-1]
-        self.counts = Counts(ranking.tp, ranking.fp, fn, tn)
+        self.ranking = scores.ranking
+        self.counts = Counts(*self.ranking.counts)
 
     @cached_property
     def thresholds(self) -> Floats:
-        """The lowest score included at each edge; when exclusive, the highest excluded."""
-        ranking = self.ranking
-        edges = np.append(math.inf, ranking.low) if self.scores.inclusive else np.append(ranking.high, -math.inf)
-        thresholds: Floats = self.scores.on_scale(edges)
+        from_the_top = np.arange(len(self.ranking.low), -1, -1)
+        thresholds: Floats = self.scores.scale.thresholds(self.scores.histogram, from_the_top[None])[0]
         return thresholds
-
-    def at(self, threshold: float) -> Confusion:
-        buckets, inclusive, cut = self.scores.buckets, self.scores.inclusive, self.scores.on_scale(threshold)
-        below = int(buckets.low.searchsorted(cut, "left" if inclusive else "right"))
-        edge = len(buckets.low) - below
-        # The next bucket down starts on the negative side of the threshold, but may reach across it.
-        high = float(buckets.high[below - 1]) if below else math.nan
-        if not (high >= cut if inclusive else high > cut):
-            return self._entry(edge, threshold)
-        is_nearer_low = cut - float(buckets.low[below - 1]) < high - cut
-        lower, upper = [self.entry(edge + 1), self.entry(edge)][:: self.scores.sign]
-        return self._entry(edge + is_nearer_low, threshold, (lower, upper))
-
-    def entry(self, edge: int) -> Confusion:
-        return self._entry(edge, float(self.thresholds[edge]))
-
-    def _entry(self, edge: int, threshold: float, bounds: tuple[Confusion, Confusion] | None = None) -> Confusion:
-        counts, kind = self.counts, float if self.scores.weighted else int
-        tp, fp, fn, tn = kind(counts.tp[edge]), kind(counts.fp[edge]), kind(counts.fn[edge]), kind(counts.tn[edge])
-        return Confusion(tp, fp, fn, tn, threshold, bounds is None, bounds, self.scores.z)
 
     def best(self, merit: Floats, allowed: Mask | bool = True) -> Confusion | None:
         """The allowed edge of greatest merit; of equals, the one that includes the fewest rows."""
         merit = np.where(allowed & ~np.isnan(merit), merit, -math.inf)
         # No threshold leaves out a score of infinity, or takes in minus infinity when exclusive.
-        if self.scores.inclusive and self.ranking.high[0] == math.inf:
+        if self.scores.scale.inclusive and self.ranking.high[0] == math.inf:
             merit[0] = -math.inf
-        if not self.scores.inclusive and self.ranking.low[-1] == -math.inf:
+        if not self.scores.scale.inclusive and self.ranking.low[-1] == -math.inf:
             merit[-1] = -math.inf
         edge = int(merit.argmax())
-        return None if merit[edge] == -math.inf else self.entry(edge)
+        return None if merit[edge] == -math.inf else self.scores.at_edge(len(self.ranking.low) - edge)
 
     def optimum(self, merit: Callable[[Counts[Floats]], Floats], unit: float) -> BestThreshold:
         """The edge of greatest merit, which must rise with TP and fall with FP. Its value is the merit over `unit`."""
@@ -118,13 +81,26 @@ class Edges:
     def reaching(self, rate: str, goal: float) -> Confusion:
         """The edge that meets the goal with the most recall, or, for a goal of recall, with the fewest rows."""
         self.require_rows(negatives=rate == "fpr")
-        rates: Floats = getattr(self.counts, rate)
-        merit = np.zeros_like(rates) if rate == "recall" else self.counts.tp
+        rates = self._rates(rate)
+        # The buckets with positives are counted, because a light one may add nothing to a rounded `tp`.
+        merit = np.zeros_like(rates) if rate == "recall" else running(np.sign(self.ranking.pos))
         entry = self.best(merit, rates <= goal if rate == "fpr" else rates >= goal)
         if entry is None:
-            nearest = f"; the highest is {np.nanmax(rates):.6g}" if rate == "precision" else ""
+            nearest = f"; the highest is {_short_of(goal, float(np.nanmax(rates)))}" if rate == "precision" else ""
             raise InputError(f"no threshold reaches {rate} {goal:g}{nearest}")
         return entry
+
+    def _rates(self, rate: str) -> Floats:
+        """The rate at each edge. It is 1 only where no row counts against it, however light that row is."""
+        counts = self.counts
+        against = {
+            "recall": counts.fn,
+            "precision": counts.fp,
+            "fpr": counts.tn,
+            "neg_rate": counts.predicted_positives,
+        }
+        rates: Floats = getattr(counts, rate)
+        return np.where(against[rate] > 0, np.minimum(rates, math.nextafter(1, 0)), rates)
 
     def require_rows(self, *, negatives: bool) -> None:
         if not self.ranking.positives or (negatives and not self.ranking.negatives):
@@ -137,3 +113,9 @@ class Edges:
     def pr_curve(self) -> PrecisionRecallCurve:
         precision = np.append(self.counts.precision[:0:-1], 1.0)
         return PrecisionRecallCurve(precision, self.counts.recall[::-1], self.thresholds[:0:-1])
+
+
+def _short_of(goal: float, rate: float) -> str:
+    """The rate in six digits, or in full if six would seem to meet the goal."""
+    rounded = f"{rate:.6g}"
+    return rounded if float(rounded) < goal else repr(rate)

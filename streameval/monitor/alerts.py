@@ -1,94 +1,192 @@
-"""Rules on windows, which speak only when a verdict changes.
+"""Judges a monitor's windows by its rules, and speaks only when a verdict changes."""
 
-For each rule and slice, a window starts with the verdict of the last window before it that has one, or with false.
-So a run of bad windows fires once, the first good one after it resolves, and late labels can do either.
-"""
-
+import heapq
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeAlias
 
-from streameval.core.result import plain
-from streameval.grouping.sliced import SlicedResult
-from streameval.monitor.result import MonitorWindow, windows_of
+import numpy as np
+
+from streameval.core.arrays import Integers
+from streameval.core.record import plain
+from streameval.kernel import NEVER
+from streameval.monitor.alarms import Alarm, Topic
+from streameval.monitor.health import Health
+from streameval.monitor.outlook import Outlook
+from streameval.monitor.references import References
 from streameval.monitor.scoring import Scorer
-from streameval.rules import Check, Rule
+from streameval.monitor.series import FOREVER
+from streameval.monitor.store import Store
+from streameval.monitor.verdicts import Address, VerdictTable
+from streameval.rules import Check, lacks_predictions
 
-_WINDOWS_AT_ONCE = 16
+Alert: TypeAlias = dict[str, Any]
+Span: TypeAlias = tuple[int, int]
+
+# Limits the memory of a review, which holds a verdict for each slice of this many windows.
+_WINDOWS_AT_ONCE = 64
+_WHOLE = json.dumps({})
+
+
+class Judging(NamedTuple):
+    alarms: Sequence[Alarm]
+    min_rows: int
+    confidence: float
+    references: References | None
+
+    def outlook(self, scorer: Scorer, spans: Integers) -> Outlook:
+        return Outlook(scorer.metrics, scorer.scores, self.references, spans, self.confidence)
+
+
+class _Judgement(NamedTuple):
+    address: Address
+    span: Span
+    check: Check
 
 
 class Alerts:
-    def __init__(self, rules: Sequence[Rule], min_rows: int, confidence: float, db: sqlite3.Connection) -> None:
-        self._rules = {f"{rule.measure} {rule.operator} {rule.limit!r}": rule for rule in rules}
-        self._min_rows, self._confidence, self._db = min_rows, confidence, db
-        self._panes: set[int] = set()
-        self._spans: set[tuple[int, int]] = set()
+    def __init__(self, judging: Judging, scorer: Scorer, store: Store) -> None:
+        self._alarms = list({alarm.name: alarm for alarm in judging.alarms}.values())
+        self._judging = judging
+        self._scorer = scorer
+        self._store = store
+        self._verdicts = VerdictTable(store.db)
+        self._labelled = [alarm for alarm in self._alarms if alarm.needs_labels]
+        self._unlabelled = [alarm for alarm in self._alarms if alarm.topic in (Topic.SCORES, Topic.DRIFT)]
+        # What the next review looks at: the panes that changed, and the windows that were still provisional.
+        # A commit may have come before its review, so a start looks at everything.
+        self._metric_panes = set(scorer.panes() if self._labelled else ())
+        self._score_panes = set(scorer.panes() if self._unlabelled else ())
+        self._provisional: set[Span] = set()
+        self._new = [alarm for alarm in self._alarms if not self._is_known(alarm)]
+        if self._labelled and scorer.final_until != FOREVER:
+            scorer.metrics.hold_from(NEVER)
 
-    def watch(self, panes: Iterable[int]) -> None:
+    def watch(self, metric_panes: Iterable[int], score_panes: Iterable[int]) -> None:
         """These panes have changed."""
-        if self._rules:
-            self._panes.update(panes)
+        self._metric_panes.update(metric_panes if self._labelled else ())
+        self._score_panes.update(score_panes if self._unlabelled else ())
 
-    def review(self, scorer: Scorer) -> list[dict[str, Any]]:
-        """Look at each window that changed, once it is no longer provisional. Returns the alerts."""
-        oldest = scorer.accumulator._oldest()
-        spans = sorted(span for span in self._spans.union(scorer.accumulator._spans(self._panes)) if span[0] >= oldest)
-        self._panes, self._spans = set(), {span for span in spans if scorer.is_provisional(span[1])}
-        due = [span for span in spans if span not in self._spans]
-        alerts: list[dict[str, Any]] = []
-        for first in range(0, len(due), _WINDOWS_AT_ONCE):
-            some = due[first : first + _WINDOWS_AT_ONCE]
-            for (start, _), window in zip(some, windows_of(scorer, some, self._confidence), strict=True):
-                alerts += self._judge(start, window)
-        if due:
-            self._forget_before(oldest)
+    def introduce(self) -> list[Alert]:
+        """Rules that are new to the folder judge its past in silence, and then say only what holds at its end."""
+        new, self._new = self._new, []
+        self._store.put("rules", {alarm.name: self._terms(alarm) for alarm in self._alarms})
+        alerts: list[Alert] = []
+        for alarm in (alarm for alarm in new if alarm.topic is not Topic.HEALTH):
+            was_firing, last = self._verdicts.firing(alarm.name), {}
+            spans = self._final_spans() if alarm.needs_labels else self._score_spans()
+            for judgement in self._judgements([alarm], spans):
+                self._verdicts.record(judgement.address, bool(judgement.check.verdict))
+                last[judgement.address.key] = judgement
+            changed = self._verdicts.firing(alarm.name) ^ was_firing
+            alerts += (self._alert(judgement) for key, judgement in last.items() if key in changed)
+        return alerts
+
+    def review(self) -> list[Alert]:
+        """Look at each window that changed. A rule that needs labels waits until the window is not provisional."""
+        final, scored = self._final_spans(), self._score_spans()
+        self._provisional = self._metric_spans() - set(final)
+        self._metric_panes.clear()
+        self._score_panes.clear()
+        judgements = heapq.merge(
+            self._judgements(self._unlabelled, scored), self._judgements(self._labelled, final), key=lambda j: j.span
+        )
+        changed = [each for each in judgements if self._verdicts.record(each.address, bool(each.check.verdict))]
+        # Made only now, when it is known which window is the latest with a verdict.
+        alerts = list(map(self._alert, changed))
+        self._let_judged_windows_go()
+        if final or scored:
+            self._verdicts.forget_before(self._scorer.metrics.cells.store.horizon)
+        return alerts
+
+    def check_health(self, health: Health) -> list[Alert]:
+        """These rules are about no window, so their alerts run from the last prediction's reading until now."""
+        alerts = []
+        for alarm in (alarm for alarm in self._alarms if alarm.topic is Topic.HEALTH):
+            value, address = getattr(health, alarm.rule.measure.name), Address(alarm.name, _WHOLE, FOREVER)
+            verdict = alarm.rule.holds_for(value)
+            if verdict is not None and verdict != self._verdicts.standing(address):
+                self._verdicts.record(address, verdict)
+                check = Check(alarm.rule, None, {}, verdict, value, (value, value), health.recent_lines)
+                span = datetime.fromtimestamp(health.heard, UTC), datetime.now(UTC)
+                alerts.append(_alert_of(check, span, None, is_latest=True))
         return alerts
 
     def firing(self) -> dict[str, int]:
         """For each rule, how many slices (the whole counts as one) have it true in their last window with a verdict."""
-        query = "SELECT total(verdict) FROM (SELECT verdict, max(start) FROM verdicts WHERE rule = ? GROUP BY key)"
-        return {rule.text: int(self._db.execute(query, [name]).fetchone()[0]) for name, rule in self._rules.items()}
+        return {alarm.rule.text: len(self._verdicts.firing(alarm.name)) for alarm in self._alarms}
 
-    def _judge(self, start: int, window: MonitorWindow) -> Iterator[dict[str, Any]]:
-        for name, rule in self._rules.items():
-            for check in self._checks(rule, window.result):
-                if check.verdict is None:
-                    continue
-                series, where = (name, json.dumps(dict(check.key)), start), "FROM verdicts WHERE rule = ? AND key = ?"
-                before = self._db.execute(
-                    f"SELECT verdict {where} AND start <= ? ORDER BY start DESC", series
-                ).fetchone()
-                self._db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)", (*series, check.verdict))
-                if check.verdict != bool(before and before[0]):
-                    yield _alert(
-                        check, window, not self._db.execute(f"SELECT 1 {where} AND start > ?", series).fetchone()
-                    )
+    def _is_known(self, alarm: Alarm) -> bool:
+        """A folder of schema 1 shows its rules only by their verdicts."""
+        known = self._store.get("rules")
+        return alarm.name in self._verdicts.rules() if known is None else known.get(alarm.name) == self._terms(alarm)
 
-    def _checks(self, rule: Rule, result: Any) -> Iterator[Check]:
-        if isinstance(result, SlicedResult) and not rule.measure.name.startswith(("overall.", "group_auc")):
-            yield from rule.checks(result.overall, self._min_rows)
-        yield from rule.checks(result, self._min_rows)
+    def _terms(self, alarm: Alarm) -> list[Any]:
+        """What a rule's verdicts depend on beside its text. If that changes, the rule counts as new."""
+        references = self._judging.references if alarm.topic in (Topic.CHANGE, Topic.DRIFT) else None
+        return [self._judging.min_rows, self._judging.confidence, references and references.name]
 
-    def _forget_before(self, oldest: int) -> None:
-        """Of the expired windows, only a last verdict of true still matters: the next window starts with it."""
-        self._db.execute(
-            "DELETE FROM verdicts AS old WHERE start < :oldest AND EXISTS (SELECT 1 FROM verdicts "
-            "WHERE rule = old.rule AND key = old.key AND start > old.start AND start < :oldest)",
-            {"oldest": oldest},
-        )
-        self._db.execute("DELETE FROM verdicts WHERE start < ? AND NOT verdict", [oldest])
+    def _metric_spans(self) -> set[Span]:
+        metrics = self._scorer.metrics
+        spans = {(start, end) for start, end in metrics.spans(self._metric_panes, with_held=True).tolist()}
+        return spans | {(start, end) for start, end in self._provisional if start >= metrics.cells.store.horizon}
+
+    def _final_spans(self) -> list[Span]:
+        return sorted((start, end) for start, end in self._metric_spans() if end <= self._scorer.final_until)
+
+    def _score_spans(self) -> list[Span]:
+        scores = self._scorer.scores
+        return [] if scores is None else [(start, end) for start, end in scores.spans(self._score_panes).tolist()]
+
+    def _let_judged_windows_go(self) -> None:
+        """A provisional window is held beyond `keep`, since it would otherwise go without ever having been judged."""
+        calendar, final_until = self._scorer.calendar, self._scorer.final_until
+        if self._labelled and NEVER < final_until < FOREVER:
+            self._scorer.metrics.hold_from(calendar.floor(calendar.before(final_until, calendar.size)))
+
+    def _judgements(self, alarms: Sequence[Alarm], spans: Sequence[Span]) -> Iterator[_Judgement]:
+        """By window, then by rule, with the whole before its slices."""
+        for first in range(0, len(spans), _WINDOWS_AT_ONCE):
+            outlook = self._judging.outlook(self._scorer, np.array(spans[first : first + _WINDOWS_AT_ONCE], np.int64))
+            each = [self._judged(alarm, outlook, checks) for alarm in alarms for checks in self._checks(alarm, outlook)]
+            yield from heapq.merge(*each, key=lambda judgement: judgement.span)
+
+    def _checks(self, alarm: Alarm, outlook: Outlook) -> Iterator[Iterator[Check]]:
+        """Those with a verdict and enough rows: of the wholes, and then of the slices."""
+        for verdicts in alarm.verdicts(outlook, self._judging.min_rows):
+            is_judged = (verdicts.is_true | verdicts.is_false) & (verdicts.rows >= self._judging.min_rows)
+            yield verdicts.checks(np.flatnonzero(is_judged))
+
+    def _judged(self, alarm: Alarm, outlook: Outlook, checks: Iterable[Check]) -> Iterator[_Judgement]:
+        """A window in which most predictions are missing may raise an alert, but it resolves none."""
+        survey, rules = alarm.survey(outlook), [each.inner for each in self._alarms]
+        # Most surveys have no skipped row, which spares working out each window's result.
+        has_skipped = survey.cells.store.skipped > 0
+        for check in checks:
+            assert check.window is not None
+            if check.verdict or not (has_skipped and lacks_predictions(survey.windows.result(check.window), rules)):
+                start, end = outlook.spans[check.window].tolist()
+                yield _Judgement(Address(alarm.name, json.dumps(dict(check.key)), start), (start, end), check)
+
+    def _alert(self, judgement: _Judgement) -> Alert:
+        (progress,) = self._scorer.progress(np.array([judgement.span]))
+        start, end = map(self._scorer.calendar.local, judgement.span)
+        return _alert_of(judgement.check, (start, end), progress.coverage, self._verdicts.is_latest(judgement.address))
 
 
-def _alert(check: Check, window: MonitorWindow, is_latest: bool) -> dict[str, Any]:
+def _alert_of(check: Check, span: tuple[datetime, datetime], coverage: float | None, is_latest: bool) -> Alert:
+    disparity = check.disparity
+    extremes = {"lowest": disparity.lowest, "highest": disparity.highest} if disparity else {}
     return {
         "status": "firing" if check.verdict else "resolved",
         "rule": check.rule.text,
-        "start": window.start.isoformat(),
-        "end": window.end.isoformat(),
+        "start": span[0].isoformat(timespec="seconds"),
+        "end": span[1].isoformat(timespec="seconds"),
         "key": dict(check.key),
-        "value": plain(check.reading.value),
+        "value": plain(check.value),
         "n": check.rows,
-        "coverage": plain(window.coverage),
+        "coverage": plain(coverage),
         "latest": is_latest,
+        **plain(extremes),
     }

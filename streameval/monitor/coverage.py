@@ -4,24 +4,33 @@ import sqlite3
 
 import numpy as np
 
+from streameval.checkpoint import damaged
+from streameval.core.arrays import Array, Integers, Mask
+from streameval.core.places import SECOND
 from streameval.grouping.calendar import Calendar
-from streameval.grouping.times import SECOND
+from streameval.kernel import NEVER
+
+_IS_DAMAGED = "typeof(predictions) != 'integer' OR typeof(labelled) != 'integer' OR abs(start) > 1e12"
 
 
 class Coverage:
     def __init__(self, db: sqlite3.Connection, calendar: Calendar) -> None:
-        self._db, self._calendar = db, calendar
+        self._db = db
+        self._calendar = calendar
+        if db.execute(f"SELECT 1 FROM coverage WHERE {_IS_DAMAGED}").fetchone():
+            raise damaged("its table of coverage")
 
-    def add(self, times: list[int], *, predictions: int, labelled: int) -> None:
+    def add(self, micros: Integers, *, predictions: int | Mask, labelled: int | Mask) -> None:
         """Each time adds that many of both."""
-        panes, counts = np.unique(self._calendar.pane_numbers(np.array(times, np.int64) // SECOND), return_counts=True)
+        panes, places = np.unique(self._calendar.floors(micros // SECOND), return_inverse=True)
+        totals = (np.bincount(places, np.broadcast_to(each, len(places))) for each in (predictions, labelled))
+        self.add_totals(panes, *totals)
+
+    def add_totals(self, panes: Integers, predictions: Array, labelled: Array) -> None:
         self._db.executemany(
             "INSERT INTO coverage VALUES (?, ?, ?) ON CONFLICT (start) DO UPDATE "
             "SET predictions = predictions + excluded.predictions, labelled = labelled + excluded.labelled",
-            [
-                (self._calendar.pane_start(pane), count * predictions, count * labelled)
-                for pane, count in zip(panes.tolist(), counts.tolist(), strict=True)
-            ],
+            np.column_stack([panes, predictions, labelled]).astype(np.int64).tolist(),
         )
 
     def forget_before(self, start: int) -> None:
@@ -30,7 +39,12 @@ class Coverage:
     def panes(self) -> list[int]:
         return [start for (start,) in self._db.execute("SELECT start FROM coverage")]
 
-    def between(self, start: int, end: int) -> tuple[int, int]:
-        query = "SELECT total(predictions), total(labelled) FROM coverage WHERE start >= ? AND start < ?"
-        predictions, labelled = self._db.execute(query, (start, end)).fetchone()
-        return int(predictions), int(labelled)
+    def within(self, spans: Integers) -> tuple[Integers, Integers]:
+        """The predictions in each span, and how many of them have a label."""
+        query = "SELECT * FROM coverage WHERE start >= ? AND start < ? ORDER BY start"
+        rows = self._db.execute(query, (int(spans.min(initial=-NEVER)), int(spans.max(initial=NEVER)))).fetchall()
+        table = np.array([(NEVER, 0, 0), *rows], np.int64)
+        firsts, lasts = table[:, 0].searchsorted(spans).T - 1
+        totals = table[:, 1:].cumsum(axis=0)
+        predictions, labelled = (totals[lasts] - totals[firsts]).T
+        return predictions, labelled

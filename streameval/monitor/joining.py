@@ -1,133 +1,174 @@
 """Scores predictions whose labels come in another log, earlier or later."""
 
 import json
-import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from streameval.checkpoint import restoring
 from streameval.core.arrays import Array, column
 from streameval.core.columns import Categories, categories, numbers
+from streameval.core.errors import quoted
+from streameval.core.keys import key_text
 from streameval.core.labels import Label, in_order, label_column
+from streameval.core.places import SECOND
 from streameval.grouping.calendar import Duration
-from streameval.grouping.keys import crossed, key_text, keys_of
-from streameval.grouping.times import SECOND
-from streameval.grouping.windowed import NEVER, Windowed
-from streameval.jobs.columns import Columns
-from streameval.monitor.coverage import Coverage
+from streameval.kernel import NEVER
 from streameval.monitor.events import Events
-from streameval.monitor.scoring import MICROS, Scorer
-from streameval.monitor.screen import Screen
+from streameval.monitor.scoring import MICROS, Scorer, Scoring, stored_count, stored_time
+from streameval.monitor.screen import Screen, has_label
+from streameval.monitor.series import FOREVER
+from streameval.monitor.store import Store
 from streameval.monitor.waiting import Row, Waiting
 from streameval.sources.chunks import Need
 
+logger = logging.getLogger("streameval")
+
 _ID = "id text"
+_WAITING_ROW = "a row that waits for its label"
+# So many ids on each side, with no match among them, are no accident.
+_MANY_IDS = 100
 
 
 @dataclass(frozen=True)
 class Join:
     id: Need
+    label_id: Need
     timeout: Duration
     default_label: Label | None
     last_label_stands: bool
 
+    @property
+    def holds_rows_back(self) -> bool:
+        """A window gets its last rows only when its time-out passes."""
+        return self.last_label_stands or self.default_label is not None
+
 
 class JoiningScorer(Scorer):
-    def __init__(
-        self,
-        accumulator: Windowed[Any],
-        columns: Columns,
-        max_future: Duration,
-        facts: dict[str, Any],
-        join: Join,
-        db: sqlite3.Connection,
-        reject: Callable[[str, str, bytes], None],
-    ) -> None:
-        super().__init__(accumulator, columns, max_future, facts)
-        self._join, self._reject, self._actual = join, reject, columns.needs["actual"]
-        self._waiting = Waiting(db, self.counts, join.last_label_stands)
-        self._coverage = Coverage(db, accumulator._calendar)
+    def __init__(self, plan: Scoring, store: Store, join: Join, reject: Callable[[str, str, bytes], None]) -> None:
+        super().__init__(plan, store)
+        facts = store.get("scorer") or {}
+        self._join = join
+        self._reject = reject
+        self._actual = self.columns.needs["actual"]
+        self._waiting = Waiting(store.db, self.counts, join.last_label_stands)
         # Every prediction up to this time has had its time-out.
-        self._settled: int = facts.get("settled", NEVER)
-        self._screen, self._default = Screen(accumulator._slicer._metric, columns, facts.get("labels", ())), None
+        self._settled = stored_time(facts, "settled")
+        # The counts of predictions, labels and matches when two ids were last seen to meet.
+        self._last_met = [stored_count(count) for count in facts.get("last met", (0, 0, 0))]
+        self._has_warned_of_ids = False
+        self._has_warned_of_scores = False
+        self._screen = Screen(self.metrics.cells.kind, self.columns, facts.get("labels", ()))
+        # The kind's other inputs, such as a scale, are numbers that come with the prediction.
+        self._further = [name for name in self.metrics.cells.kind.inputs if name not in ("prediction", "actual")]
+        # A waiting prediction holds its weight, those numbers, and then its score or its row of a matrix.
+        scores = len(self.columns.matrices["prediction"]) if self.columns.matrices else 1
+        self._numbers_in_a_row = 1 + len(self._further) + (0 if self._screen.predicts_labels else scores)
+        self._default = None
         if join.default_label is not None:
             self._screen.check_labels(default := np.array([join.default_label], object))
             self._default = self._screen.stored(default)[0]
 
     def facts(self) -> dict[str, Any]:
-        return {**super().facts(), "settled": self._settled, "labels": in_order(self._screen.metric._labels)}
+        own = {"settled": self._settled, "labels": in_order(self._screen.labels), "last met": self._last_met}
+        return super().facts() | own
 
     def needs(self) -> list[list[Need]]:
         return [
-            [self._join.id, *(need for need in self._columns.all if need != self._actual)],
-            [self._join.id, self._actual],
+            [self._join.id, *(need for need in self.columns.all if need != self._actual)],
+            [self._join.label_id, self._actual],
         ]
 
     def add(self, log: int, events: Events) -> None:
-        ids = categories(column(events.columns[self._join.id], "id"), "id")
-        texts = np.array(list(map(key_text, ids.values)), object)[ids.codes]
-        events = events.adding(_ID, texts).without(texts == "", lambda _: f"{self._join.id.name}: there is no id")
         if log == 0:
-            self._timed(events).sift(self._add_predictions, self._columns.name_of)
+            events = _identified(events, self._join.id, "id (--id)")
+            self.timed(events).sift(self._add_predictions, self.columns.name_of)
         else:
-            missing = np.equal(self._screen.stored(events.columns[self._actual]), np.array(None))
-            labelled = events.without(missing, lambda _: f"{self._actual.name}: there is no label")
-            labelled.sift(self._add_labels, self._columns.name_of)
+            events = _identified(events, self._join.label_id, "id (--id) or label_id (--label-id)")
+            missing = ~has_label(events.columns[self._actual], self._actual)
+            reason = f"{self._actual.name}: there is no label; check actual (--actual)"
+            events.without(missing, lambda _: reason).sift(self._add_labels, self.columns.name_of)
 
-    def catch_up(self) -> bool:
+    def catch_up(self, names: Sequence[str]) -> bool:
+        self._warn_if_no_ids_meet(*names)
         if self.clock == NEVER:
             return True
         second, fraction = divmod(self.clock, SECOND)
-        deadline = self.accumulator._calendar.before(second, self._join.timeout) * SECOND + fraction
+        deadline = self.calendar.before(second, self._join.timeout) * SECOND + fraction
         rows, has_more = self._waiting.expire(self.clock, deadline)
         held = [row for row in rows if row[4] is not None] if self._join.last_label_stands else []
         unlabelled = [(*row[:4], self._default) for row in rows if row[4] is None] if self._default is not None else []
         self._score(held + unlabelled)
-        self._coverage.forget_before(self.accumulator._oldest())
         self._settled = self._settled if has_more else max(self._settled, deadline)
         return not has_more
 
-    def panes(self) -> set[int]:
-        return super().panes().union(self._coverage.panes())
+    @property
+    def final_until(self) -> int:
+        if not self._join.holds_rows_back:
+            return FOREVER
+        return NEVER if self._settled == NEVER else self._settled // SECOND
 
-    def coverage(self, start: int, end: int) -> tuple[int, int]:
-        return self._coverage.between(start, end)
-
-    def is_provisional(self, end: int) -> bool:
-        return (self._join.last_label_stands or self._default is not None) and end * SECOND > self._settled
+    def _warn_if_no_ids_meet(self, log: str, labels: str) -> None:
+        counts = [self.counts[name] for name in ("predictions", "labels", "matched")]
+        predictions, outcomes, matches = (now - then for now, then in zip(counts, self._last_met, strict=True))
+        if matches:
+            self._last_met = counts
+            self._has_warned_of_ids = False
+        elif min(predictions, outcomes) >= _MANY_IDS and not self._has_warned_of_ids:
+            self._has_warned_of_ids = True
+            examples = " and ".join(map(quoted, self._waiting.newest_ids()))
+            logger.warning(
+                f"none of the last {predictions:,} ids in {log} has met any of the last {outcomes:,} in {labels}. "
+                f"They look like {examples}; check id (--id) and label_id (--label-id)"
+            )
 
     def _add_predictions(self, events: Events) -> None:
-        arguments = self._arguments(Events({**events.columns, self._actual: None}, events.numbers, events.rejected))
+        arguments = self.arguments({**events.columns, self._actual: None}, len(events))
         prediction, weight = arguments["prediction"], arguments.get("weight")
-        self._screen.check_predictions(prediction, weight)
+        self._screen.check_predictions({name: arguments[name] for name in ("prediction", *self._further)}, weight)
 
         texts = [Categories([()], np.zeros(len(events), np.int64))]
-        texts += [
-            keys_of(column(keys, "by"), np.ones(len(events), np.bool_)) for keys in arguments.get("by", {}).values()
-        ]
+        texts += map(_key_tuples, arguments.get("by", {}).values())
+        if "cluster" in arguments:
+            texts.append(_key_tuples(arguments["cluster"]))
         values = [np.ones(len(events)) if weight is None else numbers(column(weight, "weight"), "weight")]
+        values += [numbers(column(arguments[name], name), name) for name in self._further]
         if self._screen.predicts_labels:
-            labels = label_column(column(prediction, "prediction"), "prediction")
+            labels = label_column(column(prediction, "prediction"), "prediction", self._screen.words)
             texts.append(Categories([(label,) for label in labels.values], labels.codes))
         else:
             values.append(
-                prediction if self._columns.probabilities else numbers(column(prediction, "prediction"), "prediction")
+                prediction if self.columns.matrices else numbers(column(prediction, "prediction"), "prediction")
             )
-        table, words = np.column_stack(values).astype("<f8", order="C"), reduce(crossed, texts)
+        table, words = np.column_stack(values).astype("<f8", order="C"), reduce(_crossed, texts)
         rows = zip(
             events.columns[_ID].tolist(),
             events.columns[MICROS].tolist(),
             table.view(f"V{8 * table.shape[1]}").ravel().tolist(),
             np.array(list(map(json.dumps, words.values)), object)[words.codes].tolist(),
+            range(len(events)),
             strict=True,
         )
-        times, matches = self._waiting.add_predictions(rows)
-        self._coverage.add(times, predictions=1, labelled=0)
-        self.clock = max(self.clock, max(times, default=NEVER))
+        repeats, matches = self._waiting.add_predictions(rows)
+        fresh = events.take(np.delete(np.arange(len(events)), repeats)) if repeats else events
+        self.count_predictions(fresh.columns[MICROS], labelled=0)
+        if self.scores is not None:
+            replace(fresh, rejected=self._warn_of_lost_scores).sift(self._add_scores, self.columns.name_of)
         self._matched(matches)
+
+    def _add_scores(self, events: Events) -> None:
+        assert self.scores is not None
+        self.scores.add(self.arguments({**events.columns, self._actual: None}, len(events)), events.columns[MICROS])
+
+    def _warn_of_lost_scores(self, number: int, reason: str) -> None:
+        """The prediction itself still waits for its label, and is rejected only if its slice has no room then."""
+        if not self._has_warned_of_scores:
+            self._has_warned_of_scores = True
+            logger.warning(f"some predictions are left out of the windows' scores: {reason}")
 
     def _add_labels(self, events: Events) -> None:
         actual = events.columns[self._actual]
@@ -136,7 +177,8 @@ class JoiningScorer(Scorer):
         self._matched(self._waiting.add_labels(list(zip(events.columns[_ID].tolist(), labels, strict=True))))
 
     def _matched(self, rows: list[Row]) -> None:
-        self._coverage.add([row[1] for row in rows], predictions=0, labelled=1)
+        with restoring(_WAITING_ROW):
+            self.coverage.add(np.array([row[1] for row in rows], np.int64), predictions=0, labelled=1)
         if not self._join.last_label_stands:
             self._score(rows)
 
@@ -144,23 +186,46 @@ class JoiningScorer(Scorer):
         if not rows:
             return
         ids, times, blobs, texts, labels = zip(*rows, strict=True)
-        table, words = np.frombuffer(b"".join(blobs), "<f8").reshape(len(rows), -1), _decoded(texts)
-        columns = {
-            MICROS: np.array(times),
-            "weight": table[:, 0],
-            "prediction": words[:, -1] if self._screen.predicts_labels else table[:, 1:],
-            "actual": np.array(labels) if self._screen.is_numeric else _decoded(labels),
-            "keys": words,
-        }
+        with restoring(_WAITING_ROW):
+            table = np.frombuffer(b"".join(blobs), "<f8").reshape(len(rows), self._numbers_in_a_row)
+            words = _decoded(texts).reshape(len(rows), len(self.columns.keys) + self._screen.predicts_labels)
+            columns = {
+                MICROS: np.array(times, np.int64),
+                **{name: table[:, at] for at, name in enumerate(["weight", *self._further])},
+                "prediction": words[:, -1] if self._screen.predicts_labels else table[:, 1 + len(self._further) :],
+                "actual": np.array(labels) if self._screen.is_numeric else _decoded(labels),
+                "keys": words,
+            }
 
         def accept(events: Events) -> None:
-            by = {need.name: events.columns["keys"][:, at] for at, need in enumerate(self._columns.by)}
-            self._file({**events.columns, "by": by or None}, events.columns[MICROS])
+            by = {need.name: events.columns["keys"][:, at] for at, need in enumerate(self.columns.by)}
+            cluster = events.columns["keys"][:, len(by)] if "cluster" in self.columns.needs else None
+            self.metrics.add({**events.columns, "by": by, "cluster": cluster}, events.columns[MICROS])
 
         def rejected(row: int, reason: str) -> None:
             self._reject("the join", reason, json.dumps({self._join.id.name: ids[row]}).encode())
 
-        Events(columns, np.arange(len(rows)), rejected).sift(accept, self._columns.name_of)
+        Events(columns, np.arange(len(rows)), rejected).sift(accept, self.columns.name_of)
+
+
+def _identified(events: Events, id: Need, setting: str) -> Events:
+    """With each event's id as text, and without those that have none."""
+    ids = categories(column(events.columns[id], "id"), "id")
+    texts = np.array(list(map(key_text, ids.values)), object)[ids.codes]
+    return events.adding(_ID, texts).without(texts == "", lambda _: f"{id.name}: there is no id; check {setting}")
+
+
+def _key_tuples(values: Array) -> Categories:
+    """A key column, with each text in a tuple of its own."""
+    keys = categories(column(values, "by"), "by").among(None)
+    return Categories([(key_text(value),) for value in keys.values], keys.codes)
+
+
+def _crossed(first: Categories, second: Categories) -> Categories:
+    """Of two columns of tuples, the joined tuples that occur."""
+    width = len(second.values)
+    pairs = categories(first.codes * width + second.codes, "by").among(None)
+    return Categories([first.values[pair // width] + second.values[pair % width] for pair in pairs.values], pairs.codes)
 
 
 def _decoded(texts: tuple[Any, ...]) -> Array:

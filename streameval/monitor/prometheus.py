@@ -1,27 +1,29 @@
-"""A monitor's figures as Prometheus metrics, computed when they are scraped."""
+"""A snapshot of a monitor as Prometheus metrics."""
 
-import heapq
-import math
 import re
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from streameval.core.errors import StateError, StreamevalError
-from streameval.grouping.sliding import merged
-from streameval.grouping.times import SECOND
-from streameval.grouping.windowed import NEVER
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.multiclass_result import MulticlassResult
-from streameval.rules import Measure
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streameval.core.arrays import to_arrow, unwrap
+from streameval.core.errors import InputError, StreamevalError
+from streameval.core.fields import About, Unit
+from streameval.core.readings import Measure
+from streameval.grouping.parts import Parts
+from streameval.grouping.survey import Survey
+from streameval.monitor.alarms import drift_name
+from streameval.monitor.outlook import Outlook
+from streameval.monitor.scoring import Progress
+from streameval.monitor.scrape import Scrape
 
 try:
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-    from prometheus_client.registry import Collector
 except ImportError as error:
     raise StreamevalError('Prometheus metrics need the monitor extra: pip install ".[monitor]" in a clone') from error
-
-if TYPE_CHECKING:
-    from streameval.monitor.monitor import Monitor
 
 _COUNTERS = {
     "predictions": "Predictions read, without repeats and bad lines.",
@@ -32,114 +34,164 @@ _COUNTERS = {
     "duplicates": "Repeated events that agreed with the first.",
     "conflicts": "Repeated events that differed.",
     "rejected": "Bad lines.",
+    "unlabelled": "Predictions that came without a label, in a log that holds its own.",
 }
-_BINARY = "auc auc_bounds_low auc_bounds_high auc_ci_low auc_ci_high average_precision ks log_loss brier"
-_PERCENTS = ("mape", "wape", "smape")
-_MAX_THRESHOLDS = 10
+_INTERVAL_ENDS = ("bounds_low", "bounds_high", "ci_low", "ci_high")
+# Prometheus keeps these last words of a name for counters, histograms and summaries.
+_RESERVED_WORDS = ("sum", "count", "bucket", "total")
 _MAX_LABEL_LENGTH = 200
 
 
-class MonitorCollector(Collector):
-    """Metrics are of two windows: "latest" is the newest that has rows, and "complete" the newest that has ended."""
+class Families:
+    """Every series that is added gets the `constant` labels too."""
 
-    def __init__(self, monitor: "Monitor", max_slices: int) -> None:
-        self._monitor, self._max_slices = monitor, max_slices
+    def __init__(self, constant: Mapping[str, str]) -> None:
+        self._constant = constant
+        self._by_name: dict[str, Any] = {}
 
-    def collect(self) -> list[Metric]:
-        """A closed monitor must not fail the scrape, which may carry a whole service's metrics."""
-        try:
-            families = list(self._families())
-        except StateError:
-            families = []
-        return [GaugeMetricFamily("streameval_up", "1 until the monitor is closed.", bool(families)), *families]
+    def __iter__(self) -> Iterator[Metric]:
+        return iter(self._by_name.values())
 
-    def _families(self) -> Iterator[Metric]:
-        gauges = _Gauges()
-        with self._monitor._reading():
-            scorer, counts = self._monitor._scorer, self._monitor._counts()
-            gauges.add("waiting_predictions", "Predictions that wait for a label.", counts.waiting)
-            gauges.add("waiting_labels", "Labels that wait for a prediction.", counts.waiting_labels)
-            if scorer.clock != NEVER:
-                gauges.add("newest_event_timestamp_seconds", "The newest prediction's time.", scorer.clock / SECOND)
-            for rule, slices in self._monitor._alerts.firing().items():
-                gauges.add(
-                    "alert_firing", "Slices, or 1 for the whole, whose last verdict is true.", slices, {"rule": rule}
-                )
-            spans = scorer.accumulator._spans(scorer.accumulator._panes)
-            ended = [span for span in spans if span[1] * SECOND <= scorer.clock and not scorer.is_provisional(span[1])]
-            for name, candidates in (("latest", spans), ("complete", ended)):
-                if candidates:
-                    self._add_window(gauges, {"window": name}, *candidates[-1])
-            expired = scorer.accumulator._expired
-        for name, meaning in _COUNTERS.items():
-            yield CounterMetricFamily(f"streameval_{name}", meaning, getattr(counts, name))
-        yield CounterMetricFamily("streameval_expired", "Rows whose pane is no longer kept.", expired)
-        yield from gauges.families.values()
+    def add(
+        self, name: str, meaning: str, value: Any, labels: Mapping[str, str] = {}, family: Any = GaugeMetricFamily
+    ) -> None:
+        """An undefined value, which is None or NaN, has no sample."""
+        if value is None or value != value:
+            return
+        labels = {**self._constant, **labels}
+        if name not in self._by_name:
+            self._by_name[name] = family(f"streameval_{name}", meaning, labels=list(labels))
+        self._by_name[name].add_metric(list(labels.values()), float(value))
 
-    def _add_window(self, gauges: "_Gauges", labels: dict[str, str], start: int, end: int) -> None:
-        scorer, confidence = self._monitor._scorer, self._monitor._confidence
-        predictions, labelled = scorer.coverage(start, end)
-        gauges.add("window_start_timestamp_seconds", "The window's start.", start, labels)
-        gauges.add("window_end_timestamp_seconds", "The window's end.", end, labels)
-        gauges.add(
-            "window_provisional", "1 while the window's time-out has not passed.", scorer.is_provisional(end), labels
-        )
-        gauges.add(
-            "label_coverage_ratio", "The share of its predictions with a label.", labelled / max(predictions, 1), labels
-        )
 
-        slicer, panes = scorer.accumulator._slicer, scorer.accumulator._panes
-        slices = merged(panes[pane] for pane in panes.irange(start, end - 1))
-        gauges.add_result("", slicer._metric._result(slicer._total(slices.values(), 0), confidence), labels)
-        if slicer._names:
-            largest = heapq.nlargest(self._max_slices, sorted(slices), key=lambda key: slices[key].rows)
-            gauges.add(
-                "omitted_slices", "Slices that have no series, being past the cap.", len(slices) - len(largest), labels
+def families_of(scrape: Scrape, max_slices: int, constant: Mapping[str, str]) -> Families:
+    families = Families(constant)
+    add = families.add
+    for name, meaning in _COUNTERS.items():
+        add(name, meaning, getattr(scrape.counts, name), family=CounterMetricFamily)
+    add("expired", "Rows whose pane is no longer kept.", scrape.expired, family=CounterMetricFamily)
+    add("waiting_predictions", "Predictions that wait for a label.", scrape.counts.waiting)
+    add("waiting_labels", "Labels that wait for a prediction.", scrape.counts.waiting_labels)
+    add("newest_event_timestamp_seconds", "The newest prediction's time.", scrape.clock)
+    add("undelivered_alerts", "Alerts that the webhook has not taken yet.", scrape.undelivered)
+    for rule, count in scrape.firing.items():
+        add("alert_firing", "Slices, or 1 for the whole, whose last verdict is true.", count, {"rule": rule})
+    for name, (outlook, progress) in scrape.labelled.items():
+        _Window(families, {"window": name}, max_slices).add_metrics(outlook, progress)
+    for name, outlook in scrape.scored.items():
+        _Window(families, {"window": name}, max_slices).add_scores(outlook)
+    return families
+
+
+class _Series(NamedTuple):
+    """How one column of a table of results is exported."""
+
+    column: str
+    metric: str
+    labels: Mapping[str, str] = {}
+    is_percent: bool = False
+
+
+class _Window(NamedTuple):
+    """Adds the series of one window."""
+
+    families: Families
+    labels: dict[str, str]
+    max_slices: int
+
+    def add_metrics(self, outlook: Outlook, progress: Progress) -> None:
+        add, survey = self.families.add, outlook.metrics
+        self._add_span("window", survey)
+        add("window_provisional", "1 while the window's time-out has not passed.", progress.provisional, self.labels)
+        add("label_coverage_ratio", "The share of its predictions with a label.", progress.coverage, self.labels)
+        self._add_survey(survey, str)
+        if outlook.reference is not None:
+            self._add_changes(outlook)
+
+    def add_scores(self, outlook: Outlook) -> None:
+        assert outlook.scores is not None
+        self._add_span("scores_window", outlook.scores)
+        self._add_survey(outlook.scores, "scores.{}".format)
+        if outlook.drift is not None:
+            self._add_survey(outlook.drift, drift_name)
+
+    def _add_span(self, prefix: str, survey: Survey) -> None:
+        for edge, moment in zip(("start", "end"), survey.span(0), strict=True):
+            self.families.add(
+                f"{prefix}_{edge}_timestamp_seconds", f"The window's {edge}.", moment.timestamp(), self.labels
             )
-            names = _label_names(slicer._names)
+
+    def _add_survey(self, survey: Survey, named: Callable[[str], str]) -> None:
+        for prefix, parts, labels in self._parts(survey):
+            table = parts.readout.table()
+            for series in _exported(survey.about, table.column_names):
+                self._add_series(prefix, series._replace(metric=named(series.metric)), table[series.column], labels)
+        if survey.is_sliced:
+            omitted = max(len(survey.window_slices) - self.max_slices, 0)
+            self.families.add(
+                _name(named("omitted_slices")), "Slices past the cap, with no series.", omitted, self.labels
+            )
+
+    def _add_changes(self, outlook: Outlook) -> None:
+        """Of the headlines that the reference has too."""
+        about = outlook.metrics.about
+        for prefix, parts, labels in self._parts(outlook.metrics):
+            for field in (field for field in about.headlines if field.is_exported and "@" not in field.name):
+                with suppress(InputError):
+                    values = pa.array(outlook.change(parts, Measure(field.name)).value)
+                    series = _Series(field.name, f"change.{field.name}", is_percent=field.unit is Unit.PERCENT)
+                    self._add_series(prefix, series, values, labels)
+
+    def _parts(self, survey: Survey) -> Iterator[tuple[str, Parts[Any], list[dict[str, str]]]]:
+        """The whole and the largest slices: the prefix of their names, the parts, and each part's labels."""
+        yield "", survey.windows, [self.labels]
+        if survey.is_sliced:
+            largest = _largest(survey.window_slices, self.max_slices)
+            names = _label_names(list(largest.key_columns))
             # Keys that are alike once cut would make one series twice, so the largest stands for them.
-            by_label = {tuple(text[:_MAX_LABEL_LENGTH] for text in key): key for key in reversed(largest)}
-            for texts, key in by_label.items():
-                keyed = {**labels, **dict(zip(names, texts, strict=True))}
-                gauges.add_result("slice_", slicer._metric._result(slices[key], confidence), keyed)
+            places = {
+                tuple(text[:_MAX_LABEL_LENGTH] for text in largest.key(at).values()): at
+                for at in reversed(range(len(largest)))
+            }
+            labels = [self.labels | dict(zip(names, key, strict=True)) for key in places]
+            yield "slice_", largest.take(np.array(list(places.values()), np.int64)), labels
+
+    def _add_series(self, prefix: str, series: _Series, values: Any, labels: Sequence[dict[str, str]]) -> None:
+        name, meaning, divisor = _name(series.metric), f"The number {series.metric}.", 1
+        if series.is_percent:
+            name, meaning, divisor = f"{name}_ratio", f"The number {series.metric}, as a fraction.", 100
+        for value, own in zip(values.to_pylist(), labels, strict=True):
+            self.families.add(prefix + name, meaning, value and value / divisor, {**own, **series.labels})
 
 
-class _Gauges:
-    def __init__(self) -> None:
-        self.families: dict[str, GaugeMetricFamily] = {}
-
-    def add(self, name: str, meaning: str, value: float, labels: Mapping[str, str] = {}) -> None:
-        """An undefined value has no sample."""
-        if not math.isnan(value):
-            family = self.families.setdefault(
-                name, GaugeMetricFamily(f"streameval_{name}", meaning, labels=list(labels))
-            )
-            family.add_metric(list(labels.values()), float(value))
-
-    def add_result(self, prefix: str, result: Any, labels: dict[str, str]) -> None:
-        self.add(f"{prefix}rows", "Rows used.", result.n, labels)
-        self.add(f"{prefix}skipped_rows", "Rows skipped.", result.skipped, labels)
-        if isinstance(result, BinaryResult):
-            names = [*_BINARY.split(), "mean_prediction", "base_rate"]
-            for entry in result.confusion[:_MAX_THRESHOLDS]:
-                for rate in ("accuracy", "recall", "precision", "fpr", "neg_rate"):
-                    at = {**labels, "threshold": repr(entry.threshold)}
-                    self.add(f"{prefix}{rate}", f"The metric {rate}.", getattr(entry, rate), at)
-        elif isinstance(result, MulticlassResult):
-            names = ["accuracy", "balanced_accuracy", "mcc", "macro.f1", "macro.auc", "log_loss", "brier"]
-        else:
-            names = ["mae", "rmse", "bias", "max_error", "r2"]
-            for name in _PERCENTS:
-                self.add(
-                    f"{prefix}{name}_ratio", f"The metric {name}, as a fraction.", getattr(result, name) / 100, labels
-                )
-        for name in names:
-            self.add(
-                prefix + name.replace(".", "_"), f"The metric {name}.", Measure(name, None).read(result).value, labels
-            )
+def _name(metric: str) -> str:
+    name = metric.replace(".", "_")
+    return f"{name}_value" if name.rpartition("_")[2] in _RESERVED_WORDS else name
 
 
-def _label_names(columns: tuple[str, ...]) -> list[str]:
+def _exported(about: About, columns: Sequence[str]) -> Iterator[_Series]:
+    """The first headline also has its bounds and its interval, if results of its kind have those."""
+    yield _Series("n", "rows")
+    yield _Series("skipped", "skipped_rows")
+    for field in about.fields:
+        if not field.is_exported or field.name not in columns:
+            continue
+        stem, sign, at = field.name.partition("@")
+        ends = _INTERVAL_ENDS if field.headline == 1 else ()
+        labels = {about.at_label: at} if at else {}
+        for metric in (stem, *(f"{stem}_{end}" for end in ends if f"{stem}_{end}{sign}{at}" in columns)):
+            yield _Series(f"{metric}{sign}{at}", metric, labels, field.unit is Unit.PERCENT)
+
+
+def _largest(slices: Parts[Any], count: int) -> Parts[Any]:
+    """From the most rows down. Equals come in order of their keys' texts."""
+    columns = [to_arrow(-slices.readout.rows), *slices.key_columns.values()]
+    table = pa.Table.from_arrays(columns, [str(at) for at in range(len(columns))])
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
+    return slices.take(unwrap(order[:count], "by").astype(np.int64))
+
+
+def _label_names(columns: Sequence[str]) -> list[str]:
     """The prefix keeps a column from clashing with `window`, `job` or `instance`."""
     names = [f"by_{re.sub('[^a-z0-9]+', '_', name.lower())}" for name in columns]
     return [name if names.count(name) == 1 else f"{name}_{at + 1}" for at, name in enumerate(names)]

@@ -1,14 +1,20 @@
 """What a monitor reports."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from streameval.core.result import Record, plain
-from streameval.grouping.windowed_result import Window, WindowedResult
-from streameval.monitor.scoring import Scorer
+from streameval.core.record import Record, names_of, plain
+from streameval.grouping.parts import OnDemand
+from streameval.grouping.survey import Survey
+from streameval.grouping.windowed_result import Window, WindowedResult, window_at
+from streameval.monitor.alarms import drift_name
+from streameval.monitor.outlook import Outlook
+from streameval.monitor.scoring import Progress
+from streameval.report.formatting import Term
+from streameval.report.headlines import Column, headline_columns
+from streameval.report.windows import further_columns, progress_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,46 +31,83 @@ class Counts(Record):
     duplicates: int
     conflicts: int
     rejected: int
+    unlabelled: int
 
-    @classmethod
-    def _of(cls, counts: Counter[str]) -> "Counts":
-        waiting = counts["predictions"] - counts["matched"] - counts["timed_out"]
-        waiting_labels = counts["labels"] - counts["matched"] - counts["timed_out_labels"]
-        return cls(
-            **{name: counts[name] for name in cls._names()} | {"waiting": waiting, "waiting_labels": waiting_labels}
-        )
+
+def counts_of(events: Counter[str]) -> Counts:
+    """A scorer does not count the events that wait, since they follow from the others."""
+    waiting = {
+        "waiting": events["predictions"] - events["matched"] - events["timed_out"] - events["unlabelled"],
+        "waiting_labels": events["labels"] - events["matched"] - events["timed_out_labels"],
+    }
+    return Counts(**{name: events[name] for name in names_of(Counts)} | waiting)
 
 
 @dataclass(frozen=True, eq=False)
 class MonitorWindow(Window[Any]):
     """`coverage` is the share of the window's `predictions` for which a label came.
 
-    A `provisional` window still holds back rows that its time-out will add, and fires no alert.
+    A `provisional` window still holds back rows that its time-out will add, and fires no alert that needs labels.
+    `scores` is the result of all its predictions, labelled or not, and `drift` holds those against the reference.
+    Either is None if the monitor does not keep it.
     """
 
     predictions: int
     coverage: float
     provisional: bool
+    scores: Any
+    drift: Any
 
     def to_dict(self) -> dict[str, Any]:
         own = {"predictions": self.predictions, "coverage": plain(self.coverage), "provisional": self.provisional}
-        return {**super().to_dict(), **own}
+        early = {"scores": self.scores, "drift": self.drift}
+        return {**super().to_dict(), **own, **{name: plain(part) for name, part in early.items() if part is not None}}
 
 
-@dataclass(frozen=True, eq=False)
-class MonitorResult(WindowedResult[Any]):
+@dataclass(frozen=True, eq=False, repr=False)
+class MonitorResult(WindowedResult[Any], names=("overall", "windows", "expired", "notes", "counts")):
     """`windows` includes those whose predictions have no label yet."""
 
-    windows: tuple[MonitorWindow, ...]
+    progress: Sequence[Progress] = field(repr=False)
     counts: Counts
+    outlook: Outlook = field(repr=False)
 
+    @property
+    def windows(self) -> Sequence[MonitorWindow]:
+        return OnDemand(len(self.progress), self._window)
 
-def windows_of(scorer: Scorer, spans: Sequence[tuple[int, int]], confidence: float) -> tuple[MonitorWindow, ...]:
-    windows = []
-    for (start, end), window in zip(spans, scorer.accumulator._windows(spans, confidence), strict=True):
-        predictions, labelled = scorer.coverage(start, end)
-        coverage = labelled / predictions if predictions else math.nan
-        windows.append(
-            MonitorWindow(window.start, window.end, window.result, predictions, coverage, scorer.is_provisional(end))
+    def _window(self, at: int) -> MonitorWindow:
+        window, outlook = window_at(self.survey, at), self.outlook
+        has_scores = outlook.spans[at, 0] >= outlook.scores_from
+        scores, drift = (
+            window_at(survey, at).result if survey and has_scores else None for survey in _early_surveys(outlook)
         )
-    return tuple(windows)
+        return MonitorWindow(window.start, window.end, window.result, *self.progress[at], scores, drift)
+
+
+def _early_surveys(outlook: Outlook) -> list[Survey | None]:
+    """Of the scores and of their drift. A monitor of scores alone has the first as its own result."""
+    return [None if outlook.is_of_scores else outlook.scores, outlook.drift]
+
+
+@further_columns.register
+def _(result: MonitorResult, shown: slice) -> list[Column]:
+    """How far the labels have come, and what is known without them."""
+    outlook, columns = result.outlook, []
+    if not outlook.is_of_scores:
+        columns += progress_columns(result.progress[shown])
+    scores, drift = _early_surveys(outlook)
+    if scores is not None:
+        mean = headline_columns(scores, scores.windows.take(shown))[1]
+        columns.append(
+            Column(
+                "scores.mean",
+                mean.cells,
+                Term("Mean score", "scores.mean", "The average score, with or without a label."),
+            )
+        )
+    if drift is not None:
+        _, *headlines = headline_columns(drift, drift.windows.take(shown))
+        for name, cells, term in headlines:
+            columns.append(Column(drift_name(name), cells, term and term._replace(name=drift_name(name))))
+    return columns

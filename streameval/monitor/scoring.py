@@ -1,85 +1,170 @@
-"""Checks events and files them in the accumulator. Here each event brings its own label."""
+"""Checks events and files them in the accumulators. Here each event brings its own label, if it has one."""
 
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Integers, column
+from streameval.checkpoint import METRICS, SCORES, damaged, is_time
+from streameval.core.arithmetic import ratio
+from streameval.core.arrays import Integers, Mask, column
+from streameval.core.labels import label_column
+from streameval.core.places import SECOND
 from streameval.grouping.calendar import Duration
-from streameval.grouping.keys import Key
-from streameval.grouping.times import SECOND, TimeReader, Times
-from streameval.grouping.windowed import NEVER, Windowed
+from streameval.grouping.times import time_reader
+from streameval.grouping.windowed import Windowed
 from streameval.jobs.columns import Columns
+from streameval.kernel import NEVER
+from streameval.monitor.coverage import Coverage
 from streameval.monitor.events import Events
+from streameval.monitor.scores import is_of_scores, scores_beside
+from streameval.monitor.screen import has_label
+from streameval.monitor.series import FOREVER, Series
+from streameval.monitor.store import Store
 from streameval.sources.chunks import Chunk, Need
 
 MICROS = "micros"
 
 
+class Scoring(NamedTuple):
+    """What is to be scored. The accumulator gives only its settings."""
+
+    accumulator: Windowed[Any]
+    columns: Columns
+    max_future: Duration
+
+
+class Progress(NamedTuple):
+    """How far a window's labels have come. `MonitorWindow` explains the fields."""
+
+    predictions: int
+    coverage: float
+    provisional: bool
+
+
+def series_of(accumulator: Windowed[Any], store: Store | None = None) -> tuple[Series, Series | None]:
+    """That of the metrics, and that of the scores if there is one. In a monitor of scores alone, they are the same."""
+    metrics = Series(accumulator, store.accumulator(METRICS) if store else None)
+    if (scores := scores_beside(accumulator)) is not None:
+        return metrics, Series(scores, store.accumulator(SCORES) if store else None)
+    return metrics, metrics if is_of_scores(accumulator) else None
+
+
 class Scorer:
-    def __init__(
-        self, accumulator: Windowed[Any], columns: Columns, max_future: Duration, facts: dict[str, Any]
-    ) -> None:
-        """`facts` are those of the last commit, if there was one."""
-        self.accumulator, self._columns, self._max_future = accumulator, columns, max_future
-        options = columns.options
-        self._times = TimeReader(accumulator._calendar.zone, options["time_unit"], options["time_format"])
-        self.counts: Counter[str] = Counter(facts.get("counts", {}))
+    def __init__(self, plan: Scoring, store: Store) -> None:
+        """Goes on from the store's last commit, if there was one."""
+        facts = store.get("scorer") or {}
+        self.metrics, self.scores = series_of(plan.accumulator, store)
+        self.calendar = self.metrics.timeline.calendar
+        self.columns = plan.columns
+        self.counts = Counter({name: stored_count(count) for name, count in facts.get("counts", {}).items()})
+        self.coverage = Coverage(store.db, self.calendar)
         # The newest prediction's time, in microseconds.
-        self.clock: int = facts.get("clock", NEVER)
-        # The cells that changed since someone last emptied this.
-        self.changed: set[tuple[int, Key]] = set()
+        self.clock = stored_time(facts, "clock")
+        self._store = store
+        self._max_future = plan.max_future
+        self._times = time_reader(self.calendar.zone, **self.columns.options)
+        if store.stored_schema == 1 and not store.get("settings")["id"]:
+            self._count_coverage_of_cells()
 
     def facts(self) -> dict[str, Any]:
         return {"counts": self.counts, "clock": self.clock}
 
     def needs(self) -> list[list[Need]]:
         """The fields of each log."""
-        return [self._columns.all]
+        return [self.columns.all]
 
     def add(self, log: int, events: Events) -> None:
-        self._timed(events).sift(self._add_labelled, self._columns.name_of)
+        self.timed(events).sift(self._add_rows, self.columns.name_of)
 
-    def catch_up(self) -> bool:
-        """Every log has been read to its end. Returns whether there is nothing more to do about that."""
+    def catch_up(self, names: Sequence[str]) -> bool:
+        """The logs of these names have been read to their end. Returns whether there is no more to do about that."""
         return True
 
-    def panes(self) -> set[int]:
-        return set(self.accumulator._panes)
+    @property
+    def final_until(self) -> int:
+        """The windows that end after this second are provisional."""
+        return FOREVER
 
-    def coverage(self, start: int, end: int) -> tuple[int, int]:
-        """The predictions in a span, and how many of them have a label."""
-        panes = self.accumulator._panes
-        rows = sum(x.rows + x.skipped for pane in panes.irange(start, end - 1) for x in panes[pane].values())
-        return rows, rows
+    def record_progress(self) -> tuple[list[int], list[int]]:
+        """Puts what has changed in the store. Returns the panes that changed, of the metrics and of the scores."""
+        cells, metric_panes = self.metrics.changes.take()
+        self._store.put_panes(METRICS, self.metrics.accumulator, cells)
+        score_panes = metric_panes
+        if self.scores not in (None, self.metrics):
+            cells, score_panes = self.scores.changes.take()
+            self._store.put_panes(SCORES, self.scores.accumulator, cells)
+        self._store.put("scorer", self.facts())
+        self.coverage.forget_before(self.metrics.cells.store.horizon)
+        return metric_panes.tolist(), score_panes.tolist()
 
-    def is_provisional(self, end: int) -> bool:
-        return False
+    def panes(self) -> Iterable[int]:
+        """The starts of the panes that have had a prediction."""
+        return self.coverage.panes()
 
-    def _add_labelled(self, events: Events) -> None:
-        self._file(self._arguments(events), events.columns[MICROS])
-        self.clock = max(self.clock, int(events.columns[MICROS].max()))
-        self.counts.update(dict.fromkeys(("predictions", "labels", "matched"), len(events)))
+    def progress(self, spans: Integers) -> list[Progress]:
+        predictions, labelled = self.coverage.within(spans)
+        provisional = spans[:, 1] > self.final_until
+        return list(map(Progress, predictions.tolist(), ratio(labelled, predictions).tolist(), provisional.tolist()))
 
-    def _arguments(self, events: Events) -> dict[str, Any]:
-        return self._columns.arguments(Chunk(events.columns, len(events), str))
+    def arguments(self, columns: Mapping[Any, Any], rows: int) -> dict[str, Any]:
+        """The arguments of ``update``, from the fields of some events."""
+        return self.columns.arguments(Chunk(columns, rows, str))
 
-    def _file(self, arguments: dict[str, Any], micros: Integers) -> None:
-        none = np.zeros(len(micros), np.bool_)
-        rows = arguments["prediction"], arguments["actual"], Times(micros, none, none, str)
-        self.changed.update(self.accumulator._file(*rows, arguments.get("by"), arguments.get("weight")))
+    def count_predictions(self, micros: Integers, *, labelled: int | Mask) -> None:
+        self.counts["predictions"] += len(micros)
+        self.coverage.add(micros, predictions=1, labelled=labelled)
+        self.clock = int(micros.max(initial=self.clock))
 
-    def _timed(self, events: Events) -> Events:
+    def timed(self, events: Events) -> Events:
         """A time far in the future would expire every real row, so it makes a bad line as a missing one does."""
-        need = self._columns.needs["time"]
+        need = self.columns.needs["time"]
         times = self._times.read(column(events.columns[need], "time"))
         early = times.micros > (time.time() + self._max_future.seconds) * SECOND
 
         def reason(row: int) -> str:
             if early[row]:
                 return f"{need.name}: the time is more than {self._max_future} in the future (--max-future)"
-            return f"{need.name}: {'there is no time' if times.missing[row] else times.problem(row)}"
+            if times.missing[row]:
+                return f"{need.name}: there is no time; check time (--time)"
+            return f"{need.name}: {times.problem(row)}"
 
         return events.adding(MICROS, times.micros).without(times.missing | times.invalid | early, reason)
+
+    def _add_rows(self, events: Events) -> None:
+        """The scores take any row that the metrics have taken."""
+        arguments, micros = self.arguments(events.columns, len(events)), events.columns[MICROS]
+        self.metrics.add(arguments, micros)
+        if self.scores not in (None, self.metrics):
+            self.scores.add(arguments, micros)
+        if actual := self.columns.needs.get("actual"):
+            is_labelled = has_label(arguments["actual"], actual)
+        elif "actual" in self.columns.matrices:
+            flags = label_column(arguments["actual"].reshape(-1), "actual", self.columns.matrices["actual"][0].words)
+            is_labelled = ~np.asarray(flags.nulls().reshape(arguments["actual"].shape).all(axis=1))
+        else:
+            # A value that is no prediction, such as a latency, is complete as it comes.
+            is_labelled = np.full(len(events), self.scores is None)
+        self.count_predictions(micros, labelled=is_labelled)
+        labels = int(is_labelled.sum())
+        self.counts.update(labels=labels, matched=labels, unlabelled=len(events) - labels)
+
+    def _count_coverage_of_cells(self) -> None:
+        """With one log, schema 1 kept no coverage. Its skipped rows are taken to have lacked their label."""
+        panes, _, used, skipped = self.metrics.cells.store.addresses(0)
+        has_rows = used + skipped > 0
+        self.coverage.add_totals(panes[has_rows], (used + skipped)[has_rows], used[has_rows])
+
+
+def stored_time(facts: Mapping[str, Any], name: str) -> int:
+    if not is_time(moment := facts.get(name, NEVER)):
+        raise damaged(f"its time {name!r}")
+    return int(moment)
+
+
+def stored_count(count: object) -> int:
+    if type(count) is not int or count < 0:
+        raise damaged("a count of events")
+    return count

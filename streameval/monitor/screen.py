@@ -1,59 +1,76 @@
 """Checks predictions and labels apart, before they wait for each other."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from streameval.core import settings
-from streameval.core.arrays import Array, column
+from streameval.core.arrays import Array, Mask, column
+from streameval.core.class_spellings import Spellings
 from streameval.core.columns import numbers
 from streameval.core.errors import InputError, quoted
+from streameval.core.kind import Form, Input, Kind
 from streameval.core.labels import Label, label_column, label_setting
 from streameval.jobs.columns import Columns
-from streameval.metrics.base import Metric
-from streameval.metrics.binary import BinaryAccumulator
-from streameval.sources.chunks import Kind
+from streameval.sources.chunks import Cell, Need
 
 
 class Screen:
     """Checks each half of a row as it comes, while its line is at hand, beside a stand-in for the other half."""
 
-    def __init__(self, prototype: Metric[Any], columns: Columns, labels: Iterable[Label] = ()) -> None:
-        # Remembers the labels that have been let in, also those that still wait.
-        self.metric = prototype.empty()
-        self.metric._remember(frozenset(labels))
-        self.predicts_labels = "prediction" in columns.needs and columns.needs["prediction"].kind is Kind.LABEL
-        self.is_numeric = columns.needs["actual"].kind is Kind.NUMBER
-        ignored, classes = prototype._settings.get("ignore_labels", ()), prototype._settings.get("classes") or ()
-        self._class = next((label for label in classes if label not in ignored), None)
+    def __init__(self, kind: Kind[Any], columns: Columns, labels: Iterable[Label] = ()) -> None:
+        # The labels that have been let in, also those that still wait.
+        self.labels = frozenset(labels)
+        self.predicts_labels = "prediction" in columns.needs and columns.needs["prediction"].kind is Cell.LABEL
+        self.words = columns.needs["actual"].words
+        self.is_numeric = columns.needs["actual"].kind is Cell.NUMBER
+        self._kind = kind
+        self._spellings = Spellings()
 
-    def check_predictions(self, prediction: Array, weight: Array | None) -> None:
-        label = self.metric._positive if isinstance(self.metric, BinaryAccumulator) else self._class
-        self._admit(prediction, prediction if label is None else np.full(len(prediction), label), weight)
+    def check_predictions(self, inputs: Mapping[str, Array], weight: Array | None) -> None:
+        """`inputs` are all that the kind takes but the actual."""
+        self._check(inputs, weight)
 
     def check_labels(self, actual: Array) -> None:
-        if self._class is not None:
-            return self._admit(np.full(len(actual), self._class), actual, None)
-        return self._admit(actual if self.predicts_labels else np.zeros(len(actual)), actual, None)
+        self._check({"actual": actual}, None)
 
     def stored(self, actual: Array) -> Array:
-        """A number for regression, else the label as JSON; None if missing."""
+        """Each actual as it waits: a number as it is, a label as JSON, and None if it is missing."""
         if self.is_numeric:
             values = numbers(column(actual, "actual"), "actual")
             return np.where(np.isnan(values), np.array(None), values.astype(object))
-        labels = label_column(column(actual, "actual"), "actual")
+        labels = label_column(column(actual, "actual"), "actual", self.words)
         return np.array([None if label is None else json.dumps(label) for label in labels.values], object)[labels.codes]
 
-    def _admit(self, prediction: Array, actual: Array, weight: Array | None) -> None:
-        self.metric._remember(self.metric._admit(self.metric._batch(prediction, actual, weight)))
+    def _check(self, given: Mapping[str, Array], weight: Array | None) -> None:
+        values = next(iter(given.values()))
+        inputs = [given[name] if name in given else _stand_in(form, values) for name, form in self._kind.inputs.items()]
+        batch = self._kind.prepare(self._kind.unwrap(inputs), None if weight is None else column(weight, "weight"), {})
+        self.labels = self._kind.admit(self.labels, batch)
+        self._spellings.add(batch.spellings)
 
 
-def checked_default(prototype: Metric[Any], columns: Columns, label: Any) -> Label:
+def _stand_in(form: Input, beside: Array) -> Array:
+    """A matrix of numbers must have its width, where classes may come as one label a row."""
+    if form.stand_in is None:
+        return beside
+    width = [len(form.matrix_columns)] if form.matrix_columns and form.form is Form.NUMBER else []
+    return np.full([len(beside), *width], form.stand_in)
+
+
+def has_label(actual: Array, need: Need) -> Mask:
+    if need.kind is Cell.NUMBER:
+        is_missing: Mask = np.isnan(numbers(column(actual, "actual"), "actual"))
+        return ~is_missing
+    return ~label_column(column(actual, "actual"), "actual", need.words).nulls()
+
+
+def checked_default(kind: Kind[Any], columns: Columns, label: Any) -> Label:
     try:
-        screen = Screen(prototype, columns)
-        default = settings.number(float(label), "it") if screen.is_numeric else label_setting(label, "it")
+        screen = Screen(kind, columns)
+        default = settings.number(float(label), "it") if screen.is_numeric else label_setting(label, "it", screen.words)
         screen.check_labels(np.array([default], object))
     except (ValueError, TypeError) as error:
         raise InputError(f"default_label cannot be {quoted(label)}: {getattr(error, 'problem', error)}") from None

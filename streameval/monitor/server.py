@@ -1,4 +1,4 @@
-"""Serves /metrics and /healthz."""
+"""Serves /metrics, /healthz and the report."""
 
 import socket
 import socketserver
@@ -6,11 +6,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
-from time import monotonic
 from typing import Any
 
-from streameval.core.errors import InputError, quoted
-from streameval.monitor.monitor import Monitor
+from streameval.core.errors import InputError, StreamevalError, quoted
+from streameval.monitor.monitor import Monitor, workings_of
+from streameval.monitor.page import LivePage
 
 _STALLED_SECONDS = 120
 
@@ -24,13 +24,15 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 @contextmanager
-def serving(monitor: Monitor, address: tuple[str, int], max_slices: int) -> Iterator[int]:
-    """Gives the port, which the system picks if asked for 0."""
+def serving(monitor: Monitor, address: tuple[str, int], max_slices: int, about: str) -> Iterator[int]:
+    """Gives the port, which the system picks if asked for 0. `about` heads the report."""
     collector = monitor.collector(max_slices=max_slices)
     from prometheus_client import CollectorRegistry, exposition
 
     registry = CollectorRegistry()
     registry.register(collector)
+    workings = workings_of(monitor)
+    page = LivePage(workings, about)
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -38,17 +40,28 @@ def serving(monitor: Monitor, address: tuple[str, int], max_slices: int) -> Iter
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
             if path == "/healthz":
-                is_alive = monotonic() - monitor._stepped < _STALLED_SECONDS
+                is_alive = workings.seconds_since_step < _STALLED_SECONDS
                 self._answer(*((200, b"ok\n") if is_alive else (503, b"stalled\n")))
+            elif path == "/":
+                self._answer_with_page()
             elif path != "/metrics":
-                self._answer(404, b"there are /metrics and /healthz\n")
+                self._answer(404, b"there are /, /metrics and /healthz\n")
             else:
                 encode, kind = exposition.choose_encoder(self.headers.get("Accept", ""))
                 self._answer(200, encode(registry), kind)
 
+        def _answer_with_page(self) -> None:
+            try:
+                html = page.html()
+            except StreamevalError as error:
+                self._answer(503, f"{error}\n".encode(errors="backslashreplace"))
+            else:
+                self._answer(200, html.encode(), "text/html; charset=utf-8")
+
         def _answer(self, status: int, body: bytes, kind: str = "text/plain") -> None:
             self.send_response(status)
             self.send_header("Content-Type", kind)
+            self.send_header("X-Content-Type-Options", "nosniff")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)

@@ -16,16 +16,16 @@ Row: TypeAlias = tuple[str, int, bytes | None, str | None, Any]
 _EXPIRY_ROWS = 20_000
 
 _ADD_PREDICTION = """
-INSERT INTO waiting (id, time, numbers, words) VALUES (?, ?, ?, ?)
+INSERT INTO waiting (id, time, numbers, words) VALUES (?1, ?2, ?3, ?4)
 ON CONFLICT (id) DO UPDATE SET time = excluded.time, numbers = excluded.numbers, words = excluded.words
 WHERE CASE WHEN numbers IS NULL THEN matched(id, excluded.time, excluded.numbers, excluded.words, label)
-    ELSE repeated((time, numbers, words) IS NOT (excluded.time, excluded.numbers, excluded.words), FALSE) END
+    ELSE repeated((time, numbers, words) IS NOT (excluded.time, excluded.numbers, excluded.words), FALSE, ?5) END
 """
 _ADD_LABEL = """
 INSERT INTO waiting (id, label) VALUES (?, ?)
 ON CONFLICT (id) DO UPDATE SET label = excluded.label
 WHERE CASE WHEN label IS NULL THEN matched(id, time, numbers, words, excluded.label)
-    ELSE repeated(label IS NOT excluded.label, {replace}) END
+    ELSE repeated(label IS NOT excluded.label, {replace}, NULL) END
 """
 
 
@@ -33,26 +33,28 @@ class Waiting:
     """SQLite does the look-ups, and reports each match and repeat through the two functions in the statements."""
 
     def __init__(self, db: sqlite3.Connection, counts: Counter[str], last_label_stands: bool) -> None:
-        self._db, self._counts = db, counts
+        self._db = db
+        self._counts = counts
         self._add_label = _ADD_LABEL.format(replace=last_label_stands)
         self._matches: list[Row] = []
+        self._repeats: list[int] = []
         db.create_function("matched", 5, self._matched)
-        db.create_function("repeated", 2, self._repeated)
+        db.create_function("repeated", 3, self._repeated)
 
-    def add_predictions(self, rows: Iterable[tuple[str, int, bytes, str]]) -> tuple[list[int], list[Row]]:
-        """The times of those that are no repeats, and the rows that now have both parts."""
-        (last,) = self._db.execute("SELECT coalesce(max(rowid), 0) FROM waiting").fetchone()
+    def add_predictions(self, rows: Iterable[tuple[str, int, bytes, str, int]]) -> tuple[list[int], list[Row]]:
+        """Each row ends with its place. Returns the places of the repeats, and the rows that now have both parts."""
         matches = self._add(_ADD_PREDICTION, rows)
-        inserted = self._db.execute("SELECT time FROM waiting WHERE rowid > ?", [last]).fetchall()
-        times = [row[0] for row in inserted] + [row[1] for row in matches]
-        self._counts["predictions"] += len(times)
-        return times, matches
+        return self._repeats, matches
 
     def add_labels(self, rows: list[tuple[str, Any]]) -> list[Row]:
-        repeats = self._counts["duplicates"] + self._counts["conflicts"]
         matches = self._add(self._add_label, rows)
-        self._counts["labels"] += len(rows) + repeats - self._counts["duplicates"] - self._counts["conflicts"]
+        self._counts["labels"] += len(rows) - len(self._repeats)
         return matches
+
+    def newest_ids(self) -> list[str]:
+        """Of a prediction that waits and of a label that waits, where there is one."""
+        query = "SELECT id FROM waiting WHERE {} IS NULL ORDER BY rowid DESC LIMIT 1"
+        return [id for lacking in ("label", "numbers") for (id,) in self._db.execute(query.format(lacking))]
 
     def expire(self, clock: int, deadline: int) -> tuple[list[Row], bool]:
         """Remove some of the rows up to the deadline. Returns those that had a prediction, and whether more are due."""
@@ -67,6 +69,7 @@ class Waiting:
 
     def _add(self, statement: str, rows: Iterable[Any]) -> list[Row]:
         self._matches = []
+        self._repeats = []
         self._db.executemany(statement, rows)
         self._counts["matched"] += len(self._matches)
         return self._matches
@@ -75,6 +78,7 @@ class Waiting:
         self._matches.append(row)
         return True
 
-    def _repeated(self, differs: bool, replaces: bool) -> bool:
+    def _repeated(self, differs: bool, replaces: bool, place: int) -> bool:
+        self._repeats.append(place)
         self._counts["conflicts" if differs else "duplicates"] += 1
         return differs and replaces

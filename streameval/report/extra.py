@@ -2,11 +2,7 @@
 
 from importlib import import_module
 
-from streameval.core.errors import StreamevalError
-
-
-class MissingExtraError(StreamevalError, ImportError):
-    """A plot or page was asked for, but the extra `report` is not installed."""
+from streameval.core.extras import MissingExtraError
 
 
 def require_extra(*modules: str) -> None:

@@ -1,12 +1,25 @@
 """Numbers and users' text, as the cells of tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from streameval.core.result import Interval
-from streameval.metrics.binary_notes import WIDE
+from streameval.core.fields import Unit
+from streameval.core.record import Interval
+from streameval.metrics.ranking import WIDE
+
+_SMALLEST_P_VALUE = 1e-4
+
+
+class Term(NamedTuple):
+    """A number as a page names it."""
+
+    label: str
+    # As a rule names it, if it is a field.
+    name: str = ""
+    meaning: str = ""
+    is_share: bool = False
 
 
 class Table(NamedTuple):
@@ -16,30 +29,59 @@ class Table(NamedTuple):
     # A < for each leading column of words; the columns after them hold numbers.
     align: str = "<"
     footer: str = ""
+    # How the rows are ordered. It follows the title, and a page takes it back once they are sorted in another way.
+    order: str = ""
+    # The rest is for a page, where the caption stands in for the title.
+    caption: str = ""
+    # What a row is.
+    noun: str = "row"
+    section: Literal["", "slices", "windows"] = ""
+    # By heading, or by title in a table of figures. Any other heading is looked up among the result's fields.
+    terms: Mapping[str, Term] = {}
+    # The headings are users' text, not names of fields.
+    is_matrix: bool = False
+    # The places of the rows that need attention.
+    flagged: Sequence[int] = ()
+
+    @property
+    def heading(self) -> str:
+        return ", ".join(filter(None, [self.title, self.order]))
 
 
-def figures(*rows: Sequence[str]) -> Table:
-    """Rows of a name, a value and perhaps a remark."""
-    return Table([(*row, "")[:3] for row in rows], align="<<<")
-
-
-def row_counts(n: int, skipped: int) -> tuple[str, str, str]:
-    return "Rows", amount(n), f"{skipped:,} skipped"
-
-
-def bounded(name: str, value: float, bounds: Interval) -> tuple[str, str, str]:
-    """Wide bounds take the place of the value."""
+def bounded(value: float, bounds: Interval) -> tuple[str, str]:
+    """A rate, and a remark on how certain it is. Wide bounds take the place of the value."""
     if not bounds[0] < bounds[1]:
-        return name, rate(value), "" if math.isnan(value) else "exact"
+        return rate(value), "" if math.isnan(value) else "exact"
     if bounds[1] - bounds[0] > WIDE:
-        return name, span(bounds), f"certain bounds, with an estimate of {rate(value)}"
-    return name, rate(value), f"certainly {span(bounds, 6)}"
+        return span(bounds), f"certain bounds, with an estimate of {rate(value)}"
+    return rate(value), f"certainly {span(holding(bounds, value, Unit.RATE), 6)}"
 
 
-def with_interval(figure: tuple[str, str, str], interval: Interval, confidence: float) -> tuple[str, str, str]:
-    name, value, remark = figure
-    stated = "" if math.isnan(interval[0]) else f"{level(confidence)} {span(interval)}"
-    return name, value, "; ".join(filter(None, [remark, stated]))
+def is_wide(bounds: Interval, unit: Unit) -> bool:
+    """Only a rate has a scale on which bounds can be called wide."""
+    return unit is Unit.RATE and bounds[1] - bounds[0] > WIDE
+
+
+def holding(interval: Interval, value: float, unit: Unit) -> Interval:
+    """Widened to hold its value as that is printed, which rounding may have moved outside."""
+    low, high = interval
+    if not low <= value <= high:
+        return interval
+    printed = float(in_unit(value, unit).replace(",", "").removesuffix("%"))
+    return min(low, printed), max(high, printed)
+
+
+def interval_in_unit(value: float, interval: Interval, unit: Unit) -> str:
+    text = span(holding(interval, value, unit))
+    return f"{text.replace(' to ', '% to ')}%" if unit is Unit.PERCENT and text != "n/a" else text
+
+
+def in_unit(value: float, unit: Unit) -> str:
+    if unit is Unit.RATE:
+        return rate(value)
+    if unit is Unit.P_VALUE:
+        return f"<{_SMALLEST_P_VALUE}" if value < _SMALLEST_P_VALUE else rate(value)
+    return percent(value) if unit is Unit.PERCENT else amount(value)
 
 
 def level(confidence: float) -> str:
@@ -58,6 +100,11 @@ def amount(value: float) -> str:
     if math.isnan(value):
         return "n/a"
     return f"{value:,.0f}" if isinstance(value, int) or 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+
+def counted(count: int, noun: str = "row") -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def percent(value: float) -> str:

@@ -4,7 +4,7 @@ import html
 from importlib.util import find_spec
 
 from streameval.core.result import Result
-from streameval.report.slices import View
+from streameval.report.parts import View
 from streameval.report.tables import tables
 
 

@@ -2,107 +2,125 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import streameval
 from streameval.core.result import Result
-from streameval.grouping.sliced import SlicedResult
-from streameval.grouping.windowed_result import WindowedResult
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.comparison import BinaryComparison, RegressionComparison
-from streameval.metrics.multiclass_result import MulticlassResult
-from streameval.metrics.regression import RegressionResult
-from streameval.report import binary
-from streameval.report.formatting import Table, row_counts
-from streameval.report.plots import drawings
-from streameval.report.slices import View
-from streameval.report.slider import slider
+from streameval.grouping.sliced_result import SlicedResult
+from streameval.grouping.windowed_result import WindowedResult, whole_of
+from streameval.report.formatting import Table, Term
+from streameval.report.kinds import report_of
+from streameval.report.listing import Listing, listing
+from streameval.report.parts import View
+from streameval.report.plots import by_slice, drawings, over_time
+from streameval.report.summary import from_fields, summary
 from streameval.report.svg import Picture, picture
 from streameval.report.tables import tables
 from streameval.report.templating import asset, render
-from streameval.report.windows import unsliced
+from streameval.report.words import as_percentages, remark_as_percentages, reworded, without_inf
 
 # These keep a page small however many slices, windows, classes or thresholds there are.
 _MAX_ROWS = 500
 _KEY_WIDTH = 100
 # The table of classes has these rows beside its classes.
 _AVERAGES = 2
-_TITLES = {
-    BinaryResult: "Binary classification",
-    MulticlassResult: "Multiclass classification",
-    RegressionResult: "Regression",
-    BinaryComparison: "Two classifiers compared",
-    RegressionComparison: "Two regressions compared",
-}
 
 
 class Section(NamedTuple):
     heading: str
     pictures: list[Picture]
-    table: Table
+    tables: list[Listing]
+
+
+class Tile(NamedTuple):
+    title: str
+    value: str
+    remark: str
+    term: Term
 
 
 def page(
-    result: Result, title: str | None = None, about: str = "", view: View | None = None, more: Sequence[Table] = ()
+    result: Result,
+    title: str | None = None,
+    about: str = "",
+    view: View | None = None,
+    more: Sequence[Table] = (),
+    rules: Sequence[Table] = (),
 ) -> str:
-    """`about` says where the rows came from, and `more` are tables to show after the result's own."""
-    view = (view or View())._replace(top=_MAX_ROWS, key_width=_KEY_WIDTH)
-    overall = unsliced(unsliced(result))
-    first, *rest = map(_capped, tables(result, view))
-    groups = list(_groups(result, view, rest))
-    is_binary = isinstance(overall, BinaryResult) and overall.n > 0
-    # The slider shows a binary result's confusion matrix.
-    shown = {kind: draw for kind, draw in drawings(overall).items() if not (is_binary and kind == "confusion")}
-    if first.header:
-        rest.insert(0, first)
-    if is_binary and overall.positives and (gains := binary.gains(overall)) not in more:
-        more = [*more, gains]
-    script = asset("page.js")
+    """`about` says where the rows came from, `more` are tables that were asked for, and `rules` hold verdicts."""
+    view = (view or View())._replace(top=_MAX_ROWS, key_width=_KEY_WIDTH, is_page=True)
+    whole = whole_of(result)
+    report = report_of(whole)
+    own = report.page_parts(whole, view)
+    # The tables come first, since the pass that ranks the slices serves their plots and the notes too.
+    parts = list(tables(result, view))
+    figures = own.figures or parts.pop(0)
+    group_pictures = dict(_group_pictures(result, view))
+    parts += (table for table in own.tables if table not in more)
+
+    def listings(chosen: Iterable[Table]) -> list[Listing]:
+        return [listing(_capped(table), whole.about) for table in chosen if table.rows]
+
+    groups = [
+        Section(heading, group_pictures.get(heading, []), listings(part for part in parts if part.section == section))
+        for section, heading in (("windows", "Over time"), ("slices", "Slices"))
+    ]
+    answers, details = listings(more), listings(part for part in parts if not part.section)
+    plots = {name: draw for name, draw in {**own.plots, **drawings(whole)}.items() if name not in own.replaced_plots}
+    script = asset("page.js") + asset("plots.js")
     return render(
         "page.html",
-        title=_TITLES[type(overall)] if title is None else title,
+        title=whole.about.title if title is None else title,
         about=about,
-        figures=_differences(first, overall) if first.header else first.rows,
-        notes=result.notes,
-        groups=groups,
-        slider=slider(overall) if is_binary else None,
-        pictures=_pictures(shown),
-        details=[*rest, *more],
-        style=asset("page.css"),
+        sentences=summary(result, view, (report.sentences or from_fields)(whole)),
+        rules=listings(rules),
+        tiles=_tiles(figures),
+        notes=[reworded(note, whole.about) for note in result.notes if note not in own.needless_notes],
+        groups=[group for group in groups if group.pictures or group.tables],
+        answers=answers,
+        panel_template=own.template,
+        panel=own.panel,
+        pictures=_pictures(plots),
+        details=details,
+        glossary=_glossary([*(table for group in groups for table in group.tables), *answers, *details]),
+        style=asset("page.css") + asset("plots.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=streameval.__version__,
     )
 
 
-def _groups(result: Any, view: View, rest: list[Table]) -> Iterator[Section]:
-    """Takes their tables from the end of `rest`, where each grouping adds its own, the outermost last."""
-    metric = view.sort_by and str(view.sort_by)
+def _tiles(figures: Table) -> list[Tile]:
+    """An undefined figure gets none; a note says why it is undefined."""
+    tiles = []
+    for title, value, remark in figures.rows:
+        term = figures.terms.get(title, Term(title))
+        if term.is_share:
+            value, remark = as_percentages(value), remark_as_percentages(remark)
+        if value != "n/a":
+            tiles.append(Tile(title, without_inf(value), without_inf(remark), term))
+    return tiles
+
+
+def _glossary(listings: Iterable[Listing]) -> list[Term]:
+    return list(
+        {column.term.label: column.term for it in listings for column in it.columns if column.term.meaning}.values()
+    )
+
+
+def _group_pictures(result: Any, view: View) -> Iterator[tuple[str, list[Picture]]]:
+    """The heading and pictures of each grouping that has parts, the outermost first."""
     if isinstance(result, WindowedResult):
         if result.windows:
-            draw = drawings(result)["time"]
-            plots = {"time": partial(draw, metric=metric), "rows": partial(draw, metric="n")}
-            yield Section("Over time", _pictures(plots), rest.pop())
+            yield "Over time", _pictures(over_time(result, view))
         result = result.overall
     if isinstance(result, SlicedResult) and result.slices:
-        draw = partial(drawings(result)["slices"], metric=metric, min_rows=view.min_rows)
-        yield Section("Slices", _pictures({"slices": draw}), rest.pop())
+        yield "Slices", _pictures(by_slice(result, view))
 
 
 def _pictures(plots: dict[str, Any]) -> list[Picture]:
     return [drawn for name, draw in plots.items() if (drawn := picture(draw, name))]
-
-
-def _differences(table: Table, result: Any) -> list[Sequence[str]]:
-    """The headline of a comparison, whose table is too wide for a first glance."""
-    verdicts = {"candidate": "candidate is better", "baseline": "baseline is better", "unclear": "no clear winner"}
-    cards = [
-        (f"{name}: {verdicts.get(better, 'not tested')}", change, f"from {old} to {new}; {table.header[4]} {interval}")
-        for name, old, new, change, interval, *_, better in table.rows
-    ]
-    return [*cards, row_counts(result.n, result.skipped)]
 
 
 def _capped(table: Table) -> Table:

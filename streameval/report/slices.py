@@ -1,108 +1,144 @@
-"""The table of slices: the weakest first, with their sizes and intervals."""
+"""The ranking of slices, and its tables: the weakest first or bands in their order, and the small ones apart."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from streameval.grouping.sliced import SlicedResult
-from streameval.metrics.binary_notes import WIDE
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.multiclass_result import MulticlassResult
-from streameval.report.formatting import Table, amount, level, percent, rate, span
-from streameval.rules import Measure
+import numpy as np
+import pyarrow as pa
 
-_MAX_KEY_WIDTH = 40
-# For these the weakest slice has the largest magnitude. So do counts of rows come largest first.
-_LARGEST_FIRST = {
-    *("n", "skipped", "positives", "negatives", "support", "zero_actuals", "log_loss", "brier", "ece"),
-    *("fp", "fn", "fpr", "error_rate", "mape", "wape", "smape", "mse", "rmse", "mae", "max_error", "quantile"),
-    *("bias", "bias_percent"),
-}
+from streameval.core.arrays import Floats, Integers, Mask
+from streameval.core.fields import Better, Unit
+from streameval.core.readings import Measure
+from streameval.grouping.keys import are_bands
+from streameval.grouping.parts import Parts
+from streameval.grouping.sliced_result import SlicedResult, slices_of
+from streameval.grouping.survey import Survey
+from streameval.report.formatting import Table
+from streameval.report.headlines import Column, headline_columns, headlines, table_of
+from streameval.report.parts import View
+from streameval.report.words import without_inf
 
-
-class View(NamedTuple):
-    """Which slices or windows are printed."""
-
-    sort_by: Measure | None = None
-    min_rows: int = 0
-    top: int = 20
-    key_width: int = _MAX_KEY_WIDTH
+# Below these, chance alone puts a slice among the weakest. They are the usual rules of thumb.
+_ENOUGH_ROWS = 30
+_ENOUGH_OF_A_CLASS = 5
+_MAX_NAMED = 5
 
 
-class Column(NamedTuple):
-    name: str
-    cell: Callable[[Any], str]
+class Ranking(NamedTuple):
+    """The one order of slices that every table, chart and sentence follows."""
+
+    measure: Measure
+    # The places of the slices that are ranked, the weakest first and those with no value last.
+    places: Integers
+    # Likewise those that are set apart as too small to judge.
+    small: Integers
+    # What makes a slice too small, as in "fewer than 30 rows".
+    reason: str
+    # No slice is large enough, so the small ones are ranked after all.
+    are_all_small: bool
 
 
-def headline(result: object) -> str:
-    if isinstance(result, BinaryResult):
-        return "auc"
-    return "macro.f1" if isinstance(result, MulticlassResult) else "wape"
+def ranking(survey: Survey, slices: Parts[Any], measure: Measure | None = None, min_rows: int = 0) -> Ranking:
+    """By `measure`, or else the first headline. Slices under `min_rows` are in neither list."""
+    measure = measure or headlines(survey)[0]
+    is_small, reason = too_small(survey, slices, measure, min_rows)
+    order = weakest(slices, measure, survey.about.field(str(measure)).better, min_rows)
+    places, small = order[~is_small[order]], order[is_small[order]]
+    if len(small) and not len(places):
+        return Ranking(measure, small, places, reason, are_all_small=True)
+    return Ranking(measure, places, small, reason, are_all_small=False)
 
 
-def summary_columns(result: Any) -> list[Column]:
-    """What one line says of a result of this kind."""
+def too_small(survey: Survey, parts: Parts[Any], measure: Measure, min_rows: int = 0) -> tuple[Mask, str]:
+    """Which slices or windows are too small to judge, and why. A `min_rows` above 1 is the user's own answer."""
+    field, rows = survey.about.field(str(measure)), parts.readout.rows
+    if min_rows > 1 or field.unit is Unit.TOTAL:
+        return rows < min_rows, f"fewer than {min_rows:,} rows"
+    # Weighted counts are not numbers of rows.
+    names = () if survey.whole.weighted_rows else field.rests_on
+    _, *counts = parts.readout.read_each([measure, *map(Measure, names)])
+    is_small = np.any([rows < _ENOUGH_ROWS, *(count.value < _ENOUGH_OF_A_CLASS for count in counts)], axis=0)
+    classes = f", or fewer than {_ENOUGH_OF_A_CLASS} {' or '.join(names)}" if names else ""
+    return is_small, f"fewer than {_ENOUGH_ROWS} rows{classes}"
 
-    def column(name: str, style: Callable[[float], str] = rate) -> Column:
-        return Column(name, lambda part: style(Measure(name, None).read(part).value))
 
-    def interval(name: str) -> Column:
-        return Column(level(result.confidence), lambda part: span(getattr(part, f"{name}_ci")))
+def weakest(slices: Parts[Any], measure: Measure, better: Better, min_rows: int) -> Integers:
+    """The places of the slices of at least `min_rows`, the weakest first and those with no value last.
 
-    if isinstance(result, BinaryResult):
-        columns = [
-            Column("auc", _auc),
-            interval("auc"),
-            column("average_precision"),
-            column("log_loss"),
-            column("base_rate"),
+    Where neither way is better, as for a count of rows, the largest come first.
+    """
+    places = np.flatnonzero(slices.readout.rows >= min_rows)
+    values = slices.readout.read(measure).value[places].astype(np.float64)
+    order: Integers = strength(values, better).argsort(kind="stable")
+    return places[order]
+
+
+def strength(values: Floats, better: Better) -> Floats:
+    """The higher, the better."""
+    if better is Better.NEARER_ZERO:
+        values = np.abs(values)
+    if better is Better.NEARER_ONE:
+        values = np.abs(values - 1)
+    return values if better is Better.HIGHER else -values
+
+
+def slice_tables(result: SlicedResult[Any], view: View) -> list[Table]:
+    """The ranked slices, and then the small ones, as far as `view.top` has room for them."""
+    survey, slices = result.survey, slices_of(result)
+    ranked = ranking(survey, slices, view.sort_by, view.min_rows)
+    places = ranked.places[: view.top]
+    small = ranked.small[: view.top - len(places)]
+    is_by_band = view.sort_by is None and any(map(are_bands, slices.take(places).key_columns.values()))
+
+    def table(places: Integers, title: str, *remarks: str) -> Table:
+        shown = slices.take(np.sort(places) if is_by_band else places)
+        keys = [
+            Column(name, [_cut(cell, view.key_width) for cell in key_cells(texts, view)])
+            for name, texts in shown.key_columns.items()
         ]
-    elif isinstance(result, MulticlassResult):
-        columns = [
-            column("macro.f1"),
-            column("accuracy"),
-            interval("accuracy"),
-            column("macro.auc"),
-            column("log_loss"),
-        ]
-    else:
-        columns = [
-            column("wape", percent),
-            column("mae", amount),
-            interval("mae"),
-            column("bias", amount),
-            column("r2"),
-        ]
-    return [column("n", amount), *columns]
+        return table_of(
+            [*keys, *headline_columns(survey, shown, ranked.measure, view.show)],
+            title=title,
+            order="in order of bands" if is_by_band else _order(survey, ranked.measure),
+            align="<" * len(keys),
+            footer=" ".join(filter(None, remarks)),
+            noun="slice",
+            section="slices",
+        )
+
+    left_out = len(slices) - len(places) - len(small)
+    rest = f"{left_out:,} of {len(slices):,} slices are left out; --output or to_table() gives them all." * bool(
+        left_out
+    )
+    is_cut = len(places) < len(ranked.places)
+    title = f"The weakest slices by {ranked.measure}" if is_by_band and is_cut else "Slices"
+    if len(small) and is_by_band:
+        # A run of bands is kept whole.
+        names = ["/".join(slices.take(small[[at]]).key(0).values()) for at in range(min(len(small), _MAX_NAMED))]
+        named = "; ".join(names) + f" and {len(small) - len(names):,} more" * (len(small) > len(names))
+        remark = f"Too small to judge, with {ranked.reason}: {without_inf(named) if view.is_page else named}."
+        return [table(np.append(places, small), title, remark, rest)]
+    if len(small):
+        reason = f"Each has {ranked.reason}."
+        return [table(places, title), table(small, "Slices too small to judge", reason, rest)]
+    if ranked.are_all_small:
+        return [table(places, title, f"All are too small to judge: each has {ranked.reason}.", rest)]
+    among_them = f"Of those, {len(ranked.small):,} are too small to judge, with {ranked.reason}."
+    return [table(places, title, rest, among_them if len(ranked.small) else "")]
 
 
-def _auc(result: BinaryResult) -> str:
-    return span(result.auc_bounds, 3) if result.auc_bounds[1] - result.auc_bounds[0] > WIDE else rate(result.auc)
+def _order(survey: Survey, measure: Measure) -> str:
+    has_direction = survey.about.field(str(measure)).better is not Better.NEITHER
+    return f"{'weakest' if has_direction else 'highest'} first by {measure}"
 
 
-def key_cells(key: Mapping[str, str], width: int = _MAX_KEY_WIDTH) -> list[str]:
-    return [text[: width - 3] + "..." if len(text) > width else text or "(empty)" for text in key.values()]
+def key_cells(texts: pa.Array, view: View) -> list[str]:
+    cells = list(map(key_cell, texts.to_pylist()))
+    return list(map(without_inf, cells)) if view.is_page and are_bands(texts) else cells
 
 
-def weakest(result: SlicedResult[Any], view: View) -> Sequence[Any]:
-    """The slices of at least `min_rows`; those whose value is undefined come last."""
-    measure = view.sort_by or Measure(headline(result.overall), None)
-    stem = measure.name.rpartition(".")[2].partition("_ci_")[0].partition("_bounds_")[0]
-
-    def weakness(part: Any) -> float:
-        value = measure.read(part.result).value
-        return math.inf if math.isnan(value) else -abs(value) if stem in _LARGEST_FIRST else value
-
-    return sorted((part for part in result.slices if part.result.n >= view.min_rows), key=weakness)
+def key_cell(text: str) -> str:
+    return text or "(empty)"
 
 
-def slice_table(result: SlicedResult[Any], view: View) -> Table:
-    measure, columns = view.sort_by or Measure(headline(result.overall), None), summary_columns(result.overall)
-    if str(measure) not in [column.name for column in columns]:
-        columns.insert(1, Column(str(measure), lambda part: amount(measure.read(part).value)))
-    shown, names = weakest(result, view)[: view.top], list(result.slices[0].key)
-    rows = [[*key_cells(part.key, view.key_width), *(column.cell(part.result) for column in columns)] for part in shown]
-    left_out = len(result.slices) - len(shown)
-    footer = f"{left_out:,} of {len(result.slices):,} slices are left out; --output or to_table() gives them all."
-    header = [*names, *(column.name for column in columns)]
-    return Table(rows, header, f"Slices, weakest first by {measure}", "<" * len(names), footer if left_out else "")
+def _cut(text: str, width: int) -> str:
+    return text[: width - 3] + "..." if len(text) > width else text

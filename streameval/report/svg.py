@@ -1,10 +1,11 @@
 """A plot as SVG to go inside a page."""
 
 import io
+import json
 import re
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import matplotlib.style
@@ -13,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
-from streameval.report.plots.style import NothingToDrawError
+from streameval.report.drawing import NothingToDrawError, OnPage, Spot
 
 # Narrow enough that its text is still legible at the width of a phone.
 _INCHES = 4.6, 3.8
@@ -43,7 +44,7 @@ class Picture(NamedTuple):
     svg: Markup
 
 
-def picture(draw: Callable[[Axes], None], name: str) -> Picture | None:
+def picture(draw: Callable[[Axes], OnPage | None], name: str) -> Picture | None:
     """None if there is nothing to draw. `name` keeps the ids of one page's pictures apart, and the same each time."""
     text = io.StringIO()
     with _SETTINGS, matplotlib.style.context(["default", {**_STYLE, "svg.hashsalt": name}]), warnings.catch_warnings():
@@ -53,10 +54,20 @@ def picture(draw: Callable[[Axes], None], name: str) -> Picture | None:
         FigureCanvasSVG(figure)
         ax = figure.add_subplot()
         try:
-            draw(ax)
+            on_page = draw(ax) or OnPage()
         except NothingToDrawError:
             return None
+        figure.set_figheight(on_page.height or _INCHES[1])
         figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    svg = text.getvalue()
     # matplotlib has escaped all text.
-    return Picture(ax.get_title(), Markup(_UNWANTED.sub("", svg[svg.index("<svg") :])))
+    rest = Markup(_UNWANTED.sub("", text.getvalue().partition("<svg")[2]))
+    spots = Markup(' data-spots="{}"').format(_placed(ax, on_page.spots)) if on_page.spots else ""
+    return Picture(ax.get_title().replace("\n", " "), Markup("<svg") + spots + rest)
+
+
+def _placed(ax: Axes, spots: Sequence[Spot]) -> str:
+    """As JSON for plots.js: each spot's distance from the left and from the top, in percent, and its text."""
+    places = (ax.transData + ax.figure.transFigure.inverted()).transform([(spot.x, spot.y) for spot in spots])
+    return json.dumps(
+        [(round(100 * x, 3), round(100 - 100 * y, 2), spot.text) for (x, y), spot in zip(places, spots, strict=True)]
+    )

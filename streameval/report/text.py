@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from streameval.core.result import Result
 from streameval.report.formatting import Table, printable
-from streameval.report.slices import View
+from streameval.report.parts import View
 from streameval.report.tables import tables
 
 
@@ -24,7 +24,7 @@ def notes(texts: Iterable[str]) -> str:
 
 def _laid_out(part: Table) -> str:
     body = _aligned([part.header, *part.rows] if part.header else part.rows, part.align)
-    return "\n".join(filter(None, [printable(part.title), body, part.footer]))
+    return "\n".join(filter(None, [printable(part.heading), body, *map(printable, part.footer.split("\n"))]))
 
 
 def _aligned(rows: Iterable[Sequence[str]], align: str = "<") -> str:

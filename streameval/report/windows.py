@@ -2,43 +2,62 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import singledispatch
 from typing import Any
 
-from streameval.grouping.windowed_result import Window
-from streameval.report.formatting import Table, amount, percent
-from streameval.report.slices import View, summary_columns
+from streameval.grouping.windowed_result import WindowedResult
+from streameval.report.formatting import Table, Term, amount, percent
+from streameval.report.headlines import Column, headline_columns, table_of
+from streameval.report.parts import View
+
+_PREDICTIONS = Term("Predictions", "predictions", "The predictions that were read, with or without a label.")
+_LABELLED = Term("Labelled", "coverage", "The share of the predictions for which a label has come.")
+_STATUS = Term("Status", "provisional", "A provisional window still waits for labels, so its numbers may move.")
 
 
-def unsliced(result: Any) -> Any:
-    return getattr(result, "overall", result)
-
-
-def window_table(windows: Sequence[Window[Any]], view: View) -> Table:
-    """The latest windows, of which there must be one."""
-    shown = windows[max(len(windows) - view.top, 0) :]
-    columns, edges = summary_columns(unsliced(windows[0].result)), [x for w in shown for x in (w.start, w.end)]
-    pattern = _time_pattern(edges)
-    rows = [
-        [f"{window.start:{pattern}}", f"{window.end:{pattern}}", *(c.cell(unsliced(window.result)) for c in columns)]
-        for window in shown
+def window_table(result: WindowedResult[Any], view: View) -> Table:
+    """The latest windows, of which the result must have one."""
+    survey = result.survey
+    earlier = max(len(survey.windows) - view.top, 0)
+    spans = [survey.span(at) for at in range(earlier, len(survey.windows))]
+    pattern = _time_pattern([moment for span in spans for moment in span])
+    columns = [
+        Column("start", [f"{start:{pattern}}" for start, _ in spans]),
+        Column("end", [f"{end:{pattern}}" for _, end in spans]),
+        *headline_columns(survey, survey.windows.take(slice(earlier, None)), view.sort_by, view.show),
+        *further_columns(result, slice(earlier, None)),
     ]
-    header = ["start", "end", *(column.name for column in columns)]
-    if hasattr(windows[0], "coverage"):
-        header += ["labelled", ""]
-        for row, window in zip(rows, shown, strict=True):
-            row += _progress(window)
-    earlier = len(windows) - len(shown)
-    footer = f"{earlier:,} earlier windows are left out; --output or to_table() gives them all." if earlier else ""
-    return Table(rows, header, f"Windows, in {windows[0].start.tzinfo}", "<<", footer)
+    footer = f"{earlier:,} earlier windows are left out; --output or to_table() gives them all."
+    return table_of(
+        columns,
+        title=f"Windows, in {survey.span(0)[0].tzinfo}",
+        align="<<",
+        footer=footer if earlier else "",
+        noun="window",
+        section="windows",
+    )
+
+
+@singledispatch
+def further_columns(result: WindowedResult[Any], shown: slice) -> list[Column]:
+    """For the windows that are shown, where a result knows more of them than their metrics, as a monitor's does."""
+    return []
 
 
 def counts_table(counts: Mapping[str, int]) -> Table:
     """What became of a monitor's events."""
-    return Table([list(map(amount, counts.values()))], list(counts), align="")
+    terms = {name: Term(name.replace("_", " ").capitalize()) for name in counts}
+    values = list(map(amount, counts.values()))
+    return Table([values], list(counts), align="", caption="Events since the monitor began", terms=terms)
 
 
-def _progress(window: Any) -> list[str]:
-    return [percent(100 * window.coverage), "provisional" if window.provisional else ""]
+def progress_columns(windows: Sequence[Any]) -> list[Column]:
+    """How far the labels of a monitor's windows have come."""
+    return [
+        Column("predictions", [amount(window.predictions) for window in windows], _PREDICTIONS),
+        Column("labelled", [percent(100 * window.coverage) for window in windows], _LABELLED),
+        Column("", ["provisional" if window.provisional else "" for window in windows], _STATUS),
+    ]
 
 
 def _time_pattern(moments: Sequence[datetime]) -> str:

@@ -1,5 +1,6 @@
 """Turns cells of text into numbers and labels."""
 
+import os
 import re
 from typing import Any
 
@@ -7,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Array, column
-from streameval.core.errors import quoted
-from streameval.sources.chunks import Kind, Need, Place, cell_error
+from streameval.core.arrays import Array, column, to_arrow
+from streameval.core.errors import quoted, warn
+from streameval.sources import lists, missing
+from streameval.sources.chunks import Cell, Need, Place, cell_error
 
 MISSING = ("", "NA", "NaN", "null", "n/a", "#N/A")
 
 _MISSING = "(?i)^(" + "|".join(MISSING) + ")$"
-_NUMBER = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
+NUMBER = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
 COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
 
 
@@ -35,11 +37,35 @@ def one_cell(text: bytes | memoryview) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
 
 
-def typed(values: Any, need: Need, place: Place) -> Array:
-    """A column of a source that has types of its own. Numbers may still come as text."""
-    if need.kind is Kind.NUMBER and isinstance(values, pa.Array) and is_text(values.type):
-        return parse_numbers(values, need, place)
-    return values
+def typed(values: Any, need: Need, place: Place, element: int | None = None) -> Array:
+    """A column of a source that has types of its own, or one `element` of its lists. Numbers may still be text."""
+    if isinstance(values, pa.ExtensionArray) and lists.holds_lists(values.storage):
+        values = values.storage
+    if element is not None:
+        values = lists.element(values, element, need, place)
+    if isinstance(values, pa.Array) and values.null_count == len(values) and lists.holds_lists(values):
+        return pa.nulls(len(values))
+    if need.kind is not Cell.NUMBER:
+        return _class_scores(values, need, place) if need.holds_classes and lists.holds_lists(values) else values
+    if lists.holds_lists(values) or (lists.is_matrix(values) and values.shape[1] > 1):
+        raise lists.not_one_number(values, need, place)
+    if _has_python_text(values):
+        values = pa.array(lists.as_texts(values.tolist()), pa.string())
+    return parse_numbers(values, need, place) if isinstance(values, pa.Array) and is_text(values.type) else values
+
+
+def _has_python_text(values: Array) -> bool:
+    if not isinstance(values, np.ndarray) or values.ndim != 1:
+        return False
+    return values.dtype.kind in "UT" or (values.dtype == object and str in map(type, values))
+
+
+def _class_scores(values: Array, need: Need, place: Place) -> pa.Array:
+    """As Arrow lists of one length."""
+    scores, width, known = lists.whole(values, need, place)
+    if is_text(scores.type):
+        scores = parse_numbers(scores, need, lambda at: place(int(np.flatnonzero(known)[at // width])))
+    return lists.assembled(scores, width, known)
 
 
 def decoded(cells: pa.Array, need: Need, place: Place) -> pa.Array:
@@ -60,7 +86,9 @@ def parse_numbers(
     """`decimal` is None where no option sets it. Only once it is `declared` may the other mark separate thousands."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary.cast(pa.large_string()).take(cells.indices)
-    original = text = decoded(cells, need, place)
+    original = text = missing.blanked(decoded(cells, need, place), need)
+    if need.takes_booleans:
+        text = pc.replace_substring_regex(pc.replace_substring_regex(text, "(?i)^true$", "1"), "(?i)^false$", "0")
     if decimal and declared:
         other = "," if decimal == "." else "."
         is_grouped = pc.match_substring_regex(text, grouped(other, decimal))
@@ -71,16 +99,31 @@ def parse_numbers(
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        row = int(np.ma.filled(column(pc.match_substring_regex(text, _NUMBER), need.name), True).argmin())
-        raise cell_error(place(row), need.name, _not_a_number(original[row].as_py(), decimal)) from None
+        is_number = np.ma.filled(column(pc.match_substring_regex(text, NUMBER), need.name), True)
+
+    def problem(row: int) -> str:
+        return _not_a_number(original[row].as_py(), decimal)
+
+    first = int(is_number.argmin())
+    error = cell_error(place(first), need.name, problem(first))
+    error.problems = lambda: {row: problem(row) for row in np.flatnonzero(~is_number).tolist()}
+    raise error
 
 
 def _not_a_number(cell: str, decimal: str | None) -> str:
     if decimal == "." and re.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}", cell):
         return ambiguous(cell)
-    if decimal and re.fullmatch(r"[+-]?[.,]*[0-9][0-9.,]*([eE][+-]?[0-9]+)?", cell):
-        return f"{quoted(cell)} is not a number with the decimal mark {decimal!r}; set the mark with --decimal"
-    return f"{quoted(cell)} is not a number; a missing value is an empty cell or one of {', '.join(MISSING[1:])}"
+    # The mark is suggested only if it would read this cell.
+    for mark, separator in (".,", ",.") if decimal else ():
+        plain = rf"[+-]?[0-9]*[{mark}][0-9]+([eE][+-]?[0-9]+)?"
+        if re.fullmatch(plain, cell) or re.fullmatch(grouped(separator, mark), cell):
+            return (
+                f"{quoted(cell)} is not a number with the decimal mark {decimal!r}; set the mark with --decimal {mark}"
+            )
+    return (
+        f"{quoted(cell)} is not a number; a missing value is an empty cell or one of {', '.join(MISSING[1:])}, "
+        "or a word that you name with --missing-value"
+    )
 
 
 def ambiguous(cell: str) -> str:
@@ -91,9 +134,29 @@ def parse_words(cells: pa.Array, need: Need, decimal: str = ".") -> pa.Array:
     """Labels or keys, as a dictionary array in which a missing value is empty text."""
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     words = pc.utf8_trim_whitespace(encoded.dictionary)
-    if need.kind is Kind.LABEL:
+    if need.kind is Cell.LABEL:
         spellings = [word for word in MISSING if word.lower() not in {named.lower() for named in need.words}]
-        words = pc.replace_substring_regex(words, f"(?i)^({'|'.join(spellings)})$", "")
+        pattern = f"(?i)^({'|'.join(spellings)})$"
+        if need.holds_classes:
+            _warn_of_lost_classes(words.filter(pc.match_substring_regex(words, pattern)), need)
+        words = pc.replace_substring_regex(words, pattern, "")
         if decimal == ",":
             words = pc.replace_substring_regex(words, r"^([+-]?[0-9]+),([0-9]+([eE][+-]?[0-9]+)?)$", r"\1.\2")
     return pa.DictionaryArray.from_arrays(encoded.indices, words, safe=False)
+
+
+def constant(text: str, need: Need, rows: int, place: Place) -> pa.Array:
+    """A column that has this text in every row."""
+    cell = decoded(one_cell(os.fsencode(text)), need, place)
+    firsts = to_arrow(np.zeros(rows, np.int8))
+    if need.kind is Cell.NUMBER:
+        return parse_numbers(cell, need, place).take(firsts)
+    return parse_words(pa.DictionaryArray.from_arrays(firsts, cell), need)
+
+
+def _warn_of_lost_classes(lost: pa.Array, need: Need) -> None:
+    for word in filter(None, missing.blanked(lost, need).to_pylist()):
+        warn(
+            f"column {quoted(need.name)}: {quoted(word)} is read as a missing value, so its rows are skipped; "
+            "if it is a class, declare every class with classes (--class)"
+        )

@@ -11,22 +11,42 @@ from streameval.core.errors import InputError, quoted
 CHUNK_ROWS = 1 << 17
 
 
-class Kind(Enum):
-    """How a column's text is read."""
+class Cell(Enum):
+    """What the text of a column's cells is read as."""
 
     NUMBER = auto()
     LABEL = auto()
     TEXT = auto()
 
 
+class Side(Enum):
+    """Where a column comes from, if labels are joined to the predictions."""
+
+    PREDICTIONS = auto()
+    LABELS = auto()
+    # The predictions if they have it, and otherwise the labels.
+    EITHER = auto()
+
+
 class Need(NamedTuple):
     name: str
-    kind: Kind
+    kind: Cell
     # Text labels that the settings name. They stay labels even if, like NA, they spell a missing value.
     words: frozenset[str] = frozenset()
+    # Any word could name a class here, so one that is read as missing gets a warning.
+    holds_classes: bool = False
+    # The user's own words for a missing value. A `Source` fills them in for its readers.
+    missing: tuple[str, ...] = ()
+    side: Side = Side.EITHER
+    # It names the rows that are scored together, which a job must therefore bring into one chunk.
+    is_group: bool = False
+    # In this column of numbers, the words true and false are 1 and 0.
+    takes_booleans: bool = False
 
 
 Place: TypeAlias = Callable[[int], str]
+# Hears the number of a bad line or row, and its problem. A batch raises an error here, and a monitor goes on.
+OnBad: TypeAlias = Callable[[int, str], None]
 
 
 @dataclass(frozen=True)
@@ -47,5 +67,23 @@ def by_row(origin: str, first: int) -> Place:
     return lambda row: f"{origin}, row {first + row + 1:,}"
 
 
-def cell_error(place: str, column: str, problem: str) -> InputError:
-    return InputError(f"{place}, column {quoted(column)}: {problem}")
+class CellError(InputError):
+    """One cell cannot be read."""
+
+    def __init__(self, place: str, column: str, problem: str) -> None:
+        super().__init__(place, column, problem)
+        self.place = place
+        self.column = column
+        self.problem = problem
+        # The problem of every row that the same check refuses, if it knows them, for a caller that sets them aside.
+        self.problems: Callable[[], dict[int, str]] = dict
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return CellError, self.args
+
+    def __str__(self) -> str:
+        return f"{self.place}, column {quoted(self.column)}: {self.problem}"
+
+
+def cell_error(place: str, column: str, problem: str) -> CellError:
+    return CellError(place, column, problem)

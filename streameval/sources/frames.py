@@ -7,16 +7,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Array, unwrap
+from streameval.core.arrays import Array, is_polars_only, unwrap
+from streameval.core.arrow_types import unreadable, with_declared_type
 from streameval.core.errors import InputError
 from streameval.core.selection import require_one_length
 from streameval.sources import cells
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, by_row
-from streameval.sources.names import FieldPath, field_path, follow, matches, paths_in
+from streameval.sources.names import (
+    FieldPath,
+    element_index,
+    field_path,
+    follow,
+    list_name,
+    matches,
+    paths_in,
+    stored_name,
+)
 
 # The module in `jobs` that serves each library's distributed frames.
 ENGINES = {"dask": "dask", "dask_expr": "dask", "pyspark": "spark"}
-_ORIGIN = "the data"
+UNNAMED = "the data"
 
 
 def library_of(data: object) -> str:
@@ -38,28 +48,34 @@ def _is_cursor(data: object) -> bool:
     return library_of(data) == "duckdb" and hasattr(type(data), "cursor")
 
 
-def frame_pieces(data: Any, needs: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+def frame_pieces(data: Any, needs: Sequence[Need], chunk_rows: int, origin: str) -> Iterator[Piece]:
     if library_of(data) in ENGINES:
         raise InputError("only `accumulate` runs on Dask and Spark; for this, write the columns to Parquet first")
     if not is_frame(data) and not isinstance(data, Iterable):
         raise InputError(f"cannot read a {type(data).__name__}; pass paths, a frame, or an iterable of batches")
     first = 0
     for frame in [data] if is_frame(data) else data:
-        for chunk in frame_chunks(frame, needs, first, chunk_rows):
+        for chunk in frame_chunks(frame, needs, first, chunk_rows, origin):
             first += chunk.rows
             yield iter([chunk])
 
 
-def frame_chunks(frame: Any, needs: Sequence[Need], first: int, chunk_rows: int) -> Iterator[Chunk]:
+def frame_chunks(frame: Any, needs: Sequence[Need], first: int, chunk_rows: int, origin: str) -> Iterator[Chunk]:
     if not is_frame(frame):
         raise InputError(f"a batch must be a table, frame or dict of named columns, not a {type(frame).__name__}")
     if isinstance(frame, Mapping) or hasattr(frame, "iloc"):
-        yield from column_chunks(_pick(frame, needs), _ORIGIN, first, chunk_rows)
+        columns, paths = _pick(frame, needs)
+        yield from column_chunks(columns, origin, first, chunk_rows, paths=paths)
+        return
+    if library_of(frame) == "polars" and _needs_polars_only_types(frame, needs):
+        for part in _polars_parts(frame, needs):
+            yield from frame_chunks(part.to_dict(), needs, first, chunk_rows, origin)
+            first += len(part)
         return
     schema, batches = _arrow_batches(frame, needs)
-    paths = {need: field_path(need.name, paths_in(schema), _ORIGIN) for need in needs}
+    paths = {need: field_path(need.name, paths_in(schema), origin) for need in needs}
     for batch in batches:
-        yield from batch_chunks(batch, paths, _ORIGIN, first, chunk_rows)
+        yield from batch_chunks(batch, paths, origin, first, chunk_rows)
         first += len(batch)
 
 
@@ -71,51 +87,105 @@ def batch_chunks(
     chunk_rows: int,
     row_size: float = 0,
 ) -> Iterator[Chunk]:
-    columns = {need: follow(batch, path) for need, path in paths.items()}
-    return column_chunks(columns, origin, first, chunk_rows, row_size)
+    columns = {need: _column_at(batch, path) for need, path in paths.items()}
+    return column_chunks(columns, origin, first, chunk_rows, row_size, paths)
+
+
+def _column_at(batch: pa.RecordBatch, path: FieldPath) -> pa.Array:
+    field = batch.schema.field(path[0])
+    for name in path[1:]:
+        field = field.type.field(name)
+    return with_declared_type(follow(batch, path), field)
 
 
 def column_chunks(
-    columns: Mapping[Need, Array], origin: str, first: int, chunk_rows: int, row_size: float = 0
+    columns: Mapping[Need, Array],
+    origin: str,
+    first: int,
+    chunk_rows: int,
+    row_size: float = 0,
+    paths: Mapping[Need, FieldPath] | None = None,
 ) -> Iterator[Chunk]:
+    """`paths` has the field at which each column was found, if a name may pick an element of it."""
+    elements = {need: element_index(need.name, path) for need, path in (paths or {}).items()}
     require_one_length({need.name: len(values) for need, values in columns.items()})
     total = len(next(iter(columns.values())))
     for start in range(0, total, chunk_rows):
         rows, place = min(chunk_rows, total - start), by_row(origin, first + start)
-        part = {need: cells.typed(values[start : start + rows], need, place) for need, values in columns.items()}
+        part = {
+            need: cells.typed(values[start : start + rows], need, place, elements.get(need))
+            for need, values in columns.items()
+        }
         yield Chunk(part, rows, place, rows * row_size)
 
 
 def top_columns(names: Sequence[Any], needs: Sequence[Need]) -> list[Any]:
-    """The columns that hold what is needed, themselves or in a nested field."""
+    """The columns that hold what is needed, themselves, in a nested field or as an element."""
     texts = list(map(str, names))
     wanted = set()
     for need in needs:
         dots = [at for at, letter in enumerate(need.name) if letter == "."]
-        found = matches(need.name, texts) or [at for dot in dots for at in matches(need.name[:dot], texts)]
-        wanted.update(found or [texts.index(field_path(need.name, [(text,) for text in texts], _ORIGIN)[0])])
+        outer = [list_name(need.name), *(need.name[:dot] for dot in dots)]
+        found = matches(need.name, texts) or [at for name in outer for at in matches(name, texts)]
+        wanted.update(found or [texts.index(field_path(need.name, [(text,) for text in texts], UNNAMED)[0])])
     return [names[at] for at in sorted(wanted)]
 
 
-def _pick(frame: Any, needs: Sequence[Need]) -> dict[Need, Array]:
+def index_levels(names: Sequence[Any], dtype: Any, columns: Sequence[Any]) -> dict[str, int]:
+    """The levels of a pandas index that can be asked for as columns, by name. A column of that name wins.
+
+    An index of times that has no name is called "index", as it is after ``reset_index``.
+    """
+    if list(names) == [None] and (dtype.kind == "M" or dtype.name.startswith("period")):
+        names = ["index"]
+    texts = list(map(str, columns))
+    return {str(name): level for level, name in enumerate(names) if name is not None and not matches(str(name), texts)}
+
+
+def _pick(frame: Any, needs: Sequence[Need]) -> tuple[dict[Need, Array], dict[Need, FieldPath]]:
     """From pandas or a dict, by position and without a copy where the type allows."""
     names = list(frame.keys())
+    levels = {} if isinstance(frame, Mapping) else index_levels(frame.index.names, frame.index.dtype, names)
+    names.extend(levels)
     for need in needs:
-        if matches(need.name, texts := list(map(str, names))):
-            field_path(need.name, [(text,) for text in texts], _ORIGIN)
+        if stored_name(need.name, texts := list(map(str, names))):
+            field_path(need.name, [(text,) for text in texts], UNNAMED)
     arrays: dict[FieldPath, Array] = {
-        (str(name),): unwrap(frame[name], str(name)) for name in top_columns(names, needs)
+        (str(name),): unwrap(frame.index.get_level_values(levels[name]) if name in levels else frame[name], str(name))
+        for name in top_columns(names, needs)
     }
     for (name,), array in list(arrays.items()):
         # pandas holds a struct column as dicts.
-        if isinstance(array, np.ndarray) and array.dtype == object and not any(matches(n.name, [name]) for n in needs):
+        is_named = any(stored_name(need.name, [name]) for need in needs)
+        if isinstance(array, np.ndarray) and array.dtype == object and not is_named:
             with suppress(pa.ArrowException, OverflowError):
                 array = pa.array(array, from_pandas=True)
         if isinstance(array, pa.StructArray):
             batch = pa.record_batch([array], [name])
             arrays.update({path: follow(batch, path) for path in paths_in(batch.schema)})
-    picked = {need: arrays[field_path(need.name, list(arrays), _ORIGIN)] for need in needs}
-    return {need: array if getattr(array, "ndim", 1) else array.reshape(1) for need, array in picked.items()}
+    paths = {need: field_path(need.name, list(arrays), UNNAMED) for need in needs}
+    picked = {need: arrays[path] for need, path in paths.items()}
+    return {need: array if getattr(array, "ndim", 1) else array.reshape(1) for need, array in picked.items()}, paths
+
+
+def _needs_polars_only_types(frame: Any, needs: Sequence[Need]) -> bool:
+    if not hasattr(frame, "collect_schema"):
+        return False
+    schema = frame.collect_schema()
+    return any(is_polars_only(schema[name]) for name in top_columns(schema.names(), needs))
+
+
+def _polars_parts(frame: Any, needs: Sequence[Need]) -> Iterable[Any]:
+    """The needed columns of a Polars frame, lazy or not, as frames that are in memory."""
+    frame = frame.select(top_columns(frame.collect_schema().names(), needs))
+    return frame.collect_batches() if hasattr(frame, "collect_batches") else [frame.lazy().collect()]
+
+
+def _stream(frame: Any) -> pa.RecordBatchReader:
+    try:
+        return pa.RecordBatchReader.from_stream(frame)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise unreadable(f"a column of {UNNAMED}", error) from error
 
 
 def _scan(dataset: Any, columns: list[str]) -> pa.RecordBatchReader:
@@ -142,8 +212,8 @@ def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterab
         names = top_columns(frame.collect_schema().names(), needs)
         frame = frame.select(names)
         if hasattr(frame, "collect_batches"):
-            parts = (batch for part in frame.collect_batches() for batch in pa.RecordBatchReader.from_stream(part))
-            return pa.RecordBatchReader.from_stream(frame.clear().collect()).schema, parts
+            parts = (batch for part in frame.collect_batches() for batch in _stream(part))
+            return _stream(frame.clear().collect()).schema, parts
     elif _is_cursor(frame):
         frame = (frame.to_arrow_reader if hasattr(frame, "to_arrow_reader") else frame.fetch_record_batch)(CHUNK_ROWS)
     elif library_of(frame) == "duckdb" and hasattr(frame, "project"):
@@ -153,5 +223,5 @@ def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterab
         frame = frame.to_reader()
     if not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype") or isinstance(frame, pa.ChunkedArray):
         raise InputError(f"cannot read a {type(frame).__name__}; pass a frame, a relation or an Arrow stream")
-    reader = frame if isinstance(frame, pa.RecordBatchReader) else pa.RecordBatchReader.from_stream(frame)
+    reader = frame if isinstance(frame, pa.RecordBatchReader) else _stream(frame)
     return reader.schema, reader

@@ -1,82 +1,163 @@
 """Finds a delimited file's header: the first line that holds the names the user gave."""
 
-import csv
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from streameval.core.errors import InputError
-from streameval.sources.names import loose, unknown_column
-from streameval.sources.slabs import SLAB_BYTES, split_lines
+from streameval.core.errors import InputError, quoted, warn
+from streameval.sources import headerless
+from streameval.sources.dialect import WHITESPACE, Dialect, flag
+from streameval.sources.first_lines import FirstLines, Record
+from streameval.sources.names import loose, matches, unknown_column
+from streameval.sources.options import ReadOptions
+from streameval.sources.slabs import SLAB_BYTES
 
 MAX_TITLE_LINES = 1000
 MAX_COLUMNS = 100_000
-_MAX_HEADER_LINES = 20
 _DELIMITERS = ",;\t|"
+_NO_HEADER = "use --no-header, which names the columns 1, 2, ..."
+# The line that aligned tables draw under their header.
+_RULE = re.compile(rb"(?=.*(--|==))[-=\s]+")
 
 
 class Header(NamedTuple):
     names: list[str]
-    delimiter: str
+    dialect: Dialect
+    # The bytes above the header.
+    start: int
     # The bytes and lines up to the header's end.
     size: int
     lines: int
 
 
-def find_header(start: bytes, is_whole: bool, wanted: Sequence[str], delimiter: str | None, origin: str) -> Header:
-    """`start` is the file's first slab, or all of it if `is_whole`."""
-    lines = list(itertools.islice(split_lines(start), MAX_TITLE_LINES + 1))
-    if not is_whole and sum(map(len, lines)) == len(start):
-        lines.pop()
-    declared = re.fullmatch(rb'"?sep=([\t -!#-~])"?\s*', lines[0], re.IGNORECASE) if lines else None
-    delimiters = delimiter or (declared[1].decode() if declared else "") + _DELIMITERS
-
-    keys = set(map(loose, wanted))
-    best, best_merit = None, (0, 0)
-    for readings in _readings(lines, delimiters):
-        for header in readings:
-            # Short of a match, the line that looks most like a header serves the error message.
-            merit = len(keys.intersection(map(loose, header.names))), len(header.names)
-            if merit > best_merit:
-                best, best_merit = header, merit
-        if best and best_merit[0] == len(keys):
-            if len(best.names) > MAX_COLUMNS:
-                raise InputError(f"{origin}: it has {len(best.names):,} columns, and the limit is {MAX_COLUMNS:,}")
-            return best
-    raise _not_found(best, wanted, start, origin)
+def find_header(start: bytes, is_whole: bool, wanted: Sequence[str], options: ReadOptions, origin: str) -> Header:
+    """`start` is the file's first slab, or all of it if `is_whole`. A file without a header gets one of no lines."""
+    lines = FirstLines(start, is_whole, MAX_TITLE_LINES + 1)
+    delimiters = [options.delimiter] if options.delimiter else dict.fromkeys(lines.declared_delimiter + _DELIMITERS)
+    dialects = [options.dialect(mark) for mark in delimiters if mark not in (options.quote, options.escape)]
+    if options.header:
+        record, dialect = _written(lines, dialects, wanted, origin)
+    else:
+        record, dialect = _numbered(lines, dialects, wanted, options.decimal, origin)
+    if len(record.cells) > MAX_COLUMNS:
+        raise InputError(f"{origin}: it has {len(record.cells):,} columns, and the limit is {MAX_COLUMNS:,}")
+    return Header(record.cells, dialect, lines.offsets[record.start], lines.offsets[record.end], record.end)
 
 
-def _readings(lines: list[bytes], delimiters: str) -> Iterator[list[Header]]:
-    """For each line, the record that starts there under each delimiter."""
-    ends = list(itertools.accumulate(map(len, lines)))
-    for at in range(len(lines)):
-        readings = []
-        for delimiter in delimiters:
-            text = (line.decode(errors="replace") for line in lines[at : at + _MAX_HEADER_LINES])
-            reader = csv.reader(text, delimiter=delimiter, skipinitialspace=delimiter != " ")
-            try:
-                names = [name.strip() for name in next(reader)]
-            except csv.Error:  # A cell too long to be a name.
-                continue
-            if any(names):
-                readings.append(Header(names, delimiter, ends[at + reader.line_num - 1], at + reader.line_num))
-        yield readings
-
-
-def _not_found(best: Header | None, wanted: Sequence[str], start: bytes, origin: str) -> InputError:
-    if b"\0" in start[:1000]:
-        return InputError(f"{origin}: this is not UTF-8 text; name its --encoding (such as utf-16) or its --format")
+def _written(lines: FirstLines, dialects: list[Dialect], wanted: Sequence[str], origin: str) -> tuple[Record, Dialect]:
+    best = _likeliest(lines, dialects, wanted)
     if best is None:
-        return InputError(
+        raise InputError(
             f"{origin}: no header was found in the first {MAX_TITLE_LINES:,} lines or {SLAB_BYTES >> 20} MB"
         )
-    name = next(name for name in wanted if loose(name) not in map(loose, best.names))
-    if "\N{REPLACEMENT CHARACTER}" in "".join(best.names):
-        return unknown_column(name, best.names, origin, " The header is not UTF-8; name its --encoding.")
-    hint = " If that is several columns, name the --delimiter." if len(best.names) == 1 else ""
-    if start.lstrip().startswith(b'{"'):
-        hint = " If this is JSON Lines, use --format jsonl."
-    if not any(loose(name) in map(loose, best.names) for name in wanted) and start.count(b"\n") > MAX_TITLE_LINES:
-        hint += f" At most {MAX_TITLE_LINES:,} lines may come before the header."
-    return unknown_column(name, best.names, origin, hint)
+    record, dialect = best
+    if absent := _absent(wanted, record.cells):
+        raise unknown_column(absent[0], record.cells, origin, _hint(lines, record, dialect, dialects, wanted))
+    if all(name.isdecimal() for name in wanted) and headerless.is_data(record.cells):
+        _doubt_header_of_numbers(lines, record, dialect, wanted, origin)
+    return best
+
+
+def _numbered(
+    lines: FirstLines, dialects: list[Dialect], wanted: Sequence[str], decimal: str | None, origin: str
+) -> tuple[Record, Dialect]:
+    row, dialect = headerless.first_row(lines, dialects, wanted, decimal, origin)
+    names = headerless.column_names(len(row.cells))
+    for name in _absent(wanted, names)[:1]:
+        line = quoted(lines.lines[row.start].decode(errors="replace").strip())
+        hint = f" With --no-header, the first row is {line}, and its cells are counted from 1."
+        spaced = itertools.islice(lines.records(row.start, dialect._replace(delimiter=WHITESPACE)), 3)
+        widths = {len(record.cells) for record in spaced}
+        if len(widths) == 1 and matches(name, headerless.column_names(*widths)):
+            hint = " If runs of spaces part the columns, use --delimiter whitespace."
+        raise unknown_column(name, names, origin, hint)
+    return Record(names, row.start, row.start), dialect
+
+
+def _likeliest(lines: FirstLines, dialects: list[Dialect], wanted: Sequence[str]) -> tuple[Record, Dialect] | None:
+    """The first line that holds every name. Short of that, the one most like a header serves the error message."""
+    keys = set(map(loose, wanted))
+    best, best_merit = None, (0, False, 0)
+    for at in range(len(lines.lines)):
+        for dialect in dialects:
+            record, fits = lines.record(at, dialect), True
+            if dialect.delimiter == WHITESPACE and keys.intersection(loose(cell).lstrip("#") for cell in record.cells):
+                record, fits = _above_spaced_rows(lines, record, dialect, keys)
+            found = len(keys.intersection(map(loose, record.cells)))
+            merit = found, fits, len(record.cells)
+            if any(record.cells) and merit > best_merit:
+                best, best_merit = (record, dialect), merit
+        # Spaces part the words of a title too, so there a line must also be as wide as the row below it.
+        if best_merit[:2] == (len(keys), True):
+            break
+    return best
+
+
+def _above_spaced_rows(lines: FirstLines, header: Record, dialect: Dialect, keys: set[str]) -> tuple[Record, bool]:
+    """The header as NumPy, R and aligned tables mean it, and whether it is as wide as the row below."""
+    names, start, end = header
+    if end < len(lines.lines) and _RULE.fullmatch(lines.lines[end]):
+        end += 1
+    row = next(lines.records(end, dialect), header)
+    is_quoted = all(lines.lines[at].lstrip().startswith(dialect.quote.encode()) for at in (start, row.start))
+    if names[0] == "#" and len(names) == len(row.cells) + 1:
+        names = names[1:]
+    elif loose(names[0]) not in keys:
+        names = [names[0].removeprefix("#"), *names[1:]]
+    # R gives the rows' names no heading. Without quotes, the extra cell could as well be half of a date and time.
+    if is_quoted and len(row.cells) == len(names) + 1:
+        names = ["", *names]
+    return Record(names, start, end), len(names) == len(row.cells)
+
+
+def _absent(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    known = set(map(loose, names))
+    return [name for name in wanted if loose(name) not in known]
+
+
+def _doubt_header_of_numbers(
+    lines: FirstLines, header: Record, dialect: Dialect, wanted: Sequence[str], origin: str
+) -> None:
+    """A row of a file without a header can hold the numbers of the columns by chance."""
+    first = next(lines.records(0, dialect))
+    if first.start < header.start and len(first.cells) == len(header.cells) and headerless.is_data(first.cells):
+        raise unknown_column(wanted[0], first.cells, origin, f" The first line is all data; {_NO_HEADER}")
+    numbers = list(filter(None, header.cells))
+    # pandas writes 0, 1, 2 above columns that have no names.
+    if numbers != [str(at) for at in range(len(numbers))]:
+        warn(f"{origin}, line {header.start + 1:,}: this line is taken for the header; if it is a row, {_NO_HEADER}")
+
+
+def _hint(lines: FirstLines, best: Record, dialect: Dialect, tried: list[Dialect], wanted: Sequence[str]) -> str:
+    absent, spaced = _absent(wanted, best.cells), dialect._replace(delimiter=WHITESPACE)
+    if option := _option_that_finds(lines, best, dialect, wanted):
+        return f" To read the header as it is written, use {option}."
+    if any(headerless.starts_with_data(lines, each) for each in tried):
+        return f" The first line looks like data; {_NO_HEADER}"
+    if len(best.cells) == 1 and headerless.starts_with_data(lines, spaced):
+        return f" The first line looks like data; with --delimiter whitespace, {_NO_HEADER}"
+    if all(name.isdecimal() for name in wanted):
+        return f" If the first line is data, {_NO_HEADER}"
+    if "\N{REPLACEMENT CHARACTER}" in "".join(best.cells) and not absent[0].isascii():
+        return " The header is not UTF-8; name its --encoding, such as cp1252."
+    if len(absent) == len(wanted) and len(lines.lines) > MAX_TITLE_LINES:
+        return f" At most {MAX_TITLE_LINES:,} lines may come before the header."
+    return ""
+
+
+def _option_that_finds(lines: FirstLines, header: Record, dialect: Dialect, wanted: Sequence[str]) -> str | None:
+    """Another delimiter or quote, with which a header would hold every wanted name."""
+    text = b"".join(lines.lines[header.start : header.end]).decode("ascii", "ignore")
+    marks = dict.fromkeys(re.findall(r"[^\w\r\n\0\"'\x7f]", text))
+    # A tab serves better than whitespace where it will do, since cells may then hold spaces.
+    others = {flag("--delimiter", mark): dialect._replace(delimiter=mark) for mark in marks if mark != " "}
+    others |= {flag("--quote", mark): dialect._replace(quote=mark) for mark in "\"'"}
+    for option, other in others.items():
+        if other.delimiter != other.quote and not _absent(wanted, lines.record(header.start, other).cells):
+            return option
+    # A row can hold a number by chance.
+    if all(name.isdecimal() for name in wanted):
+        return None
+    spaced = _likeliest(lines, [dialect._replace(delimiter=WHITESPACE)], wanted)
+    return flag("--delimiter", WHITESPACE) if spaced and not _absent(wanted, spaced[0].cells) else None

@@ -3,8 +3,9 @@
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,19 @@ import pyarrow.json
 
 from streameval.core.arrays import Array
 from streameval.core.errors import InputError, quoted
-from streameval.sources import cells
-from streameval.sources.chunks import Chunk, Kind, Need, Piece, Place, cell_error
-from streameval.sources.names import FieldPath, dotted, field_path, follow, loose, matches, unknown_column
-from streameval.sources.slabs import NO_QUOTING, Slab, TextFile, split_lines
+from streameval.sources import cells, lists, plain_rows
+from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
+from streameval.sources.names import (
+    FieldPath,
+    dotted,
+    element_index,
+    field_path,
+    follow,
+    loose,
+    stored_name,
+    unknown_column,
+)
+from streameval.sources.slabs import Slab, split_lines
 
 # Writers may leave out a null field, so a name is unknown only if this much text goes by without it.
 MAX_SEARCH_BYTES = 16 << 20
@@ -34,29 +44,31 @@ class JsonReader:
         self._unseen: dict[str, str] = {}
         self._searched = 0
 
-    def pieces(self, file: TextFile, needs: Sequence[Need], optional: Sequence[Need]) -> Iterator[Piece]:
+    def pieces(
+        self, origin: str, slabs: Iterable[Slab], needs: Sequence[Need], optional: Sequence[Need]
+    ) -> Iterator[Piece]:
         paths: dict[Need, FieldPath] = {}
-        for slab in file.slabs(NO_QUOTING):
+        for slab in slabs:
             if not all(need in paths for need in needs):
-                self._search(file.name, slab, needs, optional, paths)
-            yield _parse(file.name, slab, needs, dict(paths))
+                self._search(origin, slab, needs, optional, paths)
+            yield _parse(origin, slab, needs, dict(paths))
 
     def finish(self) -> None:
         for name, origin in self._unseen.items():
-            if not matches(name, dotted(self._seen)):
+            if not stored_name(name, dotted(self._seen)):
                 raise unknown_column(name, dotted(self._seen), origin)
 
     def _search(
         self, origin: str, slab: Slab, needs: Sequence[Need], optional: Sequence[Need], paths: dict[Need, FieldPath]
     ) -> None:
         shapes = set()
-        for _, record in _records(origin, slab):
-            if (shape := tuple(dict(leaves(record)))) in shapes:
+        for _, record in records_in(slab, _refusal(origin, slab)):
+            if (shape := tuple(fields_of(record))) in shapes:
                 continue
             shapes.add(shape)
             self._seen.update(dict.fromkeys(shape))
             for need in (*needs, *optional):
-                if need not in paths and matches(need.name, dotted(shape)):
+                if need not in paths and stored_name(need.name, dotted(shape)):
                     paths[need] = field_path(need.name, shape, origin)
             if all(need in paths for need in needs):
                 return
@@ -68,12 +80,20 @@ class JsonReader:
             self.finish()
 
 
-def leaves(record: Mapping[str, Any], parent: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+def _leaves(record: Mapping[str, Any], parent: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     for name, value in record.items():
         if isinstance(value, dict):
-            yield from leaves(value, (*parent, name))
+            yield from _leaves(value, (*parent, name))
         else:
             yield (*parent, name), value
+
+
+def fields_of(record: Mapping[str, Any]) -> list[FieldPath]:
+    """Those of its leaves, and of its Spark ML vectors."""
+    paths = [path for path, _ in _leaves(record)]
+    return paths + [
+        path[:-1] for path in paths if path[1:][-1:] == ("type",) and lists.is_list(value_at(record, path[:-1]))
+    ]
 
 
 def value_at(record: Any, path: FieldPath) -> Any:
@@ -83,45 +103,87 @@ def value_at(record: Any, path: FieldPath) -> Any:
 
 
 def _parse(origin: str, slab: Slab, needs: Sequence[Need], paths: Mapping[Need, FieldPath]) -> Piece:
+    refuse = _refusal(origin, slab)
+
     def place(row: int) -> str:
-        return f"{origin}, line {next(itertools.islice(_records(origin, slab), row, None))[0]:,}"
+        return f"{origin}, {slab.line_word} {next(itertools.islice(records_in(slab, refuse), row, None))[0]:,}"
 
-    found = None
-    with suppress(pa.ArrowException):
-        table = _read_with_nan(slab.text, _sampled_types(origin, slab, paths))
-        rows, found = len(table), {need: follow(table, path).combine_chunks() for need, path in paths.items()}
-    if found is None or any(found[need].null_count and _may_be_respelled(slab, path) for need, path in paths.items()):
-        records = [record for _, record in _records(origin, slab, {name for path in paths.values() for name in path})]
-        rows, found = len(records), {need: _gather(records, path, need, place) for need, path in paths.items()}
-    columns = dict.fromkeys(needs, pa.nulls(rows)) | found
-    yield Chunk({need: cells.typed(values, need, place) for need, values in columns.items()}, rows, place, slab.size)
+    def refuse_cell(need: Need, row: int, problem: str) -> None:
+        raise cell_error(place(row), need.name, problem)
+
+    if found := uniform_columns(slab, paths, refuse):
+        rows = len(next(iter(found.values())))
+    else:
+        records = [record for _, record in records_in(slab, refuse, paths.values())]
+        rows = len(records)
+        found = {need: gather(records, path, need, partial(refuse_cell, need)) for need, path in paths.items()}
+    absent = {need: pa.nulls(rows) for need in needs if need not in found}
+    yield Chunk(converted(found, paths, place) | absent, rows, place, slab.size)
 
 
-def _sampled_types(origin: str, slab: Slab, paths: Mapping[Need, FieldPath]) -> dict[FieldPath, pa.DataType]:
+def _refusal(origin: str, slab: Slab) -> OnBad:
+    def refuse(number: int, problem: str) -> None:
+        raise InputError(f"{origin}, {slab.line_word} {number:,}: {problem}") from None
+
+    return refuse
+
+
+def uniform_columns(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[Need, Array] | None:
+    """None unless every line is good, and each field keeps one type and one spelling."""
+    try:
+        types = _sampled_types(slab, paths, on_bad)
+        if not (arrays := plain_rows.json_columns(slab.text, types)):
+            table = _read_with_nan(slab.text, types)
+            arrays = {path: follow(table, path).combine_chunks() for path in types}
+    except pa.ArrowException:
+        return None
+    found = {need: arrays[path] for need, path in paths.items()}
+    if any(found[need].null_count and _may_be_respelled(slab, path) for need, path in paths.items()):
+        return None
+    return found
+
+
+def converted(columns: Mapping[Need, Array], paths: Mapping[Need, FieldPath], place: Place) -> dict[Need, Array]:
+    """The columns of `uniform_columns` or `gather`, as what is needed of them."""
+    return {need: cells.typed(columns[need], need, place, element_index(need.name, paths[need])) for need in columns}
+
+
+def _sampled_types(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[FieldPath, pa.DataType]:
     """From each field's first value. A wrong guess costs only time."""
     types = {}
     for need, path in paths.items():
-        values = (value_at(record, path) for _, record in itertools.islice(_records(origin, slab), _SAMPLE_RECORDS))
-        kind = next((type(value) for value in values if value is not None and value == value), int)
-        types[path] = pa.float64() if need.kind is Kind.NUMBER and kind is int else _TYPES.get(kind, pa.null())
+        values = (value_at(record, path) for _, record in itertools.islice(records_in(slab, on_bad), _SAMPLE_RECORDS))
+        first = next((value for value in values if value is not None and value == value), 0)
+        types[path] = _type_like(first, need, path)
     return types
+
+
+def _type_like(value: Any, need: Need, path: FieldPath) -> pa.DataType:
+    if lists.is_list(value) and _takes_lists(need, path):
+        is_scores = need.kind is Cell.NUMBER or element_index(need.name, path) is None
+        return lists.VECTOR if isinstance(value, dict) else pa.list_(pa.float64() if is_scores else pa.int64())
+    return pa.float64() if need.kind is Cell.NUMBER and type(value) is int else _TYPES.get(type(value), pa.null())
+
+
+def _takes_lists(need: Need, path: FieldPath) -> bool:
+    return need.holds_classes or element_index(need.name, path) is not None
 
 
 def _read_with_nan(text: memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.Table:
     """Python's json writes NaN, which Arrow refuses. It is read as null, unless that may have changed a string."""
     try:
-        return read_typed(text, types)
+        return _read_typed(text, types)
     except pa.ArrowException:
         if any(re.search("NaN|null", name) for name in dotted(types)):
             raise
-        table = read_typed(text.tobytes().replace(b"NaN", b"null"), types)
+        table = _read_typed(text.tobytes().replace(b"NaN", b"null"), types)
         strings = (follow(table, path) for path, kind in types.items() if kind == pa.string())
         if any(pc.any(pc.match_substring(values, "null")).as_py() for values in strings):
             raise
         return table
 
 
-def read_typed(text: bytes | memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.Table:
+def _read_typed(text: bytes | memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.Table:
     """Raises an ArrowException unless every line is one standard JSON object, with fields of these types or null."""
     if not types:
         raise pa.ArrowInvalid("there is no field to count rows by")
@@ -165,7 +227,10 @@ def _may_be_respelled(slab: Slab, path: FieldPath) -> bool:
     return False
 
 
-def _records(origin: str, slab: Slab, unique: Collection[str] = ()) -> Iterator[tuple[int, dict[str, Any]]]:
+def records_in(slab: Slab, on_bad: OnBad, paths: Iterable[FieldPath] = ()) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each with the number of its line. No name in `paths` may be doubled."""
+    unique = {name for path in paths for name in path}
+
     def checked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         record = dict(pairs)
         if len(record) < len(pairs):
@@ -182,33 +247,41 @@ def _records(origin: str, slab: Slab, unique: Collection[str] = ()) -> Iterator[
                 if not isinstance(record, dict):
                     raise ValueError("it is not an object")
             except (ValueError, RecursionError) as error:
-                raise InputError(f"{origin}, line {number:,}: {line_problem(line.rstrip(), error)}") from None
-            yield number, record
+                on_bad(number, _line_problem(line.rstrip(), error))
+            else:
+                yield number, record
 
 
-def line_problem(line: bytes, error: Exception) -> str:
-    if isinstance(error, UnicodeDecodeError) or b"\0" in line:
-        return "this is not UTF-8 text; name its --encoding or its --format"
+def _line_problem(line: bytes, error: Exception) -> str:
+    if b"\0" in line:
+        return "it holds NUL bytes, which JSON never does; the file may be damaged"
+    if isinstance(error, UnicodeDecodeError):
+        return "this is not UTF-8 text; name its --encoding, such as cp1252"
     reason = f"{error.msg} at character {error.pos + 1:,}" if isinstance(error, json.JSONDecodeError) else str(error)
     return f"expected one JSON object a line, but found {quoted(line[:200].decode(errors='replace'))} ({reason})"
 
 
-def _gather(records: list[dict[str, Any]], path: FieldPath, need: Need, place: Place) -> Array:
+def gather(records: Sequence[dict[str, Any]], path: FieldPath, need: Need, on_bad: OnBad) -> Array:
+    """A field's values as Python objects. `on_bad` hears of rows, counted from 0."""
     values = [value_at(record, path) for record in records]
+    array = np.fromiter(values, object, len(values))
+    takes_lists = _takes_lists(need, path)
+    has_lists = takes_lists and lists.holds_lists(array)
+    is_number = need.kind is Cell.NUMBER
     for row, value in enumerate(values):
-        if isinstance(value, dict | list):
-            raise cell_error(place(row), need.name, f"{quoted(value)} is not a single value")
+        if isinstance(value, dict | list) and not (has_lists and lists.is_list(value)):
+            can_pick = is_number and not takes_lists and lists.is_list(value)
+            on_bad(row, lists.picking_advice(value, need) if can_pick else f"{quoted(value)} is not a single value")
+        if is_number and type(value) is int and abs(value) > sys.float_info.max:
+            on_bad(row, f"{quoted(value)} does not fit a float64")
         if value is None and (problem := _other_shape(records[row], path)):
-            raise cell_error(place(row), need.name, problem)
-    if need.kind is Kind.NUMBER and str in map(type, values):
-        texts = (int(value) if isinstance(value, bool) else value for value in values)
-        return pa.array([None if text is None else str(text).encode(errors="replace") for text in texts]).cast("string")
-    return np.array(values, object)
+            on_bad(row, problem)
+    return array
 
 
 def _other_shape(record: dict[str, Any], path: FieldPath) -> str | None:
     """Why a record without a value at `path` cannot be taken to lack one."""
-    fields, name = dict(leaves(record)), loose(".".join(path))
+    fields, name = dict(_leaves(record)), loose(".".join(path))
     for other, value in fields.items() if path not in fields else ():
         if value is None or value != value:
             continue

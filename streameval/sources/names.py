@@ -1,6 +1,7 @@
 """Finds the column that a user means."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -12,6 +13,19 @@ from streameval.sources.chunks import Need
 
 # A column's name, then the fields inside it: ("output", "score").
 FieldPath: TypeAlias = tuple[str, ...]
+
+_ELEMENT = re.compile(r"(.+)\[ *([0-9]{1,9}) *\]\s*", re.DOTALL)
+
+
+class UnknownColumnError(InputError):
+    """A source has no column of this `name`."""
+
+    def __init__(self, message: str, name: str) -> None:
+        super().__init__(message, name)
+        self.name = name
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 def loose(name: object) -> str:
@@ -36,16 +50,34 @@ def position(name: str, names: Sequence[str], origin: str) -> int:
     return found[0]
 
 
-def unknown_column(name: str, names: Sequence[str], origin: str, hint: str = "") -> InputError:
+def unknown_column(name: str, names: Sequence[str], origin: str, hint: str = "") -> UnknownColumnError:
     close = difflib.get_close_matches(name, [found[:200] for found in names[:2000]], n=1)
     guess = f" Did you mean {quoted(close[0])}?" if close else ""
-    return InputError(
-        f"{origin}: there is no column {quoted(name)}. The columns are {listed(names, 100)}.{guess}{hint}"
+    return UnknownColumnError(
+        f"{origin}: there is no column {quoted(name)}. The columns are {listed(names, 100)}.{guess}{hint}", name
     )
 
 
 def field_path(name: str, paths: Sequence[FieldPath], origin: str) -> FieldPath:
-    return paths[position(name, dotted(paths), origin)]
+    """The field of this name, or else the list of which it names an element; `element_index` tells which."""
+    names = dotted(paths)
+    return paths[position(stored_name(name, names) or name, names, origin)]
+
+
+def stored_name(name: str, names: Sequence[str]) -> str | None:
+    """The name itself if it is among `names`, or else "scores" for "scores[1]" if that is."""
+    return next((meant for meant in (name, list_name(name)) if matches(meant, names)), None)
+
+
+def list_name(name: str) -> str:
+    """The name without the index at its end, if it has one."""
+    return found[1] if (found := _ELEMENT.fullmatch(name)) else name
+
+
+def element_index(name: str, path: FieldPath) -> int | None:
+    """Which element a name picks from the field that `field_path` found for it. None is the whole field."""
+    found = _ELEMENT.fullmatch(name)
+    return int(found[2]) if found and not matches(name, dotted([path])) else None
 
 
 def dotted(paths: Iterable[FieldPath]) -> list[str]:
@@ -54,6 +86,14 @@ def dotted(paths: Iterable[FieldPath]) -> list[str]:
 
 def present(needs: Iterable[Need], names: Sequence[str]) -> list[Need]:
     return [need for need in needs if matches(need.name, names)]
+
+
+def needed_paths(
+    schema: pa.Schema, needs: Sequence[Need], optional: Sequence[Need], origin: str
+) -> dict[Need, FieldPath]:
+    """Where a schema has each needed column, and each optional one that it has at all."""
+    known = paths_in(schema)
+    return {need: field_path(need.name, known, origin) for need in (*needs, *present(optional, dotted(known)))}
 
 
 def paths_in(fields: Iterable[pa.Field], parent: FieldPath = ()) -> list[FieldPath]:

@@ -1,11 +1,15 @@
 """How files are to be read."""
 
 import codecs
+import string
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from streameval.core import settings
 from streameval.core.errors import InputError, quoted
+from streameval.sources import missing
+from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect
 
 _FORMATS = {
     **dict.fromkeys(("parquet", "parq", "pq"), "parquet"),
@@ -13,10 +17,12 @@ _FORMATS = {
     **dict.fromkeys(("tsv", "tab"), "csv"),
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
     **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
+    **dict.fromkeys(("xlsx", "xlsm", "xls", "ods"), "xlsx"),
+    "npy": "npy",
 }
 _COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "zst": "zstd", "zstd": "zstd"}
 
-FORMAT_CHOICES = "parquet, csv, tsv, jsonl or arrow; for compressed text add .gz or .zst"
+FORMAT_CHOICES = "parquet, csv, tsv, jsonl, arrow, xlsx or npy; for compressed text add .gz or .zst"
 
 
 class Format(NamedTuple):
@@ -37,22 +43,56 @@ class ReadOptions:
     delimiter: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    quote: str | None = None
+    escape: str | None = None
+    header: bool = True
+    missing_values: Sequence[str] = ()
+    sheet: str | None = None
+    # The rows of each group follow one another.
+    grouped: bool = False
 
     def __post_init__(self) -> None:
         if self.format is not None and format_of(self.format).name is None:
             raise InputError(f"the format {quoted(self.format)} is unknown; choose {FORMAT_CHOICES}")
         if self.delimiter in ("\\t", "tab"):
             object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and (
-            len(self.delimiter) != 1 or self.delimiter in '"\r\n\0' or self.delimiter > "~"
+        if (
+            self.delimiter is not None
+            and self.delimiter != "whitespace"
+            and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0' or self.delimiter > "~")
         ):
-            raise InputError(f"the delimiter must be one ASCII character other than a quote, not {self.delimiter!r}")
+            raise InputError(
+                "the delimiter must be one ASCII character other than a quote, or 'tab' or 'whitespace', "
+                f"not {self.delimiter!r}"
+            )
+        self._check_quoting()
+        settings.flag(self.grouped, "grouped")
+        object.__setattr__(self, "missing_values", missing.words_of(self.missing_values))
         if self.decimal is not None:
             settings.choice(self.decimal, "decimal", (".", ","))
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):
             raise InputError(f"the encoding {quoted(self.encoding)} is unknown") from None
+
+    def _check_quoting(self) -> None:
+        marks = set(string.punctuation) - {self.delimiter}
+        if self.quote not in (None, "none", *marks):
+            raise InputError(
+                f"the quote must be 'none' or one punctuation mark other than the delimiter, not {quoted(self.quote)}"
+            )
+        if self.escape not in (None, *marks):
+            raise InputError(
+                f"the escape must be one punctuation mark other than the delimiter, not {quoted(self.escape)}"
+            )
+        if self.quote == "none" and self.escape is not None:
+            raise InputError("an escape counts only inside quoted cells; leave out --escape or --quote none")
+
+    def dialect(self, delimiter: str) -> Dialect:
+        quote = NO_MARK if self.quote == "none" else self.quote or '"'
+        # A quote that escapes itself is a doubled quote, which is always understood.
+        escape = NO_MARK if self.escape is None or self.escape == quote else self.escape
+        return Dialect(WHITESPACE if delimiter == "whitespace" else delimiter, quote, escape)
 
     @property
     def is_utf8(self) -> bool:

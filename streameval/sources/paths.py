@@ -4,18 +4,17 @@ import fnmatch
 import glob
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
 from streameval.core.errors import InputError
 from streameval.core.files import PathLike
-from streameval.sources.pipes import Pipe
+from streameval.sources.buckets import Bucket
+from streameval.sources.files import File
+from streameval.sources.tables import DELTA_LOG, refuse_table_log
 
 # A secret key may hold a slash or an at sign, and people paste it unescaped.
 _URI = re.compile(
@@ -23,57 +22,77 @@ _URI = re.compile(
     r"(?P<path>.*?)(?P<query>\?\w+=.*)?",
     re.IGNORECASE | re.DOTALL,
 )
+_FILE_URI = re.compile(r"file:(?://(?:localhost)?|(?!//))(?P<path>/.*)", re.IGNORECASE | re.DOTALL)
 _MARKER = re.compile(r"_SUCCESS|_temporary|_(common_|spark_)?metadata|_(started|committed)_\w+|.*\.crc")
-_WILDCARD = re.compile(r"[*?\[]")
-
-
-@dataclass(frozen=True)
-class File:
-    # For messages: a URI comes without its credentials.
-    name: str
-    path: str
-    # None for a pipe, which can be read only once.
-    size: int | None
-    filesystem: Any = None
-    # Found through a folder or glob, where an empty file is normal.
-    is_part: bool = False
-
-    def open(self) -> pa.NativeFile:
-        if self.filesystem is not None:
-            return self.filesystem.open_input_file(self.path)
-        if self.size is None:
-            owned = self.path != "-"
-            return pa.PythonFile(Pipe(Path(self.path).open("rb") if owned else sys.stdin.buffer, owned), mode="r")
-        return pa.OSFile(os.fsencode(self.path))
-
-    def partitions(self) -> dict[str, str]:
-        """The ``key=value`` folders above the file. Hive's name for null becomes empty text."""
-        pairs = (map(unquote, folder.split("=", 1)) for folder in PurePath(self.path).parts[:-1] if "=" in folder)
-        return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+WILDCARD = re.compile(r"[*?\[]")
+# The endings of Hadoop's checksums and of its marks for folders.
+SIDE_FILES = (".crc", "_$folder$")
 
 
 def expand(paths: Sequence[PathLike]) -> list[File]:
     """In a stable order. A file that is named twice is refused, since its rows would count twice."""
-    files: dict[object, File] = {}
-    for path in [os.fspath(path) for path in paths]:
+    files: list[File] = []
+    seen: set[str] = set()
+    buckets: dict[str, Bucket] = {}
+    for path in [without_file_scheme(os.fspath(path)) for path in paths]:
         # The shell's own expansion of `output/*` includes Spark's markers.
-        if len(paths) > 1 and _MARKER.fullmatch(PurePath(path).name):
+        if len(paths) > 1 and is_marker(PurePath(path).name):
             continue
         try:
-            found = list(_remote(uri) if (uri := _URI.fullmatch(path)) else _local(path))
+            found = list(remote_files(path, buckets) if is_remote(path) else _local(path))
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
         if not found:
-            shown = f"{uri['scheme']}{uri['path']}" if uri else path
+            shown = without_secrets(path)
             fault = (
-                "the pattern matches no file" if _WILDCARD.search(shown) else "there is no such file, or no data in it"
+                "the pattern matches no file" if WILDCARD.search(shown) else "there is no such file, or no data in it"
             )
             raise InputError(f"{shown}: {fault}")
         for file in found:
-            identity = file.name if file.filesystem or file.path == "-" else os.path.realpath(file.path)
-            if files.setdefault(identity, file) is not file:
-                raise InputError(f"{file.name} is given twice, so its rows would count twice")
-    return list(files.values())
+            _claim(file, seen)
+        files += found
+    return files
+
+
+def is_remote(path: str) -> bool:
+    return bool(_URI.fullmatch(path))
+
+
+def without_secrets(path: str) -> str:
+    """A URI without its credentials and options, or a local path as it is."""
+    return f"{uri['scheme']}{uri['path']}" if (uri := _URI.fullmatch(path)) else path
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is of those that Spark and Hive write beside the data."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def is_marker(name: str) -> bool:
+    """Whether a file is never data, even if it is named among others."""
+    return bool(_MARKER.fullmatch(name))
+
+
+def _claim(file: File, seen: set[str]) -> None:
+    """Adds the file to those that have been `seen`, and with a table all that is in it."""
+    for stored in (file, *file.members):
+        identity = stored.name if stored.filesystem or stored.path == "-" else os.path.realpath(stored.path)
+        if identity in seen:
+            raise InputError(f"{stored.name} is given twice, so its rows would count twice")
+        seen.add(identity)
+
+
+def without_file_scheme(path: str) -> str:
+    if not (uri := _FILE_URI.fullmatch(path)):
+        return path
+    from urllib.request import url2pathname
+
+    # A question mark here is a wildcard, and must not be taken for the start of a query.
+    return url2pathname(uri["path"].replace("?", "%3F").replace("#", "%23"))
+
+
+def _is_named_as_part(path: str) -> bool:
+    return PurePath(path).name.startswith("part-")
 
 
 def _local(path: str) -> Iterator[File]:
@@ -81,19 +100,31 @@ def _local(path: str) -> Iterator[File]:
         yield File("standard input", path, None)
         return
     path = os.path.expanduser(path)  # noqa: PTH111
-    if not path or not (os.path.lexists(path) or _WILDCARD.search(path)):
+    if not path or not (os.path.lexists(path) or WILDCARD.search(path)):
         raise InputError(f"{path or repr(path)}: there is no such file")
     if os.path.lexists(path) and not Path(path).is_dir():
         size = Path(path).stat().st_size
-        yield File(path, path, size if Path(path).is_file() else None, is_part=PurePath(path).name.startswith("part-"))
+        yield File(path, path, size if Path(path).is_file() else None, is_part=_is_named_as_part(path))
+        return
+    if _is_delta_table(path):
+        yield _table(path, path, [File(name, name, Path(name).stat().st_size) for name in _walk(path)])
         return
     if Path(path).is_dir():
         root, matched = path, [path]
     else:
-        root, matched = _fixed_part(path), glob.glob(path, recursive=True)  # noqa: PTH207
+        root, matched = fixed_part(path), glob.glob(path, recursive=True)  # noqa: PTH207
     below = {found for match in matched for found in _walk(match)}
     for name in _data_files(below, root, path):
         yield File(name, name, Path(name).stat().st_size, is_part=True)
+
+
+def _is_delta_table(path: str) -> bool:
+    return Path(path, DELTA_LOG).is_dir() and any(Path(path, DELTA_LOG).iterdir())
+
+
+def _table(name: str, path: str, members: Sequence[File]) -> File:
+    size = sum(member.size or 0 for member in members)
+    return File(name, path, size, members[0].filesystem, members=tuple(members))
 
 
 def _walk(path: str) -> Iterator[str]:
@@ -105,46 +136,58 @@ def _walk(path: str) -> Iterator[str]:
         yield path
 
 
-def _remote(uri: re.Match[str]) -> Iterator[File]:
-    from pyarrow import fs
-
+def remote_files(path: str, buckets: dict[str, Bucket]) -> list[File]:
+    """`buckets` holds those already opened, so that many URIs share a connection and what it has learned."""
+    uri = _URI.fullmatch(path)
+    assert uri is not None
     scheme, pattern = uri["scheme"].lower(), uri["path"].rstrip("/")
-    if scheme not in ("s3://", "gs://", "gcs://", "file://"):
-        raise InputError(f"{scheme}{pattern}: only local paths, s3:// and gs:// can be read")
-    root = _fixed_part(pattern)
-    if not root:
+    if scheme not in ("s3://", "gs://", "gcs://"):
+        raise InputError(f"{scheme}{pattern}: only local paths, file:///, s3:// and gs:// can be read")
+    if not fixed_part(pattern):
         raise InputError(f"{scheme}{pattern}: name one bucket, without wildcards")
     login = ":".join(quote(unquote(part), safe="") for part in uri["login"].split(":", 1)) + "@" if uri["login"] else ""
-    bucket = f"{scheme}{login}{root.split('/')[0]}/{uri['query'] or ''}"
+    address = f"{scheme}{login}{pattern.split('/')[0]}/{uri['query'] or ''}"
     try:
-        filesystem, _ = fs.FileSystem.from_uri(bucket)
-        info = filesystem.get_file_info(root)
-        listing = filesystem.get_file_info(fs.FileSelector(root, True, recursive=True)) if not info.is_file else []
+        if address not in buckets:
+            buckets[address] = Bucket(scheme, address)
+        return _objects(buckets[address], pattern, asks_for_folder=uri["path"].endswith("/"))
     except (OSError, pa.ArrowException) as error:
-        reason = str(error).replace(bucket, scheme + pattern).replace(login, "")
+        reason = str(error).replace(address, scheme + pattern).replace(login, "")
         raise InputError(f"{scheme}{pattern}: {reason}") from None
-    if info.is_file and root == pattern:
-        yield File(scheme + root, root, info.size, filesystem)
-    sizes = {
-        item.path: item.size for item in listing if item.is_file and _under(item.path.split("/"), pattern.split("/"))
-    }
-    for path in _data_files(sizes, root, pattern):
-        yield File(scheme + path, path, sizes[path], filesystem, is_part=True)
 
 
-def _fixed_part(pattern: str) -> str:
+def _objects(bucket: Bucket, pattern: str, asks_for_folder: bool) -> list[File]:
+    """As on a disk, an object or folder of exactly this name wins over its reading as a glob."""
+    size = bucket.size_of(pattern)
+    named = [] if size is None else [File(bucket.scheme + pattern, pattern, size, bucket, _is_named_as_part(pattern))]
+    # Some tools mark a folder with an empty object of its name.
+    if size and not asks_for_folder:
+        return named
+    root, sizes = pattern, bucket.sizes_below(pattern)
+    if any(path.startswith(f"{pattern}/{DELTA_LOG}/") for path in sizes):
+        members = [File(bucket.scheme + path, path, size, bucket) for path, size in sizes.items()]
+        return [_table(bucket.scheme + pattern, pattern, members)]
+    if not sizes and not named and WILDCARD.search(pattern):
+        root = fixed_part(pattern)
+        below = bucket.sizes_below(root)
+        sizes = {path: size for path, size in below.items() if is_under(path.split("/"), pattern.split("/"))}
+    paths = _data_files(sizes, root, pattern)
+    return [File(bucket.scheme + path, path, sizes[path], bucket, is_part=True) for path in paths] or named
+
+
+def fixed_part(pattern: str) -> str:
     """The folder above the first wildcard."""
-    wildcard = _WILDCARD.search(pattern)
+    wildcard = WILDCARD.search(pattern)
     return os.path.dirname(pattern[: wildcard.start()]) if wildcard else pattern  # noqa: PTH120
 
 
-def _under(parts: list[str], pattern: list[str]) -> bool:
+def is_under(parts: list[str], pattern: list[str]) -> bool:
     """Whether a path, or a folder above it, matches a glob."""
     if not pattern or not parts:
         return not pattern
     if pattern[0] == "**":
-        return _under(parts, pattern[1:]) or _under(parts[1:], pattern)
-    return fnmatch.fnmatchcase(parts[0], pattern[0]) and _under(parts[1:], pattern[1:])
+        return is_under(parts, pattern[1:]) or is_under(parts[1:], pattern)
+    return fnmatch.fnmatchcase(parts[0], pattern[0]) and is_under(parts[1:], pattern[1:])
 
 
 def _data_files(paths: Iterable[str], root: str, pattern: str) -> Iterator[str]:
@@ -153,12 +196,8 @@ def _data_files(paths: Iterable[str], root: str, pattern: str) -> Iterator[str]:
     asked = [part for part in PurePath(pattern).parts[depth:] if part.startswith((".", "_"))]
     for path in sorted(paths):
         parts = PurePath(path).parts[depth:]
-        if "_delta_log" in parts or ".hoodie" in parts:
-            raise InputError(
-                f"{root} is a Delta or Hudi table, whose folder also holds deleted rows; "
-                "read it with that format's library and pass the frame to streameval.accumulate"
-            )
-        hidden = (part for part in parts if part.startswith(".") or (part.startswith("_") and "=" not in part))
+        refuse_table_log(root, parts)
+        hidden = filter(is_hidden, parts)
         wanted = all(any(fnmatch.fnmatchcase(part, name) for name in asked) for part in hidden)
-        if wanted and not path.endswith((".crc", "_$folder$")):
+        if wanted and not path.endswith(SIDE_FILES):
             yield path

@@ -6,16 +6,25 @@ from contextlib import suppress
 from typing import Any
 
 _POLL_SECONDS = 0.1
+# Enough to tell what a file is. Zstandard gives nothing until it has a whole block, which can be 128 KB.
+START_BYTES = 256 << 10
 
 
 class Pipe(io.RawIOBase):
     """A blocking read misses a signal that came just before it or went to another thread, so this one polls."""
 
-    def __init__(self, stream: Any, owned: bool) -> None:
-        self._stream, self._owned = stream, owned
+    def __init__(self, stream: Any, owned: bool, start: bytearray) -> None:
+        """A copy of the first bytes goes to `start`, since they cannot be read again."""
+        self._stream = stream
+        self._owned = owned
+        self._start = start
+        self._position = 0
 
     def readable(self) -> bool:
         return True
+
+    def tell(self) -> int:
+        return self._position
 
     def read(self, size: int = -1) -> bytes:
         """Short only at the end, as Arrow expects."""
@@ -23,6 +32,8 @@ class Pipe(io.RawIOBase):
         while size and (part := self._read_some(size)):
             parts.append(part)
             size -= len(part)
+            self._position += len(part)
+            self._start += part[: START_BYTES - len(self._start)]
         return b"".join(parts)
 
     def close(self) -> None:

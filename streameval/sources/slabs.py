@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from streameval import kernel
 from streameval.core.errors import InputError, quoted
+from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, Dialect
+from streameval.sources.files import File
 from streameval.sources.options import ReadOptions
-from streameval.sources.paths import File
 
 SLAB_BYTES = 2 << 20
 MAX_RECORD_BYTES = 32 << 20
-NO_QUOTING = "\0"
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
@@ -28,8 +28,28 @@ def split_lines(text: bytes | memoryview) -> Iterator[bytes]:
 class Slab(NamedTuple):
     text: memoryview
     first_line: int
-    padded_quote: bool
+    line_ends: int
+    needs_tidying: bool
     size: float
+    # What messages call a line. The items of a JSON array are put one to a line.
+    line_word: str = "line"
+
+    @property
+    def lines(self) -> int:
+        """The last line of a file may have no end."""
+        return self.line_ends + (self.text[-1] not in b"\r\n")
+
+
+def lines_before(text: bytes | memoryview, position: int) -> int:
+    return len(bytes(text[: position + 1]).splitlines()) - 1
+
+
+def scan(text: bytes, dialect: Dialect, is_last: bool) -> tuple[int, int, bool, int | None]:
+    """The bytes and lines of the whole records at the start, whether they need tidying, and where a bad quote is."""
+    # Records and quoted cells end at the same bytes whether a run of spaces is one delimiter or many.
+    if dialect.delimiter == WHITESPACE:
+        text, dialect = text.replace(b"\t", b" "), dialect._replace(delimiter=" ")
+    return kernel.scan_records(np.frombuffer(text, np.uint8), dialect, is_last)
 
 
 class TextFile:
@@ -55,24 +75,35 @@ class TextFile:
     def skip(self, size: int, lines: int) -> None:
         self.pending, self.line = self.pending[size:], self.line + lines
 
-    def slabs(self, delimiter: str) -> Iterator[Slab]:
+    def slabs(self, dialect: Dialect) -> Iterator[Slab]:
         position = 0
         while self.pending or not self.ended:
             text = self.pending
-            length, lines, padded, bad_quote = kernel.scan_records(np.frombuffer(text, np.uint8), delimiter, self.ended)
+            length, lines, untidy, bad_quote = scan(text, dialect, self.ended)
             if length:
                 previous, position = position, self._raw.tell() if self._sized else 0
-                yield Slab(memoryview(text)[:length], self.line, padded, position - previous)
+                yield Slab(memoryview(text)[:length], self.line, lines, untidy, position - previous)
             if bad_quote is not None:
-                line, cell = self.line + len(text[: bad_quote + 1].splitlines()) - 1, text[bad_quote : bad_quote + 60]
-                raise InputError(
-                    f"{self.name}, line {line:,}: the quote that opens {quoted(cell.decode(errors='replace'))} is not "
-                    'closed at the end of its cell; a quote inside a quoted cell is written twice ("")'
-                )
+                raise self._bad_quote(bad_quote, dialect)
             self.skip(length, lines)
             if len(self.pending) >= MAX_RECORD_BYTES:
-                cause = "" if delimiter == NO_QUOTING else "; it may have a quote that is not closed"
+                has_quote = dialect.quote != NO_MARK and dialect.quote.encode() in self.pending
+                cause = f"; it may have a quote that is not closed; {STRAY_QUOTES}" if has_quote else ""
                 raise InputError(
                     f"{self.name}, line {self.line:,}: a row is longer than {MAX_RECORD_BYTES >> 20} MB{cause}"
                 )
             self.read_more()
+
+    def _bad_quote(self, position: int, dialect: Dialect) -> InputError:
+        line = self.line + lines_before(self.pending, position)
+        return InputError(f"{self.name}, line {line:,}: {quote_problem(self.pending[position:], dialect)}")
+
+
+def quote_problem(text: bytes, dialect: Dialect) -> str:
+    """`text` starts with the bad quote."""
+    rest = text.decode(errors="replace")
+    # Up to the next quote is the cell as far as it was read, and may be several lines.
+    cell = rest[: rest.find(dialect.quote, 1) + 1] or dialect.quote
+    doubling = f"a quote inside a quoted cell is written twice ({dialect.quote * 2})"
+    advice = dialect.advice(cell) or f"{doubling}; {STRAY_QUOTES}"
+    return f"the quote that opens {quoted(rest[:60])} is not closed at the end of its cell; {advice}"

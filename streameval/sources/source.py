@@ -9,20 +9,25 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import to_arrow
 from streameval.core.errors import InputError
-from streameval.sources import cells, frames
-from streameval.sources.chunks import Chunk, Kind, Need, Piece
-from streameval.sources.columnar import ipc_pieces, parquet_pieces
+from streameval.sources import cells, frames, missing
+from streameval.sources.chunks import Need, Piece
 from streameval.sources.delimited import delimited_pieces
+from streameval.sources.delta import delta_pieces
+from streameval.sources.excel import excel_pieces
+from streameval.sources.files import File
+from streameval.sources.ipc import ipc_pieces
+from streameval.sources.json_array import json_slabs
 from streameval.sources.jsonl import JsonReader
-from streameval.sources.names import matches
+from streameval.sources.npy import npy_pieces
 from streameval.sources.options import FORMAT_CHOICES, Format, ReadOptions, format_of
-from streameval.sources.paths import File, expand
+from streameval.sources.parquet import parquet_pieces
+from streameval.sources.paths import expand
+from streameval.sources.signatures import misread
 from streameval.sources.slabs import TextFile
+from streameval.sources.tables import warn_of_logs
 
 
 class Progress:
@@ -35,19 +40,33 @@ class Progress:
 
 
 class Source:
-    def __init__(self, data: Any, options: ReadOptions | None = None, progress: Progress | None = None) -> None:
+    # The bytes that a job may spend on holding these rows.
+    memory = 10**9
+
+    def __init__(
+        self,
+        data: Any,
+        options: ReadOptions | None = None,
+        progress: Progress | None = None,
+        data_name: str = frames.UNNAMED,
+    ) -> None:
+        """`data_name` is what errors call data that is not in files."""
+        self._data_name = data_name
         self.options, self.progress = options or ReadOptions(), progress or Progress()
         self.data = data = _listed_if_paths(data)
         is_paths = isinstance(data, list | tuple) and data and all(map(_is_path, data))
         self.files: list[File] | None = expand(data) if is_paths else None
+        # Files without one usable row are far more often a mistake than a result.
+        self.must_have_rows = self.files is not None
         for file in self.files or ():
-            if file.size != 0:
-                self._format(file)
+            if file.size != 0 and self._format(file).name is None:
+                raise self._unknown_format(file)
+        warn_of_logs(self.files or ())
 
     @property
     def name(self) -> str:
         if not self.files:
-            return "the data"
+            return self._data_name
         return self.files[0].name + (f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else "")
 
     @property
@@ -60,35 +79,54 @@ class Source:
         return not frames.is_one_shot(self.data) if self.files is None else self.size is not None
 
     @property
+    def has_row_order(self) -> bool:
+        """A Delta table gives its rows in any order."""
+        return not any(file.members for file in self.files or ())
+
+    @property
+    def are_formats_named(self) -> bool:
+        """Whether every file's own name tells its format."""
+        return all(format_of(PurePath(file.path).name).name for file in self.files or ())
+
+    @property
     def lends_buffers(self) -> bool:
         """An iterable may fill the same arrays again for its next batch, so none may wait for a thread."""
         return self.files is None and (isinstance(self.data, pa.RecordBatchReader) or not frames.is_frame(self.data))
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
+        words = tuple(self.options.missing_values)
+        return missing.applied(words, needs, lambda marked: self._pieces(marked, threads, chunk_rows))
+
+    def _pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         needs = list(dict.fromkeys(needs))
         if self.files is None:
-            yield from frames.frame_pieces(self.data, needs, chunk_rows)
+            yield from frames.frame_pieces(self.data, needs, chunk_rows, self.name)
             return
         json, spare_threads = JsonReader(), threads - len(self.files)
         for file in self.files:
-            folders = file.partitions()
-            values = {need: [*folders.values()][at] for need in needs for at in matches(need.name, [*folders])[-1:]}
+            values = file.partition_values(needs)
             inside = [need for need in needs if need not in values]
             if not inside:
                 raise InputError(f"{file.name}: every column is a folder's name; at least one must be in the file")
-            with _reading(file):
+            with self._reading(file):
                 for piece in self._file_pieces(file, inside, list(values), json, chunk_rows, spare_threads):
-                    yield _completed(piece, file, values)
+                    yield self._completed(piece, file, values)
         json.finish()
 
     def _format(self, file: File) -> Format:
+        if file.members:
+            return Format("delta", None)
         path = PurePath(file.path)
         named = format_of(path.name if path.suffix else "csv" if file.size is None else "")
         given = format_of(self.options.format or "")
-        found = Format(given.name or named.name, given.compression or named.compression)
-        if found.name is None:
-            raise InputError(f"{file.name}: the extension does not tell the format; set --format to {FORMAT_CHOICES}")
-        return found
+        return Format(given.name or named.name, given.compression or named.compression)
+
+    def _unknown_format(self, file: File) -> InputError:
+        advice = misread(file, self._format(file), self.options.encoding) or f"set --format to {FORMAT_CHOICES}"
+        # One --format would apply to all the files.
+        if file.is_part and any(self._format(other).name for other in self.files or ()):
+            advice = "if it is not data, name the other files with a glob, and otherwise rename it"
+        return InputError(f"{file.name}: the extension does not tell the format; {advice}")
 
     def _file_pieces(
         self,
@@ -107,15 +145,48 @@ class Source:
             yield from parquet_pieces(file, needs, optional, chunk_rows, spare_threads)
         elif kind == "arrow":
             yield from ipc_pieces(file, needs, optional, chunk_rows)
+        elif kind == "xlsx":
+            yield from excel_pieces(file, needs, optional, chunk_rows, self.options)
+        elif kind == "npy":
+            yield from npy_pieces(file, needs, optional, chunk_rows)
+        elif kind == "delta":
+            yield from delta_pieces(file, needs, optional, chunk_rows)
         else:
             with file.open() as raw:
                 text = TextFile(file, raw, compression, self.options)
                 if text.ended and not text.pending.strip():
                     return _accept_empty(file)
                 if kind == "jsonl":
-                    yield from json.pieces(text, needs, optional)
+                    yield from json.pieces(file.name, json_slabs(file, text), needs, optional)
                 else:
                     yield from delimited_pieces(text, needs, optional, self.options)
+
+    def _completed(self, piece: Piece, file: File, partitions: dict[Need, str]) -> Piece:
+        """Adds the columns that only the file's folders name, and puts the file's name on errors."""
+        with self._reading(file):
+            for chunk in (chunk for chunk in piece if chunk.rows):
+                absent = (need for need in partitions if need not in chunk.columns)
+                constants = {need: cells.constant(partitions[need], need, chunk.rows, chunk.place) for need in absent}
+                yield replace(chunk, columns={**chunk.columns, **constants})
+
+    @contextmanager
+    def _reading(self, file: File) -> Iterator[None]:
+        """A file of the wrong kind can fail in any way, so that cause is looked for first."""
+        try:
+            yield
+        except (InputError, UnicodeError, OSError, pa.ArrowException) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise InputError(f"{file.name}: {os.strerror(error.errno)}") from error
+            reason = str(error).strip().rstrip(".")
+            if re.search("AWS Error|google::cloud", reason):
+                raise InputError(f"{file.name}: {reason}") from error
+            if problem := misread(file, self._format(file), self.options.encoding):
+                raise InputError(f"{file.name}: {problem}") from None
+            if isinstance(error, InputError):
+                raise
+            if isinstance(error, UnicodeError) and self.options.encoding:
+                raise InputError(f"{file.name}: {reason}; check --encoding") from None
+            raise InputError(f"{file.name}: the file is cut off or damaged ({reason})") from error
 
 
 def _is_path(item: object) -> bool:
@@ -139,36 +210,3 @@ def _listed_if_paths(data: Any) -> Any:
 def _accept_empty(file: File) -> None:
     if not file.is_part:
         raise InputError(f"{file.name}: the file is empty")
-
-
-@contextmanager
-def _reading(file: File) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(f"{file.name}: {error}; check --encoding") from None
-    except (OSError, pa.ArrowException) as error:
-        if isinstance(error, OSError) and error.errno:
-            raise InputError(f"{file.name}: {os.strerror(error.errno)}") from error
-        reason = str(error).strip().rstrip(".")
-        if re.search("AWS Error|google::cloud", reason):
-            raise InputError(f"{file.name}: {reason}") from error
-        raise InputError(f"{file.name}: the file is cut off, damaged or of another --format ({reason})") from error
-
-
-def _completed(piece: Piece, file: File, partitions: dict[Need, str]) -> Piece:
-    """Adds the columns that only the file's folders name, and puts the file's name on errors."""
-    with _reading(file):
-        for chunk in (chunk for chunk in piece if chunk.rows):
-            constants = {
-                need: _constant(text, need, chunk) for need, text in partitions.items() if need not in chunk.columns
-            }
-            yield replace(chunk, columns={**chunk.columns, **constants})
-
-
-def _constant(text: str, need: Need, chunk: Chunk) -> pa.Array:
-    cell = cells.decoded(cells.one_cell(os.fsencode(text)), need, chunk.place)
-    rows = to_arrow(np.zeros(chunk.rows, np.int8))
-    if need.kind is Kind.NUMBER:
-        return cells.parse_numbers(cell, need, chunk.place).take(rows)
-    return cells.parse_words(pa.DictionaryArray.from_arrays(rows, cell), need)

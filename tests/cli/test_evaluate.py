@@ -3,8 +3,10 @@
 import re
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn import metrics
 
@@ -84,7 +86,9 @@ def test_merged_shards_print_what_the_whole_does(cli, examples, folder, command,
         assert cli(command, "shard.csv", *columns, "--save", f"shard{shard}.state").code == 0
     whole = cli(command, examples / f"{name}.csv", *columns, "--save", "whole.state")
     assert whole.code == 0
-    assert cli("merge", "shard*.state", "--save", "merged.state") == cli("merge", "whole.state") == whole
+    for merged in cli("merge", "shard*.state", "--save", "merged.state"), cli("merge", "whole.state"):
+        # The first line says where the rows came from.
+        assert (merged.code, merged.out.splitlines()[1:], merged.err) == (0, whole.out.splitlines()[1:], whole.err)
     assert (folder / "merged.state").read_bytes() == (folder / "whole.state").read_bytes()
 
 
@@ -169,10 +173,17 @@ def test_a_real_process_shows_no_traceback():
     assert "Traceback" not in process.stderr
 
 
-@pytest.mark.parametrize("command", [[], ["binary"]], ids=str)
+@pytest.mark.parametrize("command", [[], ["binary"], ["mean", "--threads", "1"], ["monitor", "mean"]], ids=str)
 def test_help_loads_neither_numpy_nor_pyarrow(command):
     process = run("-X", "importtime", "-m", "streameval", *command, "--help")
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
     assert process.returncode == 0
     assert "Usage" in process.stdout
     assert imported & {"typer", "numpy", "pyarrow"} == {"typer"}
+
+
+def test_threads_also_bounds_the_pool_that_reads_slices_out(cli, request):
+    request.addfinalizer(partial(pa.set_cpu_count, pa.cpu_count()))
+    pa.set_cpu_count(5)
+    assert cli("binary", *SMALL, "--by", "game", "--threads", 3).code == 0
+    assert pa.cpu_count() == 3

@@ -16,6 +16,8 @@ import pytest
 from streameval.sources.slabs import SLAB_BYTES
 from tests.sources.reading import COLUMNS, CSV, JSONL
 
+pytestmark = pytest.mark.long
+
 ARGUMENTS = ["binary", "--prediction", "score", "--actual", "label", "--json"]
 COMMAND = [sys.executable, "-m", "streameval", *ARGUMENTS]
 # With no quiet spell at the start, any run is long enough for a bar.

@@ -117,7 +117,9 @@ def test_each_form_of_missing_value(kind, form):
     expected = kind().update(**{name: values[~GAPS] for name, values in COLUMNS.items()}).compute().to_dict()
     for name, values in COLUMNS.items():
         columns = {**COLUMNS, name: NULLABLE[form](np.where(GAPS, np.nan, values))}
-        assert kind().update(**columns).compute().to_dict() == {**expected, "skipped": 2}, name
+        found = kind().update(**columns).compute().to_dict()
+        assert found["notes"].pop().startswith("2 of 9 rows"), name
+        assert found == {**expected, "skipped": 2, "skipped_share": 2 / 9}, name
         with pytest.raises(se.InputError, match=rf"{name}\[1\].*missing"):
             kind(missing="error").update(**columns)
 

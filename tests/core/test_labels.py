@@ -146,3 +146,24 @@ def test_swapped_arguments_are_pointed_out():
 def test_what_is_no_label_is_refused(labels):
     with pytest.raises(se.InputError, match="actual"):
         binary(labels, positive=1)
+
+
+def test_a_declared_negative_label_refuses_a_stray_one_that_comes_first():
+    accumulator = se.BinaryAccumulator(positive="fraud", negative="ok")
+    with pytest.raises(se.InputError, match=r"actual\[0\]: the label 'pending' is neither .*'fraud' nor .*'ok'"):
+        accumulator.update([0.1, 0.2], ["pending", "ok"])
+    assert accumulator.update([0.1, 0.9, 0.5], ["ok", "fraud", "ok"]).compute().auc == 1
+    assert se.from_bytes(accumulator.to_bytes()) == accumulator
+    with pytest.raises(se.MergeError, match="negative is None in one and 'ok' in the other"):
+        se.BinaryAccumulator(positive="fraud").merge(accumulator)
+
+
+def test_a_declared_negative_label_may_be_a_word_for_a_missing_value():
+    result = se.BinaryAccumulator(positive="ill", negative="None").update([0.1, 0.9], ["None", "ill"]).compute()
+    assert (result.n, result.auc) == (2, 1)
+
+
+@pytest.mark.parametrize("settings", [{"negative": 1}, {"negative": 0.5}, {"negative": 0, "ignore_labels": [0]}])
+def test_a_negative_label_that_cannot_be_one(settings):
+    with pytest.raises(se.InputError, match="negative cannot be"):
+        se.BinaryAccumulator(**settings)

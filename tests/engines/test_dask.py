@@ -4,12 +4,15 @@ import os
 import signal
 import sys
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import streameval as se
 from streameval import storage
-from tests.engines.rows import BINARY, JOBS, PAIR, ROWS
+from tests import shapes
+from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, ROWS, compared
 from tests.engines.sockets import listening_hosts
 
 pytestmark = pytest.mark.engines
@@ -138,3 +141,25 @@ def test_a_worker_without_streameval_says_so(client, split):
 
 def test_the_cluster_listens_only_on_loopback(client):
     assert listening_hosts() == {"127.0.0.1"}
+
+
+def test_evaluate_reads_a_fallback_score_again(split):
+    scores, labels = shapes.rows("spike", 200_000)
+    result = se.evaluate(
+        split(5, pa.table({"p": scores, "y": labels})), se.BinaryAccumulator(), prediction="p", actual="y"
+    )
+    low, high = result.auc_bounds
+    assert low <= roc_auc_score(labels, scores) <= high < low + 1e-4
+
+
+@pytest.mark.parametrize("name", COMPARISONS)
+def test_a_comparison_gives_the_result_of_one_process(split, table, name):
+    assert compared(split(9), name) == compared(table, name)
+
+
+def test_a_rankings_group_may_be_the_index_and_one_user_may_fill_many_partitions(client, table):
+    import dask.dataframe as dd
+
+    rows = table.to_pandas().set_index("region")
+    job = JOBS["ranking"]._replace(columns={**PAIR, "group": ["region"]})
+    assert job.on(dd.from_pandas(rows, npartitions=9, sort=False)) == job.expected(table)

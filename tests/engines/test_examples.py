@@ -13,6 +13,7 @@ pytestmark = pytest.mark.engines
 @pytest.mark.parametrize(
     ("name", "engine"), [("dask", "distributed"), ("spark", "pyspark"), ("torch", "torch"), ("shards", "streameval")]
 )
+@pytest.mark.long
 def test_an_example_scores_every_row_once(request, examples, tmp_path, name, engine):
     request.getfixturevalue(engine) if engine == "pyspark" else pytest.importorskip(engine)
     rows = pd.read_csv(examples / "breast_cancer.csv")

@@ -27,6 +27,13 @@ def test_all_reduce_without_torch_names_the_install_command(monkeypatch):
         se.all_reduce(se.BinaryAccumulator())
 
 
+def test_the_training_adapters_without_torch_name_the_install_command():
+    code = "import sys; sys.modules['torch'] = None; import streameval.torch"
+    assert (
+        'pip install ".[torch]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
+
+
 @pytest.mark.parametrize(
     ("library", "lacking", "extra"), [("dask", "dask.dataframe", "dask"), ("pyspark", "pandas", "spark")]
 )
@@ -40,6 +47,7 @@ def test_half_an_engine_names_the_install_command(monkeypatch, library, lacking,
 @pytest.mark.parametrize(
     ("required", "code", "summary"), [("", 0, "3 skipped, 1 xfailed"), ("1", 1, "1 failed, 1 xfailed, 2 errors")]
 )
+@pytest.mark.long
 def test_a_skip_fails_when_everything_is_required(request, tmp_path, required, code, summary):
     shutil.copy(request.config.rootpath / "tests/conftest.py", tmp_path)
     (tmp_path / "test_module.py").write_text("import pytest\npytest.importorskip('no_such_engine')")

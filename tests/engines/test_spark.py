@@ -1,10 +1,16 @@
 """`accumulate` on Spark, with two cores and retries."""
 
+import shutil
+
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from tests.engines.rows import BINARY, JOBS, PAIR
+from streameval.core.errors import DataWarning
+from tests import shapes
+from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, compared
 from tests.engines.sockets import listening_hosts
 
 pytestmark = [pytest.mark.engines, pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")]
@@ -127,6 +133,54 @@ def test_mistakes_are_caught_before_any_task(spark, split):
         BINARY.on(spark.readStream.format("rate").load())
 
 
+@pytest.fixture
+def in_tokyo(spark):
+    """A session zone that is neither UTC nor the calendar's."""
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    yield
+    spark.conf.unset("spark.sql.session.timeZone")
+    spark.conf.unset("spark.sql.parquet.outputTimestampType")
+
+
+@pytest.mark.parametrize("stored", ["INT96", "TIMESTAMP_MICROS"])
+@pytest.mark.parametrize("year", [2024, 2300])
+def test_a_frame_and_its_own_files_have_the_same_times(spark, in_tokyo, tmp_path, stored, year):
+    spark.conf.set("spark.sql.parquet.outputTimestampType", stored)
+    frame = spark.sql(
+        f"""select 0.5d as score, 1 as label, timestamp'{year}-05-02 01:00:00.000001Z' as instant,
+        named_struct('at', instant) as event, timestamp_ntz'{year}-05-02 01:00:00' as clock"""
+    )
+    frame.write.parquet(folder := str(tmp_path / "rows"))
+    daily = se.Windowed(se.Sliced(se.BinaryAccumulator()), size="1d", timezone="America/New_York")
+    for time, day in {"instant": 1, "event.at": 1, "clock": 2}.items():
+        of_files = se.accumulate(folder, daily, **PAIR, time=time, by=time)
+        assert [window.start.date().isoformat() for window in of_files.compute().windows] == [f"{year}-05-0{day}"]
+        assert of_files.to_bytes() == se.accumulate(frame, daily, **PAIR, time=time, by=time).to_bytes()
+
+
+def test_csv_as_spark_writes_it(spark, tmp_path):
+    keys = ['15" laptop', '"', "C:\\dir\\", "a,b\\", '\\"', "a\\\\b", "a\\b,c", 'two\n"lines"']
+    frame = spark.createDataFrame([(key, 0.5, 1) for key in keys], "key string, score double, label int")
+    frame.coalesce(1).write.csv(folder := str(tmp_path / "rows"), header=True)
+    sliced = se.Sliced(se.BinaryAccumulator())
+    with pytest.raises(se.InputError, match="--escape"):
+        se.accumulate(folder, sliced, **PAIR, by="key")
+    total = se.accumulate(folder, sliced, **PAIR, by="key", escape="\\")
+    assert sorted(part.key["key"] for part in total.compute().slices) == sorted(keys)
+
+
+def test_the_advice_on_a_streaming_jobs_folder_leaves_out_uncommitted_rows(spark, table, tmp_path):
+    source, sink = tmp_path / "source", tmp_path / "sink"
+    source.mkdir()
+    pq.write_table(table.select(["score", "label"]), source / "rows.parquet")
+    writer = spark.readStream.schema("score double, label long").parquet(str(source)).writeStream
+    writer.trigger(availableNow=True).start(str(sink), checkpointLocation=str(tmp_path / "at")).awaitTermination()
+    shutil.copy(source / "rows.parquet", sink / "part-of-a-failed-task.parquet")
+    with pytest.warns(DataWarning, match="_spark_metadata.* read it with Spark"):
+        assert BINARY.on(sink) != BINARY.expected(table)
+    assert BINARY.on(spark.read.parquet(str(sink))) == BINARY.expected(table)
+
+
 def test_a_worker_without_streameval_says_so(spark, split, tmp_path):
     """Spark starts other workers for another environment, and in theirs the import fails."""
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['streameval'] = None\n")
@@ -138,3 +192,17 @@ def test_a_worker_without_streameval_says_so(spark, split, tmp_path):
 
 def test_spark_listens_only_on_loopback(spark):
     assert listening_hosts() == {"127.0.0.1"}
+
+
+def test_evaluate_reads_a_fallback_score_again(split):
+    scores, labels = shapes.rows("spike", 200_000)
+    result = se.evaluate(
+        split(2, pa.table({"p": scores, "y": labels})), se.BinaryAccumulator(), prediction="p", actual="y"
+    )
+    low, high = result.auc_bounds
+    assert low <= roc_auc_score(labels, scores) <= high < low + 1e-4
+
+
+@pytest.mark.parametrize("name", COMPARISONS)
+def test_a_comparison_gives_the_result_of_one_process(split, table, name):
+    assert compared(split(9), name) == compared(table, name)

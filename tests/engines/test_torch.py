@@ -29,7 +29,7 @@ def ranks(request, tmp_path_factory):
     return [pickle.loads((folder / str(rank)).read_bytes()) for rank in range(count)]
 
 
-@pytest.mark.parametrize("name", ["binary", "regression", "multiclass", "sliced", "windowed"])
+@pytest.mark.parametrize("name", ["binary", "regression", "mean", "multiclass", "sliced", "windowed"])
 def test_every_rank_gets_the_bytes_of_one_process(ranks, table, name):
     assert {seen[name] for seen in ranks} == {{**JOBS, "binary": BINARY}[name].expected(table)}
 

@@ -12,7 +12,8 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.rules import Measure
+from streameval.core.accumulator import layers_of
+from streameval.core.readings import Measure
 from tests import shapes
 from tests.cases import CASES
 
@@ -47,7 +48,7 @@ def test_group_auc_bounds_hold():
 def test_overall_is_the_unsliced_result_and_the_table_has_every_slice(case):
     rows, result = case.sample(500), case.filled(500).compute()
     del rows["by"]
-    assert result.overall == case.make()._settings["prototype"].update(**rows).compute()
+    assert result.overall == layers_of(case.make())[1].update(**rows).compute()
     assert sum(part.result.skipped for part in result.slices) == result.overall.skipped > 0
     for row, part in zip(result.to_table().to_pylist(), result.slices, strict=True):
         assert {name: row.pop(name) for name in part.key} == part.key
@@ -127,7 +128,7 @@ def test_a_key_column_does_not_hide_a_metric():
     assert table.select([0, 1, 2]).to_pylist() == [{"key.n": "b", "key.key.n": "a", "n": 1}]
 
 
-@pytest.mark.parametrize("by", [{}, [(1, 2)], [{"a": 1}], [1j], np.array([5], "m8[ns]")])
+@pytest.mark.parametrize("by", [{}, [(1, 2)], [{"a": 1}], [1j], np.array([5], "m8[M]")])
 def test_refused_keys(by):
     with pytest.raises(se.InputError, match="by"):
         se.Sliced(se.RegressionAccumulator()).update([1], [1], by=by)

@@ -87,7 +87,7 @@ def test_local_times_round_a_clock_change_beside_one_with_an_offset(wrap):
         (["2024-05-01", "01/05/2024"], {}, r"time\[1\].*never guessed.*--time-format"),
         (pa.array(["2024-05-01", "2024-02-30"]), {}, r"time\[1\].*not an ISO 8601 time"),
         ([1_700_000_000], {}, "--time-unit"),
-        (["20240501"], {}, "--time-unit"),
+        (["20240501"], {}, "--time-format.*%Y%m%d"),
         ([True], {"time_unit": "s"}, "True"),
         ([1_700_000_000_000], {"time_unit": "s"}, "outside the years"),
         (np.array([2**64 - 1], np.uint64), {"time_unit": "us"}, "outside the years"),

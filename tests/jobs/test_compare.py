@@ -125,6 +125,7 @@ def test_a_binary_source_must_give_the_same_rows_twice():
             se.compare(source, se.BinaryAccumulator(), **COLUMNS)
 
 
+@pytest.mark.long
 def test_intervals_cover_about_95_percent():
     runs, covered = 500, np.zeros(2)
     truths = stats.norm.cdf(1.3 / 2**0.5) - stats.norm.cdf(1 / 2**0.5), 0.3 * 0.3**2

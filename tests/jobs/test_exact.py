@@ -1,4 +1,4 @@
-"""The exact ranking, under budgets so small that it must spill and cut its bands again."""
+"""The exact ranking, under budgets so small that it must spill and cut its tiers again."""
 
 import errno
 import io
@@ -12,7 +12,8 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.jobs import bands, exact
+from streameval.core.settings import memory_size
+from streameval.jobs import exact, tiers
 from tests import shapes
 from tests.references import delong
 
@@ -166,8 +167,8 @@ def test_a_full_disk(monkeypatch, threads):
         def open(self, mode):
             return super().open(mode) if len(list(self.parent.iterdir())) < 3 else Full()
 
-    new_path = bands.Spill.new_path
-    monkeypatch.setattr(bands.Spill, "new_path", lambda spill: Filling(new_path(spill)))
+    new_path = tiers.Spill.new_path
+    monkeypatch.setattr(tiers.Spill, "new_path", lambda spill: Filling(new_path(spill)))
     with pytest.raises(se.InputError, match=r"No space left.*TMPDIR"):
         se.exact_ranking(table(), coarse(), **COLUMNS, memory="10kB", threads=threads)
 
@@ -176,7 +177,7 @@ def test_a_full_disk(monkeypatch, threads):
     ("text", "size"), [("1GB", 10**9), ("1.5 gib", 3 << 29), ("500m", 5 * 10**8), (20_000, 20_000)]
 )
 def test_sizes(text, size):
-    assert exact.parse_memory(text) == size
+    assert memory_size(text) == size
 
 
 @pytest.mark.parametrize("memory", ["lots", "", -1, 500, "1kB", None])

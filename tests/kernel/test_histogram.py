@@ -8,8 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streameval as se
+from streameval.core.accumulator import cells_of
+from streameval.core.readout import summary_of
 from tests import shapes
 from tests.kernel import twin
+from tests.kernel.stored import summary_in
 
 LANDMARKS = [-math.inf, -1.0, -5e-324, -0.0, 0.0, 5e-324, 2.0**-1022, 0.25, 0.5, 0.75, 1.0, 2.0, math.inf]
 
@@ -25,8 +28,10 @@ any_score = st.floats(allow_nan=False) | st.floats(0, 1) | near_landmarks
 
 
 def histogram_of(acc):
-    level, table = acc._summary.histogram(0)
-    return level, [tuple(bucket) for bucket in np.frombuffer(table).reshape(4, -1).T.tolist()]
+    """As it is stored, which must also be what the formulas see."""
+    [(level, buckets)] = summary_in(acc).histograms
+    assert list(map(tuple, summary_of(cells_of(acc)).histograms.table.tolist())) == buckets
+    return level, buckets
 
 
 def assert_like_twin(scores, max_buckets, cuts=()):
@@ -45,6 +50,35 @@ def test_any_scores_and_cuts(scores, max_buckets, data):
     assert_like_twin(scores, max_buckets, data.draw(st.lists(st.sampled_from(scores) | any_score, max_size=4)))
 
 
+def assert_layers_like_twin(scores, max_buckets, focus, weights=None):
+    labels = np.random.default_rng(0).integers(0, 2, len(scores))
+    acc = se.BinaryAccumulator(max_buckets=max_buckets, focus=focus).update(scores, labels, weight=weights)
+    expected = twin.layers(scores, labels.tolist(), weights or [1] * len(scores), max_buckets, [0.5], focus)
+    for state in acc, se.from_bytes(acc.to_bytes()):
+        assert summary_in(state, len(expected)).histograms == expected
+        joined = summary_of(cells_of(state)).histograms.table
+        assert list(map(tuple, joined.tolist())) == sorted(bucket for _, buckets in expected for bucket in buckets)
+        assert (joined[1:, 0] > joined[:-1, 1]).all()
+
+
+@pytest.mark.long
+@settings(max_examples=120)
+@given(st.lists(any_score, min_size=40, max_size=120), st.integers(0, 10**6), st.booleans())
+def test_any_scores_and_focus(scores, seed, is_weighted):
+    rng = np.random.default_rng(seed)
+    weights = rng.integers(1, 5, len(scores)).tolist() if is_weighted else None
+    assert_layers_like_twin(scores, 16, shapes.focus_on(scores, rng), weights)
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize(
+    "focus", [[(0.137, 0.137)], [(0.136, 0.138)], [(0.1, 0.6), (0.137, 0.137), (0.2, 0.5), (0.3, 0.4), (0.7, 0.8)]]
+)
+@pytest.mark.long
+def test_a_focus_on_many_rows(focus):
+    assert_layers_like_twin(shapes.rows("spike", 4_001)[0].tolist(), 64, focus)
+
+
 @pytest.mark.parametrize("shape", shapes.EVERYDAY + shapes.HARD)
 def test_each_shape(shape):
     scores, _ = shapes.rows(shape, 3_001)
@@ -52,6 +86,7 @@ def test_each_shape(shape):
     assert level > 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("max_buckets", "digits"), [(300, 17), (300, 2), (None, 3)])
 def test_single_rows_among_chunks_small_merges_and_copies(max_buckets, digits):
     rng = np.random.default_rng(0)
@@ -67,6 +102,7 @@ def test_single_rows_among_chunks_small_merges_and_copies(max_buckets, digits):
     assert histogram_of(acc) == expected
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("max_buckets", [16, 1_000, None])
 def test_every_exponent_at_once(max_buckets):

@@ -2,7 +2,6 @@
 
 import math
 from decimal import Decimal, localcontext
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 import streameval as se
 from streameval import kernel
+from tests.kernel.stored import summary_in
 from tests.kernel.twin import exact_sum
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
@@ -20,7 +20,7 @@ values = st.floats(1e-60, 1e60) | st.floats(-1e60, -1e-60) | st.just(0.0)
 
 
 def sums_of(acc):
-    return [Fraction(int.from_bytes(data, "little", signed=True), 2**kernel.SUM_SCALE) for data in acc._summary.sums]
+    return summary_in(acc).sums
 
 
 def assert_moments_are_exact(p, y, w=None):
@@ -106,6 +106,24 @@ def test_the_sigmoid_is_right_to_the_last_places():
             assert result.brier == pytest.approx(float((1 - probability) ** 2), rel=2e-15, abs=0), z
             clipped = min(max(probability, Decimal(EPSILON)), 1 - Decimal(EPSILON))
             assert result.log_loss == pytest.approx(float(-clipped.ln()), rel=1e-15, abs=2 * EPSILON), z
+
+
+def test_the_logarithm_for_terms_is_right_over_every_exponent():
+    rng = np.random.default_rng(0)
+    values = np.concatenate([2 ** rng.uniform(-1074, 1024, 300), rng.uniform(0.5, 2, 100), [5e-324, 1.7e308]])
+    for value, found in zip(values, kernel.log(values), strict=True):
+        assert ulps(found, Decimal(value).ln()) <= 3, value
+    edges = kernel.log(np.array([1, 0, -0.0, -1, np.inf, -np.inf, np.nan]))
+    np.testing.assert_array_equal(edges, [0, -np.inf, -np.inf, np.nan, np.inf, np.nan, np.nan])
+
+
+def test_the_exponential_for_terms_is_right_over_its_range():
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.uniform(-708, 709, 300), rng.uniform(-1, 1, 100), [-708, 709]])
+    for value, found in zip(values, kernel.exp(values), strict=True):
+        assert ulps(found, Decimal(value).exp()) <= 3, value
+    edges = kernel.exp(np.array([0, -800, 710, -np.inf, np.inf, np.nan]))
+    np.testing.assert_array_equal(edges, [1, 0, np.inf, 0, np.inf, np.nan])
 
 
 @pytest.mark.parametrize("size", [746, 1e19, 1.7e308, math.inf])

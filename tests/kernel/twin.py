@@ -41,6 +41,18 @@ def histogram(scores, labels, weights, max_buckets, cuts) -> tuple[int, list[tup
     )
 
 
+def layers(scores, labels, weights, max_buckets, cuts, focus):
+    """A histogram for each depth: that of the rows which so many of the (low, high) ranges hold."""
+
+    def depth(score):
+        return sum(low <= score <= high for low, high in focus)
+
+    lows = [low for low, _ in focus]
+    rows = list(zip(scores, labels, weights, strict=True))
+    by_depth = ([row for row in rows if depth(row[0]) == at] for at in range(max(map(depth, lows), default=0) + 1))
+    return [histogram(*zip(*own, strict=True), max_buckets, cuts + lows) if own else (0, []) for own in by_depth]
+
+
 def exact_sum(*columns) -> Fraction:
     """The sum over rows of the product of the columns, with no rounding."""
     total = Fraction()

@@ -108,7 +108,8 @@ def test_logits_leave_ranking_and_thresholds_on_the_raw_scale():
 def test_one_score_outside_the_unit_range_is_no_probability(stray):
     result = se.BinaryAccumulator().update([0.2, 0.8], [0, 1]).update(stray, int(stray > 0)).compute()
     assert np.isnan([result.log_loss, result.brier, result.mean_prediction]).all()
-    assert any("logits" in note for note in result.notes)
+    [note] = [note for note in result.notes if "outside [0, 1]" in note]
+    assert ("logits=True" in note) == (result.pr_curve().thresholds[0] < 0)
     assert result.auc == 1
 
 

@@ -59,6 +59,7 @@ def test_the_references_agree_with_scikit_learn():
     assert list(map(float, by_fractions(rows))) == pytest.approx(expected, abs=1e-12)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shape", shapes.EVERYDAY + shapes.HARD)
 def test_two_million_rows(shape):
     scores, labels = shapes.rows(shape, 2_000_000)
@@ -80,14 +81,17 @@ any_score = st.floats(allow_nan=False) | st.floats(0, 1) | st.integers(0, 30).ma
 WEIGHTS = {"none": st.just(1), "whole": st.integers(1, 10**6), "any": st.floats(1e-30, 1e30) | st.floats(0.01, 1)}
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("has_focus", [False, True])
 @pytest.mark.parametrize("weights", WEIGHTS)
 @settings(max_examples=80)
 @given(data=st.data())
-def test_sixteen_buckets(weights, data):
+def test_sixteen_buckets(weights, has_focus, data):
     rows = data.draw(st.lists(st.tuples(any_score, st.booleans(), WEIGHTS[weights]), min_size=25, max_size=60))
     rows += [(rows[0][0], True, 1), (rows[1][0], False, 1)]
     scores, labels, weight = zip(*rows, strict=True)
-    acc = se.BinaryAccumulator(max_buckets=16).update(scores, labels, weight=weight)
+    focus = shapes.focus_on(scores, np.random.default_rng(data.draw(st.integers(0, 10**6)))) if has_focus else []
+    acc = se.BinaryAccumulator(max_buckets=16, focus=focus).update(scores, labels, weight=weight)
     assert_bounds_hold(acc.compute(), by_fractions(rows))
 
 
@@ -102,6 +106,16 @@ def test_the_best_and_worst_order_inside_a_bucket(inside, tied, weight):
     result = se.BinaryAccumulator(max_buckets=16).update(scores, labels, weight=weights).compute()
     assert not result.exact
     assert_bounds_hold(result, by_fractions(rows))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("seed", range(12))
+def test_any_focus_on_more_scores_than_its_buckets(seed, sign):
+    scores, labels = shapes.rows((shapes.EVERYDAY + shapes.HARD)[seed % 11], 3_000, seed)
+    scores = scores.astype(np.float64)
+    focus = shapes.focus_on(scores, np.random.default_rng(seed))
+    acc = se.BinaryAccumulator(max_buckets=16, focus=focus, higher_is_positive=sign > 0).update(scores, labels)
+    assert_bounds_hold(acc.compute(), by_sorting(sign * scores, labels))
 
 
 def test_scores_saturated_at_the_ends_widen_no_bound():

@@ -23,6 +23,8 @@ def test_auc_ci_is_delongs(shape, confidence):
             for buckets in (None, 16)
         )
         assert exact.auc_ci == pytest.approx(expected, abs=1e-12)
+        assert exact.gini_ci == pytest.approx(stats.norm.interval(confidence, 2 * auc - 1, 2 * variance**0.5))
+        assert coarse.gini_ci[0] < exact.gini_ci[0] < exact.gini_ci[1] < coarse.gini_ci[1]
         assert coarse.auc_ci[0] < expected[0] < expected[1] < coarse.auc_ci[1]
 
 
@@ -40,6 +42,7 @@ def test_rates_have_wilson_intervals(tp, fp, fn, tn):
         "precision": (tp, tp + fp),
         "npv": (tn, tn + fn),
         "neg_rate": (tn + fn, n),
+        "false_omission_rate": (fn, tn + fn),
     }.items():
         expected = stats.binomtest(hits, total).proportion_ci(0.9, "wilson")
         assert getattr(entry, f"{name}_ci") == pytest.approx(tuple(expected), abs=1e-12), name
@@ -48,8 +51,11 @@ def test_rates_have_wilson_intervals(tp, fp, fn, tn):
 @pytest.mark.parametrize(
     ("kind", "read"),
     [
-        (se.BinaryAccumulator, lambda result: result.auc_ci + result.at(0.5).recall_ci),
-        (se.RegressionAccumulator, lambda result: result.mae_ci),
+        (
+            se.BinaryAccumulator,
+            lambda result: result.auc_ci + result.gini_ci + result.base_rate_ci + result.at(0.5).recall_ci,
+        ),
+        (se.RegressionAccumulator, lambda result: result.mae_ci + result.bias_ci),
         (se.MulticlassAccumulator, lambda result: result.accuracy_ci),
     ],
 )
@@ -64,6 +70,23 @@ def test_weights_void_intervals_unless_they_are_repeats(kind, read):
     )
 
 
+def test_the_base_rate_has_wilsons_interval_and_the_bias_a_normal_one():
+    scores, labels = shapes.rows("ordinary", 90)
+    binary = se.BinaryAccumulator(higher_is_positive=False).update(scores, labels).compute(confidence=0.9)
+    assert binary.base_rate_ci == pytest.approx(stats.binomtest(int(labels.sum()), 90).proportion_ci(0.9, "wilson"))
+    # The errors are small beside the values, so a variance from rounded sums would be lost.
+    prediction, actual = 1e9 + scores, 1e9 + labels
+    errors = prediction - actual
+    regression = se.RegressionAccumulator().update(prediction, actual).compute(confidence=0.9)
+    assert regression.bias_ci == pytest.approx(stats.norm.interval(0.9, errors.mean(), stats.sem(errors)))
+
+
+def test_one_row_gives_no_interval_of_errors():
+    result = se.RegressionAccumulator().update([3], [1]).compute()
+    assert np.isnan(result.bias_ci + result.mae_ci).all()
+    assert any("mae_ci and bias_ci" in note for note in result.notes)
+
+
 def test_one_positive_gives_no_auc_interval():
     result = se.BinaryAccumulator().update([0.1, 0.6, 0.7], [0, 1, 0]).compute()
     assert np.isnan(result.auc_ci).all()
@@ -76,14 +99,19 @@ def test_a_level_lies_between_0_and_1(confidence):
         se.BinaryAccumulator().compute(confidence=confidence)
 
 
+@pytest.mark.long
 def test_intervals_cover_about_95_percent():
-    rng, runs, covered = np.random.default_rng(0), 1_000, np.zeros(3)
-    truths = stats.norm.cdf(1 / 2**0.5), stats.norm.sf(0.5 - 1), (2 / np.pi) ** 0.5
+    rng, runs, covered = np.random.default_rng(0), 1_000, np.zeros(7)
+    auc, recall, specificity = stats.norm.cdf([1 / 2**0.5, 0.5, 0.5])
+    omitted = 0.3 * (1 - recall) / (0.3 * (1 - recall) + 0.7 * specificity)
+    truths = auc, 2 * auc - 1, 0.3, recall, omitted, (2 / np.pi) ** 0.5, 0
     for _ in range(runs):
         labels, noise = rng.random(400) < 0.3, rng.normal(size=400)
         binary = se.BinaryAccumulator().update(labels + noise, labels).compute()
         regression = se.RegressionAccumulator().update(labels + noise, labels).compute()
-        intervals = binary.auc_ci, binary.confusion[0].recall_ci, regression.mae_ci
+        [entry] = binary.confusion
+        intervals = [binary.auc_ci, binary.gini_ci, binary.base_rate_ci, entry.recall_ci, entry.false_omission_rate_ci]
+        intervals += [regression.mae_ci, regression.bias_ci]
         covered += [low <= truth <= high for (low, high), truth in zip(intervals, truths, strict=True)]
     # Three standard errors of a share of 1,000 runs.
     assert covered / runs == pytest.approx(0.95, abs=0.021)

@@ -122,7 +122,7 @@ def test_refused_rows(classes, prediction, actual, message):
         se.MulticlassAccumulator(classes=classes).update(prediction, actual)
 
 
-@pytest.mark.parametrize("classes", [[], ["a"], [1, "1"], ["a", None], 3])
+@pytest.mark.parametrize("classes", [[], ["a"], [1, "1"], ["a", None], 1, True, 5_001, ["a", " a"]])
 def test_refused_classes(classes):
     with pytest.raises(se.InputError, match="class"):
         se.MulticlassAccumulator(classes=classes)

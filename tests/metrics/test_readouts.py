@@ -197,6 +197,7 @@ def test_the_best_threshold(sample):
         assert rough.value_bounds[0] <= rough.value <= rough.value_bounds[1]
 
 
+@pytest.mark.long
 def test_intervals_and_rules_inside_a_bucket_allow_for_the_exact_counts(sample):
     exact, coarse = (sample.result(buckets, frequency_weights=True) for buckets in (None, 16))
     thresholds, verdicts = np.sort(sample.scores)[10::37].tolist(), set()
@@ -207,7 +208,8 @@ def test_intervals_and_rules_inside_a_bucket_allow_for_the_exact_counts(sample):
             assert np.isnan(low) or low - 1e-12 <= inner_low <= inner_high <= high + 1e-12, name
         for name, shift in itertools.product((*RATES, "f1", "mcc", "balanced_accuracy"), (-0.3, -1e-9, 1e-9, 0.3)):
             if not np.isnan(value := getattr(fine, name)):
-                [check] = Rule.parse(f"{name}@{threshold!r} >= {value + shift!r}").checks(coarse, 0)
+                rule = Rule.parse(f"{name}@{threshold!r} >= {value + shift!r}")
+                [check] = rule.verdicts(coarse).checks(np.arange(1))
                 assert check.verdict in (None, shift < 0), name
                 verdicts.add(check.verdict)
     assert verdicts >= {True, False}

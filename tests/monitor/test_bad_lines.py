@@ -7,6 +7,7 @@ import pytest
 
 import streameval as se
 from tests.monitor.rig import append, batch, counts, events, hourly, only, text
+from tests.versions import PYARROW
 
 GOOD = [{**event, "shop": "ab"[event["id"] % 2]} for event in events(12)]
 SLICED = hourly(se.Sliced(se.BinaryAccumulator()))
@@ -87,6 +88,8 @@ def test_among_predictions_that_wait(rig, bad, reason):
 
 @each(ANY_LOG | LABELS | IDS | {"no label": (line(label=None), "label: there is no label")})
 def test_among_labels(rig, bad, reason):
+    if reason == "UTF-8" and PYARROW < 27:
+        pytest.skip("an older pyarrow does not decode a field that is not read, so the label counts")
     rig.predict(GOOD)
     append(rig.labels, *with_bad(only(GOOD, "id", "label"), bad))
     check(rig, rig.run(SLICED, by="shop", join=True), bad, reason)
@@ -146,11 +149,11 @@ def test_a_slice_too_many(rig, join):
 
 
 def test_the_reject_file_stops_at_its_cap_and_the_count_goes_on(rig, monkeypatch, caplog):
-    monkeypatch.setattr("streameval.monitor.monitor.MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr("streameval.monitor.workings.MAX_FILE_BYTES", 2000)
     append(rig.log, *[b"{"] * 500)
     assert rig.run().counts.rejected == 500
     assert 1500 < (rig.state / "rejects.jsonl").stat().st_size <= 2000
-    assert len(caplog.records) == 6
+    assert len([record for record in caplog.records if record.module == "rejects"]) == 6
     (rig.state / "rejects.jsonl").unlink()
     append(rig.log, b"[")
     assert rig.run().counts.rejected == 501

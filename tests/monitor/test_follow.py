@@ -9,16 +9,6 @@ from streameval.monitor.logs import BATCH_BYTES
 from tests.monitor.rig import append, batch, events, text
 
 
-@pytest.fixture(params=["running", "restarted"])
-def read(request, rig):
-    """Reads to the end, with one monitor throughout or with a new one each time."""
-    if request.param == "restarted":
-        yield lambda: (rig.run(), rig.accumulator)[1]
-    else:
-        with rig.monitor() as monitor:
-            yield lambda: (monitor.run(once=True), monitor.accumulator())[1]
-
-
 def rotate(log, how):
     for number in (3, 2, 1):
         if (older := log.with_name(f"{log.name}.{number}")).exists():

@@ -53,8 +53,7 @@ def test_time_outs_run_on_the_newest_prediction(rig):
 
 
 def test_a_backlog_times_nothing_out(rig, monkeypatch):
-    for module in ("logs", "follow"):
-        monkeypatch.setattr(f"streameval.monitor.{module}.BATCH_BYTES", 2048)
+    monkeypatch.setattr("streameval.monitor.logs.BATCH_BYTES", 2048)
     records = events(900)
     rig.predict(records)
     rig.label(records[::-1])
@@ -142,3 +141,15 @@ def test_bad_settings_leave_no_folder(rig, settings, message):
     with pytest.raises(se.InputError, match=message):
         rig.monitor(**settings)
     assert not rig.state.exists()
+
+
+def test_clusters_pass_through_the_join_and_a_restart(rig):
+    records = [{**record, "user": record["id"] % 45, "shop": record["id"] % 2} for record in events(100)]
+    prototype = hourly(se.Sliced(se.Clustered(se.BinaryAccumulator())))
+    for part in records[:60], records[60:]:
+        rig.predict(part)
+        rig.label(part)
+        rig.run(prototype, by="shop", cluster="user", join=True)
+    columns = {name: [record[name] for record in records] for name in records[0]}
+    fields = {"prediction": "score", "actual": "label", "time": "at", "time_unit": "s", "by": "shop", "cluster": "user"}
+    assert rig.accumulator == se.accumulate(columns, prototype, **fields)

@@ -6,20 +6,25 @@ import pty
 import resource
 import runpy
 import select
-import shutil
 import signal
 import socket
 import sqlite3
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 import streameval as se
 from streameval.checkpoint import read_folder
-from tests.fixtures import write_monitor
-from tests.monitor.rig import FLAGS, HOUR, Rig, append, batch, command, counts, events, hourly, text, wait_for
+from tests.monitor.rig import FLAGS, HOUR, append, batch, command, events, hourly, text, wait_for
+
+pytestmark = pytest.mark.long
+
+# The rig's times count from zero.
+EARLY_TIMES = (
+    b"Warning: time_unit (--time-unit) 's' puts the times in January 1970; "
+    b"check that they count this unit, and from 1970\n"
+)
 
 
 def committed(rig):
@@ -39,7 +44,7 @@ def test_a_running_monitor_can_be_read_but_not_doubled_and_stops_on_sigterm(rig,
         append(rig.log, *events(50, 50))
         process.send_signal(signal.SIGTERM)
         out, err = process.communicate(timeout=90)
-    assert (process.returncode, err) == (0, b"")
+    assert (process.returncode, err) == (0, EARLY_TIMES)
     assert json.loads(out)["overall"]["n"] == committed(rig)
     rig.run()
     assert rig.accumulator == batch(events(100))
@@ -96,30 +101,18 @@ def test_a_full_disk_leaves_the_last_commit(rig, join):
     with command(rig.log, "--state-dir", rig.state, "--once", *flags) as process:
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (150_000, 150_000))
         _, err = process.communicate(timeout=90)
-    assert (process.returncode, err.count(b"\n")) == (1, 1)
+    assert (process.returncode, err.removeprefix(EARLY_TIMES).count(b"\n")) == (1, 1)
     assert b"the last commit is intact" in err
     assert read_folder(rig.state) == batch(events(10))
     rig.run(join=join)
     assert rig.accumulator == batch(events(20_010))
 
 
-def test_a_commit_writes_only_the_panes_that_changed(rig):
-    append(rig.log, *events(600))
-    rig.run()
-    with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db:
-        db.executescript(
-            "CREATE TABLE seen (start); CREATE TRIGGER t AFTER INSERT ON panes BEGIN "
-            "INSERT INTO seen VALUES (new.start); END"
-        )
-        append(rig.log, *events(1, 130))
-        rig.run()
-        assert db.execute("SELECT * FROM seen").fetchall() == [(2 * HOUR,)]
-
-
 @pytest.mark.parametrize(
     ("change", "name"),
     [
-        ({"accumulator": hourly(keep="1d")}, "keep"),
+        ({"accumulator": hourly(step="15m")}, "step"),
+        ({"accumulator": hourly(se.BinaryAccumulator(negative=0))}, "negative"),
         ({"accumulator": hourly(se.RegressionAccumulator())}, "kind"),
         ({"accumulator": hourly(se.BinaryAccumulator(thresholds=[0.1]))}, "thresholds"),
         ({"prediction": "other"}, "prediction"),
@@ -129,7 +122,7 @@ def test_a_commit_writes_only_the_panes_that_changed(rig):
 )
 def test_changed_settings_are_refused(rig, change, name):
     rig.run()
-    with pytest.raises(se.StateError, match=f"other settings: {name} was"):
+    with pytest.raises(se.StateError, match=f"other settings: {name} was.* replay the logs"):
         rig.monitor(**change)
     rig.run(alerts=["auc < 0.5"], max_future="1h")
 
@@ -138,20 +131,10 @@ def test_a_newer_schema_or_a_foreign_file_is_refused(rig, cli):
     rig.run()
     commands = [["merge", rig.state], ["monitor", "binary", rig.log, *FLAGS, "--state-dir", rig.state, "--once"]]
     with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db:
-        db.execute("PRAGMA user_version = 2")
-    assert [(done.code, "schema 2" in done.err) for done in (cli(*each) for each in commands)] == [(1, True)] * 2
+        db.execute("PRAGMA user_version = 3")
+    assert [(done.code, "schema 3" in done.err) for done in (cli(*each) for each in commands)] == [(1, True)] * 2
     (rig.state / "monitor.sqlite").write_bytes(b"x" * 9999)
     assert [(done.code, "not a database" in done.err) for done in (cli(*each) for each in commands)] == [(1, True)] * 2
-
-
-def test_the_committed_folder_of_schema_1_goes_on(tmp_path):
-    rig = Rig(shutil.copytree(Path(write_monitor.__file__).parent / "monitor-1", tmp_path / "copy"))
-    rig.label([{"id": "c", "label": 1}, {"id": "a", "label": 0}])
-    rig.predict([{"id": "d", "at": 3, "score": 0.5, "shop": "x"}])
-    result = rig.run(**write_monitor.SETTINGS)
-    assert counts(result) == {"predictions": 4, "labels": 4, "matched": 4, "conflicts": 1, "rejected": 1}
-    assert (result.overall.overall.auc, result.windows[0].coverage) == (1 / 4, 1)
-    assert (rig.alerts, len(rig.journal("alerts"))) == ([], 2)
 
 
 def test_the_live_table(rig):
@@ -222,7 +205,6 @@ def test_mistakes_on_the_command_line(rig, cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for log, flags, code, words in [
             (rig.log.with_name("absent"), [], 1, "no such file"),
-            (rig.log.parent, [], 1, "directory"),
             (rig.log, ["--state-dir", rig.labels], 1, "labels.jsonl"),
             (rig.log, ["--rejects", rig.log], 2, "different files"),
             (rig.log, ["--labels", rig.labels], 2, "--id"),
@@ -236,5 +218,12 @@ def test_mistakes_on_the_command_line(rig, cli):
 
 def test_the_example_fires_for_the_hour_in_which_the_model_degrades(examples, capsys):
     runpy.run_path(examples / "live_monitor.py")
-    alerts = [json.loads(line) for line in capsys.readouterr().out.splitlines() if line.startswith("{")]
-    assert [(alert["status"], alert["start"]) for alert in alerts] == [("firing", "2024-05-01T14:00:00+00:00")]
+    lines = capsys.readouterr().out.splitlines()
+    alerts = [json.loads(line) for line in lines if line.startswith("{")]
+    assert [(alert["status"], alert["rule"], alert["start"][11:16]) for alert in alerts] == [
+        ("firing", "psi > 0.25", "14:00"),
+        ("firing", "auc < 0.7", "14:00"),
+    ]
+    # Each alert is printed before the line of the hour in which it fired.
+    hours = [int(lines[at + 1][:2]) for at, line in enumerate(lines) if line.startswith("{")]
+    assert hours[1] - hours[0] >= 3

@@ -4,13 +4,17 @@ import json
 import shutil
 import socket
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
+import numpy as np
 import pytest
 
 import streameval as se
-from tests.monitor.rig import HOUR, append, command, hourly, running, wait_for
+from streameval.monitor.monitor import workings_of
+from tests.monitor.rig import HOUR, Rig, append, command, hourly, running, wait_for
 
 client = pytest.importorskip("prometheus_client")
 needs_programs = pytest.mark.skipif(
@@ -90,7 +94,7 @@ def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, example
         address = monitor.stderr.readline().decode().split()[-1]
         assert get(address, "/healthz") == "ok\n"
         with pytest.raises(HTTPError, match="404"):
-            get(address, "/")
+            get(address, "/other")
         config = shutil.copytree(examples / "prometheus", tmp_path / "config") / "prometheus.yml"
         config.write_text(config.read_text().replace("15s", "500ms").replace("127.0.0.1:9464", address))
         flags = [f"--config.file={config}", f"--web.listen-address={web}", f"--storage.tsdb.path={tmp_path / 'tsdb'}"]
@@ -99,3 +103,69 @@ def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, example
             alerts = wait_for(firing)
     assert set(alerts) == {"ModelRanksBadly", "MonitorRuleIsTrue"}
     assert alerts["ModelRanksBadly"]["annotations"]["summary"] == "AUC was 0.250 in the last complete window"
+
+
+def test_early_warnings_are_exported(rig):
+    reference = se.BinaryAccumulator().update([0.2, 0.2, 0.6, 0.6], [0, 0, 0, 1])
+    append(rig.log, *RECORDS, {"at": 5 * HOUR, "score": 0.6}, b"{")
+    with rig.monitor(reference=reference) as monitor:
+        monitor.run(once=True)
+        value, latest = registry_of(monitor).get_sample_value, {"window": "latest"}
+        assert value("streameval_scores_mean", latest) == 0.6
+        assert value("streameval_drift_ks", latest) == 0.5
+        assert value("streameval_psi", latest) == pytest.approx(0.5 * np.log(2) + (1e-4 - 0.5) * np.log(2e-4))
+        assert value("streameval_estimated_auc", latest) == 0.5
+        assert value("streameval_rejected_ratio") == 1 / 7
+        assert 0 < value("streameval_silence_seconds") < 60
+
+
+@pytest.mark.prometheus
+@needs_programs
+def test_two_monitors_share_a_registry(rig, tmp_path):
+    other = Rig(tmp_path / "other")
+    append(rig.log, *RECORDS)
+    append(other.log, *RECORDS[:4])
+    with rig.monitor() as first, other.monitor(reference=se.BinaryAccumulator().update([0.1, 0.9], [0, 1])) as second:
+        first.run(once=True)
+        second.run(once=True)
+        a, b = first.collector(labels={"model": "a"}), second.collector(labels={"model": 'b"'})
+        apart, together = client.CollectorRegistry(auto_describe=True), client.CollectorRegistry(auto_describe=True)
+        apart.register(a)
+        apart.register(b)
+        together.register(a + b)
+        for value in apart.get_sample_value, together.get_sample_value:
+            assert [value("streameval_predictions_total", {"model": name}) for name in ("a", 'b"')] == [5, 4]
+            assert value("streameval_change_auc", {"model": 'b"', "window": "latest"}) == 1 / 4 - 1
+        page = client.generate_latest(together).decode()
+        with pytest.raises(se.InputError, match="constant label"):
+            first.collector(labels={"window": "a"})
+    done = subprocess.run(["promtool", "check", "metrics"], input=page, capture_output=True, text=True)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+def test_a_scrape_is_answered_while_the_monitor_is_busy(rig):
+    append(rig.log, *RECORDS)
+    with rig.monitor() as monitor:
+        value = registry_of(monitor).get_sample_value
+        (thread := threading.Thread(target=monitor.run)).start()
+        try:
+            wait_for(lambda: value("streameval_predictions_total") == 5)
+            with ThreadPoolExecutor(1) as scraper, workings_of(monitor).reading():
+                assert scraper.submit(value, "streameval_predictions_total").result(60) == 5
+        finally:
+            monitor.stop()
+            thread.join()
+
+
+@pytest.mark.long
+def test_the_served_report(rig, tmp_path):
+    se.BinaryAccumulator().update([0.1, 0.9], [0, 1]).save(reference := tmp_path / "reference.state")
+    append(rig.log, *({**record, "Shop-Id": "<b>"} for record in RECORDS), {"at": 7 * HOUR, "score": 0.5})
+    flags = ["--listen", "127.0.0.1:0", "--alert", "auc < 0.7", "--by", "Shop-Id", "--reference", reference]
+    with command(rig.log, *flags) as monitor:
+        address = monitor.stderr.readline().decode().split()[-1]
+        assert json.loads(monitor.stdout.readline())["status"] == "firing"
+        page = get(address, "/")
+    for words in ["1970-01-01 07:00", ">Labelled<", ">psi<", "Latest alerts", "Shop-Id=&lt;b&gt;", "auc &lt; 0.7"]:
+        assert words in page
+    assert "<b>" not in page

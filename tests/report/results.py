@@ -17,6 +17,7 @@ HOURS = _rng.choice(np.r_[0:240, 312:480], N)
 TIMES = np.datetime64("2024-03-01T00") + HOURS.astype("timedelta64[h]")
 ACTUAL = _rng.gamma(4, 25, N)
 FORECAST = ACTUAL + _rng.normal(2, 15, N)
+PROFIT = ACTUAL - 105
 GUESSES = np.where(_rng.random(N) < 0.7, KEYS, _rng.permutation(KEYS))
 
 
@@ -41,6 +42,9 @@ _MAKERS = {
     "only positives": lambda: _binary([np.inf], [1]),
     "empty": lambda: se.BinaryAccumulator().compute(),
     "regression": lambda: se.RegressionAccumulator(quantiles=[0.5, 0.99]).update(FORECAST, ACTUAL).compute(),
+    "extra": lambda: se.RegressionAccumulator(extra=["rmsle", "huber@1"]).update(FORECAST, ACTUAL).compute(),
+    "forecast": lambda: se.ForecastAccumulator([0.1, 0.9]).update({0.1: FORECAST - 5, 0.9: FORECAST}, ACTUAL).compute(),
+    "empty forecast": lambda: se.ForecastAccumulator().compute(),
     "empty regression": lambda: se.RegressionAccumulator().compute(),
     "multiclass": lambda: se.MulticlassAccumulator().update(GUESSES, KEYS).compute(),
     "many classes": lambda: se.MulticlassAccumulator().update((HOURS + LABELS) % 40, HOURS % 40).compute(),
@@ -54,6 +58,12 @@ _MAKERS = {
         .compute()
     ),
     "empty windowed": lambda: se.Windowed(se.BinaryAccumulator()).compute(),
+    "mean": lambda: se.MeanAccumulator(quantiles=[0.5]).update(PROFIT).compute(),
+    "empty mean": lambda: se.MeanAccumulator().compute(),
+    "sliced mean": lambda: se.Sliced(se.MeanAccumulator()).update(PROFIT, by=KEYS).compute(),
+    "windowed slices of a mean": lambda: (
+        se.Windowed(se.Sliced(se.MeanAccumulator()), size="1d").update(PROFIT, time=TIMES, by=KEYS).compute()
+    ),
     "compared": lambda: _compared(se.BinaryAccumulator(), (SCORES + ACTUAL / 400).clip(0, 1), SCORES, LABELS),
     "compared regression": lambda: _compared(se.RegressionAccumulator(), FORECAST, FORECAST - 2, ACTUAL),
 }

@@ -1,5 +1,6 @@
 """The HTML page as a file: what writes it, and what it holds."""
 
+import re
 import sys
 from html import escape, unescape
 
@@ -7,16 +8,22 @@ import numpy as np
 import pytest
 
 import streameval as se
+from streameval.monitor import Monitor
 from tests import shapes
-from tests.report.results import NAMES, html, result
+from tests.report.results import NAMES, PROFIT, html, result
 
 CANCER = ["--prediction", "score", "--actual", "malignant"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", NAMES)
 def test_a_page_and_a_notebook_show_every_note_and_no_ones_markup(name):
+    notes = result(name).notes
+    assert all(note in unescape(result(name)._repr_html_()) for note in notes)
+    # The page rewords them. These scores are no probabilities, so it leaves out the default threshold.
+    is_shown = ["at threshold 0.5," not in note or name != "only positives" for note in notes]
+    assert html(name).count("<li>") == sum(is_shown)
     for text in html(name), result(name)._repr_html_():
-        assert all(note in unescape(text) for note in result(name).notes)
         assert "<script>window" not in text
         assert '<b id="x">' not in text
 
@@ -27,6 +34,34 @@ def test_a_notebook_gets_tables_or_without_the_extra_plain_text(monkeypatch):
     assert result("sliced")._repr_html_() == f"<pre>{escape(str(result('sliced')))}</pre>"
 
 
+def test_a_kind_with_no_report_of_its_own_gets_a_page():
+    page = html("windowed slices of a mean")
+    assert "<h1>Mean of a value</h1>" in page
+    assert f'<dt>Mean <code>mean</code></dt>\n<dd class="value">{PROFIT.mean():.6g}</dd>' in page
+    pictures = re.findall(r'<figure role="img" aria-label="([^"]*)"', page)
+    assert pictures == [
+        "Mean over time",
+        "Mean by slice over time",
+        "The weakest slices over time",
+        "Rows over time",
+        "Slices, weakest first",
+    ]
+    assert re.findall("<caption>([^<]*)", page) == ["Windows, in UTC", "Slices"]
+
+
+def test_a_monitors_page_puts_each_table_under_its_own_heading(tmp_path):
+    (log := tmp_path / "log.jsonl").write_text('{"p": 0.7, "y": 1, "t": "2024-03-01T00:00:00Z", "k": "a"}\n')
+    windowed = se.Windowed(se.Sliced(se.BinaryAccumulator()))
+    with Monitor(log, windowed, prediction="p", actual="y", time="t", by=["k"]) as monitor:
+        monitor.run(once=True)
+        page = monitor.compute().to_html()
+    sections = dict(re.findall(r'<section id="([^"]*)">(.*?)</section>', page, re.DOTALL))
+    assert "Labelled" in sections["over-time"]
+    assert "weakest first by AUC" in sections["slices"]
+    assert "Rejected" in sections["tables"]
+
+
+@pytest.mark.long
 def test_a_page_is_made_from_the_state_alone_and_stays_small():
     scores, labels = shapes.rows("ordinary", 250_000)
     sliced = se.Sliced(se.BinaryAccumulator()).update(scores, labels, by=np.arange(250_000) % 1_000)
@@ -38,6 +73,7 @@ def test_a_page_is_made_from_the_state_alone_and_stays_small():
     assert se.from_bytes(sliced.to_bytes()).compute().to_html() == page
 
 
+@pytest.mark.long
 def test_every_evaluating_command_writes_one(cli, examples, tmp_path):
     cancer, state, page = examples / "breast_cancer.csv", tmp_path / "<i>&.state", tmp_path / "page.html"
     models = ["--baseline", "baseline", "--candidate", "score", "--actual", "malignant"]

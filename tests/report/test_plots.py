@@ -8,11 +8,12 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 from sklearn import calibration, metrics
 
 import streameval as se
 from tests import shapes
-from tests.report.results import ACTUAL, FORECAST, GUESSES, HOSTILE, HOURS, KEYS, LABELS, SCORES, result
+from tests.report.results import ACTUAL, FORECAST, GUESSES, HOSTILE, HOURS, KEYS, LABELS, PROFIT, SCORES, TIMES, result
 
 
 def drawn(outcome, kind, **options):
@@ -100,9 +101,64 @@ def test_slices_come_weakest_first_inside_their_intervals():
 
 def test_a_metric_over_time_breaks_where_there_are_no_rows():
     daily = se.Windowed(se.RegressionAccumulator(), size="1d")
-    values = drawn(daily.update(FORECAST, ACTUAL, time=HOURS * 3600, time_unit="s").compute(), "time", metric="bias")
+    values = drawn(daily.update(FORECAST, ACTUAL, time=TIMES).compute(), "time", metric="bias")
     expected = [(FORECAST - ACTUAL)[day == HOURS // 24].mean() for day in np.unique(HOURS // 24)]
     np.testing.assert_allclose(values.lines[0].get_ydata(), [*expected[:10], np.nan, *expected[10:]])
+
+
+@pytest.mark.parametrize("higher_is_better", [True, False])
+def test_slices_of_a_mean_come_weakest_first(higher_is_better):
+    outcome = se.Sliced(se.MeanAccumulator(higher_is_better)).update(PROFIT, by=HOURS % 40).compute()
+    ax = drawn(outcome, "slices")
+    means = sorted((PROFIT[key == HOURS % 40].mean() for key in range(40)), reverse=not higher_is_better)
+    points, overall = ax.lines
+    np.testing.assert_allclose(points.get_xdata(), means[:15])
+    np.testing.assert_allclose(overall.get_xdata(), PROFIT.mean())
+    assert ax.get_title() == "Weakest 15 of 40 slices"
+
+
+def test_a_mean_over_time_has_its_intervals():
+    ax = drawn(result("windowed slices of a mean"), "time")
+    days = [PROFIT[day == HOURS // 24] for day in np.unique(HOURS // 24)]
+    expected = [stats.norm.interval(0.95, day.mean(), stats.sem(day)) for day in days]
+    np.testing.assert_allclose([segment[:, 1] for segment in ax.collections[0].get_segments()], expected)
+
+
+def test_a_total_over_time_shows_its_negative_values_and_no_overall_line():
+    ax = drawn(result("windowed slices of a mean"), "time", metric="sum")
+    lowest = min(PROFIT[day == HOURS // 24].sum() for day in np.unique(HOURS // 24))
+    assert ax.get_ylim()[0] < lowest < 0
+    assert len(ax.lines) == 1
+
+
+def test_the_group_auc_over_time():
+    daily = se.Windowed(se.Sliced(se.BinaryAccumulator()), size="1d")
+    days, keys = np.arange(len(SCORES)) % 3, HOURS % 2
+    outcome = daily.update(SCORES, LABELS, time=np.datetime64("2024-01-01") + days, by=keys).compute()
+
+    def group_auc(rows):
+        parts = [rows & (keys == key) for key in (0, 1)]
+        aucs = [metrics.roc_auc_score(LABELS[part], SCORES[part]) for part in parts]
+        return np.average(aucs, weights=[part.sum() for part in parts])
+
+    points, overall = drawn(outcome, "time", metric="group_auc").lines
+    np.testing.assert_allclose(points.get_ydata(), [group_auc(days == day) for day in range(3)])
+    np.testing.assert_allclose(overall.get_ydata(), group_auc(days >= 0))
+
+
+@pytest.mark.parametrize(
+    ("accumulator", "ranked_by", "followed"),
+    [
+        (se.BinaryAccumulator, "AUC", "AUC"),
+        (se.RegressionAccumulator, "WAPE", "MAE"),
+        (se.MulticlassAccumulator, "Macro F1", "Accuracy"),
+    ],
+)
+def test_slices_show_the_metric_of_their_table_and_time_one_with_an_interval(accumulator, ranked_by, followed):
+    grouped = se.Windowed(se.Sliced(accumulator()))
+    outcome = grouped.update([0, 1, 1, 0], [0, 1, 0, 1], by=list("aabb"), time=["2024-01-01"] * 4).compute()
+    assert drawn(outcome, "slices").get_xlabel() == ranked_by
+    assert drawn(outcome, "time").get_ylabel() == followed
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
@@ -134,6 +190,7 @@ def test_without_axes_it_makes_a_figure_and_a_refusal_leaves_none():
     ("name", "kind", "options", "words"),
     [
         ("regression", "roc", {}, "no plot 'roc'; it has 'errors'"),
+        ("mean", "roc", {}, "only when it is sliced or windowed"),
         ("binary", "roc", {"metric": "auc"}, "takes no metric"),
         ("weighted", "confusion", {}, "no threshold was declared"),
     ],

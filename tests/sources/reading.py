@@ -1,19 +1,24 @@
 """Reads a source back into plain lists, to hold against what was written."""
 
 import math
+import os
+import threading
+import warnings
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import streameval as se
+from streameval.core.errors import DataWarning
 from streameval.core.labels import to_label
 from streameval.jobs.fold import fold
-from streameval.sources.chunks import Kind, Need
+from streameval.sources.chunks import Cell, Need
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
-SCORE, LABEL, KEY = Need("score", Kind.NUMBER), Need("label", Kind.LABEL), Need("key", Kind.TEXT)
+SCORE, LABEL, KEY = Need("score", Cell.NUMBER), Need("label", Cell.LABEL), Need("key", Cell.TEXT)
 ROWS = [(0.25, 0), (0.5, 1), (1.75, 1), (-2.0, 0)]
 COLUMNS = {"score": [0.25, 0.5, 1.75, -2.0], "label": [0, 1, 1, 0]}
 CSV = "score,label\n0.25,0\n0.5,1\n1.75,1\n-2,0\n"
@@ -31,9 +36,9 @@ def read(source, needs=(SCORE, LABEL), **options):
 
 def _plain(array, need):
     values = array.to_pylist() if isinstance(array, pa.Array) else np.asanyarray(array).tolist()
-    if need.kind is Kind.NUMBER:
+    if need.kind is Cell.NUMBER:
         return [None if value is None or math.isnan(value) else float(value) for value in values]
-    return [to_label(value, need.name) for value in values] if need.kind is Kind.LABEL else values
+    return [to_label(value, need.name) for value in values] if need.kind is Cell.LABEL else values
 
 
 def binary(source, **options):
@@ -42,6 +47,25 @@ def binary(source, **options):
 
 def expected():
     return se.BinaryAccumulator().update(COLUMNS["score"], COLUMNS["label"])
+
+
+def warnings_of(source, **options):
+    """The accumulator of a source, and the text of each warning that reading it gave."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        total = binary(source, **options)
+    return total, [str(warning.message) for warning in caught if warning.category is DataWarning]
+
+
+def piped(path, content):
+    """A named pipe at this path, from which the content can be read once."""
+
+    def feed():
+        with suppress(BrokenPipeError):
+            path.write_bytes(content)
+
+    os.mkfifo(path)
+    threading.Thread(target=feed, daemon=True).start()
+    return path
 
 
 def refusal(source, *parts, **options):

@@ -105,7 +105,7 @@ def test_integers_that_turn_into_words_and_fractions(write, small_slabs):
         (CSV + CSV, ["line 6", "'score' is not a number"]),
         (CSV + "0.5,7\n", ["line 6", "'label'", "7"]),
         ('title\r\n\r\nscore,label,x\r\n,,\r\n1,1,"a\r\nb"\r\n\r\n?,1,\r\n', ["line 8", "'?'"]),
-        (CSV + "0,5,1\n", ["line 6", "expected 2", "found 3", "'0,5,1'", "--delimiter"]),
+        (CSV + "0,5,1\n", ["line 6", "expected 2", "found 3", "'0,5,1'", "may need quotes"]),
         (CSV + "0.", ["line 6", "found 1", "cut off"]),
         ('score,label,x\n1,1,a\n1,0,"open\n1,1,b\n', ["line 3", "quote", "open"]),
         ('score,label,x\n1,0,"open\n1,1,b\n1,1,"c"\n', ["line 2", "quote", "open"]),
@@ -160,7 +160,7 @@ def test_a_wrong_encoding(write):
     refusal(write(CSV + "1,é\n"), "data.csv", "--encoding", encoding="ascii")
 
 
-@pytest.mark.parametrize("option", [{"encoding": "rot13"}, {"delimiter": ";;"}, {"decimal": ";"}, {"format": "xls"}])
+@pytest.mark.parametrize("option", [{"encoding": "rot13"}, {"delimiter": ";;"}, {"decimal": ";"}, {"format": "orc"}])
 def test_bad_options(write, option):
     refusal(write(CSV), *option, *option.values(), **option)
 
@@ -178,6 +178,7 @@ def test_every_slab_boundary(write, monkeypatch):
 CELLS = st.text('ab7,;\t|" \r\né', max_size=8)
 
 
+@pytest.mark.filterwarnings("ignore:.*what look like whole rows")
 @settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
 @given(
     rows=st.lists(st.tuples(CELLS, st.floats(allow_nan=False), CELLS), min_size=1, max_size=12),
@@ -185,6 +186,7 @@ CELLS = st.text('ab7,;\t|" \r\né', max_size=8)
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
     slab=st.integers(26, 120),
 )
+@pytest.mark.long
 def test_what_pythons_writer_wrote_comes_back(write, monkeypatch, rows, delimiter, quoting, slab):
     monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
     text = io.StringIO()

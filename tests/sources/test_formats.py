@@ -1,17 +1,35 @@
+import datetime
 import gzip
+import json
 import subprocess
 import sys
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.sources import columnar
-from streameval.sources.chunks import Kind, Need
-from tests.sources.reading import COLUMNS, CSV, JSONL, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+from streameval.sources import parquet as parquet_reader
+from streameval.sources.chunks import Cell, Need
+from tests.sources.reading import (
+    COLUMNS,
+    CSV,
+    JSONL,
+    KEY,
+    LABEL,
+    ROWS,
+    SCORE,
+    binary,
+    expected,
+    piped,
+    read,
+    refusal,
+    warnings_of,
+)
+from tests.versions import PYARROW
 
 TABLE = pa.table(COLUMNS)
 
@@ -80,7 +98,7 @@ def test_nested_fields_and_doubled_names(write, name):
         return write(parquet(table) if name == "a.parquet" else ipc(pa.ipc.new_file, table), name)
 
     nested = pa.table({"output": [{"x": "a", "score": 0.5}, None], "LABEL": [1, 0]})
-    assert read(stored(nested), [Need("output.score", Kind.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
+    assert read(stored(nested), [Need("output.score", Cell.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
     refusal(stored(TABLE.append_column("score", TABLE["label"])), "'score' is doubled")
 
 
@@ -106,14 +124,14 @@ def test_text_in_every_parquet_encoding(write, encoding):
 
 
 def test_errors_count_rows_across_row_groups(write, monkeypatch):
-    monkeypatch.setattr(columnar, "_PIECE_ROWS", 300)
+    monkeypatch.setattr(parquet_reader, "_PIECE_ROWS", 300)
     table = {"score": ["1"] * 1500 + ["0,5"], "label": [1] * 1501}
     message = refusal(write(parquet(table, row_group_size=100), "a.parquet"), "a.parquet, row 1,501", "'score'", "0,5")
     assert "--decimal" not in message
 
 
 def test_threads_share_one_large_row_group(write, monkeypatch):
-    monkeypatch.setattr(columnar, "_LARGE_ROW_GROUP", 1000)
+    monkeypatch.setattr(parquet_reader, "_LARGE_ROW_GROUP", 1000)
     random = np.random.default_rng(1)
     score, label = random.random(400_000), random.integers(0, 2, 400_000)
     path = write(parquet({"score": score, "label": label}), "a.parquet")
@@ -123,6 +141,80 @@ def test_threads_share_one_large_row_group(write, monkeypatch):
 def test_a_parquet_checksum_is_verified(write):
     stored = parquet(write_page_checksum=True, compression="none")
     refusal(write(stored.replace(np.float64(0.25).tobytes(), bytes(8), 1), "a.parquet"), "damaged")
+
+
+@pytest.fixture(params=["file", "pipe"])
+def arrows(request, write, tmp_path):
+    if request.param == "file":
+        return lambda content: write(content, "a.arrows")
+    return lambda content: piped(tmp_path / "a.arrows", content)
+
+
+@pytest.mark.filterwarnings("error")
+def test_arrow_streams_one_after_another(arrows):
+    other = pa.table({"label": ["1"], "note": ["x"], "score": pa.array([9.5], pa.float32())})
+    streams = [ipc(pa.ipc.new_stream, table) for table in (TABLE, TABLE[:0], other, TABLE)]
+    assert read(arrows(b"".join(streams))) == [*ROWS, (9.5, 1), *ROWS]
+
+
+@pytest.mark.parametrize("rest", [b"\n", b"done, 4 rows\n", FILES["a.arrows"][:30]], ids=len)
+def test_bytes_after_the_last_arrow_stream(arrows, rest):
+    total, [warning] = warnings_of(arrows(FILES["a.arrows"] + rest))
+    assert total == expected()
+    assert f"follows byte {len(FILES['a.arrows']):,}" in warning
+
+
+def test_a_later_arrow_stream_that_is_cut_off(arrows):
+    refusal(arrows((FILES["a.arrows"] * 2)[:-14]), "cut off")
+
+
+def int96(path, zone=None, notes=None, **options):
+    """One time, both as a column and inside a struct. They are stored as 01:00 on 2 May 2024."""
+    times = pa.array([datetime.datetime(2024, 5, 2, 1)], pa.timestamp("us", zone))
+    rows = pa.table({"score": [0.5], "label": [1], "at": times, "event": pa.StructArray.from_arrays([times], ["at"])})
+    with pq.ParquetWriter(path, rows.schema, use_deprecated_int96_timestamps=True, **options) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata(notes or {})
+
+
+def days_in_new_york(path, time):
+    daily = se.Windowed(se.BinaryAccumulator(), size="1d", timezone="America/New_York")
+    total = se.accumulate(path, daily, prediction="score", actual="label", time=time)
+    return [window.start.date().isoformat() for window in total.compute().windows]
+
+
+@pytest.mark.parametrize("time", ["at", "event.at"])
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        ({"store_schema": False, "notes": {"org.apache.spark.version": "4.0.0"}}, "2024-05-01"),
+        ({"store_schema": False, "notes": {"org.apache.spark.sql.parquet.row.metadata": "{}"}}, "2024-05-01"),
+        ({"zone": "Asia/Tokyo"}, "2024-05-01"),
+        ({}, "2024-05-02"),
+        ({"store_schema": False}, "2024-05-02"),
+    ],
+    ids=["Spark", "Spark 2", "Arrow with a zone", "Arrow without a zone", "unknown writer"],
+)
+def test_int96_is_an_instant_only_if_its_writer_says_so(tmp_path, time, written, day):
+    int96(tmp_path / "a.parquet", **written)
+    assert days_in_new_york(tmp_path / "a.parquet", time) == [day]
+
+
+@pytest.mark.parametrize("year", [1600, 2300, 9000])
+def test_int96_beyond_the_range_of_nanoseconds(write, year):
+    if year < 1677 and PYARROW < 23:
+        pytest.skip("an older pyarrow writes another date")
+    rows = {"score": [0.5], "label": [1], "at": [datetime.datetime(year, 1, 1, 12)]}
+    path = write(parquet(rows, use_deprecated_int96_timestamps=True), "a.parquet")
+    assert days_in_new_york(path, "at") == [f"{year}-01-01"]
+
+
+def test_periods_in_parquet_keep_their_type_in_a_process_without_pandas(tmp_path):
+    months = pd.PeriodIndex(["2024-01", "2024-01", "2024-02", "2024-02"], freq="M")
+    pd.DataFrame({**COLUMNS, "month": months}).to_parquet(path := tmp_path / "a.parquet")
+    arguments = ["regression", path, "--prediction", "score", "--actual", "label", "--by", "month", "--json"]
+    done = subprocess.run([sys.executable, "-m", "streameval", *arguments], check=True, capture_output=True)
+    assert [part["key"]["month"] for part in json.loads(done.stdout)["slices"]] == ["2024-01", "2024-02"]
 
 
 def test_clean_files_do_not_import_pandas(write, tmp_path):

@@ -9,7 +9,7 @@ import pyarrow.dataset as ds
 import pytest
 
 import streameval as se
-from streameval.sources.chunks import Kind, Need
+from streameval.sources.chunks import Cell, Need
 from streameval.sources.source import Source
 from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
 
@@ -58,7 +58,7 @@ class TestEveryKind:
 
     def test_nested_fields(self, kind):
         table = pa.table({"output": [{"score": 0.5}, None], "label": [1, 0]})
-        assert read(KINDS[kind](table), [Need("output.score", Kind.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
+        assert read(KINDS[kind](table), [Need("output.score", Cell.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
 
     def test_text(self, kind):
         table = pa.table({"key": ["007", "NA"], "label": pa.array(["true", "0"]).dictionary_encode()})
@@ -119,3 +119,43 @@ def test_an_error_of_the_iterable_passes_through():
 )
 def test_what_is_no_source(source, part):
     refusal(source, part)
+
+
+DAYS = pd.date_range("2024-05-01", periods=2)
+DAILY = se.Windowed(se.RegressionAccumulator(), size="1d")
+ERRORS = pd.DataFrame({"p": [1, 5], "y": [0, 0]})
+
+
+def daily_errors(frame, time):
+    result = se.accumulate(frame, DAILY, prediction="p", actual="y", time=time).compute()
+    return {window.start.day: window.result.mae for window in result.windows}
+
+
+@pytest.mark.parametrize(
+    ("index", "name"),
+    [
+        (DAYS.rename("day"), "day"),
+        (DAYS, "index"),
+        (DAYS.to_period("D"), "index"),
+        (pd.CategoricalIndex(DAYS.tz_localize("UTC"), name="Day"), "day"),
+        (pd.MultiIndex.from_arrays([["a", "b"], DAYS], names=["shop", "day"]), "day"),
+    ],
+)
+def test_the_pandas_index_serves_as_a_column(index, name):
+    assert daily_errors(ERRORS.set_index(index), name) == {1: 1, 2: 5}
+
+
+@pytest.mark.parametrize("name", ["day", "Day"])
+def test_a_column_wins_over_the_index(name):
+    assert daily_errors(ERRORS.assign(**{name: DAYS[::-1]}).set_index(DAYS.rename("day")), "day") == {1: 5, 2: 1}
+
+
+def test_row_numbers_are_no_column():
+    with pytest.raises(se.InputError, match="no column 'index'"):
+        daily_errors(ERRORS, "index")
+
+
+@pytest.mark.parametrize("name", ["day", None])
+def test_the_dask_index_serves_too(name):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(ERRORS.set_index(DAYS.rename(name)), npartitions=2)
+    assert daily_errors(frame, name or "index") == {1: 1, 2: 5}

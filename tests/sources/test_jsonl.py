@@ -3,7 +3,7 @@ import json
 import pytest
 
 from streameval.sources import jsonl
-from streameval.sources.chunks import Kind, Need
+from streameval.sources.chunks import Cell, Need
 from tests.sources.reading import JSONL, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
 
 
@@ -40,7 +40,7 @@ def test_missing_values(lines):
 
 
 def test_nan_and_a_null_first_label_need_no_loop_over_rows(lines, monkeypatch):
-    monkeypatch.delattr(jsonl, "_gather")
+    monkeypatch.delattr(jsonl, "gather")
     path = lines({"score": float("nan"), "label": None}, {"score": 0.5, "label": "spam", "x": float("nan")})
     assert read(path) == [(None, None), (0.5, "spam")]
 
@@ -57,7 +57,7 @@ def test_a_large_integer_key_keeps_its_digits(lines):
 
 def test_nested_fields(lines):
     path = lines({"out": None, "label": 0}, {"out": {"score": 0.5}, "label": 1}, {"out": {}, "label": 1})
-    assert read(path, [Need("out.score", Kind.NUMBER), LABEL]) == [(None, 0), (0.5, 1), (None, 1)]
+    assert read(path, [Need("out.score", Cell.NUMBER), LABEL]) == [(None, 0), (0.5, 1), (None, 1)]
 
 
 def test_a_field_first_seen_late(lines, small_slabs):
@@ -91,7 +91,7 @@ def test_a_second_shape_is_not_taken_for_a_missing_value(lines, small_slabs, nam
     [
         ("null", "not an object"),
         ("3", "not an object"),
-        ('[{"score": 1, "label": 1}]', "not an object"),
+        ("[1, 1]", "not an object"),
         ('{"score": 1, "label": 1}{"score": 1, "label": 1}', "one JSON object a line"),
         ('{\n"score": 1,\n"label": 1\n}', "one JSON object a line"),
         ('{"score": 1, "lab', "one JSON object a line"),

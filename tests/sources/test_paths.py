@@ -7,7 +7,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from streameval.sources.chunks import Kind, Need
+from streameval.sources.chunks import Cell, Need
 from streameval.sources.source import Source
 from tests.sources.reading import COLUMNS, CSV, JSONL, KEY, LABEL, ROWS, SCORE, read, refusal
 
@@ -20,7 +20,7 @@ def test_every_way_to_name_several_files(write, tmp_path):
 
 
 def test_a_folder_as_spark_writes_it(write, tmp_path):
-    for marker in ("_SUCCESS", "._SUCCESS.crc", ".part-0.csv.crc", "_temporary/0/part-9.csv", "_committed_12"):
+    for marker in ("_SUCCESS", "._SUCCESS.crc", ".part-0.csv.crc", "_temporary/0/part-9.csv"):
         write(CSV, marker)
     write(CSV, "part-0.csv")
     write("", "part-1.csv")
@@ -39,7 +39,7 @@ def test_a_pattern_can_ask_for_hidden_names(write, tmp_path):
 def test_folders_are_columns(write, tmp_path):
     write("score\n0.5\n", "key=007/label=1/w=2.5/a.csv")
     write('{"score": 1}\n', "key=a%2Fb/label=false/w=__HIVE_DEFAULT_PARTITION__/a.jsonl")
-    needs = [SCORE, LABEL, KEY, Need("W", Kind.NUMBER)]
+    needs = [SCORE, LABEL, KEY, Need("W", Cell.NUMBER)]
     assert read(tmp_path, needs) == [(0.5, 1, "007", 2.5), (1, 0, "a/b", None)]
     refusal(tmp_path, "a.jsonl", "'key'", "'a/b' is not a number", weight="key")
     refusal(tmp_path, "at least one must be in the file", prediction="w")
@@ -84,10 +84,18 @@ def test_a_file_given_twice(write, tmp_path):
     refusal([write(CSV), tmp_path / "*.csv"], "data.csv", "twice")
 
 
-def test_a_table_format_with_deleted_rows(write, tmp_path):
-    write("{}", "_delta_log/0.json")
-    write(CSV)
-    refusal(tmp_path, "Delta")
+@pytest.mark.parametrize("name", ["a b.csv", "100%.csv", "why?#é.csv", "me@home:1.csv", "key=a%2Fb/[1].csv"])
+def test_a_file_uri_is_percent_decoded(write, name):
+    uri = write(CSV, name).as_uri()
+    for scheme in ("file://", "FILE://localhost", "file:"):
+        assert read(uri.replace("file://", scheme)) == ROWS
+
+
+def test_a_file_uri_can_be_a_glob_and_names_the_same_file_as_its_path(write, tmp_path):
+    path = write(CSV, "a b/1.csv")
+    write(CSV, "a b/22.csv")
+    assert read(f"{path.parent.as_uri()}/?.csv") == ROWS
+    refusal([path, path.as_uri()], "twice")
 
 
 @pytest.mark.parametrize("uri", ["ftp://me:hunter2@x/a.csv", "FTP://me:hun/t@er2@x/a.csv", "ftp://x/a.csv?key=hunter2"])

@@ -1,55 +1,87 @@
 """Against moto's server on loopback. Every URI names its credentials, region and endpoint."""
 
 import gzip
-import os
 from urllib.parse import quote
 
-import boto3
+import deltalake
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
 
-from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal
+from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal, warnings_of
+from tests.sources.s3_server import KEY_ID, SECRET, serving
+from tests.sources.test_excel import CLEAN, workbook_bytes
+from tests.sources.test_tables import LOGS, TABLES, UNREAD_TABLES
 
-KEY_ID, SECRET = "TESTKEYID", "wombat/quokka+numbat"
+pytestmark = pytest.mark.s3
 
 
 @pytest.fixture(scope="module")
-def uri():
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
-            patch.delenv(name)
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_CONFIG_FILE", os.devnull)
-        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
-        server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-        server.start()
-        endpoint = f"127.0.0.1:{server.get_host_and_port()[1]}"
-        _fill(endpoint)
-        query = f"region=us-east-1&scheme=http&endpoint_override={endpoint}"
-        yield lambda path, secret=SECRET: f"s3://{KEY_ID}:{secret}@{path}?{query}"
-        server.stop()
+def uri(tmp_path_factory):
+    with serving() as server:
+        _fill(server.client, tmp_path_factory.mktemp("delta"))
+        yield server.uri
 
 
-def _fill(endpoint):
-    client = boto3.client(
-        "s3", "us-east-1", endpoint_url=f"http://{endpoint}", aws_access_key_id=KEY_ID, aws_secret_access_key=SECRET
-    )
-    client.create_bucket(Bucket="bucket")
+def _fill(client, folder):
     objects = {"a.csv": CSV, "me@home.csv.gz": gzip.compress(CSV.encode()), "bad.csv": CSV + "x,1\n"}
     objects |= {"cut.parquet": "PAR1", "out/_SUCCESS": "", "out/": ""}
+    objects |= {"odd/a[1].csv": CSV, "odd/a1.csv": CSV + "1,0\n", "odd/b[1]/a.csv": CSV, "odd/b1/a.csv": CSV + "1,0\n"}
+    objects |= {"marked": "", "marked/day=1": "", "marked/day=1/a.csv": CSV, "empty.csv": ""}
+    objects |= {"both.csv": CSV + "1,0\n", "both.csv/a.csv": CSV}
+    for at, log in enumerate(LOGS):
+        objects |= {f"tables/{at}/{log}": "{}", f"tables/{at}/data/day=1/part-0.csv": CSV}
     for label in (0, 1):
         sink = pa.BufferOutputStream()
         pq.write_table(pa.table({"score": [score for score, its in ROWS if its == label]}), sink)
         objects[f"out/label={label}/part-0.parquet"] = sink.getvalue().to_pybytes()
+    deltalake.write_deltalake(folder, pa.table({"score": [9.0], "label": [1]}))
+    deltalake.write_deltalake(folder, pa.table(COLUMNS), mode="overwrite")
+    objects |= {f"delta/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in folder.rglob("*.*")}
+    objects |= {"sheet.xlsx": workbook_bytes({"Scores": CLEAN}), "score.npy": b"\x93NUMPY"}
     for key, body in objects.items():
         client.put_object(Bucket="bucket", Key=key, Body=body)
 
 
-@pytest.mark.parametrize("path", ["a.csv", "me@home.csv.gz", "?.csv", "out", "out/", "out/*/*.parquet", "**/part-*"])
+@pytest.mark.parametrize(
+    "path", ["a.csv", "me@home.csv.gz", "?.csv", "out", "out/", "out/*/*.parquet", "**/part-?.parquet"]
+)
 def test_objects_folders_and_globs(uri, path):
     assert binary(uri(f"bucket/{path}"), threads=2) == expected()
+
+
+@pytest.mark.parametrize("path", ["odd/a[1].csv", "odd/b[1]", "marked", "marked/day=1", "marked/*/*.csv", "both.csv/"])
+def test_names_that_could_be_read_in_two_ways(uri, path):
+    total, warnings = warnings_of(uri(f"bucket/{path}"))
+    assert total == expected()
+    assert not warnings
+
+
+def test_an_object_with_rows_wins_over_the_folder_of_its_name(uri):
+    assert read(uri("bucket/both.csv")) == [*ROWS, (1, 0)]
+
+
+@pytest.mark.parametrize(("at", "log"), list(enumerate(LOGS)))
+@pytest.mark.parametrize("path", ["data", "**/*.csv", "data/day=1/part-0.csv"])
+def test_objects_under_a_log_are_read_with_a_warning(uri, at, log, path):
+    total, [warning] = warnings_of(uri(f"bucket/tables/{at}/{path}"))
+    assert total == expected()
+    assert warning.startswith(f"s3://bucket/tables/{at}")
+    assert LOGS[log] in warning
+
+
+@pytest.mark.parametrize(("at", "log"), [(at, log) for at, log in enumerate(TABLES) if log in UNREAD_TABLES])
+def test_a_whole_table_is_refused(uri, at, log):
+    refusal(uri(f"bucket/tables/{at}"), TABLES[log])
+
+
+@pytest.mark.parametrize("path", ["delta", "delta/", "sheet.xlsx"])
+def test_a_delta_table_and_a_workbook(uri, path):
+    assert warnings_of(uri(f"bucket/{path}")) == (expected(), [])
+
+
+def test_an_option_that_deltalake_would_not_get_is_refused(uri):
+    refusal(uri("bucket/delta") + "&allow_bucket_creation=false", "s3://bucket/delta", "in the environment")
 
 
 def test_an_escaped_secret(uri):
@@ -61,6 +93,9 @@ def test_an_escaped_secret(uri):
     [
         ("bucket/bad.csv", "line 6"),
         ("bucket/cut.parquet", "cut off"),
+        ("bucket/score.npy", "local file"),
+        ("bucket/tables/0", "Delta table cannot be read"),
+        ("bucket/empty.csv", "empty"),
         ("bucket/none.csv", "no such file"),
         ("bucket/*.tsv", "matches no file"),
         ("nobucket/a.csv", "no such file"),

@@ -20,20 +20,35 @@ function connectSlider(slider) {
 
 const collator = new Intl.Collator("en", { numeric: true });
 
-// An interval sorts by its lower end, and an undefined value comes last in either direction.
-function byNumber(first, second, sign) {
-  const [a, b] = [first, second].map((text) => parseFloat(text.replaceAll(",", "")));
-  return Number.isNaN(a) || Number.isNaN(b) ? Number.isNaN(a) - Number.isNaN(b) : sign * (a - b);
+// A key is a number if that is all it holds. A band, such as (-5, 0], counts as its lower end.
+const NUMERIC_KEY = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?$|^[([][^,]+,[^,]+[)\]]$/i;
+
+// An interval sorts by its lower end.
+function numberIn(text, isKey) {
+  if (isKey && !NUMERIC_KEY.test(text)) return NaN;
+  const digits = isKey ? text.replace(/^[([]/, "") : text.replace("<", "").replaceAll(",", "");
+  return parseFloat(digits.replace(/∞|inf/, "Infinity"));
+}
+
+// Numbers come first in either direction, and then words and undefined values.
+function compare(a, b, sign) {
+  const [aIsWord, bIsWord] = [a, b].map((cell) => Number.isNaN(cell.number));
+  if (aIsWord !== bIsWord) return aIsWord - bIsWord;
+  return sign * (aIsWord ? collator.compare(a.text, b.text) : (a.number > b.number) - (a.number < b.number));
 }
 
 function sortBy(heading) {
-  const body = heading.closest("table").tBodies[0];
+  const table = heading.closest("table");
   const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-  const order = heading.classList.contains("words") ? (a, b) => sign * collator.compare(a, b) : byNumber;
-  const text = (row) => row.cells[heading.cellIndex].textContent;
-  body.append(...[...body.rows].sort((a, b) => order(text(a), text(b), sign)));
+  const direction = sign > 0 ? "ascending" : "descending";
+  const cells = [...table.tBodies[0].rows].map((row) => {
+    const text = row.cells[heading.cellIndex].textContent;
+    return { row, text, number: numberIn(text, heading.classList.contains("words")) };
+  });
+  table.tBodies[0].append(...cells.sort((a, b) => compare(a, b, sign)).map((cell) => cell.row));
   for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
-  heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+  heading.setAttribute("aria-sort", direction);
+  table.querySelector(".order").textContent = `, sorted by ${heading.querySelector("button").textContent}, ${direction}`;
 }
 
 document.querySelectorAll("#slider").forEach(connectSlider);

@@ -1,0 +1,126 @@
+"""Confidence intervals for rows that belong together, from leaving out one group of clusters at a time.
+
+With g groups, the variance of a smooth metric is g - 1 times the population variance of its g values without one
+group, and the interval is Student's on g - 1 degrees of freedom. Only the groups that have rows count.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval import kernel
+from streameval.core.arithmetic import ratio
+from streameval.core.arrays import Floats, Integers, Mask
+from streameval.core.fields import About, Unit
+from streameval.core.intervals import around
+from streameval.core.notes import Note
+from streameval.core.ranges import spread
+from streameval.core.record import Number, Record, numbers_in, set_interval
+from streameval.core.student import critical_t, share_beyond
+from streameval.core.summaries import Runs
+
+# With fewer groups than this, the spread between them says too little.
+MIN_GROUPS = 10
+_FEW_GROUPS = (
+    f"Confidence intervals are undefined: the clusters fill only {{}} of {kernel.GROUPS} groups, "
+    f"and {MIN_GROUPS} are needed."
+)
+_NO_SPREAD = (
+    "Some confidence intervals are undefined, because without one group of clusters the metric is undefined, "
+    "or because it is the same without each."
+)
+
+
+class Replicates(NamedTuple):
+    """The smooth numbers of some runs without each group in turn. A matrix has a row a run and a column a group."""
+
+    # By the names of tables and rules. All are NaN in a run with too few groups.
+    numbers: Mapping[str, Floats]
+    has_rows: Mask
+
+    @property
+    def groups(self) -> Integers:
+        counts: Integers = self.has_rows.sum(axis=1)
+        return counts
+
+    def standard_error(self, values: Floats) -> Floats:
+        """`values` is one of `numbers`, or any smooth function of them, such as the difference of two models'."""
+        groups = self.groups
+        # Measured from one of them, equal values have no spread at all, which rounding would give them about a mean.
+        first = np.take_along_axis(values, self.has_rows.argmax(axis=1)[:, None], axis=1)
+        offsets = np.where(self.has_rows, values - first, 0)
+        deviations = (offsets - ratio(offsets.sum(axis=1), groups)[:, None]) * self.has_rows
+        error: Floats = np.hypot.reduce(deviations, axis=1) * np.sqrt(ratio(np.maximum(groups - 1, 0), groups))
+        return error
+
+    def critical_values(self, confidence: float) -> Floats:
+        """How many standard errors each run's interval reaches."""
+        values: Floats = _critical_values(confidence)[self.groups]
+        return values
+
+    def p_values(self, t: Floats) -> Floats:
+        """Two-sided, for a t of each run."""
+        groups, p_values = self.groups, np.full(len(t), np.nan)
+        for count in np.unique(groups[~np.isnan(t)]).tolist():
+            p_values[groups == count] = share_beyond(t[groups == count], count - 1)
+        return p_values
+
+    def few_groups_note(self) -> Note:
+        groups = self.groups
+        return Note((groups < MIN_GROUPS) & (groups > 0), _FEW_GROUPS.format, (groups,))
+
+
+def leaving_out_each(runs: Runs, store: kernel.Store) -> tuple[Runs, Mask, Mask]:
+    """The runs that lack one group each, which groups have rows, and which of those the new runs leave out.
+
+    A run's cells are listed by group, twice over. Each new run is then a stretch of that list, and since the
+    stretches slide, the kernel shares their merges.
+    """
+    places, owners = spread(runs.firsts, runs.lasts, "cells")
+    cells = runs.members[places]
+    groups, rows = store.groups(cells)
+    is_used = rows > 0
+    cells, owners = cells[is_used], owners[is_used]
+    slots = owners * kernel.GROUPS + groups[is_used]
+    sizes = np.bincount(slots, minlength=len(runs.firsts) * kernel.GROUPS).reshape(-1, kernel.GROUPS)
+    has_rows = sizes > 0
+    is_left_out = has_rows & (has_rows.sum(axis=1, keepdims=True) >= MIN_GROUPS)
+
+    order = slots.argsort(kind="stable")
+    twice = np.tile(cells[order], 2)[np.tile(owners[order], 2).argsort(kind="stable")]
+    totals = sizes.sum(axis=1, keepdims=True)
+    firsts = 2 * (totals.cumsum(axis=0) - totals) + sizes.cumsum(axis=1)
+    return Runs(twice, firsts[is_left_out], (firsts + totals - sizes)[is_left_out]), has_rows, is_left_out
+
+
+def smooth_numbers(columns: Record, about: About) -> Iterator[Number]:
+    """Those that a jackknife suits: no count, no maximum, and no end of an interval."""
+    for number in numbers_in(columns):
+        if number.home is not None and isinstance(number.value, np.ndarray) and number.value.dtype.kind == "f":
+            field = about.field(number.name)
+            if field.is_smooth and field.unit is not Unit.TOTAL and not number.is_count:
+                yield number
+
+
+def add_intervals(columns: Any, replicates: Replicates, confidence: float) -> None:
+    """Gives every smooth number of a new record of columns its interval, which starts from its bounds if it has any."""
+    groups, critical = replicates.groups, replicates.critical_values(confidence)
+    lacks_spread = np.zeros(len(groups), np.bool_)
+    for number in list(smooth_numbers(columns, columns.about)):
+        assert number.home is not None
+        error = replicates.standard_error(replicates.numbers[number.name])
+        has_spread = error > 0
+        lacks_spread |= ~has_spread & ~np.isnan(number.value)
+        reach = np.where(has_spread, critical * error, np.nan)
+        set_interval(number.home, around(number.bounds, reach, *columns.about.field(number.name).limits))
+    columns.notes.extend([replicates.few_groups_note(), Note(lacks_spread & (groups >= MIN_GROUPS), _NO_SPREAD)])
+
+
+@lru_cache(16)
+def _critical_values(confidence: float) -> Floats:
+    """By the number of groups."""
+    counts = range(kernel.GROUPS + 1)
+    return np.array([critical_t(confidence, count - 1) if count >= MIN_GROUPS else math.nan for count in counts])

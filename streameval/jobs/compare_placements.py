@@ -1,0 +1,88 @@
+"""DeLong's placements: for each row, the share of its pairs with the other class that a model puts in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streameval import kernel
+from streameval.core.accumulator import Accumulator
+from streameval.core.arrays import Floats, Integers, Mask
+from streameval.core.histogram import Histograms
+from streameval.grouping.reference import matching_places
+from streameval.grouping.survey import Survey
+from streameval.jobs.pairing import Rows
+from streameval.metrics.ranking import placements
+
+
+class _Ranking(NamedTuple):
+    """One model's buckets in each part, end to end. A spare one follows, for rows that no earlier pass saw."""
+
+    highs: Floats
+    offsets: Integers
+    of_positives: Floats
+    of_negatives: Floats
+
+    @classmethod
+    def of(cls, histograms: Histograms) -> "_Ranking":
+        # A part that lacks a class has no AUC, so any number will do there.
+        shares = (np.append(np.nan_to_num(values), 0) for values in placements(histograms))
+        return cls(np.ascontiguousarray(histograms.buckets.high), histograms.offsets, *shares)
+
+    def place(self, scores: Floats, parts: Integers | None, is_positive: Mask) -> Floats:
+        # Looking scores up in order is several times faster than at random.
+        order = scores.argsort()
+        sizes = np.array([len(scores)])
+        if parts is not None:
+            order = order[parts[order].argsort(kind="stable")]
+            sizes = np.bincount(parts, minlength=len(self.offsets) - 1)
+        buckets = np.empty(len(scores), np.int64)
+        runs = np.append(0, sizes.cumsum()), np.arange(len(sizes))
+        buckets[order] = kernel.search_runs(self.highs, self.offsets, scores[order], *runs)
+        return np.where(is_positive, self.of_positives[buckets], self.of_negatives[buckets])
+
+
+@dataclass(frozen=True)
+class Rankings:
+    """Every model's, of the whole or of each slice."""
+
+    models: list[_Ranking]
+    # 1 for each model whose high scores mean positive, and otherwise -1.
+    signs: list[int]
+    # The slices' key columns. The whole has none.
+    keys: list[pa.Array]
+
+    @classmethod
+    def of(cls, models: Sequence[Accumulator[Any]], signs: list[int], by_slice: bool) -> "Rankings":
+        parts = [Survey(model, 0.95).parts(by_window=False, by_slice=by_slice) for model in models]
+        rankings = [_Ranking.of(each.readout.summaries().histograms) for each in parts]
+        return cls(rankings, signs, list(parts[0].key_columns.values()))
+
+    def place(self, rows: Rows, is_positive: Mask) -> list[Floats]:
+        """Each model's placement of each used row."""
+        parts = self._slices_of(rows) if self.keys else None
+        return [
+            ranking.place(np.multiply(batch.first, sign, dtype=np.float64), parts, is_positive)
+            for ranking, sign, batch in zip(self.models, self.signs, rows.batches, strict=True)
+        ]
+
+    def _slices_of(self, rows: Rows) -> Integers:
+        """A key that is new gets any slice, since the pass will be refused."""
+        assert rows.keys is not None
+        sought = rows.keys.texts(rows.selection.used)
+        places = matching_places(list(zip(self.keys, sought, strict=True)), len(self.keys[0]), len(sought[0]))
+        return np.maximum(places, 0)
+
+
+def add_placements(all_rankings: Sequence[Rankings], rows: Rows, pairs: Sequence[Accumulator[Any]]) -> None:
+    """`pairs` has an accumulator for each of the rankings, within that for each candidate, and then for each class."""
+    is_positive = rows.batches[0].second ^ (all_rankings[0].signs[0] < 0)
+    classes = [(chosen, rows.among(chosen)) for chosen in (is_positive, ~is_positive)]
+    accumulators = iter(pairs)
+    for rankings in all_rankings:
+        baseline, *candidates = rankings.place(rows, is_positive)
+        for candidate in candidates:
+            for chosen, selection in classes:
+                rows.add_pairs(next(accumulators), baseline[chosen], candidate[chosen], selection)

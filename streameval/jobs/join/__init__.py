@@ -1,0 +1,1 @@
+"""Predictions from one source, with labels from another."""

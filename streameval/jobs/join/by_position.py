@@ -1,0 +1,127 @@
+"""Joins two sources row by row, as they stream."""
+
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+
+from streameval.core.errors import InputError
+from streameval.jobs.join.joined import JoinCounts, Joined
+from streameval.sources.chunks import Chunk, Need, Piece
+from streameval.sources.names import UnknownColumnError
+from streameval.sources.source import Source
+
+# Of a longer piece, such as a huge row group, the rest is read only when its turn has come.
+_CHUNKS_AHEAD = 8
+
+
+class JoinedByPosition(Joined):
+    @property
+    def size(self) -> int | None:
+        return self.predictions.size
+
+    @property
+    def is_repeatable(self) -> bool:
+        return self.predictions.is_repeatable and self.labels.is_repeatable
+
+    @property
+    def lends_buffers(self) -> bool:
+        return self.predictions.lends_buffers or self.labels.lends_buffers
+
+    def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
+        for side in (self.predictions, self.labels):
+            if not side.has_row_order:
+                raise InputError(f"{side.name}: the rows of a Delta table have no fixed order; join them with --id")
+        ours, theirs = self.sides(needs)
+        if not (ours and theirs):
+            unused = self.labels if ours else self.predictions
+            raise InputError(f"no column comes from {unused.name}, so there is nothing to join by position")
+        with (
+            closing(self._chunks(self.predictions, ours, threads, chunk_rows)) as predictions,
+            closing(self._chunks(self.labels, theirs, threads, chunk_rows)) as labels,
+        ):
+            yield from (iter([chunk]) for chunk in self._side_by_side(predictions, labels))
+
+    def _side_by_side(self, predictions: Iterator[Chunk], labels: Iterator[Chunk]) -> Iterator[Chunk]:
+        matched = 0
+        left, right = next(predictions, None), next(labels, None)
+        while left and right:
+            rows = min(left.rows, right.rows)
+            yield _paired(_rows_of(left, 0, rows), _rows_of(right, 0, rows))
+            matched += rows
+            left = _rows_of(left, rows, left.rows) if rows < left.rows else next(predictions, None)
+            right = _rows_of(right, rows, right.rows) if rows < right.rows else next(labels, None)
+        if left or right:
+            ours, theirs = matched + _rows_left(left, predictions), matched + _rows_left(right, labels)
+            raise InputError(
+                f"{self.predictions.name} has {ours:,} rows, but {self.labels.name} has {theirs:,}, "
+                "so they cannot be joined by position"
+            )
+        self.counts = JoinCounts(matched)
+
+    def _chunks(self, side: Source, needs: list[Need], threads: int, chunk_rows: int) -> Generator[Chunk, None, None]:
+        try:
+            with closing(side.pieces(needs, threads, chunk_rows)) as pieces:
+                ready = pieces if threads == 1 or side.lends_buffers else _read_ahead(pieces, threads)
+                yield from (chunk for piece in ready for chunk in piece if chunk.rows)
+        except UnknownColumnError as error:
+            raise self.missing_column(error, needs, side) from None
+
+
+def _read_ahead(pieces: Iterator[Piece], threads: int) -> Iterator[Piece]:
+    """The same chunks in the same order, while other threads read those that come next."""
+    waiting: deque[tuple[Future[list[Chunk]], Piece]] = deque()
+
+    def oldest() -> Iterator[Piece]:
+        start, rest = waiting.popleft()
+        yield iter(start.result())
+        yield rest
+
+    pool = ThreadPoolExecutor(threads, "streameval")
+    try:
+        for piece in pieces:
+            waiting.append((pool.submit(list, islice(piece, _CHUNKS_AHEAD)), piece))
+            if len(waiting) > threads:
+                yield from oldest()
+        while waiting:
+            yield from oldest()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _rows_of(chunk: Chunk, start: int, end: int) -> Chunk:
+    if end - start == chunk.rows:
+        return chunk
+    columns = {need: values[start:end] for need, values in chunk.columns.items()}
+    # A place is looked up from the chunk that was read, however often that has been cut.
+    return Chunk(columns, end - start, _Shifted.of(chunk, start), chunk.size * (end - start) / chunk.rows)
+
+
+class _Shifted:
+    """The places of a chunk's rows from some row on."""
+
+    def __init__(self, whole: Chunk, start: int) -> None:
+        self.whole = whole
+        self.start = start
+
+    @staticmethod
+    def of(chunk: Chunk, start: int) -> "_Shifted":
+        earlier = chunk.place
+        return (
+            _Shifted(earlier.whole, earlier.start + start) if isinstance(earlier, _Shifted) else _Shifted(chunk, start)
+        )
+
+    def __call__(self, row: int) -> str:
+        return self.whole.place(self.start + row)
+
+
+def _paired(predictions: Chunk, labels: Chunk) -> Chunk:
+    def place(row: int) -> str:
+        return f"{predictions.place(row)}, with {labels.place(row)}"
+
+    return Chunk({**predictions.columns, **labels.columns}, predictions.rows, place, predictions.size)
+
+
+def _rows_left(current: Chunk | None, later: Iterator[Chunk]) -> int:
+    return current.rows + sum(chunk.rows for chunk in later) if current else 0

@@ -1,0 +1,74 @@
+// Growable memory for plain values. Unlike a vector, it writes nothing to the room that it reserves, and a large
+// one grows without being copied, so room that is never used costs nothing.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace streameval {
+
+template <class Value>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(size_t capacity) { reserve(capacity); }
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(capacity_, other.capacity_);
+    return *this;
+  }
+  ~Buffer() { std::free(data_); }
+
+  Value* data() { return data_; }
+  const Value* data() const { return data_; }
+  Value& operator[](size_t i) { return data_[i]; }
+  const Value& operator[](size_t i) const { return data_[i]; }
+
+  // Keeps the values. Throws bad_alloc, changing nothing, if there is no memory.
+  void reserve(size_t capacity) {
+    if (capacity > capacity_ && !resize(std::max(capacity, capacity_ + capacity_ / 2))) throw std::bad_alloc();
+  }
+
+  // Gives back the room past `capacity` values.
+  void shrink(size_t capacity) noexcept {
+    if (capacity < capacity_) resize(std::max<size_t>(capacity, 1));
+  }
+
+ private:
+  bool resize(size_t capacity) noexcept {
+    void* moved = capacity <= PTRDIFF_MAX / sizeof(Value) ? std::realloc(data_, capacity * sizeof(Value)) : nullptr;
+    if (!moved) return false;
+    data_ = static_cast<Value*>(moved);
+    capacity_ = capacity;
+    prefer_huge_pages();
+    return true;
+  }
+
+  // Faulting in small pages takes longer than filling them. NumPy asks for the same from this size on.
+  void prefer_huge_pages() noexcept {
+#ifdef MADV_HUGEPAGE
+    constexpr uintptr_t PAGE = 4096, LARGE = 4 << 20;
+    const uintptr_t start = reinterpret_cast<uintptr_t>(data_), bytes = capacity_ * sizeof(Value);
+    if (bytes >= LARGE) madvise(reinterpret_cast<void*>(start / PAGE * PAGE), bytes + start % PAGE, MADV_HUGEPAGE);
+#endif
+  }
+
+  Value* data_ = nullptr;
+  size_t capacity_ = 0;
+};
+
+// Makes room in a vector for `more` values, so that appending them cannot throw.
+template <class Vector>
+void reserve_more(Vector& values, size_t more) {
+  if (values.size() + more > values.capacity()) values.reserve(std::max(values.size() + more, 2 * values.size()));
+}
+
+}  // namespace streameval

@@ -1,0 +1,42 @@
+"""Averages over the classes or labels of a model. A matrix here has a row for each summary and a column for each."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from streameval.core.arithmetic import ratio
+from streameval.core.arrays import Floats
+from streameval.core.errors import listed
+from streameval.core.focus import advice
+from streameval.core.labels import Label
+from streameval.core.notes import Note
+from streameval.metrics.ranking import KEEP_EVERY_SCORE, WIDE, Estimate
+
+
+def average(values: Floats, weights: Floats) -> Any:
+    """Over the columns in which the value is defined."""
+    counted = np.where(np.isnan(values), 0, weights)
+    return ratio((np.nan_to_num(values) * counted).sum(axis=1), counted.sum(axis=1))
+
+
+def average_estimate(estimate: Estimate, weights: Floats) -> Estimate:
+    """A mean of bounds is rounded too, so it moves outward unless every value is exact."""
+    slack = (estimate.low < estimate.high).any(axis=1) * (weights.shape[1] + 1) * 2.0**-52
+    value, low, high = (average(part, weights) for part in estimate)
+    return Estimate(value, np.maximum(low - slack, 0), np.minimum(high + slack, 1))
+
+
+def wide_note(labels: Sequence[Label], auc: Estimate, crowded_ends: Floats) -> Note:
+    """`crowded_ends` has, for each summary, the ends of the bucket that widens its widest bounds most."""
+    return Note(auc.is_wide.any(axis=1), partial(_wide, labels), (auc.is_wide, crowded_ends))
+
+
+def _wide(labels: Sequence[Label], where: list[bool], ends: list[float]) -> str:
+    return (
+        f"The AUC bounds of {listed(compress(labels, where), 10)} are more than {WIDE} apart, because many scores "
+        f"share a bucket. To divide the most crowded, score the rows again and add {advice([ends])}. For exact values, "
+        f"{KEEP_EVERY_SCORE}."
+    )

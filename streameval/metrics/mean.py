@@ -1,0 +1,146 @@
+"""The mean of any number that users work out for each row, such as profit, a loss of their own or latency."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from streameval.core import settings
+from streameval.core.accumulator import PlainAccumulator, cells_of
+from streameval.core.arrays import Floats
+from streameval.core.exact import Exact
+from streameval.core.fields import NOT_NEGATIVE, About, Better, Field, Unit
+from streameval.core.intervals import around, standard_error
+from streameval.core.kind import Input
+from streameval.core.labels import Labels
+from streameval.core.notes import Note
+from streameval.core.record import Interval
+from streameval.core.result import Metrics
+from streameval.core.summaries import Summaries
+from streameval.core.terms import TermsKind
+from streameval.metrics.meanings import MEAN, explained
+from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles_of
+
+
+@dataclass(frozen=True, eq=False)
+class MeanResult(Metrics):
+    """All are weighted. `std` divides by the total weight, as NumPy's does, and not by one less."""
+
+    mean: float
+    mean_ci: Interval
+    sum: float
+    std: float
+    quantiles: tuple[Quantile, ...]
+
+
+class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
+    """The mean, sum, standard deviation and quantiles of a number, with no rounding until the end.
+
+    Args:
+        higher_is_better: Decides which slices count as the weakest.
+        quantiles: Quantiles of the value to report, such as ``[0.5, 0.99]``.
+        max_buckets: Quantiles are exact up to this many distinct values, and bounded beyond.
+        frequency_weights: Each weight counts repeats of its row. Otherwise weights leave `mean_ci` undefined.
+        missing: Whether a row with a null or NaN is counted in `skipped` or refused.
+
+    Magnitudes over 1e60 are refused, and those under 1e-60 count as zero.
+
+    >>> MeanAccumulator().update([1e17, 3, -1e17]).compute().mean
+    1.0
+    """
+
+    def __init__(
+        self,
+        higher_is_better: bool = True,
+        quantiles: Iterable[float] = (),
+        *,
+        max_buckets: int | None = 65_536,
+        frequency_weights: bool = False,
+        missing: Literal["skip", "error"] = "skip",
+    ) -> None:
+        kind = MeanKind(
+            higher_is_better=settings.flag(higher_is_better, "higher_is_better"),
+            quantiles=quantile_levels(quantiles),
+            max_buckets=settings.bucket_limit(max_buckets),
+            frequency_weights=frequency_weights,
+            missing=missing,
+        )
+        super().__init__(kind)
+
+    def update(self, value: Any, weight: Any = None) -> Self:
+        """Add a column of values, or one value, in any of the containers that the other accumulators take."""
+        cells_of(self).update([value], weight)
+        return self
+
+
+class MeanKind(TermsKind[MeanResult]):
+    def __init__(self, **given: Any) -> None:
+        self.inputs = {"value": Input()}
+        sums = {"total": ["value"], "squares": ["value", "value"]}
+        super().__init__(sums, histograms=[["value"]] if given["quantiles"] else [], **given)
+        better = Better.HIGHER if given["higher_is_better"] else Better.LOWER
+        fields = (
+            Field("mean", "Mean", Unit.DATA, better, headline=1, is_exported=True),
+            Field("sum", "Sum", Unit.TOTAL, better, headline=3, is_exported=True),
+            Field(
+                "std", "Standard deviation", Unit.DATA, Better.LOWER, headline=2, is_exported=True, limits=NOT_NEGATIVE
+            ),
+            *(
+                Field(f"quantile@{q}", f"Quantile {q:g}", Unit.DATA, better, is_exported=True, is_smooth=False)
+                for q in given["quantiles"]
+            ),
+        )
+        summary = "the mean is {mean}{mean:ci} and the total is {sum}"
+        detail = "A value typically lies {std} from the mean."
+        self.about = About(
+            "Mean of a value",
+            explained(fields, MEAN),
+            at_label="q",
+            scored_input="value",
+            summary=summary,
+            detail=detail,
+        )
+
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        return [Moments(*sums).spread]
+
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MeanResult:
+        moments = Moments(**self.sums(summaries))
+        mean = moments.mean
+        z = self.critical_values(summaries, confidence)
+        error = standard_error(moments.spread / moments.weight.squared(), moments.weight.rounded())
+        return self.result(
+            MeanResult,
+            summaries,
+            confidence,
+            [Note(np.isnan(error) & ~np.isnan(z), "mean_ci is undefined: it needs at least two rows.")],
+            mean=mean,
+            mean_ci=around((mean, mean), z * error),
+            sum=np.where(summaries.rows > 0, moments.total.rounded(), np.nan),
+            std=moments.std,
+            quantiles=quantiles_of(summaries, self.settings["quantiles"]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The weighted sums of 1, of a value and of its square."""
+
+    weight: Exact
+    total: Exact
+    squares: Exact
+
+    @property
+    def mean(self) -> Floats:
+        return self.total / self.weight
+
+    @cached_property
+    def spread(self) -> Exact:
+        """The variance, times the weight squared."""
+        return self.weight * self.squares - self.total.squared()
+
+    @property
+    def std(self) -> Floats:
+        return self.spread.root_over(self.weight.squared())

@@ -1,0 +1,74 @@
+"""The report that a running monitor serves."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from time import monotonic
+
+from streameval.monitor.alerts import Alert
+from streameval.monitor.workings import Workings
+from streameval.report.extra import require_extra
+from streameval.report.formatting import Table, amount
+
+_WINDOWS = 200
+# Drawing a page takes the monitor's time, so one page serves for this many times as long as it took.
+_REUSE = 5
+
+
+class LivePage:
+    def __init__(self, workings: Workings, about: str) -> None:
+        self._workings = workings
+        self._about = about
+        self._lock = threading.Lock()
+        self._html = ""
+        self._stale_at = monotonic()
+
+    def html(self) -> str:
+        with self._lock:
+            if (began := monotonic()) >= self._stale_at:
+                self._html = self._drawn()
+                self._stale_at = monotonic() + _REUSE * (monotonic() - began)
+            return self._html
+
+    def _drawn(self) -> str:
+        require_extra()
+        from streameval.report.page import page
+
+        workings = self._workings
+        with workings.reading():
+            result, firing, alerts = workings.recent(_WINDOWS), workings.alerts.firing(), list(workings.recent_alerts)
+        about = f"{self._about}, in the latest {len(result.progress):,} windows. "
+        about += f"The last prediction was read {workings.health.silence:,.0f} seconds ago."
+        if firing:
+            about += f" Rules that are firing: {sum(map(bool, firing.values()))} of {len(firing)}."
+        tables = [_rule_table(firing), _alert_table(reversed(alerts))]
+        return page(result, None, about, rules=[table for table in tables if table.rows])
+
+
+def _rule_table(firing: Mapping[str, int]) -> Table:
+    rows = [(rule, "firing" if count else "quiet", amount(count)) for rule, count in firing.items()]
+    flagged = [at for at, count in enumerate(firing.values()) if count]
+    return Table(
+        rows, ["rule", "status", "slices, with the whole as one"], "Alert rules", "<<", noun="rule", flagged=flagged
+    )
+
+
+def _alert_table(alerts: Iterable[Alert]) -> Table:
+    rows = [
+        (
+            f"{datetime.fromisoformat(alert['start']):%Y-%m-%d %H:%M:%S}".removesuffix(":00"),
+            alert["status"],
+            alert["rule"],
+            ", ".join(f"{name}={text}" for name, text in alert["key"].items()),
+            "undefined" if alert["value"] is None else amount(alert["value"]),
+        )
+        for alert in alerts
+    ]
+    return Table(
+        rows,
+        ["window", "status", "rule", "slice", "value"],
+        "Latest alerts",
+        "<<<<",
+        order="the newest first",
+        noun="alert",
+    )

@@ -1,0 +1,112 @@
+"""A windowed accumulator as many small states, so that a monitor stores only the cells that changed.
+
+The head is the accumulator without its cells. Each cell is an ordinary state of the plain accumulator inside it.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streameval import kernel, storage
+from streameval.core import encoding, layout
+from streameval.core.accumulator import cells_of, described, description_of, layers_of, with_cells
+from streameval.core.arrays import Integers, arrow_texts
+from streameval.core.errors import InputError, StateError
+from streameval.core.labels import in_order
+from streameval.grouping.timeline import Timeline
+from streameval.grouping.windowed import Windowed, timeline_of
+
+# A pane's start, a key's texts followed by the group of clusters if there is one, and the cell's state.
+CellState: TypeAlias = tuple[int, list[str], bytes]
+
+
+class HeldTimeline(Timeline):
+    """Keeps panes as another timeline does, but never those before `earliest`, and always those from `latest` on.
+
+    So a monitor can hold a window until it has judged it, and a longer `keep` brings back no pane that was dropped.
+    """
+
+    def __init__(self, usual: Timeline, earliest: int, latest: int) -> None:
+        super().__init__(usual.calendar, usual.keep)
+        self.earliest = earliest
+        self.latest = latest
+
+    def horizon(self, newest: int) -> int:
+        return max(self.earliest, min(super().horizon(newest), self.latest))
+
+
+def released(accumulator: Windowed[Any]) -> Windowed[Any]:
+    """Takes over the cells of an accumulator with a `HeldTimeline`, and drops those that were only held."""
+    model: Any = described(description_of(accumulator))
+    cells = cells_of(accumulator)
+    cells.timeline = timeline_of(model)
+    cells.expire()
+    plain: Windowed[Any] = with_cells(model, cells)
+    return plain
+
+
+def addresses_of(store: kernel.Store, numbers: Integers) -> tuple[Integers, Integers, Integers]:
+    """Each cell's pane, key, and count of used and skipped rows. The cells older than all of these cost no time."""
+    first = int(numbers.min(initial=store.size))
+    panes, keys, used, skipped = store.addresses(first)
+    places = numbers - first
+    return panes[places], keys[places], (used[places] + skipped[places]).astype(np.int64)
+
+
+def head_state(accumulator: Windowed[Any]) -> bytes:
+    writer = layout.Writer()
+    writer.json(description_of(accumulator))
+    encoding.write_header(writer, cells_of(accumulator))
+    writer.raw(encoding.NO_CELLS)
+    return b"".join(writer.sealed())
+
+
+def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellState]:
+    """Of these cells, by the store's numbers. The accumulator must not change meanwhile."""
+    if not len(numbers):
+        return
+    cells, description = cells_of(accumulator), description_of(layers_of(accumulator)[-1])
+    store, header = cells.store, cells.header
+    store.settle()
+    panes, keys, _ = addresses_of(store, numbers)
+    texts = [arrow_texts(*store.key_texts(at, keys)).to_pylist() for at in range(len(header.names))]
+    if cells.is_clustered:
+        texts.append(list(map(str, store.groups(numbers)[0].tolist())))
+    labels = in_order(header.labels)
+    encoded = store.encode_each(numbers, cells.kind.class_ids(header.labels))
+    for start, parts, *key in zip(panes.tolist(), encoded, *texts, strict=True):
+        writer = layout.Writer()
+        writer.json(description)
+        writer.json(labels)
+        writer.raw(b"".join(parts))
+        yield start, key, b"".join(writer.sealed())
+
+
+def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> Windowed[Any]:
+    """The parts may be of any format, and need not all be of one. Without a `horizon`, it follows from `keep`."""
+    empty = storage.from_bytes(head)
+    layout.require(isinstance(empty, Windowed), "the monitor's accumulator is not windowed")
+    accumulator: Windowed[Any] = empty.empty()
+    cells, plain = cells_of(accumulator), layers_of(accumulator)[-1]
+    if horizon is not None:
+        cells.timeline = HeldTimeline(timeline_of(empty), horizon, horizon)
+    header, description = cells_of(empty).header, description_of(plain)
+    try:
+        for start, key, state in states:
+            key, group = _apart(key) if cells.is_clustered else (key, None)
+            reader = layout.Reader(memoryview(state))
+            is_alike = (stored := reader.json(dict)) == description or described(stored) == plain
+            layout.require(is_alike and len(key) == len(header.names), "a pane does not fit the monitor's accumulator")
+            own, _, data = encoding.read_parts(reader, cells_of(plain))
+            layout.require(own.labels <= header.labels, "a pane has a label that the monitor has not seen")
+            encoding.decode(cells, encoding.place_cell(start, key, group, data), len(key), own.labels)
+        encoding.finish(cells, header, cells_of(empty).store.newest)
+    except InputError as error:
+        raise StateError(f"the state is malformed: {error}") from error
+    return accumulator
+
+
+def _apart(key: list[str]) -> tuple[list[str], int]:
+    layout.require(bool(key) and key[-1] in map(str, range(kernel.GROUPS)), "a pane lacks its group of clusters")
+    return key[:-1], int(key[-1])

@@ -1,0 +1,133 @@
+"""The largest change over time that the confidence intervals support.
+
+At the start of each window, the 1, 2, 4... windows before are compared with as many from there on, or with all that
+there are. That finds a dip of one window as well as a small lasting step. So many comparisons would show a change in
+pure noise, so each must pass at a level that allows for their number (Bonferroni's).
+"""
+
+from datetime import datetime
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Integers
+from streameval.core.fields import Unit
+from streameval.core.readings import Measure, Reading
+from streameval.grouping.survey import Survey
+from streameval.report.headlines import headlines
+
+# An interval from fewer rows than this, or fewer of a class that the metric rests on, is too rough to go by.
+_MIN_ROWS = 30
+
+
+class Period(NamedTuple):
+    """Some neighbouring windows, given by their places in the survey and by their times."""
+
+    first: int
+    last: int
+    start: datetime
+    end: datetime
+    # The mean of the windows' values, each weighted by its rows.
+    value: float
+
+
+class Change(NamedTuple):
+    """The change happened at `after.start`."""
+
+    before: Period
+    after: Period
+
+    @property
+    def is_rise(self) -> bool:
+        return self.after.value > self.before.value
+
+
+def followed_over_time(survey: Survey) -> Measure:
+    """Unless another is asked for: the first headline that has a confidence interval, by which to judge a change."""
+    choices = headlines(survey)
+    return next((measure for measure in choices if measure.read(survey.whole).interval is not None), choices[0])
+
+
+def can_judge_change(survey: Survey, measure: Measure) -> bool:
+    """Whether two windows that share no row have intervals. If not, finding no change says nothing."""
+    return len(_usable_windows(survey, measure)) > 1
+
+
+def largest_change(survey: Survey, measure: Measure) -> Change | None:
+    """Of a windowed survey. The largest is the one that exceeds what chance could explain by the most."""
+    places = _usable_windows(survey, measure)
+    if len(places) < 2:
+        return None
+    reading = survey.read(survey.windows, measure)
+    rows = survey.windows.readout.rows[places]
+    values = reading.value[places]
+    normal = NormalDist()
+    z = normal.inv_cdf((1 + survey.confidence) / 2)
+    variances = _variances(reading, places, rows, z)
+    slack = np.maximum(reading.bounds[1][places] - values, values - reading.bounds[0][places])
+
+    counts = _counts(survey, measure)[:, places]
+
+    def mean(starts: Integers, ends: Integers) -> tuple[Floats, Floats, Floats]:
+        """Of each run of windows: the mean, its standard error, and how far buckets could have moved it."""
+        terms = rows, rows * values, rows**2 * variances, rows * slack, *counts
+        totals = (np.append(0, term.cumsum()) for term in terms)
+        size, value, variance, moved, *counted = (total[ends] - total[starts] for total in totals)
+        is_rough = np.min(counted, axis=0) < _MIN_ROWS
+        return value / size, np.where(is_rough, np.inf, np.sqrt(variance) / size), moved / size
+
+    starts, cuts, ends = _comparisons(len(places))
+    before, error_before, slack_before = mean(starts, cuts)
+    after, error_after, slack_after = mean(cuts, ends)
+    strict_z = -normal.inv_cdf((1 - survey.confidence) / 2 / len(cuts))
+    by_chance = np.maximum(z * (error_before + error_after), strict_z * np.hypot(error_before, error_after))
+    excess = np.abs(after - before) - by_chance - slack_before - slack_after
+    best = int(np.nan_to_num(excess, nan=-np.inf).argmax())
+    if not excess[best] > 0 or np.isclose(before[best], after[best], rtol=1e-9, atol=0):
+        return None
+
+    def period(start: int, end: int, value: float) -> Period:
+        first, last = int(places[start]), int(places[end - 1])
+        return Period(first, last, survey.span(first)[0], survey.span(last)[1], float(value))
+
+    return Change(period(starts[best], cuts[best], before[best]), period(cuts[best], ends[best], after[best]))
+
+
+def _usable_windows(survey: Survey, measure: Measure) -> Integers:
+    """The places of windows that have an interval and, if the windows slide, are far enough apart to share no row."""
+    assert survey.spans is not None
+    if not len(survey.spans) or survey.about.field(str(measure)).unit is Unit.TOTAL:
+        return np.arange(0)
+    reading = survey.read(survey.windows, measure)
+    if reading.interval is None:
+        return np.arange(0)
+    places = np.flatnonzero(np.isfinite([reading.value, *reading.bounds, *reading.interval]).all(axis=0))
+    starts, ends = survey.spans[places].T
+    stride = (starts.searchsorted(ends) - np.arange(len(places))).max(initial=1)
+    return places[::-stride][::-1]
+
+
+def _counts(survey: Survey, measure: Measure) -> Floats:
+    """Each window's rows, and its rows of each class that the metric rests on. Weighted counts are not rows."""
+    names = () if survey.whole.weighted_rows else survey.about.field(str(measure)).rests_on
+    readout = survey.windows.readout
+    return np.array([readout.rows, *(count.value for count in readout.read_each(list(map(Measure, names))))])
+
+
+def _variances(reading: Reading, places: Integers, rows: Floats, z: float) -> Floats:
+    """A small window can have a narrow interval by luck, so none counts as surer than is usual for its size."""
+    assert reading.interval is not None
+    low, high = reading.interval
+    own = ((high[places] - low[places]) / (2 * z)) ** 2
+    variances: Floats = np.maximum(own, np.median(own * rows) / rows)
+    return variances
+
+
+def _comparisons(count: int) -> Integers:
+    """Three rows: where the earlier run of windows starts, where the later one starts, and where that one ends."""
+    lengths = 2 ** np.arange((count - 1).bit_length() + 1)
+    cuts, lengths = (grid.ravel() for grid in np.meshgrid(np.arange(1, count), lengths))
+    # Once a length reaches both ends, a longer one would repeat its comparison.
+    is_new = lengths // 2 < np.maximum(cuts, count - cuts)
+    return np.array([np.maximum(cuts - lengths, 0), cuts, np.minimum(cuts + lengths, count)])[:, is_new]

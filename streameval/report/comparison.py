@@ -1,0 +1,228 @@
+"""What is shown of models compared."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from streameval.core.fields import Better, Field, Unit
+from streameval.core.result import Metrics
+from streameval.grouping.sliced_result import SlicedResult
+from streameval.grouping.windowed_result import whole_of
+from streameval.metrics.candidates import Candidates
+from streameval.metrics.comparison import PARTS, ClusteredComparison, Difference, differences_of
+from streameval.metrics.paired_tests import is_blurred
+from streameval.report.drawing import (
+    BLUE,
+    REFERENCE,
+    NothingToDrawError,
+    legend_below,
+    name_rows,
+    percent_ticks,
+    short_names,
+)
+from streameval.report.figures import row_counts
+from streameval.report.formatting import Table, Term, in_unit, interval_in_unit, level, rate
+from streameval.report.parts import KindReport, PageParts, View
+from streameval.report.slices import slice_tables
+from streameval.report.summary import over_the_rows
+from streameval.report.words import in_a_sentence, term
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_VERDICTS = {
+    "candidate": "candidate is better",
+    "baseline": "baseline is better",
+    "neither": "they differ, but neither is clearly better",
+    "unclear": "no clear winner",
+    "unclear (see note)": "no clear winner, because of the buckets",
+    "n/a": "not tested",
+}
+_FINDINGS = {
+    "candidate": "the candidate is clearly better",
+    "baseline": "the baseline is clearly better",
+    "n/a": "the models could not be tested",
+} | dict.fromkeys(["neither", "unclear", "unclear (see note)"], "neither model is clearly better")
+_TARGETS = {Better.NEARER_ZERO: 0, Better.NEARER_ONE: 1}
+# A page opens with, and plots, at most this many differences.
+_MAX_FIGURES = 12
+_TERMS = {
+    part: Term(label[0].upper() + label[1:], part, meaning) for part, (label, meaning) in PARTS.items() if meaning
+}
+
+
+class _Line(NamedTuple):
+    """One metric of one candidate, whose name is empty if it is the only one."""
+
+    candidate: str
+    field: Field
+    entry: Difference
+    confidence: float
+
+    @property
+    def values(self) -> list[str]:
+        entry = self.entry
+        return [in_unit(value, self.field.unit) for value in (entry.baseline, entry.candidate, entry.difference)]
+
+    @property
+    def interval(self) -> str:
+        return interval_in_unit(self.entry.difference, self.entry.ci, self.field.unit)
+
+    @property
+    def winner(self) -> str:
+        entry, better = self.entry, self.field.better
+        low, high = entry.ci
+        if math.isnan(low):
+            return "n/a"
+        if low <= 0 <= high:
+            return "unclear (see note)" if is_blurred(entry, self.confidence) else "unclear"
+        # The test is of the difference, which tells the nearer of two values only if both lie on one side.
+        if better in _TARGETS and min(entry.baseline, entry.candidate) >= _TARGETS[better]:
+            better = Better.LOWER
+        elif better in _TARGETS and max(entry.baseline, entry.candidate) <= _TARGETS[better]:
+            better = Better.HIGHER
+        if better not in (Better.HIGHER, Better.LOWER):
+            return "neither"
+        return "candidate" if (low > 0) == (better is Better.HIGHER) else "baseline"
+
+
+def _wholes(result: Metrics | Candidates) -> dict[str, Metrics]:
+    if isinstance(result, Candidates):
+        return {candidate.name: whole_of(candidate.result) for candidate in result.candidates}
+    return {"": result}
+
+
+def _lines(result: Metrics | Candidates) -> list[_Line]:
+    """Metric by metric, so that the candidates stand together."""
+    wholes = [(name, differences_of(whole), whole.confidence) for name, whole in _wholes(result).items()]
+    return [
+        _Line(name, field, differences[field.name], confidence)
+        for field in result.about.fields
+        if field.is_merit and (field.title or field.is_exported)
+        for name, differences, confidence in wholes
+        if field.name in differences and not (field.is_optional and math.isnan(differences[field.name].difference))
+    ]
+
+
+def _opening_lines(result: Metrics | Candidates) -> list[_Line]:
+    return [line for line in _lines(result) if line.field.title][:_MAX_FIGURES]
+
+
+def _tables(result: Metrics | Candidates, view: View) -> Iterator[Table]:
+    first, *others = _wholes(result).values()
+    rows = [
+        [
+            f"{term(result.about, line.field.name).label} ({line.field.name})" if view.is_page else line.field.name,
+            *[line.candidate] * bool(others),
+            *line.values,
+            line.interval,
+            rate(line.entry.z, 2),
+            in_unit(line.entry.p_value, Unit.P_VALUE),
+            line.winner,
+        ]
+        for line in _lines(result)
+    ]
+    names = ["metric", "name"] if others else ["metric"]
+    header = [*names, "baseline", "candidate", "difference", level(first.confidence), "z", "p_value", "better"]
+    footer = f"{first.n:,} rows that {'all' if others else 'both'} models scored; {first.skipped:,} skipped."
+    if isinstance(first, ClusteredComparison):
+        footer += "\nThe tests allow for clusters, and z is Student's t."
+    if others:
+        footer += "\nThe p-values and intervals are not adjusted for the number of candidates."
+    yield Table(rows, header, align="<" * len(names), footer=footer, caption="Every metric", terms=_TERMS)
+    for candidate in result.candidates if isinstance(result, Candidates) else ():
+        if isinstance(candidate.result, SlicedResult) and candidate.result.slices:
+            for slices in slice_tables(candidate.result, view):
+                yield slices._replace(title=f"{candidate.name}: {slices.title}")
+
+
+def _page_parts(result: Metrics | Candidates, view: View) -> PageParts:
+    figures, terms = [], {}
+    for line in _opening_lines(result):
+        baseline, candidate, change = line.values
+        own = term(result.about, line.field.name)
+        subject = f"{own.label} of {line.candidate}" if line.candidate else own.label
+        title = f"{subject}: {_VERDICTS[line.winner]}"
+        sign = "+" if line.entry.difference > 0 else ""
+        figures.append(
+            (title, sign + change, f"from {baseline} to {candidate}; {level(line.confidence)} {line.interval}")
+        )
+        terms[title] = own._replace(is_share=False)
+    rows = row_counts(next(iter(_wholes(result).values())))
+    return PageParts(figures=Table([*figures, rows], terms=terms))
+
+
+def _sentences(result: Metrics | Candidates) -> list[str]:
+    """The verdict on the main metric, and then on the others."""
+    first = next(iter(_wholes(result).values()))
+    main = result.about.headlines[0].name.replace(".difference", "")
+    lines = _lines(result)
+    leading = [line for line in lines if line.field.name == main]
+    if not first.n or not leading:
+        return [over_the_rows(first, "the models could not be compared")]
+    label = in_a_sentence(term(result.about, main).label)
+    if len(leading) > 1:
+        groups = _by_finding((line, line.candidate) for line in leading)
+        findings = "; ".join(f"for {names} is that {finding}" for finding, names in groups)
+        return [over_the_rows(first, f"the verdict on {label} {findings}")]
+    baseline, candidate, _ = leading[0].values
+    finding = f"{_FINDINGS[leading[0].winner]} on {label}: the candidate has {candidate} and the baseline {baseline}"
+    others = [line for line in _opening_lines(result) if line.field.name != main]
+    groups = _by_finding((line, in_a_sentence(term(result.about, line.field.name).label)) for line in others)
+    rest = "; on ".join(f"{names}, {finding}" for finding, names in groups)
+    return [over_the_rows(first, finding), *[f"On {rest}."] * bool(rest)]
+
+
+def _by_finding(named: Iterable[tuple[_Line, str]]) -> list[tuple[str, str]]:
+    """Each finding, with the names of its lines."""
+    groups = defaultdict(list)
+    for line, name in named:
+        groups[_FINDINGS[line.winner]].append(name)
+    return [(finding, " and ".join(filter(None, [", ".join(most), last]))) for finding, (*most, last) in groups.items()]
+
+
+def _plot(ax: Axes, result: Metrics | Candidates) -> None:
+    """As shares of the baseline, so that metrics of different units can share an axis.
+
+    A metric that should be near some value has no better direction, and is left out.
+    """
+    shown = [
+        line
+        for line in _opening_lines(result)
+        if line.entry.baseline and math.isfinite(line.entry.difference) and line.field.better not in _TARGETS
+    ]
+    if not shown:
+        raise NothingToDrawError("No metric has a baseline to compare with.")
+    rows = range(len(shown))
+    relative = ([x / abs(line.entry.baseline) for x in (line.entry.difference, *line.entry.ci)] for line in shown)
+    change, low, high = zip(*relative, strict=True)
+    ax.plot(change, rows, "o", color=BLUE)
+    if not all(map(math.isnan, low)):
+        ax.hlines(rows, low, high, color=BLUE, label=level(shown[0].confidence))
+    ax.axvline(0, **REFERENCE, label="no change")
+    candidates = list(_wholes(result))
+    short = dict(zip(candidates, short_names(candidates, 14), strict=True))
+    name_rows(ax, [_row_name(line, short[line.candidate], len(shown) > _MAX_FIGURES // 3) for line in shown])
+    ax.set(title="Candidate minus baseline", xlabel="Change, as a share of the baseline")
+    ax.xaxis.set_major_formatter(percent_ticks())
+    ax.locator_params(axis="x", nbins=5)
+    legend_below(ax)
+
+
+def _row_name(line: _Line, candidate: str, is_crowded: bool) -> str:
+    """Where there is no room for words, an arrow points the better way."""
+    name = f"{candidate}: {line.field.title}" if candidate else line.field.title
+    better = line.field.better
+    if better is Better.NEITHER:
+        return name
+    return (
+        f"{name} {'↑' if better is Better.HIGHER else '↓'}"
+        if is_crowded
+        else f"{name}\n({better.name.lower()} is better)"
+    )
+
+
+REPORT = KindReport(_tables, {"differences": _plot}, _page_parts, sentences=_sentences)

@@ -1,0 +1,28 @@
+"""The table of gaps and ratios, with the two slices behind each."""
+
+from collections.abc import Iterable, Mapping
+
+from streameval.grouping.disparity import Disparity, Extreme
+from streameval.report.formatting import Table, amount, span
+
+
+def disparity_table(disparities: Mapping[str, Disparity]) -> Table:
+    rows = [
+        (name, _cell(each.lowest), _cell(each.highest), amount(each.slices), _value(each))
+        for name, each in disparities.items()
+    ]
+    header = "", "lowest", "highest", "slices", "value"
+    return Table(rows, header, title="Between slices, over all rows", align="<<<", noun="comparison")
+
+
+def key_phrase(pairs: Iterable[tuple[str, str]]) -> str:
+    return " and ".join(f"{name}={text!r}" for name, text in pairs)
+
+
+def _cell(extreme: Extreme | None) -> str:
+    return "n/a" if extreme is None else f"{amount(extreme.value)} for {key_phrase(extreme.key.items())}"
+
+
+def _value(disparity: Disparity) -> str:
+    low, high = disparity.bounds
+    return span(disparity.bounds, 6) if low < high else amount(disparity.value)

@@ -1,0 +1,119 @@
+"""What is shown of a drift."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streameval.core.fields import About
+from streameval.metrics.drift import Bins, DriftResult
+from streameval.metrics.estimation import ASSUMPTION, Estimated
+from streameval.metrics.ranking import WIDE
+from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
+from streameval.report.figures import opening
+from streameval.report.formatting import Table, Term, amount, bounded, rate, threshold
+from streameval.report.parts import KindReport, View
+from streameval.report.summary import filled, over_the_rows
+from streameval.report.words import term, without_inf
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_RATES = ("accuracy", "recall", "precision", "specificity", "f1", "neg_rate")
+# Of a cut. Seventeen tell any two floats apart.
+_DIGITS = range(4, 18)
+# The customary readings of a PSI.
+_SMALL_SHIFT = 0.1
+_LARGE_SHIFT = 0.25
+_BIN_TERMS = {
+    "reference": Term("Reference", is_share=True),
+    "current": Term("Current", is_share=True),
+    "psi": Term("Part of the PSI"),
+}
+
+
+def _tables(result: DriftResult, view: View) -> Iterator[Table]:
+    figures = opening(result)
+    yield figures._replace(rows=[*figures.rows, ("Reference rows", amount(result.reference_n), "")])
+    if result.bins:
+        rows = [
+            (name, rate(entry.reference), bounded(entry.current, entry.current_bounds)[0], f"{entry.psi:.4f}")
+            for name, entry in zip(_bin_names(result.bins), result.bins, strict=True)
+        ]
+        yield Table(
+            rows,
+            ("score", "reference", "current", "psi"),
+            title="Share of rows in each bin",
+            noun="bin",
+            terms=_BIN_TERMS,
+        )
+    if not math.isnan(result.estimated.base_rate):
+        yield from _estimates(result.estimated, result.about)
+
+
+def _estimates(estimated: Estimated, about: About) -> Iterator[Table]:
+    def shown(record: object, name: str) -> str:
+        return bounded(getattr(record, name), getattr(record, f"{name}_bounds"))[0]
+
+    figures = [("AUC", shown(estimated, "auc")), ("Base rate", shown(estimated, "base_rate"))]
+    yield Table(figures, title=f"Estimated; this {ASSUMPTION}")
+    rows = [(threshold(entry.threshold), *(shown(entry, name) for name in _RATES)) for entry in estimated.confusion]
+    terms = {name: term(about, f"estimated.{name}") for name in _RATES}
+    yield Table(rows, ("threshold", *_RATES), title="Estimated rates, on the same assumption", terms=terms)
+
+
+def _sentences(result: DriftResult) -> list[str]:
+    if math.isnan(result.psi):
+        return [over_the_rows(result, "the scores cannot be held against the reference")]
+    # Bounds that reach across a customary limit allow two readings.
+    extent = " or ".join(dict.fromkeys(map(_extent, result.psi_bounds)))
+    custom = f"where by custom {_SMALL_SHIFT} is a small shift and {_LARGE_SHIFT} a large one"
+    finding = f"the scores have shifted {extent} from the reference: the PSI is {{psi}}, {custom}"
+    sentences = [over_the_rows(result, filled(finding, result))]
+    if not math.isnan(result.estimated.auc):
+        sentences.append(filled(f"The AUC is estimated at {{estimated.auc}}, which {ASSUMPTION}.", result))
+    return sentences
+
+
+def _extent(psi: float) -> str:
+    return "little" if psi < _SMALL_SHIFT else "somewhat" if psi < _LARGE_SHIFT else "far"
+
+
+def _bin_names(bins: Bins) -> list[str]:
+    """With as few digits as tell the cuts apart. A bin between two neighbouring floats holds a single score."""
+    cuts = [entry.high for entry in bins[:-1]]
+    just_under = {low: high for low, high in pairwise(cuts) if math.nextafter(low, math.inf) == high}
+    named = {just_under.get(cut, cut) for cut in cuts}
+    spellings = ({cut: without_inf(f"{cut:.{digits}g}") for cut in named} for digits in _DIGITS)
+    texts = next(texts for texts in spellings if len(set(texts.values())) == len(texts))
+
+    def name(cut: float) -> str:
+        if cut in just_under:
+            return f"under {texts[just_under[cut]]}"
+        return f"{'exactly' if cut in just_under.values() else 'up to'} {texts[cut]}"
+
+    return [*map(name, cuts), f"over {texts[cuts[-1]]}" if cuts else "any"]
+
+
+def _bins(ax: Axes, result: DriftResult) -> None:
+    if not result.bins:
+        raise NothingToDrawError("One side has no rows.")
+    rows = np.arange(len(result.bins))
+    ax.barh(rows - 0.2, [entry.reference for entry in result.bins], 0.4, color=GREY, label="reference")
+    ax.barh(rows + 0.2, [entry.current for entry in result.bins], 0.4, color=BLUE, label="current")
+    low, high = np.transpose([entry.current_bounds for entry in result.bins])
+    if (high - low > WIDE).any():
+        ax.hlines(rows + 0.2, low, high, linewidth=4, **{**BOUNDS, "alpha": 0.7})
+    name_rows(ax, _bin_names(result.bins))
+    ax.set(title="Scores in the reference's bins", xlabel="Share of rows")
+    ax.xaxis.set_major_formatter(percent_ticks())
+    ax.locator_params(axis="x", nbins=5)
+    ax.grid(visible=False, axis="y")
+    legend_below(ax)
+
+
+REPORT = KindReport(_tables, {"bins": _bins}, sentences=_sentences)

@@ -1,0 +1,265 @@
+"""One metric across slices, in the order of their table: over all time, and over time."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from streameval.core.arrays import Floats, Integers, Mask
+from streameval.core.fields import Better, Unit
+from streameval.core.readings import Measure
+from streameval.grouping.keys import are_bands
+from streameval.grouping.parts import Parts
+from streameval.grouping.sliced_result import SlicedResult, slices_of
+from streameval.grouping.survey import Survey
+from streameval.grouping.windowed_result import WindowedResult
+from streameval.report import dates
+from streameval.report.drawing import (
+    BLUE,
+    BOUNDS,
+    COLOURS,
+    GREY,
+    REFERENCE,
+    NothingToDrawError,
+    OnPage,
+    Spot,
+    as_text,
+    heading,
+    legend_below,
+    name_rows,
+    short,
+    short_names,
+)
+from streameval.report.formatting import amount, level
+from streameval.report.periods import Periods, periods
+from streameval.report.series import Series
+from streameval.report.slices import key_cell, ranking, strength, too_small
+from streameval.report.words import without_inf
+
+_MAX_SLICES = 15
+_MAX_STRIPS = 10
+_MAX_LINES = 4
+_MAX_POINTS = 31
+# A heat map has at most this many columns, and this many characters across.
+_MAX_COLUMNS = 14
+_MAP_WIDTH = 70
+# The characters that fit above a plot whose rows have names.
+_BESIDE_NAMES = 34
+_MARKERS = "osD^"
+
+
+class _Weakest(NamedTuple):
+    measure: Measure
+    # Among all slices, in the order in which they are drawn.
+    places: Integers
+    parts: Parts[Any]
+    # The keys of every slice that some plot may show, by its place.
+    keys: dict[int, str]
+    # Weakest, or highest where neither way is better.
+    word: str
+    # Which slices these are, as in "Weakest 4 of 30 slices", and a sentence on any that are too small.
+    title: str
+    remark: str
+
+    def names(self, width: int) -> list[str]:
+        """A name is not shortened to one that would fit a slice in another plot."""
+        names = dict(zip(self.keys, short_names(list(self.keys.values()), width), strict=True))
+        return [names[place] for place in self.places.tolist()]
+
+
+def _weakest(result: SlicedResult[Any], metric: str | None, min_rows: int, count: int) -> _Weakest:
+    """As in their table, bands keep their own order unless a metric is asked for."""
+    survey, parts = result.survey, slices_of(result)
+    ranked = ranking(survey, parts, None if metric is None else Measure.parse(str(metric)), min_rows)
+    named = ranked.places[:_MAX_SLICES]
+    columns = list(parts.take(named).key_columns.values())
+    keys = map(", ".join, zip(*map(_key_texts, columns), strict=True))
+    is_by_band = metric is None and any(map(are_bands, columns))
+    places = np.sort(named[:count]) if is_by_band else named[:count]
+
+    word = "highest" if survey.about.field(str(ranked.measure)).better is Better.NEITHER else "weakest"
+    title = "Slices, in order of bands" if is_by_band else f"Slices, {word} first"
+    if len(places) < len(parts):
+        title = f"{word.title()} {len(places)} of {len(parts):,} slices"
+    remark = f"Left out as too small to judge: {len(ranked.small):,}." if len(ranked.small) else ""
+    if ranked.are_all_small:
+        remark = f"Every slice has {ranked.reason}."
+    by_place = dict(zip(named.tolist(), keys, strict=True))
+    return _Weakest(ranked.measure, places, parts.take(places), by_place, word, title, remark)
+
+
+def _key_texts(column: pa.Array) -> list[str]:
+    texts = list(map(key_cell, column.to_pylist()))
+    return list(map(without_inf, texts)) if are_bands(column) else texts
+
+
+def slices(ax: Axes, result: SlicedResult[Any], metric: str | None = None, min_rows: int = 0) -> None:
+    survey, readout = result.survey, slices_of(result).readout
+    weakest = _weakest(result, metric, min_rows, _MAX_SLICES)
+    series = Series.of(survey, weakest.measure, readout.rows, readout.read(weakest.measure), weakest.places)
+    overall = weakest.measure.read(result.overall).value
+    rows = np.arange(len(weakest.places))
+    ax.plot(series.values, rows, "o", color=BLUE, markersize=5)
+    if series.has_intervals:
+        ax.hlines(rows, *series.intervals, color=BLUE, label=level(survey.confidence))
+    if series.are_bounds_wide.any():
+        ax.hlines(rows, *series.bounds, linewidth=9, zorder=1, **BOUNDS)
+    for row in rows[np.isnan(series.values)]:
+        ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize="small")
+    if series.field.unit is not Unit.TOTAL and math.isfinite(overall):
+        ax.axvline(overall, **REFERENCE, label="overall")
+
+    names = weakest.names(18)
+    name_rows(ax, [f"{name} ({amount(int(size))})" for name, size in zip(names, series.rows, strict=True)])
+    heading(ax, weakest.title, weakest.remark, width=_BESIDE_NAMES)
+    series.label_axis(ax.xaxis)
+    columns = short(", ".join(weakest.parts.key_columns), 30)
+    ax.set_ylabel(f"{columns} (rows)", **as_text([columns]))
+    ax.locator_params(axis="x", nbins=4)
+    legend_below(ax)
+
+
+class _Grid(NamedTuple):
+    """The cells of a grid with a row for each of some slices, and a column for each period."""
+
+    periods: Periods
+    series: Series
+    # Of each cell that has rows.
+    rows: Integers
+    windows: Integers
+    is_small: Mask
+    reason: str
+
+    @property
+    def columns(self) -> Integers:
+        return self.periods.columns[self.windows]
+
+    @property
+    def is_set_apart(self) -> Mask:
+        """The cells that are too small to judge, unless that would leave none."""
+        return self.is_small & ~self.is_small.all()
+
+    def remark_on_small(self, cell: str, some_have: str) -> str:
+        if not self.is_small.any():
+            return ""
+        return f"Every {cell} has {self.reason}." if self.is_small.all() else f"{some_have} {self.reason}."
+
+    def laid_out(self, values: Floats, height: int) -> Floats:
+        grid = np.full((height, self.periods.width), np.nan)
+        grid[self.rows, self.columns] = values
+        return grid
+
+    def spots(self, x: Floats, y: Floats, names: list[str]) -> list[Spot]:
+        def text(at: int) -> str:
+            when = dates.window_text(self.periods.survey, self.windows[at])
+            caution = ": too small to judge" if self.is_small[at] else ""
+            return f"{names[self.rows[at]]}\n{when}\n{self.series.described(at)}{caution}"
+
+        return [Spot(x[at], y[at], text(at)) for at in np.flatnonzero(np.isfinite(y)).tolist()]
+
+
+def _grid(survey: Survey, weakest: _Weakest, most: int) -> _Grid:
+    """Only these slices are read out."""
+    if not len(survey.windows) or not len(weakest.places):
+        raise NothingToDrawError("There are no rows.")
+    joined = periods(survey, most)
+    every = joined.survey.window_slices
+    assert every.keys is not None
+    assert weakest.parts.keys is not None
+    rows, places = np.nonzero(weakest.parts.keys[:, None] == every.keys)
+    cells = every.take(places)
+    assert cells.windows is not None
+    is_small, reason = too_small(survey, cells, weakest.measure)
+    reading = cells.readout.read(weakest.measure)
+    series = Series.of(survey, weakest.measure, cells.readout.rows, reading, np.arange(len(cells)))
+    return _Grid(joined, series, rows, cells.windows, is_small, reason)
+
+
+def heat_map(ax: Axes, result: WindowedResult[Any], metric: str | None = None, min_rows: int = 0) -> OnPage:
+    """Each slice is a strip under its name, so that names and values both have the whole width."""
+    weakest = _weakest(result.overall, metric, min_rows, _MAX_STRIPS)
+    grid = _grid(result.survey, weakest, _MAX_COLUMNS)
+    while grid.periods.width > 2 and (fitting := _fitting_columns(grid.series)) < grid.periods.width:
+        grid = _grid(result.survey, weakest, max(fitting, 2))
+    series, names = grid.series, weakest.names(56)
+    is_plain = grid.is_set_apart | ~np.isfinite(series.values)
+    shades = _shades(series, is_plain)
+    has_direction = series.field.better is not Better.NEITHER
+    colours = colormaps["Oranges" if has_direction else "Blues"](0.05 + 0.85 * shades)
+    colours[is_plain] = 1
+    ax.bar(grid.columns, 0.56, 0.96, grid.rows - 0.28, color=colours, edgecolor="#dddddd", linewidth=0.5)
+    for at, text in enumerate(series.brief_texts()):
+        style: dict[str, Any] = {"color": "white" if shades[at] > 0.75 else "black"}
+        if is_plain[at]:
+            style = {"color": GREY, "fontstyle": "italic"}
+        ax.text(grid.columns[at], grid.rows[at], text, ha="center", va="center_baseline", fontsize=8.5, **style)
+    for row, name in enumerate(names):
+        ax.text(-0.48, row - 0.31, name, va="bottom", fontsize=9, **as_text([name]))
+
+    key = "Darker is weaker." if has_direction else "Darker is higher."
+    small = grid.remark_on_small("cell", "A white cell has")
+    remark = f"{weakest.title}. {key} {small} {grid.periods.remark}"
+    heading(ax, f"{series.name} by slice over time", remark)
+    _date_columns(ax, grid.periods)
+    ax.set(ylim=(len(names) - 0.65, -0.75), yticks=[])
+    ax.spines[:].set_visible(False)
+    ax.grid(visible=False)
+    spots = grid.spots(grid.columns.astype(np.float64), grid.rows.astype(np.float64), weakest.names(80))
+    return OnPage(spots, height=1.7 + 0.45 * len(names))
+
+
+def _fitting_columns(series: Series) -> int:
+    return _MAP_WIDTH // (max(map(len, series.brief_texts())) + 1)
+
+
+def _shades(series: Series, is_plain: Mask) -> Floats:
+    """From 0 for the strongest of the shaded cells to 1 for the weakest."""
+    weakness = np.where(is_plain, np.nan, -strength(series.values, series.field.better))
+    if is_plain.all():
+        return np.zeros(len(weakness))
+    low, high = np.nanmin(weakness), np.nanmax(weakness)
+    shades: Floats = np.nan_to_num((weakness - low) / (high - low or 1))
+    return shades
+
+
+def _date_columns(ax: Axes, joined: Periods) -> None:
+    apart = math.ceil(joined.width / dates.MAX_TICKS)
+    windows = [0]
+    for window, column in enumerate(joined.columns.tolist()):
+        if column >= joined.columns[windows[-1]] + apart:
+            windows.append(window)
+    moments = [joined.survey.span(window)[0] for window in windows]
+    ax.set_xticks(joined.columns[windows], dates.tick_texts(moments), fontsize=9)
+    ax.set(xlim=(-0.5, joined.width - 0.5), xlabel=dates.axis_label(joined.survey))
+
+
+def weakest_lines(ax: Axes, result: WindowedResult[Any], metric: str | None = None, min_rows: int = 0) -> OnPage:
+    weakest = _weakest(result.overall, metric, min_rows, _MAX_LINES)
+    grid = _grid(result.survey, weakest, _MAX_POINTS)
+    series, survey, names = grid.series, grid.periods.survey, weakest.names(22)
+    assert survey.spans is not None
+    days = dates.days_of(survey.spans[:, 0])
+    # An empty column has no value either, and so breaks each line.
+    x = np.interp(np.arange(grid.periods.width), grid.periods.columns, days)
+    # Points of a few rows would swing wider than all the others, and hide them.
+    values = np.where(grid.is_set_apart, np.nan, series.values)
+    lines = []
+    for row, line in enumerate(grid.laid_out(values, len(names))):
+        lines += ax.plot(x, line, color=COLOURS[row], marker=_MARKERS[row], markersize=3.5, linewidth=1.2)
+        if np.isnan(line).all():
+            names[row] += " (no points)"
+    if series.field.unit is not Unit.TOTAL:
+        overall = np.full(len(x), np.nan)
+        overall[grid.periods.columns] = survey.read(survey.windows, weakest.measure).value
+        lines += ax.plot(x, overall, **REFERENCE)
+        names.append("all slices")
+
+    small = grid.remark_on_small("point", "A point is left out if it has")
+    heading(ax, f"The {weakest.word} slices over time", f"{small} {grid.periods.remark}")
+    series.label_axis(ax.yaxis)
+    dates.time_axis(ax, survey)
+    legend_below(ax, dates.LEGEND_INCHES, columns=2, entries=(lines, names))
+    return OnPage(grid.spots(days[grid.windows], values, weakest.names(80)), height=4.6)

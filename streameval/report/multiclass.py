@@ -1,0 +1,152 @@
+"""What is shown of a multiclass result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from streameval.core.errors import quoted
+from streameval.metrics.multiclass_result import ClassMetrics, ClassResult, MulticlassResult
+from streameval.report.drawing import (
+    BLUE,
+    ORANGE,
+    NothingToDrawError,
+    OnPage,
+    as_text,
+    heading,
+    legend_below,
+    name_rows,
+    percent_ticks,
+    short_names,
+)
+from streameval.report.figures import opening
+from streameval.report.formatting import Table, Term, amount, bounded, percent, rate
+from streameval.report.matrix import draw_matrix
+from streameval.report.parts import KindReport, View
+from streameval.report.summary import how_good
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_PRINTED_MATRIX_CLASSES = 12
+_MAX_DRAWN_CLASSES = 16
+
+
+def _tables(result: MulticlassResult, view: View) -> Iterator[Table]:
+    has_scores = not math.isnan(result.log_loss)
+    # With scores, an undefined AUC is news, and so is shown.
+    yield opening(result, [replace(field, is_optional=False) for field in result.about.fields] if has_scores else None)
+    labels = [str(entry.label) for entry in result.classes]
+    if 0 < len(labels) <= _MAX_PRINTED_MATRIX_CLASSES:
+        counts = [[label, *map(amount, row)] for label, row in zip(labels, result.confusion, strict=True)]
+        yield Table(counts, ["actual \\ predicted", *labels], caption="Confusion matrix", noun="class", is_matrix=True)
+    elif result.most_confused:
+        yield _confused_table(result)
+    yield _class_table(result, view.top, has_scores and any(field.name == "macro.auc" for field in result.about.fields))
+
+
+def _sentences(result: MulticlassResult) -> list[str]:
+    sentences = [how_good(result)]
+    for pair in result.most_confused[:1]:
+        sentences.append(
+            f"Its most common mistake is to take {quoted(pair.actual)} for {quoted(pair.predicted)}, "
+            f"as it does for {percent(100 * pair.share)} of that class."
+        )
+    return sentences
+
+
+def _confused_table(result: MulticlassResult) -> Table:
+    rows = [
+        [str(pair.actual), str(pair.predicted), amount(pair.count), rate(pair.share)] for pair in result.most_confused
+    ]
+    return Table(
+        rows,
+        ["actual", "most often taken for", "rows", "share of actual"],
+        align="<<>>",
+        caption="Most confused pairs",
+        noun="pair",
+        terms={"share of actual": Term("Share of the actual class", is_share=True)},
+    )
+
+
+def _class_table(result: MulticlassResult, top: int, has_auc: bool) -> Table:
+    def cells(entry: ClassMetrics) -> list[str]:
+        rates = [rate(entry.precision), rate(entry.recall), rate(entry.f1), rate(entry.iou)]
+        ranked = [(entry.auc, entry.auc_bounds), (entry.average_precision, entry.average_precision_bounds)]
+        return rates + [bounded(value, bounds)[0] for value, bounds in ranked if has_auc]
+
+    count = len(result.classes)
+    shown = result.classes if count <= top else _lowest_f1(result, top)
+    rows = [[str(entry.label), amount(entry.support), *cells(entry)] for entry in shown]
+    averages = [["(macro)", "", *cells(result.macro)], ["(weighted)", "", *cells(result.weighted)]]
+    header = [
+        "class",
+        "support",
+        "precision",
+        "recall",
+        "f1",
+        "iou",
+        *(["auc", "average_precision"] if has_auc else []),
+    ]
+    footer = f"These are the {top:,} of {count:,} classes with the lowest f1; --json gives them all."
+    return Table(rows + averages, header, footer=footer if count > top else "")
+
+
+def _lowest_f1(result: MulticlassResult, count: int) -> list[ClassResult]:
+    return sorted(result.classes, key=lambda entry: math.inf if math.isnan(entry.f1) else entry.f1)[:count]
+
+
+def _confusion(ax: Axes, result: MulticlassResult) -> None:
+    size = len(result.classes)
+    if len(result.confusion) < size:
+        raise NothingToDrawError("There are too many classes for a confusion matrix.")
+    counts = np.array(result.confusion, dtype=float).reshape(size, size)
+    errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    shown = np.sort(np.argsort(-errors, kind="stable")[:_MAX_DRAWN_CLASSES])
+    names = short_names([str(result.classes[at].label) for at in shown], 14)
+    draw_matrix(ax, names, counts[np.ix_(shown, shown)], counts.sum(axis=1)[shown])
+    ax.set_title("Confusion matrix" if len(shown) == size else f"The {len(shown)} most confused of {size:,} classes")
+
+
+def _pairs(ax: Axes, result: MulticlassResult) -> OnPage:
+    """Each bar lies under its names, which so have the whole width."""
+    pairs = result.most_confused
+    if not pairs:
+        raise NothingToDrawError("No row is predicted wrong." if result.n else "There are no rows.")
+    labels = list(dict.fromkeys(label for pair in pairs for label in (pair.actual, pair.predicted)))
+    names = dict(zip(labels, short_names(list(map(str, labels)), 24), strict=True))
+    bars = ax.barh(range(len(pairs)), [pair.count for pair in pairs], 0.36, color=ORANGE, alpha=0.75)
+    ax.bar_label(bars, [f"{amount(pair.count)} ({100 * pair.share:.1f}%)" for pair in pairs], padding=4, fontsize=9)
+    for row, pair in enumerate(pairs):
+        text = f"{names[pair.actual]} → {names[pair.predicted]}"
+        ax.text(0, row - 0.22, text, va="bottom", fontsize=9, **as_text([text]))
+    key = "The actual class → what it was taken for, with the rows and their share of the actual class."
+    heading(ax, "Most confused pairs", key)
+    ax.set(xlim=(0, 1.5 * pairs[0].count), ylim=(len(pairs) - 0.6, -0.75))
+    ax.set_axis_off()
+    return OnPage(height=0.8 + 0.36 * len(pairs))
+
+
+def _class_rates(ax: Axes, result: MulticlassResult) -> None:
+    if not result.n:
+        raise NothingToDrawError("There are no rows.")
+    shown = _lowest_f1(result, _MAX_DRAWN_CLASSES)
+    rows = range(len(shown))
+    precision = [entry.precision for entry in shown]
+    recall = [entry.recall for entry in shown]
+    ax.hlines(rows, precision, recall, color="#bbbbbb")
+    ax.plot(precision, rows, "o", color=BLUE, label="right when predicted (precision)")
+    ax.plot(recall, rows, "D", color=ORANGE, markerfacecolor="none", markersize=7, label="found (recall)")
+    name_rows(ax, short_names([str(entry.label) for entry in shown]))
+    ax.xaxis.set_major_formatter(percent_ticks())
+    ax.locator_params(axis="x", nbins=4)
+    which = "Classes" if len(shown) == len(result.classes) else f"{len(shown)} of {len(result.classes):,} classes"
+    ax.set(title=f"{which}, lowest F1 first", xlim=(-0.03, 1.03))
+    legend_below(ax, inches=0.3, columns=1)
+
+
+REPORT = KindReport(_tables, {"pairs": _pairs, "confusion": _confusion, "classes": _class_rates}, sentences=_sentences)

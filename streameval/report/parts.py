@@ -1,0 +1,54 @@
+"""What a report is made of: tables of text, the choice of their rows, and the parts that a kind adds."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from streameval.core.readings import Measure
+from streameval.grouping.survey import Survey
+from streameval.report.formatting import Table
+
+
+class View(NamedTuple):
+    """Which slices, windows or classes are shown, and how."""
+
+    sort_by: Measure | None = None
+    min_rows: int = 0
+    top: int = 20
+    key_width: int = 40
+    # What the command has found for the page: the same rows by fine bands of the prediction, and each goal's answer.
+    by_size: Survey | None = None
+    goals: Mapping[str, Any] = {}
+    # The columns of slices and windows, in place of the headlines.
+    show: Sequence[Measure] = ()
+    is_page: bool = False
+
+
+class PageParts(NamedTuple):
+    """What a kind changes on the HTML page."""
+
+    # The opening figures, if the kind's first table is too wide to serve as those.
+    figures: Table | None = None
+    # The name of a template for a section of its own, and the value that the template gets as `panel`.
+    template: str = ""
+    panel: Any = None
+    # The plots that the panel makes needless.
+    replaced_plots: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    # Plots that come before the kind's usual ones. Each takes the axes.
+    plots: Mapping[str, Callable[..., Any]] = {}
+    # The notes on what the page leaves out.
+    needless_notes: Sequence[str] = ()
+
+
+class KindReport(NamedTuple):
+    """What is shown of one kind beyond what its fields say. Each function takes a result without slices or windows."""
+
+    # The first table holds the opening figures.
+    tables: Callable[[Any, View], Iterable[Table]]
+    # By name. Each takes the axes, the result and perhaps options.
+    plots: Mapping[str, Callable[..., Any]] = {}
+    page_parts: Callable[[Any, View], PageParts] = lambda result, view: PageParts()
+    # As `plots`, but each takes a windowed result.
+    window_plots: Mapping[str, Callable[..., Any]] = {}
+    # What a page opens with, the most important first. None stands for those that the kind's `About` gives.
+    sentences: Callable[[Any], list[str]] | None = None

@@ -1,0 +1,89 @@
+"""Which plots suit which result. Only `plot` reaches for pyplot, and only when it is given no axes."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeAlias
+
+from matplotlib.axes import Axes
+
+from streameval.core.errors import InputError, listed, quoted
+from streameval.core.result import Result
+from streameval.grouping.sliced_result import SlicedResult
+from streameval.grouping.windowed_result import WindowedResult, whole_of
+from streameval.report import group_plots, time_plot
+from streameval.report.drawing import NothingToDrawError, OnPage
+from streameval.report.kinds import report_of
+from streameval.report.parts import View
+
+# It takes the axes, and perhaps options.
+Drawing: TypeAlias = Callable[..., OnPage | None]
+
+
+def drawings(result: Any) -> dict[str, Drawing]:
+    """By name. A grouped result also has those of its `overall`."""
+    if isinstance(result, WindowedResult):
+        return _given(result, _window_plots(result)) | drawings(result.overall)
+    if isinstance(result, SlicedResult):
+        return _given(result, {"slices": group_plots.slices}) | drawings(result.overall)
+    return _given(result, report_of(result).plots)
+
+
+def over_time(result: WindowedResult[Any], view: View) -> dict[str, Drawing]:
+    """What a page shows of windows."""
+    rows = partial(time_plot.time, result=result, metric="n")
+    return _in_view(_given(result, _window_plots(result)), view) | {"rows": rows}
+
+
+def by_slice(result: SlicedResult[Any], view: View) -> dict[str, Drawing]:
+    """What a page shows of slices."""
+    return _in_view(_given(result, {"slices": group_plots.slices}), view)
+
+
+def _window_plots(result: WindowedResult[Any]) -> dict[str, Drawing]:
+    of_slices: dict[str, Drawing] = {"heat_map": group_plots.heat_map, "weakest": group_plots.weakest_lines}
+    own = report_of(whole_of(result)).window_plots
+    return {"time": time_plot.time, **(of_slices if result.survey.is_sliced else {}), **own}
+
+
+def _given(result: Any, plots: Mapping[str, Drawing]) -> dict[str, Drawing]:
+    return {name: partial(draw, result=result) for name, draw in plots.items()}
+
+
+def _in_view(plots: dict[str, Drawing], view: View) -> dict[str, Drawing]:
+    options = {"metric": view.sort_by and str(view.sort_by), "min_rows": view.min_rows}
+    return {
+        name: partial(draw, **{option: options[option] for option in options.keys() & _options_of(draw)})
+        for name, draw in plots.items()
+    }
+
+
+def _options_of(draw: Drawing) -> set[str]:
+    return set(inspect.signature(draw).parameters)
+
+
+def plot(result: Result, kind: str, ax: Axes | None, options: dict[str, Any]) -> Axes:
+    suitable = drawings(result)
+    if not isinstance(kind, str) or kind not in suitable:
+        choices = listed(suitable) if suitable else "plots only when it is sliced or windowed"
+        raise InputError(f"this result has no plot {quoted(kind)}; it has {choices}")
+    if unused := options.keys() - _options_of(suitable[kind]):
+        raise InputError(f"this {quoted(kind)} plot takes no {min(unused)}")
+    if ax is not None:
+        return _drawn(partial(suitable[kind], **options), ax)
+    from matplotlib import pyplot
+
+    figure, ax = pyplot.subplots(layout="constrained")
+    try:
+        return plot(result, kind, ax, options)
+    except InputError:
+        pyplot.close(figure)
+        raise
+
+
+def _drawn(draw: Drawing, ax: Axes) -> Axes:
+    try:
+        draw(ax)
+    except NothingToDrawError as reason:
+        ax.text(0.5, 0.5, str(reason), ha="center", va="center", transform=ax.transAxes)
+    return ax

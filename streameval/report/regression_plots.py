@@ -1,0 +1,141 @@
+"""A regression's forecast against the actual, and its errors: by size, by slice and over time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats
+from streameval.core.readings import Measure
+from streameval.core.readout import Readout
+from streameval.core.summaries import Summaries
+from streameval.grouping.survey import Survey
+from streameval.grouping.windowed_result import WindowedResult
+from streameval.metrics.regression import named_sums
+from streameval.report import dates
+from streameval.report.drawing import (
+    BLUE,
+    GREY,
+    ORANGE,
+    REFERENCE,
+    NothingToDrawError,
+    OnPage,
+    Spot,
+    heading,
+    legend_below,
+    name_rows,
+    plain_ticks,
+    round_number,
+)
+from streameval.report.formatting import amount, counted, level
+from streameval.report.periods import periods
+from streameval.report.series import Series
+from streameval.report.sizes import sizes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_PERIODS = 120
+# Positive values that span more than this factor get logarithmic axes.
+_WIDE_RANGE = 100
+
+
+class _Means(NamedTuple):
+    forecast: Floats
+    actual: Floats
+    rows: Floats
+
+    def described(self, at: int) -> str:
+        forecast, actual = amount(float(self.forecast[at])), amount(float(self.actual[at]))
+        return f"average forecast {forecast}\naverage actual {actual}\n{counted(int(self.rows[at]))}"
+
+
+def _means(readout: Readout[Any]) -> _Means:
+    def of_batch(summaries: Summaries) -> Floats:
+        sums = named_sums(summaries.sums)
+        return np.array([sums.prediction / sums.weight, sums.actual / sums.weight])
+
+    forecast, actual = np.concatenate(list(readout.summarise(of_batch)), axis=1)
+    if np.isnan(forecast).all():
+        raise NothingToDrawError("There are no rows.")
+    return _Means(forecast, actual, readout.rows)
+
+
+def forecast_against_actual(ax: Axes, by_size: Survey) -> OnPage:
+    """Bands of the actual would make even a perfect forecast look biased, so these are bands of the forecast."""
+    names, readout = sizes(by_size)
+    means = _means(readout)
+    ends = np.min([means.forecast, means.actual]), np.max([means.forecast, means.actual])
+    ax.plot(means.forecast, means.actual, "o-", color=BLUE, markersize=5, label="a band of forecasts")
+    ax.plot(ends, ends, **REFERENCE, label="no bias")
+    if is_wide := ends[1] > _WIDE_RANGE * ends[0] > 0:
+        ax.set(xscale="log", yscale="log")
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter((lambda x, _: round_number(x)) if is_wide else plain_ticks())
+    if not is_wide:
+        ax.locator_params(nbins=5)
+    heading(ax, "Forecast against actual", "Below the dashed line, the forecast is too high.")
+    ax.set(xlabel="Average forecast", ylabel="Average actual")
+    legend_below(ax)
+    texts = (f"Forecasts of {name}\n{means.described(at)}" for at, name in enumerate(names))
+    return OnPage(list(map(Spot, means.forecast, means.actual, texts)))
+
+
+def bias_by_size(ax: Axes, by_size: Survey) -> None:
+    _by_size(ax, by_size, "bias", "bias_percent", ORANGE)
+    ax.axvline(0, color=GREY, linewidth=1)
+    heading(
+        ax, "Bias by size", "To the right of 0, the forecast is too high.", "In brackets, as a share of the actuals."
+    )
+    ax.set_xlabel("Forecast minus actual, on average")
+
+
+def error_by_size(ax: Axes, by_size: Survey) -> None:
+    _by_size(ax, by_size, "mae", "wape", BLUE)
+    heading(ax, "Error by size", "How far the forecast misses, either way.", "In brackets, as a share of the actuals.")
+    ax.set_xlabel("Average miss (MAE)")
+
+
+def _by_size(ax: Axes, by_size: Survey, in_units: str, in_percent: str, colour: str) -> None:
+    """A bar for each band, with its values in a column beside the plot."""
+    names, readout = sizes(by_size)
+    measure, rows = Measure(in_units), np.arange(len(names))
+    reading, percents = readout.read_each([measure, Measure(in_percent)])
+    series = Series.of(by_size, measure, readout.rows, reading, rows)
+    ax.barh(rows, series.values, 0.6, color=colour, alpha=0.75)
+    if series.has_intervals:
+        ax.hlines(rows, *series.intervals, color="black", linewidth=1, label=level(by_size.confidence))
+    place: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points", "va": "center"}
+    for row, (value, percent) in enumerate(zip(series.values, percents.value, strict=True)):
+        share = f" ({percent:z,.1f}%)" if abs(percent) < 1e4 else ""
+        ax.annotate(round_number(float(f"{value:.3g}")) + share, (1, row), (4, 0), fontsize=9, **place)
+    name_rows(ax, names)
+    ax.set_ylabel("Forecast")
+    ax.tick_params(labelsize=9)
+    ax.xaxis.set_major_formatter(plain_ticks())
+    ax.locator_params(axis="x", nbins=3)
+    ax.grid(visible=False, axis="y")
+    legend_below(ax)
+
+
+def forecast_over_time(ax: Axes, result: WindowedResult[Any]) -> OnPage:
+    if not len(result.survey.windows):
+        raise NothingToDrawError("There are no rows.")
+    joined = periods(result.survey, _MAX_PERIODS)
+    survey = joined.survey
+    assert survey.spans is not None
+    means, days = _means(survey.windows.readout), dates.days_of(survey.spans[:, 0])
+    breaks = np.flatnonzero(np.diff(joined.columns) > 1) + 1
+    x, actual, forecast = np.insert([days, means.actual, means.forecast], breaks, np.nan, axis=1)
+    ax.plot(x, actual, "o-", color=BLUE, markersize=3, label="actual")
+    ax.plot(x, forecast, "s--", color=ORANGE, markersize=3, label="forecast")
+    heading(ax, "Forecast and actual over time", joined.remark)
+    ax.set_ylabel("Average of the rows")
+    ax.yaxis.set_major_formatter(plain_ticks())
+    dates.time_axis(ax, survey)
+    legend_below(ax, dates.LEGEND_INCHES)
+    shown = np.flatnonzero(means.rows).tolist()
+    return OnPage(
+        [Spot(days[at], means.actual[at], f"{dates.window_text(survey, at)}\n{means.described(at)}") for at in shown]
+    )

@@ -1,0 +1,106 @@
+"""One metric over time."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from streameval.core.arrays import Floats
+from streameval.core.fields import Unit
+from streameval.core.readings import Measure, Reading
+from streameval.grouping.windowed_result import WindowedResult
+from streameval.report.change import Change, followed_over_time, largest_change
+from streameval.report.dates import LEGEND_INCHES, days_of, moment_text, time_axis, window_text
+from streameval.report.drawing import (
+    BLUE,
+    BOUNDS,
+    ORANGE,
+    REFERENCE,
+    NothingToDrawError,
+    OnPage,
+    Spot,
+    heading,
+    legend_below,
+    thinned,
+)
+from streameval.report.formatting import level
+from streameval.report.headlines import ROWS
+from streameval.report.series import Series
+
+_MAX_WINDOWS = 50_000
+# Up to this many windows, each gets a marker that can be told from its neighbours'.
+_FEW_WINDOWS = 60
+
+
+def time(ax: Axes, result: WindowedResult[Any], metric: str | None = None) -> OnPage:
+    survey = result.survey
+    assert survey.spans is not None
+    measure = followed_over_time(survey) if metric is None else Measure.parse(str(metric))
+    overall = float(survey.read_whole(measure).value)
+    if not len(survey.windows):
+        raise NothingToDrawError("There are no rows.")
+    first = max(len(survey.windows) - _MAX_WINDOWS, 0)
+    windows = survey.windows.take(slice(first, None)) if first else survey.windows
+    rows = windows.readout.rows
+    # The rows are known without reading the windows out.
+    reading = Reading(rows, (rows, rows)) if measure == ROWS else survey.read(windows, measure)
+    starts, ends = survey.spans[first:].T
+    kept = thinned(starts.astype(np.float64), reading.value.astype(np.float64))
+    series = Series.of(survey, measure, rows, reading, kept)
+    x = days_of(starts[kept])
+    # A line across windows that have no rows would suggest values there.
+    gaps_before = np.cumsum(np.append(0, starts[1:] > ends[:-1]))
+    _draw(ax, series, x, np.flatnonzero(np.diff(gaps_before[kept])) + 1)
+    if series.field.unit is Unit.TOTAL:
+        _from_zero(ax, series.values)
+    elif math.isfinite(overall):
+        ax.axhline(overall, **REFERENCE, label="overall")
+
+    remarks = [f"These are the latest {len(windows):,} windows."] if first else []
+    change = largest_change(survey, measure)
+    if change is not None and change.after.first > first:
+        remarks.append(_mark(ax, series, change))
+    heading(ax, f"{series.name} over time", *remarks)
+    series.label_axis(ax.yaxis)
+    time_axis(ax, survey, first)
+    legend_below(ax, LEGEND_INCHES)
+    # A window without a value is read out at the foot of the plot.
+    y = np.where(np.isfinite(series.values), series.values, ax.get_ylim()[0])
+    texts = (f"{window_text(survey, first + window)}\n{series.described(at)}" for at, window in enumerate(kept))
+    return OnPage(list(map(Spot, x, y, texts)))
+
+
+def _draw(ax: Axes, series: Series, x: Floats, breaks: Any) -> None:
+    def broken(values: Floats) -> Floats:
+        return np.insert(values, breaks, np.nan, axis=-1)
+
+    few = len(x) <= _FEW_WINDOWS
+    size: dict[str, Any] = {"markersize": 3.5, "linewidth": 1.5} if few else {"markersize": 1, "linewidth": 1}
+    ax.plot(broken(x), broken(series.values), color=BLUE, marker="o", **size)
+    if series.has_intervals:
+        name = level(series.survey.confidence)
+        ax.vlines(x, *series.intervals, color=BLUE, alpha=0.4 if few else 0.15, label=name)
+    if series.are_bounds_wide.any():
+        ax.fill_between(broken(x), *broken(series.bounds), **BOUNDS)
+
+
+def _mark(ax: Axes, series: Series, change: Change) -> str:
+    """Draws a step from the average before the change to the average after it, and returns that in words."""
+    spans = series.survey.spans
+    assert spans is not None
+    before, after = change
+    first, last_before, first_after, last = days_of(spans[[before.first, before.last, after.first, after.last], 0])
+    between = (last_before + first_after) / 2
+    style: dict[str, Any] = {"color": ORANGE, "linewidth": 2, "zorder": 3, "capstyle": "projecting"}
+    ax.hlines([before.value, after.value], [first, between], [between, last], **style)
+    ax.vlines(between, before.value, after.value, label="largest change", **style)
+    averaged = " on average" if before.first < before.last or after.first < after.last else ""
+    values = f"from {series.text(before.value)} to {series.text(after.value)}{averaged}"
+    return f"{moment_text(after.start)}: it {'rose' if change.is_rise else 'fell'} {values}, which is beyond chance."
+
+
+def _from_zero(ax: Axes, totals: Floats) -> None:
+    """Totals are compared by their size, so the axis includes zero. A sum may be negative."""
+    low, high = min(np.nanmin(totals), 0), max(np.nanmax(totals), 0)
+    ax.set_ylim(1.05 * low, 1.05 * high if low < high else 1)

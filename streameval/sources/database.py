@@ -1,0 +1,70 @@
+"""A private DuckDB database, for a join or for the user's own query."""
+
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from streameval.core.errors import InputError
+from streameval.core.extras import require
+from streameval.sources.chunks import Need, Piece
+from streameval.sources.options import ReadOptions
+from streameval.sources.source import Progress, Source
+
+_QUERY = "the query"
+# DuckDB runs out of memory in a join if its threads have much less than this each.
+_BYTES_PER_THREAD = 125_000_000
+
+
+@contextmanager
+def database(memory: int, threads: int) -> Iterator[Any]:
+    """A connection that downloads nothing, and whose temporary files go with it."""
+    duckdb = require("duckdb", "sql")
+    with tempfile.TemporaryDirectory(prefix="streameval-") as folder:
+        settings = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": f"{memory}B",
+            "python_enable_replacements": False,
+            "temp_directory": folder,
+            "threads": max(1, min(threads, memory // _BYTES_PER_THREAD)),
+        }
+        with failures_of("starting DuckDB"):
+            connection = duckdb.connect(config=settings)
+        with closing(connection):
+            connection.execute("SET enable_progress_bar = false")
+            yield connection
+
+
+@contextmanager
+def failures_of(work: str) -> Iterator[None]:
+    """DuckDB's errors come as its own classes, or as Arrow's once its rows are a stream."""
+    try:
+        yield
+    except (require("duckdb", "sql").Error, pa.ArrowException, OSError) as error:
+        reason = " ".join(str(error).partition("\n\n")[0].split())
+        if reason.startswith("Out of Memory"):
+            reason += "; raise memory (--memory), or if the disk is full, set TMPDIR to another folder"
+        raise InputError(f"{work} failed: {reason}") from error
+    except RuntimeError as error:
+        # DuckDB puts this in the place of whatever a signal's handler raised.
+        if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):
+            raise error.__cause__ from None
+        raise
+
+
+class QuerySource(Source):
+    """The rows of a query's last statement. Those before it, such as an ATTACH, are run once, at the start."""
+
+    def __init__(self, connection: Any, query: str, options: ReadOptions, progress: Progress | None) -> None:
+        with failures_of(_QUERY):
+            statements = connection.extract_statements(query)
+            if not statements or statements[-1].type.name != "SELECT":
+                raise InputError(f"{_QUERY} gives no rows; its last statement must be a SELECT")
+            super().__init__(connection.sql(query), options, progress, _QUERY)
+        self.must_have_rows = True
+
+    def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
+        with failures_of(_QUERY):
+            yield from super().pieces(needs, threads, chunk_rows)

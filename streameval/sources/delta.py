@@ -1,0 +1,84 @@
+"""Delta tables. The deltalake package reads the log, and gives only the rows that exist now."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import pyarrow as pa
+
+from streameval.core.errors import InputError
+from streameval.core.extras import require
+from streameval.sources.chunks import Need, Piece
+from streameval.sources.files import File
+from streameval.sources.frames import batch_chunks
+from streameval.sources.names import needed_paths
+
+_S3_OPTIONS = ("region", "scheme", "endpoint_override")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def delta_pieces(root: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+    deltalake = require("deltalake", "delta")
+    try:
+        table = deltalake.DeltaTable(_location(root), storage_options=_storage_options(root))
+        yield from _scanned(table, root, needs, optional, chunk_rows)
+    except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
+        reason = " ".join(_COLOUR.sub("", str(error)).split())
+        raise InputError(f"{root.name}: the Delta table cannot be read ({reason})") from error
+
+
+def _scanned(
+    table: Any, root: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int
+) -> Iterator[Piece]:
+    paths = needed_paths(pa.schema(table.schema().to_arrow()), needs, optional, root.name)
+    columns = list(dict.fromkeys(path[0] for path in paths.values()))
+    # The log need not count the rows, and then there is no measure of progress.
+    rows = table.count()
+    row_size = (root.size or 0) / rows if rows else 0
+    first = 0
+    for batch in _joined(pa.RecordBatchReader.from_stream(table.scan(columns)), chunk_rows):
+        yield batch_chunks(batch, paths, root.name, first, chunk_rows, row_size)
+        first += len(batch)
+
+
+def _joined(reader: pa.RecordBatchReader, rows: int) -> Iterator[pa.RecordBatch]:
+    """The scan gives a few thousand rows at a time, which are too few to be worth a thread's while."""
+    batches: list[pa.RecordBatch] = []
+    for batch in reader:
+        if batches and sum(map(len, batches)) + len(batch) > rows:
+            yield from pa.Table.from_batches(batches).combine_chunks().to_batches()
+            batches = []
+        batches.append(batch)
+    yield from pa.Table.from_batches(batches, reader.schema).combine_chunks().to_batches()
+
+
+def _location(root: File) -> str:
+    if root.filesystem is None:
+        return Path(root.path).resolve().as_uri()
+    return root.filesystem.scheme.replace("gcs", "gs") + root.path
+
+
+def _storage_options(root: File) -> dict[str, str]:
+    """The login and query of a URI are written for pyarrow, and deltalake has other names for them."""
+    if root.filesystem is None:
+        return {}
+    uri = urlsplit(root.filesystem.uri)
+    query = dict(parse_qsl(uri.query))
+    is_understood = query.keys() <= set(_S3_OPTIONS) if uri.scheme == "s3" else not (query or uri.username)
+    if not is_understood:
+        raise InputError(
+            f"{root.name}: the URI of a Delta table may hold only an S3 login and {', '.join(_S3_OPTIONS)}; "
+            "give other settings in the environment"
+        )
+    options = {
+        "aws_access_key_id": unquote(uri.username or ""),
+        "aws_secret_access_key": unquote(uri.password or ""),
+        "aws_region": query.get("region", ""),
+    }
+    if endpoint := query.get("endpoint_override"):
+        url = endpoint if "://" in endpoint else f"{query.get('scheme', 'https')}://{endpoint}"
+        options["aws_endpoint_url"] = url
+        options["aws_allow_http"] = str(url.startswith("http://")).lower()
+    return {name: value for name, value in options.items() if value}

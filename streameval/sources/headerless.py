@@ -1,0 +1,79 @@
+"""Delimited text whose first line is already a row. Its columns are named 1, 2, and so on."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from streameval.core.errors import InputError, quoted
+from streameval.sources import cells
+from streameval.sources.dialect import Dialect, flag
+from streameval.sources.first_lines import FirstLines, Record
+
+_SAMPLE_ROWS = 100
+
+
+def column_names(count: int) -> list[str]:
+    return [str(at + 1) for at in range(count)]
+
+
+def is_data(row: Sequence[str]) -> bool:
+    """Whether it holds a number, and otherwise only missing values."""
+    known = [cell for cell in row if cell not in cells.MISSING]
+    return bool(known) and all(map(_is_number, known))
+
+
+def starts_with_data(lines: FirstLines, dialect: Dialect) -> bool:
+    """Whether the first row is all numbers, or has numbers in just the columns where the second has."""
+    rows = [record.cells for record in itertools.islice(lines.records(0, dialect), 2)]
+    numbers = [list(map(_is_number, row)) for row in rows]
+    return bool(rows) and (is_data(rows[0]) or (any(numbers[0]) and numbers[1:] == numbers[:1]))
+
+
+def first_row(
+    lines: FirstLines, dialects: Sequence[Dialect], wanted: Sequence[str], decimal: str | None, origin: str
+) -> tuple[Record, Dialect]:
+    """The first row, in the one dialect that parts the first rows into columns."""
+    top = 1 if lines.declared_delimiter else 0
+    if lines.declared_delimiter:
+        dialects = dialects[:1]
+    samples = {dialect: list(itertools.islice(lines.records(top, dialect), _SAMPLE_ROWS)) for dialect in dialects}
+    # What is a row of bare separators in one dialect is text in the others, so it is left out of them too.
+    top = max((sample[0].start for sample in samples.values() if sample), default=top)
+    samples = {dialect: [row for row in sample if row.start >= top] for dialect, sample in samples.items()}
+    if not all(samples.values()):
+        raise InputError(f"{origin}: no row was found at the start of the file")
+    if len(samples) > 1:
+        _settle_commas(samples, wanted, decimal, origin)
+
+    parting = [dialect for dialect, rows in samples.items() if len(rows[0].cells) > 1]
+    even = [dialect for dialect in parting if len({len(row.cells) for row in samples[dialect]}) == 1]
+    dialect, *others = even or parting or list(samples)[:1]
+    if others:
+        flags = " or ".join(flag("--delimiter", each.delimiter) for each in (dialect, *others))
+        raise InputError(f"{origin}: without a header, the delimiter is ambiguous; use {flags}")
+    return samples[dialect][0], dialect
+
+
+def _settle_commas(
+    samples: dict[Dialect, list[Record]], wanted: Sequence[str], decimal: str | None, origin: str
+) -> None:
+    """Takes the comma out of the choice if it is the decimal mark."""
+    by_comma = next((dialect for dialect in samples if dialect.delimiter == ","), None)
+    if by_comma is None:
+        return
+    for rows in [rows for dialect, rows in samples.items() if dialect != by_comma]:
+        with_commas = [cell for row in rows for cell in row.cells if "," in cell]
+        if not with_commas or not all(map(_is_number, with_commas)):
+            continue
+        if len(rows[0].cells) > 1 or decimal == ",":
+            del samples[by_comma]
+            return
+        is_one_column = all(len(row.cells) == 1 for row in rows)
+        if is_one_column and decimal is None and set(wanted) == {"1"} and not any("." in cell for cell in with_commas):
+            raise InputError(
+                f"{origin}: {quoted(with_commas[0])} may be one number or two cells; use --decimal , or --delimiter ,"
+            )
+
+
+def _is_number(cell: str) -> bool:
+    return any(re.match(pattern, cell) for pattern in (cells.NUMBER, cells.COMMA_NUMBER, cells.grouped(".", ",")))

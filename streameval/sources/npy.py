@@ -1,0 +1,87 @@
+"""NumPy's .npy files. They are memory-mapped, which never unpickles anything."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streameval.core.arrays import to_arrow
+from streameval.core.errors import InputError, quoted, warn
+from streameval.sources.chunks import Need, Piece
+from streameval.sources.files import File
+from streameval.sources.frames import batch_chunks
+from streameval.sources.names import needed_paths
+
+NEEDS_DISK = "a NumPy array is memory-mapped, so save it to a local file and pass that path"
+
+# A matrix of many classes gets fewer rows a chunk, so that a chunk takes at most 32 MB as float64.
+_CHUNK_VALUES = 1 << 22
+_ARROW_TIME_UNITS = ("D", "s", "ms", "us", "ns")
+
+
+def npy_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+    array = _mapped(file)
+    columns = {name: array[name] for name in array.dtype.names or ()} or {PurePath(file.path).stem: array}
+    for name, values in columns.items():
+        _check(values, f"{file.name}, column {quoted(name)}")
+    paths = needed_paths(_batch(columns, 0, 0).schema, needs, optional, file.name)
+    width = max(array[:1].size, 1)
+    rows = min(chunk_rows, max(_CHUNK_VALUES // width, 1))
+    row_size = (file.size or 0) / max(len(array), 1)
+
+    def piece(first: int) -> Piece:
+        yield from batch_chunks(_batch(columns, first, first + rows), paths, file.name, first, rows, row_size)
+
+    return map(piece, range(0, len(array), rows))
+
+
+def _mapped(file: File) -> NDArray[Any]:
+    if not file.is_on_disk:
+        raise InputError(f"{file.name}: {NEEDS_DISK}")
+    try:
+        array = np.lib.format.open_memmap(file.path, mode="r")
+    except (ValueError, OverflowError, SyntaxError, TokenError) as error:
+        if "Python objects" in str(error):
+            raise InputError(
+                f"{file.name}: it holds pickled Python objects, which are never loaded; "
+                "save the array as numbers or text, with astype(float) or astype(str)"
+            ) from None
+        raise InputError(f"{file.name}: the file is cut off or damaged ({error})") from None
+    if (end := array.offset + array.nbytes) < (file.size or 0):
+        warn(f"{file.name}: the array ends at byte {end:,}; any arrays that were saved after it are not counted")
+    return np.asarray(array)
+
+
+def _check(values: NDArray[Any], place: str) -> None:
+    if values.ndim not in (1, 2) or values.shape[1:] == (0,):
+        raise InputError(f"{place}: the shape is {values.shape}, but must be (rows,) or (rows, classes)")
+    if values.dtype.kind not in "biufSUM":
+        raise InputError(f"{place}: it holds {values.dtype}, but must hold real numbers, booleans, text or times")
+
+
+def _batch(columns: Mapping[str, NDArray[Any]], first: int, end: int) -> pa.RecordBatch:
+    return pa.record_batch([_column(values[first:end]) for values in columns.values()], list(columns))
+
+
+def _column(values: NDArray[Any]) -> pa.Array:
+    """A matrix becomes a list a row, as Parquet would hold it. Shape (n, 1) is a plain column."""
+    flat = _values(values.reshape(-1))
+    return flat if values.shape[1:] in ((), (1,)) else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+
+
+def _values(values: NDArray[Any]) -> pa.Array:
+    kind = values.dtype.kind
+    if kind == "b":
+        return to_arrow(values.view(np.uint8)).cast(pa.bool_())
+    if kind == "f" and values.itemsize not in (4, 8):
+        return to_arrow(values.astype(np.float64))
+    if kind in "iuf":
+        return to_arrow(values)
+    if kind == "M" and np.datetime_data(values.dtype)[0] not in _ARROW_TIME_UNITS:
+        return pa.array(values.astype("M8[us]"))
+    array = pa.array(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
+    return array.cast(pa.string()) if kind == "S" else array

@@ -1,0 +1,177 @@
+"""An accumulator as a ``torchmetrics.Metric``.
+
+The rows live in the accumulator, and no state is declared with ``add_state``. So ``.to()`` cannot round them, and a
+``MetricCollection``, which groups metrics whose declared states look alike, never groups two of these. In return this
+class does what torchmetrics would do with such states: reset, sync, merge, save and load. The underscore names that it
+shares with its base class are torchmetrics' hooks and caches; Lightning reads `_forward_cache` too.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from streameval import storage
+from streameval.core.accumulator import Accumulator, cells_of
+from streameval.core.errors import ArgumentsError, MergeError, quoted
+from streameval.core.extras import require
+from streameval.core.fields import Better
+from streameval.core.readings import Measure
+from streameval.jobs.torch import all_reduce
+from streameval.torch.names import checked_names, numbers_named, own_accumulator
+from streameval.torch.shapes import as_rows
+
+torch = require("torch", "torch")
+torchmetrics = require("torchmetrics", "torch")
+
+# The key in a checkpoint. Its value is a tensor of bytes, which ``torch.load`` accepts under `weights_only`.
+_STATE = "state"
+
+F = TypeVar("F")
+
+
+def _uncompiled(method: F) -> F:
+    """``torch.compile`` would replace NumPy's operations with its own, whose arrays the kernel refuses."""
+    return cast(F, torch.compiler.disable(method))
+
+
+class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
+    """One number of an accumulator's result as a tensor, or several as a dict of tensors.
+
+    Args:
+        accumulator: An empty one, of which the metric keeps its own copy as `accumulator`.
+        names: As a rule names them: "auc", "macro.f1" or "recall@0.5". A list gives a dict.
+        process_group: The ranks that `compute` merges; by default, all.
+        sync_on_compute: False scores each rank's rows alone.
+        compute_with_cache: Whether `compute` repeats its answer, without a sync, until this rank's next `update`.
+    """
+
+    is_differentiable = False
+    full_state_update = False
+
+    def __init__(
+        self,
+        accumulator: Accumulator[Any],
+        names: str | Iterable[str],
+        *,
+        process_group: Any = None,
+        sync_on_compute: bool = True,
+        compute_with_cache: bool = True,
+    ) -> None:
+        super().__init__(
+            process_group=process_group, sync_on_compute=sync_on_compute, compute_with_cache=compute_with_cache
+        )
+        # This rank's rows.
+        self.accumulator = own_accumulator(accumulator)
+        # Every rank's rows, between `sync` and `unsync`.
+        self._synced: Accumulator[Any] | None = None
+        self._names = checked_names(names, self.accumulator)
+        self._gives_dict = not isinstance(names, str)
+        self._is_saved = False
+        # A compute group that is declared by hand raises the update count of its members, but gives them no rows.
+        self._has_own_updates = False
+
+    @property
+    def higher_is_better(self) -> bool | None:
+        """None if the names disagree, or if neither direction is better."""
+        about = cells_of(self.accumulator).kind.about
+        directions = {about.field(Measure.parse(name).name).better for name in self._names}
+        return directions == {Better.HIGHER} if directions in ({Better.HIGHER}, {Better.LOWER}) else None
+
+    @_uncompiled
+    def update(self, preds: Any, target: Any = None, **columns: Any) -> None:
+        """Add a batch: (N, ...) for one value a row, and (N, C, ...) for classes, labels or quantiles.
+
+        `columns` are the accumulator's further arguments, such as `weight` or `by`, for each row or each sample.
+        """
+        self._has_own_updates = True
+        self.accumulator.update(**self._rows(preds, target, columns))
+
+    @_uncompiled
+    def forward(self, preds: Any, target: Any = None, **columns: Any) -> Any:
+        """Add a batch, and return the value of that batch alone on this rank."""
+        self.update(preds, target, **columns)
+        batch = self.accumulator.empty().update(**self._rows(preds, target, columns))
+        self._forward_cache = self._tensors(batch)
+        return self._forward_cache
+
+    @_uncompiled
+    def compute(self) -> Any:
+        """The value of all rows so far. In a process group every rank must call this, even one without rows."""
+        if self.update_called and not self._has_own_updates:
+            raise ArgumentsError("this metric cannot share another's rows; take it out of compute_groups")
+        return self._tensors(self._scored)
+
+    @_uncompiled
+    def result(self, *, confidence: float = 0.95) -> Any:
+        """The accumulator's whole result, with bounds, intervals, notes and plots. It syncs as `compute` does."""
+        should_sync = self.sync_on_compute and self._synced is None
+        with self.sync_context(should_sync=should_sync, should_unsync=should_sync):
+            scored = self._scored
+        return scored.compute(confidence=confidence)
+
+    def reset(self) -> None:
+        super().reset()
+        self.accumulator.reset()
+        self._synced = None
+        self._has_own_updates = False
+
+    def merge_state(self, incoming_state: "Metric") -> None:
+        """Add the rows of another metric, which stays as it is."""
+        if not isinstance(incoming_state, Metric):
+            raise MergeError(f"merge_state takes another streameval.torch.Metric, not {quoted(incoming_state)}")
+        self._replace_rows(self.accumulator + incoming_state.accumulator)
+
+    def unsync(self, should_unsync: bool = True) -> None:
+        super().unsync(should_unsync)
+        if should_unsync:
+            self._synced = None
+
+    def persistent(self, mode: bool = False) -> None:
+        """Whether `state_dict` holds the rows so far. As with any of torchmetrics' metrics, at first it does not."""
+        self._is_saved = mode
+
+    def state_dict(self, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> Any:
+        destination = super().state_dict(destination=destination, prefix=prefix, keep_vars=keep_vars)
+        if self._is_saved:
+            destination[prefix + _STATE] = torch.from_numpy(np.frombuffer(self._scored.to_bytes(), np.uint8).copy())
+        return destination
+
+    def extra_repr(self) -> str:
+        return f"{self.accumulator!r}, {self._names if self._gives_dict else self._names[0]!r}"
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        if prefix + _STATE in state_dict:
+            saved = storage.from_bytes(state_dict.pop(prefix + _STATE).numpy(force=True).tobytes())
+            # The merge refuses a state that has other settings.
+            self._replace_rows(self.accumulator.empty().merge(saved))
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+    def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
+        self._synced = all_reduce(self.accumulator, process_group or self.process_group)
+
+    @property
+    def _scored(self) -> Accumulator[Any]:
+        return self.accumulator if self._synced is None else self._synced
+
+    def _replace_rows(self, accumulator: Accumulator[Any]) -> None:
+        self.reset()
+        self.accumulator = accumulator
+        self._update_count = 1
+        self._has_own_updates = True
+
+    def _rows(self, preds: Any, target: Any, columns: dict[str, Any]) -> dict[str, Any]:
+        kind = cells_of(self.accumulator).kind
+        names = list(kind.inputs)[:2]
+        positional = [preds] if target is None else [preds, target]
+        if len(positional) != len(names):
+            found = "no target" if target is None else "a target too"
+            raise ArgumentsError(f"this accumulator takes {' and '.join(names)}, but got {found}")
+        return as_rows(kind, columns | dict(zip(names, positional, strict=True)), matrix_axis=1)
+
+    def _tensors(self, accumulator: Accumulator[Any]) -> Any:
+        # Apple's GPUs have no float64.
+        dtype = torch.float32 if self.device.type == "mps" else torch.float64
+        numbers = numbers_named(self._names, accumulator.compute())
+        tensors = {name: torch.tensor(value, dtype=dtype, device=self.device) for name, value in numbers.items()}
+        return tensors if self._gives_dict else tensors[self._names[0]]

@@ -1,0 +1,193 @@
+"""The kernel's own skipping of rows and reading of codes must give the bytes and the errors that `prepare` gives."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import streameval as se
+from streameval import kernel
+from streameval.core import cells
+from streameval.core.accumulator import cells_of
+
+ROWS = 1301
+
+
+def with_nulls(values, rng, share):
+    """As Arrow holds a slice of a longer column, with the old values still under the nulls."""
+    return pa.array(np.r_[values[:3], values], mask=rng.random(len(values) + 3) < share)[3:]
+
+
+def with_nans(values, rng, share):
+    return np.where(rng.random(len(values)) < share, np.nan, values)
+
+
+def as_dictionary(codes, words, rng, share, index_type):
+    """Each chunk has its words in another order, and one that no row has."""
+    order = rng.permutation(len(words))
+    dictionary = pa.array([*np.array(words, object)[order], "unused"])
+    return pa.DictionaryArray.from_arrays(with_nulls(order.argsort()[codes].astype(index_type), rng, share), dictionary)
+
+
+NUMBERS = {
+    "NaN": with_nans,
+    "nulls": with_nulls,
+    "float32": lambda values, rng, share: with_nulls(with_nans(values, rng, share).astype("f4"), rng, share),
+    "strided": lambda values, rng, share: with_nans(values, rng, share).repeat(2)[::2],
+}
+WORDS = ["0", "1", "2", " 1", "", None]
+# Codes from 0 to 5, of which 2 is ignored.
+LABELS = {
+    **{
+        name: lambda codes, rng, share, name=name: with_nulls((codes % 3).astype(name), rng, share)
+        for name in ("bool", "uint8", "int8", "int16", "int32", "int64", "float32")
+    },
+    "NaN": lambda codes, rng, share: with_nans(codes % 3, rng, share),
+    "text": lambda codes, rng, share: pa.array(np.array(WORDS, object)[codes]),
+    "int8 codes": lambda codes, rng, share: as_dictionary(codes, WORDS, rng, share, "int8"),
+    "uint32 codes": lambda codes, rng, share: as_dictionary(codes, WORDS, rng, share, "uint32"),
+}
+
+
+def wrapped(accumulator, wrapper):
+    if "sliced" in wrapper:
+        accumulator = se.Sliced(accumulator)
+    return se.Windowed(accumulator, size="1h") if "windowed" in wrapper else accumulator
+
+
+def extras(wrapper, rng, share):
+    found = {}
+    if "weighted" in wrapper:
+        found["weight"] = with_nulls(rng.choice([0, 1e-40, 0.5, 1, 3, 3, np.nan], ROWS), rng, share)
+    if "sliced" in wrapper:
+        found["by"] = rng.integers(3, size=ROWS)
+    if "windowed" in wrapper:
+        seconds = with_nulls(rng.integers(1_700_000_000, 1_700_010_000, ROWS), rng, share)
+        found["time"] = seconds.cast(pa.timestamp("s", "UTC"))
+    return found
+
+
+def outcome(accumulator, chunks):
+    errors = []
+    for columns, named in chunks:
+        try:
+            accumulator.update(*columns, **named)
+        except se.InputError as error:
+            errors.append(str(error))
+    return accumulator.to_bytes(), errors
+
+
+@pytest.fixture
+def both_ways(monkeypatch):
+    """Requires one outcome. Returns the errors, and how many chunks went through `prepare` on the quick way."""
+
+    def compare(accumulator, chunks):
+        prepared, kind = [], type(cells_of(accumulator).kind)
+        with monkeypatch.context() as patch:
+            patch.setattr(cells, "MIN_SIFTED_ROWS", 10**9)
+            expected = outcome(accumulator.empty(), chunks)
+        with monkeypatch.context() as patch:
+            prepare = kind.prepare
+            patch.setattr(kind, "prepare", lambda *given: prepared.append(1) or prepare(*given))
+            assert outcome(accumulator.empty(), chunks) == expected
+        return expected[1], len(prepared)
+
+    return compare
+
+
+WRAPPERS = ["plain", "weighted", "sliced", "weighted sliced windowed"]
+SHARES = [0.01, 0, 0.001, 0.5, 1]
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("labels", LABELS)
+@pytest.mark.parametrize("higher_is_positive", [True, False])
+def test_binary(both_ways, wrapper, labels, higher_is_positive):
+    rng = np.random.default_rng(0)
+    chunks = [
+        (
+            (form(rng.random(ROWS), rng, share), LABELS[labels](rng.integers(6, size=ROWS), rng, share)),
+            extras(wrapper, rng, share),
+        )
+        for share, form in zip(SHARES, [*NUMBERS.values(), with_nulls], strict=True)
+    ]
+    accumulator = se.BinaryAccumulator(ignore_labels=[2], higher_is_positive=higher_is_positive)
+    assert both_ways(wrapped(accumulator, wrapper), chunks) == ([], 1)
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("labels", LABELS)
+def test_predicted_classes(both_ways, wrapper, labels):
+    rng = np.random.default_rng(1)
+    chunks = [
+        ([LABELS[labels](rng.integers(6, size=ROWS), rng, share) for _ in range(2)], extras(wrapper, rng, share))
+        for share in SHARES
+    ]
+    accumulator = se.MulticlassAccumulator(classes=[2, 0, 1], ignore_labels=[1])
+    assert both_ways(wrapped(accumulator, wrapper), chunks) == ([], 0)
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize("form", NUMBERS)
+def test_regression(both_ways, wrapper, form):
+    rng = np.random.default_rng(2)
+    chunks = [
+        (
+            (NUMBERS[form](rng.normal(size=ROWS), rng, share), with_nulls(rng.integers(9, size=ROWS), rng, share)),
+            extras(wrapper, rng, share),
+        )
+        for share in SHARES
+    ]
+    assert both_ways(wrapped(se.RegressionAccumulator(), wrapper), chunks) == ([], 0)
+
+
+def test_counts_are_those_of_the_rows():
+    rng = np.random.default_rng(3)
+    scores, labels = with_nans(rng.random(ROWS), rng, 0.1), with_nans(rng.integers(2, size=ROWS), rng, 0.1)
+    result = se.BinaryAccumulator().update([0.5], [0]).update(scores, labels).compute()
+    assert result.skipped == np.isnan(scores + labels).sum()
+    assert result.positives == (labels[~np.isnan(scores)] == 1).sum()
+
+
+def test_classes_are_learned_and_counted_after_weights_and_probabilities(both_ways):
+    rng = np.random.default_rng(4)
+    chunks = [(rng.integers(-5, top, (2, ROWS)), {}) for top in (0, 0, 3, 3)]
+    chunks += [(chunks[0][0], {"weight": rng.random(ROWS) / 3}), chunks[0]]
+    assert both_ways(se.MulticlassAccumulator(), chunks) == ([], 2)
+    classes = rng.integers(2, size=ROWS)
+    chunks = [((np.full((ROWS, 2), 0.5), classes), {}), ((classes, classes), {})]
+    assert both_ways(se.MulticlassAccumulator(classes=2), chunks) == ([], 1)
+
+
+def test_two_spellings_of_a_learned_class_still_get_their_warning():
+    accumulator = se.MulticlassAccumulator().update(*[pa.array(["250.0", "a"] * ROWS)] * 2)
+    with pytest.warns(UserWarning, match="250.00"):
+        accumulator.update(*[pa.array(["250.00", "a"] * ROWS)] * 2)
+
+
+@pytest.mark.parametrize("missing", ["skip", "error"])
+@pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.MulticlassAccumulator, se.RegressionAccumulator])
+@pytest.mark.parametrize("wrapper", ["plain", "sliced"])
+def test_errors_are_the_same_and_change_nothing(both_ways, kind, missing, wrapper):
+    rng = np.random.default_rng(5)
+    clean = {name: rng.integers(2, size=ROWS).astype(float) for name in ("prediction", "actual")}
+    clean |= extras(wrapper, rng, 0)
+    chunks = [((), clean), ((), clean | {"actual": clean["actual"][1:]})]
+    for name in ("prediction", "actual", "weight"):
+        for value in (np.nan, -1, 0.5, 7, 1e70, -np.inf):
+            spoilt = clean.get(name, np.ones(ROWS)).copy()
+            spoilt[-2] = value
+            masking = np.where(np.arange(ROWS) == ROWS - 2, 0, 1.0)
+            chunks += [((), clean | {name: spoilt}), ((), clean | {"weight": masking} | {name: spoilt})]
+    errors, _ = both_ways(wrapped(kind(missing=missing), wrapper), chunks)
+    assert len(errors) > 6
+
+
+def test_the_kernel_refuses_columns_that_it_could_read_past():
+    values, flags = np.zeros(4), np.zeros(3, np.uint8)
+    for sieve in (
+        (values[1:], None, 1, None),
+        (values, np.zeros(3, bool), 1, None),
+        (values, None, 1, (0, flags, flags[1:])),
+    ):
+        with pytest.raises(ValueError, match=r"column|codebook"):
+            kernel.sift(4, [sieve], False, None, False)

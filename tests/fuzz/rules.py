@@ -1,0 +1,97 @@
+"""The rules of gates and of alerts, on a result of each shape."""
+
+import functools
+
+import numpy as np
+
+import streameval as se
+from streameval.grouping.windowed import timeline_of
+from streameval.monitor.alarms import Alarm, Topic
+from streameval.monitor.outlook import Outlook
+from streameval.monitor.references import references_from
+from streameval.monitor.scoring import series_of
+from streameval.rules import Rule
+
+START = 1_714_521_600
+ROWS = np.arange(24)
+SCORES, LABELS = (ROWS * 7 % 24 + 0.5) / 24, ROWS % 3 == 0
+PAIRS = np.column_stack([SCORES, 1 - SCORES])
+KEYS = {"shop": np.array(["a", "b"])[ROWS % 2], "band": np.array(["(0, 2]", "x=y"])[ROWS // 2 % 2]}
+HOURS = {"time": START + ROWS * 400, "time_unit": "s"}
+
+
+def hourly(prototype):
+    return se.Windowed(se.Sliced(prototype), size="1h")
+
+
+@functools.cache
+def results():
+    extra = ["huber@2", "tweedie_deviance@1.5"]
+    accumulators = [
+        se.BinaryAccumulator(max_buckets=16).update(np.linspace(0, 1, 99), np.arange(99) % 3 == 0),
+        se.Sliced(se.RegressionAccumulator(quantiles=[0.5], extra=extra)).update(SCORES, ROWS, by=KEYS),
+        se.Windowed(se.MulticlassAccumulator(classes=["a", 1])).update(["a"], [1], time=["1969-12-31T23:59:59Z"]),
+        se.MeanAccumulator(quantiles=[0.5]).update([1, 2]),
+        hourly(se.BinaryAccumulator(thresholds=[0.1, 0.5])).update(SCORES, LABELS, by=KEYS, **HOURS),
+        se.Sliced(se.MultilabelAccumulator(["toxic", "a@b"])).update(PAIRS, PAIRS > 0.3, by=KEYS),
+        se.ForecastAccumulator([0.25, 0.75]).update(np.sort(PAIRS), SCORES),
+        se.RankingAccumulator(k=[1, 2]).update(SCORES, ROWS % 3, group=ROWS // 4),
+        se.Sliced(se.Clustered(se.BinaryAccumulator())).update(SCORES, LABELS, by=KEYS, cluster=ROWS),
+    ]
+    reference = se.BinaryAccumulator().update(SCORES, LABELS)
+    drift = se.drift(reference, se.ScoreAccumulator().update(SCORES**2))
+    return [*(accumulator.compute() for accumulator in accumulators), drift]
+
+
+@functools.cache
+def outlooks():
+    """What a monitor's alerts read, against a reference that moves and against a fixed one."""
+    accumulator = hourly(se.BinaryAccumulator())
+    metrics, scores = series_of(accumulator)
+    metrics.accumulator.update(SCORES, LABELS, by=KEYS, **HOURS)
+    scores.accumulator.update(SCORES, by=KEYS, **HOURS)
+    spans = START + np.array([[0, 3600], [3600, 7200]])
+    fixed = se.Sliced(se.BinaryAccumulator()).update(SCORES**2, LABELS, by=KEYS)
+    references = [references_from(given, timeline_of(accumulator), 0.95) for given in ("1h", fixed)]
+    return [Outlook(metrics, scores, each, spans, 0.95) for each in references]
+
+
+def verdicts_on(text, place):
+    if place < len(results()):
+        parsed = Rule.parse(text)
+        parsed.validate(results()[place], KEYS)
+        return [parsed.verdicts(results()[place])]
+    alarm, outlook = Alarm.parse(text), outlooks()[place - len(results())]
+    alarm.validate(outlook, KEYS)
+    return [] if alarm.topic is Topic.HEALTH else alarm.verdicts(outlook)
+
+
+def rule(data):
+    """The first byte picks what the rule is about: 0 to 9 are results, and 10 and 11 are monitors."""
+    place = sum(data[:1]) % (len(results()) + len(outlooks()))
+    for verdicts in verdicts_on(data[1:].decode(errors="surrogateescape"), place):
+        assert not (verdicts.is_true & verdicts.is_false).any()
+        for check in verdicts.checks(np.arange(len(verdicts.is_true))):
+            assert check.verdict in (None, check.rule.holds_for(check.value))
+
+
+SEEDS = [
+    bytes([place]) + text.encode()
+    for place, texts in enumerate(
+        [
+            ["recall@0.1 >= 0.9", "auc_ci_low<1e-3"],
+            ["quantile@0.5 == 1", "huber@2 < 1", "ratio.tweedie_deviance@1.5 > 0.8", "gap.mae[band=(0, 2]] < 1"],
+            ["overall.macro.f1 != 0", "f1@a>0"],
+            ["mean_ci_low > 0"],
+            ["overall.gap.auc <= 0.05", "ratio.neg_rate[shop=a]@0.5 >= 0.8", "windows.group_auc > 0", "expired < 1"],
+            ["auc@toxic >= 0.9", "gap.recall@a@b@0.5 < 1", "slices.macro.auc[shop=a,band=x=y] > 0"],
+            ["pinball@0.25 < 1"],
+            ["ndcg@2 > 0.5"],
+            ["recall_ci_low@0.5 > 0", "gap.auc < 1"],
+            ["psi < 0.25", "estimated.recall@0.5 > 0.6"],
+            ["change.auc < -0.03", "drift.ks > 0.1", "ratio.scores.mean < 0.8", "silence > 600"],
+            ["gap.estimated.recall@0.5 > 0.1", "gap.change.auc[shop=b] > 0", "overall.scores.n < 100", "js > 0.1"],
+        ]
+    )
+    for text in texts
+]

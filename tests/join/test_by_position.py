@@ -1,0 +1,84 @@
+"""Labels joined row by row."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import streameval as se
+
+FLAGS = ("--by-position", "--prediction", "p", "--actual", "y")
+
+
+def joined(source, labels, accumulator=None, **arguments):
+    accumulator = accumulator or se.BinaryAccumulator()
+    return se.accumulate(source, accumulator, labels=labels, by_position=True, prediction="p", actual="y", **arguments)
+
+
+@pytest.fixture
+def rows():
+    random = np.random.default_rng(0)
+    n = 600_000
+    return pd.DataFrame({"p": random.integers(0, 1024, n) / 1024, "y": random.integers(0, 2, n), "k": np.arange(n) % 7})
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_sides_that_are_cut_differently_stay_in_step(rows, threads):
+    rows[["p"]].to_csv("a.csv", index=False)
+    rows[["y", "k"]][:250_001].to_parquet("b1.parquet", row_group_size=70_001)
+    rows[["y", "k"]][250_001:].to_parquet("b2.parquet")
+    total = joined("a.csv", "b*.parquet", se.Sliced(se.BinaryAccumulator()), by="k", threads=threads)
+    assert total == se.Sliced(se.BinaryAccumulator()).update(rows.p, rows.y, by={"k": rows.k})
+
+
+def test_a_side_may_fill_one_array_again_and_again(rows):
+    def batches():
+        labels = np.empty(200, np.int64)
+        for start in range(0, len(rows), 200):
+            labels[:] = rows.y[start : start + 200]
+            yield {"y": labels}
+
+    assert joined(rows[["p"]], batches()) == se.BinaryAccumulator().update(rows.p, rows.y)
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(3, 300_000), (300_000, 299_999), (2, 0)])
+def test_different_lengths_are_an_error(ours, theirs):
+    with pytest.raises(se.InputError, match=f"the data has {ours:,} rows, but the labels has {theirs:,}"):
+        joined({"p": np.zeros(ours)}, {"y": np.zeros(theirs)})
+
+
+def test_an_error_names_the_line_on_each_side(rows):
+    rows.loc[400_000, "y"] = 2
+    rows[["p"]].to_parquet("a.parquet")
+    rows[["y"]].to_csv("b.csv", index=False)
+    with pytest.raises(se.InputError, match=r"a.parquet, row 400,001, with b.csv, line 400,002, column 'y'"):
+        joined("a.parquet", "b.csv")
+
+
+def test_bare_predictions_meet_a_test_set_that_has_a_header(cli):
+    Path("a.txt").write_text("0.1\n0.4\n0.35\n0.8\n")
+    Path("b.csv").write_text("x,y\n5,0\n6,0\n7,1\n8,1\n")
+    found = cli(
+        "binary",
+        "a.txt",
+        "--no-header",
+        "--labels",
+        "b.csv",
+        "--by-position",
+        "--prediction",
+        "1",
+        "--actual",
+        "y",
+        "--json",
+    ).json
+    assert (found["auc"], found["join"]) == (0.75, {"matched": 4, "unlabelled": 0, "unused_labels": 0})
+
+
+def test_a_format_for_standard_input_leaves_the_labels_their_own():
+    pd.DataFrame({"y": [0, 1]}).to_parquet("b.parquet")
+    line = [sys.executable, "-m", "streameval", "binary", "-", "--format", "jsonl", "--labels", "b.parquet", *FLAGS]
+    done = subprocess.run([*line, "--require", "auc == 1"], input=b'{"p": 0.1}\n{"p": 0.7}\n', capture_output=True)
+    assert done.returncode == 0, done.stderr

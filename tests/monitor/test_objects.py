@@ -1,0 +1,65 @@
+"""A log in a bucket, against moto's server on loopback."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import streameval as se
+from streameval.monitor.logs import objects
+from tests.monitor.rig import batch, events, text, wait_for
+from tests.monitor.test_file_sets import FORMATS
+from tests.sources.s3_server import SECRET, serving
+
+pytestmark = pytest.mark.s3
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def put(server, rig, tmp_path):
+    """Writes an object in a folder that the rig follows."""
+    rig.log = server.uri(f"bucket/{tmp_path.name}/")
+    return lambda name, body: server.client.put_object(Bucket="bucket", Key=f"{tmp_path.name}/{name}", Body=body)
+
+
+def test_each_object_counts_once(put, read, rig):
+    for number, ending in enumerate(["jsonl", "csv.gz", "parquet"]):
+        put(f"hour={number}/part.{ending}", FORMATS[ending](events(20, 20 * number)))
+        assert read() == batch(events(20 * number + 20))
+    put("copy.jsonl", text(*events(20)))
+    assert read() == batch(events(60))
+    assert not any(SECRET[:6].encode() in path.read_bytes() for path in rig.state.iterdir())
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "parquet"])
+@pytest.mark.parametrize("after", [events(30), events(20, 50)], ids=["longer", "other"])
+def test_an_object_that_changes_is_not_counted_again(put, read, caplog, ending, after):
+    put(f"day.{ending}", FORMATS[ending](events(20)))
+    read()
+    put(f"day.{ending}", FORMATS[ending](after))
+    assert read() == batch(events(20))
+    assert f"day.{ending} has changed since it was counted" in caplog.text
+
+
+def test_a_running_monitor_lists_the_bucket_again(put, rig, monkeypatch):
+    monkeypatch.setattr(objects, "LIST_SECONDS", 0)
+    put("1.csv", FORMATS["csv"](events(20))[:-1])
+    with rig.monitor() as monitor, ThreadPoolExecutor() as pool:
+        running = pool.submit(monitor.run)
+        try:
+            wait_for(lambda: monitor.accumulator() == batch(events(20)), 20)
+            put("2.csv", FORMATS["csv"](events(20, 20)))
+            wait_for(lambda: monitor.accumulator() == batch(events(40)), 20)
+        finally:
+            monitor.stop()
+    running.result()
+
+
+def test_an_object_that_is_not_there(server, rig):
+    rig.log = server.uri("bucket/absent.jsonl")
+    with pytest.raises(se.InputError, match=r"s3://bucket/absent\.jsonl: there is no such object"):
+        rig.run()

@@ -1,0 +1,157 @@
+"""Text without a header, and columns parted by runs of spaces."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+import streameval as se
+from streameval.sources.chunks import Cell, Need
+from streameval.sources.names import UnknownColumnError
+from tests.sources.reading import KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal, warnings_of
+
+FIRST, SECOND = Need("1", Cell.NUMBER), Need("2", Cell.LABEL)
+NUMBERED = {"prediction": "1", "actual": "2"}
+SPACED = {"delimiter": "whitespace"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.25,0\n0.5,1\n1.75,1\n-2,0",
+        "\ufeff0.25\t0\r\n0.5\t1\r\n1.75\t1\r\n-2\t0\r\n",
+        "0,25;0\n0,5;1\n1,75;1\n-2,0;0\n",
+        '\n;\n"0.25" ; 0\n\n0.5;1\n1.75;1\n-2;0\n;\n',
+        "sep=:\n0.25:0\n0.5:1\n1.75:1\n-2:0\n",
+        "0.25|0|a, b\n0.5|1|c\n1.75|1|d\n-2|0|e\n",
+        '0.25,0,"a\nb"\n0.5,1,c\n1.75,1,d\n-2,0,e\n',
+    ],
+)
+def test_rows_without_a_header(write, text):
+    assert read(write(text), [FIRST, SECOND], header=False) == ROWS
+
+
+def test_several_files_without_a_header(write):
+    paths = [write("0.25,0\n0.5,1\n", "a.csv"), write(gzip.compress(b"1.75\t1\n-2\t0\n"), "b.tsv.gz")]
+    assert binary(paths, header=False, prediction=1, actual=2).to_bytes() == expected().to_bytes()
+
+
+def test_one_column_without_a_header(write):
+    assert read(write("0.25\nNA\n1\n"), [FIRST], header=False) == [(0.25,), (None,), (1,)]
+    assert read(write("big cat\ndog\n"), [Need("1", Cell.LABEL)], header=False) == [("big cat",), ("dog",)]
+
+
+def test_a_comma_between_digits_may_be_either(write):
+    path = write("0,5\n1,0\n")
+    assert read(path, [FIRST], header=False, decimal=",") == [(0.5,), (1,)]
+    assert read(path, [FIRST], header=False, delimiter=",") == [(0,), (1,)]
+    assert read(path, [FIRST, SECOND], header=False) == [(0, 5), (1, 0)]
+    with pytest.raises(se.InputError, match="'0,5' may be one number or two cells"):
+        read(path, [FIRST], header=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("0.5,1\n\nhigh,0\n", ["line 3", "'high' is not a number"]),
+        ("0.5,1\n0.5,1,1\n", ["line 2", "expected 2 cells, as in the first row"]),
+        ("0.5,1;a\n0.5,1;b\n0.5,x;c\n", ["ambiguous", "--delimiter , or --delimiter ';'"]),
+        ("0.5 1\n", ["no column '2'", "--delimiter whitespace"]),
+        ("0.5\n", ["no column '2'", "counted from 1"]),
+        ("Made at noon\n0.5,1\n", ["the first row is 'Made at noon'"]),
+        (",,\n", ["no row"]),
+    ],
+)
+def test_errors_without_a_header(write, text, parts):
+    refusal(write(text), *parts, header=False, **NUMBERED)
+
+
+@pytest.mark.parametrize("columns", [NUMBERED, {}])
+@pytest.mark.parametrize("text", ["0.5,0\n0.25,1\n", "0,5;0\n", "0.5,cat\n0.25,dog\n", "0.5 0\n", "0,0\n1,2\n2,2\n"])
+def test_a_first_line_of_data_names_the_flag(write, text, columns):
+    with pytest.raises(UnknownColumnError, match="--no-header"):
+        binary(write(text), **columns)
+
+
+def test_a_real_header_does_not_name_the_flag(write):
+    assert "--no-header" not in refusal(write("p,2024\n0.5,1\n"), "no column 'score'")
+
+
+def test_a_header_of_numbers_is_doubted_unless_pandas_wrote_it(write):
+    assert warnings_of(write(",0,1\n0,0.5,1\n"), prediction="0", actual="1")[1] == []
+    (warning,) = warnings_of(write("2,1\n1,0.5\n"), **NUMBERED)[1]
+    assert "line 1" in warning
+    assert "--no-header" in warning
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "score label\n0.25 0\n0.5 1\n1.75 1\n-2 0",
+        "  score \t label  \r\n   0.25\t0 \r\n \r\n\t0.5    1\r\n1.75 1\t\r\n-2 0  \r\n  ",
+        "The score and the label\n\nscore  label\n-----  -\n0.25 0\n0.5 1\n1.75 1\n-2 0\n",
+        "#score label\n0.25 0\n0.5 1\n1.75 1\n-2 0\n",
+        "# score label\n1 0.25 0\n2 0.5 1\n3 1.75 1\n4 -2 0\n",
+        "score label\n0,25 0\n0,5 1\n1,75 1\n-2 0\n",
+        '"score" "label"\n"1" 0.25 0\n"2" 0.5 1\n"3" 1.75 1\n"a b" -2 0\n',
+        '"score"\t"label"\n "0.25"\t"0" \n0.5 1\n \n1.75 1\n-2 0',
+    ],
+)
+def test_columns_parted_by_spaces(write, text):
+    assert read(write(text), **SPACED) == ROWS
+
+
+def test_what_numpy_saves(tmp_path):
+    np.savetxt(tmp_path / "a.txt", ROWS, header="score label")
+    np.savetxt(tmp_path / "b.txt", ROWS, fmt="%8.3f")
+    assert read(tmp_path / "a.txt", **SPACED) == ROWS
+    assert read(tmp_path / "b.txt", [FIRST, SECOND], header=False, **SPACED) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("cell", "key", "options"),
+    [
+        ('"a  b\tc"', "a  b\tc", {}),
+        ('"a \n b"', "a \n b", {}),
+        ('"a "" b"', 'a " b', {}),
+        ('""', "", {}),
+        ('5"', '5"', {}),
+        (r'"a \" b\\"', 'a " b\\', {"escape": "\\"}),
+        ("'a b'", "a b", {"quote": "'"}),
+        ('"a', '"a', {"quote": "none"}),
+    ],
+)
+def test_quoted_cells_keep_their_spaces(write, cell, key, options):
+    path = write(f"score key label\n0.5  {cell}\t1\n0.25 {cell} 0\n")
+    assert read(path, [SCORE, KEY, LABEL], **SPACED, **options) == [(0.5, key, 1), (0.25, key, 0)]
+
+
+def test_lines_are_counted_across_slabs(write):
+    text = "key score label\n" + '\t"a \n b"   0.5  1 \n' * 150_000
+    assert binary(write(text), **SPACED).compute().n == 150_000
+    refusal(write(text + "c high 0\n"), "line 300,002", "'high' is not a number", **SPACED)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("score label\n0.5 1\n\n  0.5   1 2\n", ["line 4", "found 3 in '0.5 1 2'"]),
+        ("score label time\n0.5 1 2024-01-01 10:00\n", ["line 2", "expected 3 cells"]),
+        ('score label\n0.5 1\n0.5 "a b\n', ["line 3", "not closed"]),
+        ('score label\n0.5 "a \\" b"\n', ["line 2", "--escape"]),
+    ],
+)
+def test_errors_in_spaced_text_name_the_line(write, text, parts):
+    refusal(write(text), *parts, **SPACED)
+
+
+def test_rows_inside_stray_quotes_get_a_warning(write):
+    (warning,) = warnings_of(write('score label key\n0.5 1 "a\n0.5  0 b\n0.5 1 c"\n'), **SPACED)[1]
+    assert "line 2: a quoted cell holds what look like whole rows" in warning
+
+
+@pytest.mark.parametrize(
+    "header", ["score label", "Run 1, at noon\n  score   label", '"score" "label"', "# score label"]
+)
+def test_a_spaced_header_names_the_flag(write, header):
+    refusal(write(f"{header}\n0.5 1\n"), "--delimiter whitespace")
