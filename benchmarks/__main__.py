@@ -9,13 +9,26 @@ import sys
 from importlib.metadata import distributions
 from pathlib import Path
 
-SECTIONS = ("updates", "files", "large", "accuracy")
+SECTIONS = (
+    "updates",
+    "inputs",
+    "files",
+    "job",
+    "groups",
+    "joins",
+    "labels",
+    "rankings",
+    "large",
+    "accuracy",
+    "logs",
+    "training",
+)
 SCRIPTS = ("engines", "monitor")
 PEERS = {"numpy", "pyarrow", "scikit-learn", "polars", "polars-ds", "duckdb", "rapidstats", "river", "torchmetrics"}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS + SCRIPTS)}")
-parser.add_argument("--scale", type=float, default=1, help="multiplies the rows of the first four sections")
+parser.add_argument("--scale", type=float, default=1, help="multiplies the rows of every section but the last two")
 options = parser.parse_args()
 if unknown := set(options.sections) - {*SECTIONS, *SCRIPTS}:
     parser.error(f"there is no section {unknown.pop()}")

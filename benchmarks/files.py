@@ -4,7 +4,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -18,11 +18,11 @@ from tests import shapes
 COLUMNS = ("--prediction", "score", "--actual", "label")
 
 
-def write_parquet(path, n):
+def write_parquet(path, n, shape="ordinary"):
     schema = pa.schema({"score": pa.float64(), "label": pa.bool_()})
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         for at in range(0, n, 1_000_000):
-            writer.write_table(pa.table(list(shapes.rows("ordinary", min(n - at, 1_000_000), at)), schema=schema))
+            writer.write_table(pa.table(list(shapes.rows(shape, min(n - at, 1_000_000), at)), schema=schema))
     return path
 
 
@@ -54,14 +54,15 @@ def run(scale):
         small = write_parquet(folder / "small.parquet", n)
         parquet(small, n)
         larger(small, write_parquet(folder / "large.parquet", 10 * n), 10 * n)
+        fallback(small, write_parquet(folder / "spike.parquet", n, "spike"), n)
         delimited(pq.read_table(small), folder / "rows.csv")
+        beside_polars(pl.read_parquet(small), folder)
         many_files(folder, n // 1000)
-        many_slices(pq.read_table(small), folder / "sliced.parquet")
 
 
 def parquet(path, n):
     mine, work = ours(path), f"binary from Parquet, {n:,} rows"
-    versus(work, mine, "decoding alone", timed(lambda: decode(path)), n, within=2)
+    versus(work, mine, "decoding alone", timed(lambda: decode(path)), n, within=1.6)
     for name, peer, goal in (("exact SQL", peers.duckdb_exact_auc, 20), ("bucket counts", peers.duckdb_bucket_auc, 3)):
         theirs = timed(lambda peer=peer: peer(path))
         require_close(mine.answer, theirs.answer, 1e-6)
@@ -70,10 +71,27 @@ def parquet(path, n):
 
 
 def larger(small, path, n):
-    versus(f"binary from Parquet, {n:,} rows", ours(path), "decoding alone", timed(lambda: decode(path)), n, within=2.5)
+    versus(f"binary from Parquet, {n:,} rows", ours(path), "decoding alone", timed(lambda: decode(path)), n, within=1.6)
     (_, low), (_, peak) = command("binary", small, *COLUMNS), command("binary", path, *COLUMNS)
     figure = f"{peak:.0f} MB, and {low:.0f} MB on a tenth"
     alone("the command's peak memory on those", figure, "under 400 MB, within 25%", peak < min(400, 1.25 * low))
+
+
+def fallback(ordinary, spike, n):
+    def evaluated(path):
+        return timed(lambda: se.evaluate(path, se.BinaryAccumulator(), prediction="score", actual="label").auc_bounds)
+
+    twice = evaluated(spike)
+    low, high = twice.answer
+    if not low - 1e-12 <= peers.duckdb_exact_auc(spike) <= high + 1e-12 or high - low > 1e-4:
+        raise SystemExit(f"the bounds {low} to {high} are wide, or do not hold the exact AUC")
+    work = f"`evaluate` with a fallback score, {n:,} rows"
+    versus(work, twice, "ours on ordinary scores", evaluated(ordinary), n, within=2.3)
+    # Repeated scores are compressed, so their file takes longer to decode even once.
+    versus(work, twice, "one pass over the same file", ours(spike), n, within=2.3)
+    (_, usual), (_, peak) = command("binary", ordinary, *COLUMNS), command("binary", spike, *COLUMNS)
+    figure = f"{peak:.0f} MB, and {usual:.0f} MB on ordinary scores"
+    alone("the command's peak memory on those", figure, "within 25%", peak < 1.25 * usual)
 
 
 def delimited(table, path):
@@ -84,6 +102,22 @@ def delimited(table, path):
     alone("the command's peak memory on those", f"{peak:.0f} MB", "under 500 MB", peak < 500)
 
 
+def beside_polars(frame, folder):
+    """Polars only parses the two columns. A column of words leaves CSV to Arrow's parser, and not the kernel's."""
+    frame = frame.with_columns(pl.col("label").cast(pl.Int8))
+    worded = frame.with_columns(pl.col("label").cast(pl.Boolean))
+    for name, file, write, read in (
+        ("CSV", "numbers.csv", frame.write_csv, pl.read_csv),
+        ("CSV with the labels true and false", "words.csv", worded.write_csv, pl.read_csv),
+        ("JSON Lines", "rows.jsonl", frame.write_ndjson, pl.read_ndjson),
+    ):
+        write(path := folder / file)
+        theirs = timed(lambda read=read, path=path: len(read(path)))
+        work = f"binary from {name}, {len(frame):,} rows"
+        versus(work, ours(path), "Polars, only parsing", theirs, len(frame), within=1.1)
+        path.unlink()
+
+
 def many_files(folder, count):
     paths = [folder / f"part-{at}.parquet" for at in range(count)]
     content = write_parquet(paths[0], 100).read_bytes()
@@ -92,17 +126,3 @@ def many_files(folder, count):
     many, few = ours(paths), ours(paths[: count // 10])
     tenfold = few._replace(seconds=10 * few.seconds)
     versus(f"each of {count:,} small Parquet files", many, "ours on a tenth as many", tenfold, count, within=1.3)
-
-
-def many_slices(table, path):
-    count = len(table) // 100
-    keys = np.random.default_rng(0).permutation(len(table)) % count
-    pq.write_table(table.append_column("key", pa.array(keys)), path)
-    done, peak = command("binary", path, *COLUMNS, "--by", "key", as_json=False)
-    figure = f"{done.seconds:.1f} s, {peak:,.0f} MB"
-    alone(
-        f"the command on {count:,} slices of 100 rows",
-        figure,
-        "under 20 s and 1.5 GB",
-        done.seconds < 20 and peak < 1500,
-    )

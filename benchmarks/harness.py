@@ -25,12 +25,21 @@ class Timed(NamedTuple):
 
 def timed(work):
     """The best of the runs that fill three seconds. Slow work gets two, or one if that took ten seconds."""
-    times = []
-    while sum(times) < (10 if len(times) < 2 else 3):
+    return in_turns(work)[0]
+
+
+def in_turns(*works):
+    """As `timed` for each, but they take turns, so that a slow spell of the machine falls on all of them.
+
+    The next turn goes to the one that has run for the least time, so a quick work is not held to a slow one's count.
+    """
+    times, answers = [[] for _ in works], [None] * len(works)
+    while waiting := [at for at, own in enumerate(times) if sum(own) < (10 if len(own) < 2 else 3)]:
+        at = min(waiting, key=lambda at: sum(times[at]))
         start = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - start)
-    return Timed(min(times), answer)
+        answers[at] = works[at]()
+        times[at].append(time.perf_counter() - start)
+    return [Timed(min(own), answer) for own, answer in zip(times, answers, strict=True)]
 
 
 def command(*arguments, as_json=True):

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -27,6 +28,7 @@ from streameval.monitor import Monitor
 
 START_MS = 1_700_000_000_000
 PART = 100_000
+SHOPS = 50
 
 
 def ids(numbers):
@@ -34,16 +36,17 @@ def ids(numbers):
     return pa.array(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)).cast(pa.string())
 
 
-def write(path, numbers, *names):
-    """One event every 10 ms, with an ISO 8601 time and a score of full precision."""
+def write(path, numbers, *names, gap_ms=10):
+    """Events at even gaps, each with an ISO 8601 time and a score of full precision."""
     with path.open("ab") as log:
         for start in range(0, len(numbers), PART):
             part = numbers[start : start + PART]
             fields = {
                 "id": lambda part: ['"', ids(part), '"'],
-                "at": lambda part: ['"', pa.array((START_MS + 10 * part).astype("M8[ms]")).cast(pa.string()), 'Z"'],
+                "at": lambda part: ['"', pa.array((START_MS + gap_ms * part).astype("M8[ms]")).cast(pa.string()), 'Z"'],
                 "score": lambda part: [pa.array(np.random.default_rng(part[0]).random(len(part))).cast(pa.string())],
                 "label": lambda part: [pa.array(part % 2).cast(pa.string())],
+                "shop": lambda part: [pa.array(part // 2 % SHOPS).cast(pa.string())],
             }
             pieces = [piece for name in names for piece in (", ", f'"{name}": ', *fields[name](part))]
             lines = pc.binary_join_element_wise("{", *pieces[1:], "}\n", "")
@@ -55,7 +58,10 @@ def peak_megabytes():
 
 
 def watch(folder, keep, **joining):
-    """Reads the logs to their end. Gives the seconds, the counts and the peak memory."""
+    """Reads the logs to their end, with drift on. Gives the seconds, the counts and the peak memory."""
+    reference = se.BinaryAccumulator()
+    reference.update(np.random.default_rng(0).random(PART), np.arange(PART) % 2)
+    joining |= {"reference": reference, "alerts": ["psi > 0.25", "estimated.auc < 0.3"]}
     accumulator = se.Windowed(se.BinaryAccumulator(), size="1h", keep=keep)
     fields = {"prediction": "score", "actual": "label", "time": "at"}
     with Monitor(folder / "log", accumulator, state_dir=folder / "state", **fields, **joining) as monitor:
@@ -148,25 +154,78 @@ def fill_bare(folder):
     db.close()
 
 
-def latency(folder, scale):
-    (log := folder / "log").touch()
-    command = [sys.executable, "-m", "streameval", "monitor", "binary", log, "--state-dir", folder / "state"]
-    command += ["--prediction", "score", "--actual", "label", "--time", "at", "--listen", "127.0.0.1:0"]
-    delays, opener = [], build_opener(ProxyHandler({}))
+@contextmanager
+def served(folder, *flags):
+    """Runs the command on the folder's log. Gives its process, and a function that scrapes it."""
+    command = [sys.executable, "-m", "streameval", "monitor", "binary", folder / "log", "--state-dir", folder / "state"]
+    command += ["--prediction", "score", "--actual", "label", "--time", "at", "--listen", "127.0.0.1:0", *flags]
+    opener = build_opener(ProxyHandler({}))
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
             url = f"http://{process.stderr.readline().split()[-1]}/metrics"
-            for count, pause in enumerate(np.random.default_rng(0).uniform(0, 0.2, max(5, int(30 * scale))), 1):
-                time.sleep(pause)
-                with log.open("a") as file:
-                    print(json.dumps({"at": "2024-05-01T00:00Z", "score": 0.5, "label": 1}), file=file)
-                began = time.perf_counter()
-                while f"\nstreameval_predictions_total {count}.0" not in opener.open(url).read().decode():
-                    time.sleep(0.005)
-                delays.append(time.perf_counter() - began)
+            yield process, lambda: opener.open(url).read().decode()
         finally:
             process.terminate()
+
+
+def shown(scrape):
+    found = re.search(r"^streameval_predictions_total (.+)", scrape(), re.MULTILINE)
+    return float(found[1]) if found else 0
+
+
+def committed(folder):
+    with closing(sqlite3.connect(folder / "state" / "monitor.sqlite")) as db:
+        (facts,) = db.execute("SELECT value FROM facts WHERE name = 'scorer'").fetchone()
+    return json.loads(facts)["counts"].get("predictions", 0)
+
+
+def scrapes_until_committed(folder, scrape, count):
+    """Each scrape's seconds."""
+    waits = []
+    while committed(folder) < count:
+        began = time.perf_counter()
+        scrape()
+        waits.append(time.perf_counter() - began)
+        time.sleep(0.2)
+    return waits
+
+
+def latency(folder, scale):
+    (log := folder / "log").touch()
+    delays = []
+    with served(folder) as (_, scrape):
+        for count, pause in enumerate(np.random.default_rng(0).uniform(0, 0.2, max(5, int(30 * scale))), 1):
+            time.sleep(pause)
+            with log.open("a") as file:
+                print(json.dumps({"at": "2024-05-01T00:00Z", "score": 0.5, "label": 1}), file=file)
+            began = time.perf_counter()
+            while shown(scrape) < count:
+                time.sleep(0.005)
+            delays.append(time.perf_counter() - began)
     row(f"Until an event shows in `/metrics`, worst of {len(delays)}", f"{max(delays):.2f} s", "2 s")
+
+
+def bytes_written(process):
+    return int(re.search(r"wchar: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[1])
+
+
+def month_of_slices(folder, scale):
+    """Scrapes while a backlog of 30 days is read and judged, and while late rows come for 24 different days."""
+    total, fields = int(3e6 * scale), ("at", "score", "label", "shop")
+    gap_ms = 30 * 86_400_000 // total
+    write(folder / "log", np.arange(total), *fields, gap_ms=gap_ms)
+    flags = ["--by", "shop", "--keep", "30d", "--window", "1h", "--step", "15m", "--reference", "7d"]
+    with served(folder, *flags, "--alert", "auc < 0", "--alert", "psi > 100") as (process, scrape):
+        waits = scrapes_until_committed(folder, scrape, total)
+        # The commit of one more line shows that the backlog has been judged.
+        write(folder / "log", np.array([total - 1]), *fields, gap_ms=gap_ms)
+        waits += scrapes_until_committed(folder, scrape, total + 1)
+        before = bytes_written(process)
+        write(folder / "log", np.arange(2, 26) * (total // 30), *fields, gap_ms=gap_ms)
+        waits += scrapes_until_committed(folder, scrape, total + 25)
+        written = bytes_written(process) - before
+    row(f"A scrape with {SHOPS} slices and 30 days, worst of {len(waits)}", f"{max(waits):.2f} s", "0.2 s")
+    row("Written for 24 late rows there", f"{written / 1e6:.2f} MB", "in proportion")
 
 
 if __name__ == "__main__":
@@ -177,6 +236,7 @@ if __name__ == "__main__":
     os.environ["BENCHMARK_CPU_TIME"] = "1" * options.cpu_time
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("| Work | Ours | Peer | Peer's time | Ratio | Goal |\n|---|---|---|---|---|---|")
-    for measure, *more in [(one_log,), (pairs, 0, "50,000 a second"), (pairs, 5e6, "15,000 a second"), (latency,)]:
+    joins = [(pairs, 0, "50,000 a second"), (pairs, 5e6, "15,000 a second")]
+    for measure, *more in [(one_log,), *joins, (latency,), (month_of_slices,)]:
         with tempfile.TemporaryDirectory() as name:
             measure(Path(name), options.scale, *more)

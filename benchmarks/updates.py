@@ -1,18 +1,20 @@
 """Rows that are already in memory. Times are per row unless the work says otherwise, and include compute()."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 import streameval as se
 from benchmarks import peers
-from benchmarks.harness import alone, duration, header, require_close, streamed, timed, versus
+from benchmarks.harness import alone, duration, header, in_turns, require_close, streamed, timed, versus
 from streameval import kernel
 from tests import shapes
 
 
 def binary(scores, labels, **settings):
-    return timed(lambda: streamed(se.BinaryAccumulator(**settings), scores, labels).compute().auc)
+    return lambda: streamed(se.BinaryAccumulator(**settings), scores, labels).compute().auc
 
 
 def regression(prediction, actual):
@@ -24,6 +26,9 @@ def run(scale):
     scores, labels = shapes.rows("ordinary", n, 0)
     header()
     against_exact_peers(scores, labels)
+    instruction_sets(scores, labels)
+    fresh_state(scores, labels)
+    class_probabilities(n // 10)
     other_inputs(scores, labels)
     small_calls(scores, labels)
     regressions(n)
@@ -33,17 +38,11 @@ def run(scale):
 
 def against_exact_peers(scores, labels):
     n, work = len(scores), "binary `update`, one thread"
-    ours = binary(scores, labels)
     for name, peer in peers.exact_aucs(scores, labels).items():
-        theirs = timed(peer)
+        ours, theirs = in_turns(binary(scores, labels), peer)
         require_close(ours.answer, theirs.answer, 1e-5)
-        versus(work, ours, name, theirs, n, faster=15 if name == "rapidstats" else None)
+        versus(work, ours, name, theirs, n, faster=16 if name == "rapidstats" else None)
     versus(work, ours, "torcheval, binned precision-recall", timed(peers.torcheval_binned(scores, labels)), n)
-    fastest, *others = kernel.instruction_sets()
-    for name in others:
-        kernel.use_instruction_set(name)
-        alone(f"the same with the {name} loops", duration(binary(scores, labels).seconds / n))
-    kernel.use_instruction_set(fastest)
 
     table = pa.table({"score": scores, "label": labels})
     ours = timed(lambda: se.accumulate(table, se.BinaryAccumulator(), prediction="score", actual="label").compute().auc)
@@ -52,11 +51,54 @@ def against_exact_peers(scores, labels):
     versus("binary `accumulate`, Arrow table, all cores", ours, "NumPy `bincount`, equal buckets", theirs, n, faster=1)
 
 
+def instruction_sets(scores, labels):
+    """Each set must be faster than the next, or it is not worth compiling."""
+    names = kernel.instruction_sets()
+
+    def using(name):
+        def work():
+            kernel.use_instruction_set(name)
+            return binary(scores, labels)()
+
+        return work
+
+    runs = zip(names, in_turns(*map(using, names)), strict=True)
+    kernel.use_instruction_set(names[0])
+    for (name, ours), (next_name, theirs) in pairwise(runs):
+        require_close(ours.answer, theirs.answer, 0)
+        versus(f"binary `update`, {name} loops", ours, f"our {next_name} loops", theirs, len(scores), faster=1)
+
+
+def fresh_state(scores, labels):
+    first = scores[:150_000], labels[:150_000]
+    used = streamed(se.BinaryAccumulator(), scores, labels)
+    fresh, warm = in_turns(lambda: streamed(se.BinaryAccumulator(), *first), lambda: streamed(used, *first))
+    extra = max(fresh.seconds - warm.seconds, 0)
+    work = f"a fresh state's first {len(first[0]):,} rows, beyond a used state's time"
+    alone(work, duration(extra), "under 2 ms", extra < 2e-3)
+
+
+def class_probabilities(n):
+    """Both sides have the buckets that a class has by default."""
+    rng, classes, buckets = np.random.default_rng(0), range(10), 8192
+    actual = rng.choice(classes, n)
+    odds = np.exp(rng.normal(size=(n, len(classes))) + 1.5 * np.equal.outer(actual, classes))
+    matrix = odds / odds.sum(axis=1, keepdims=True)
+    models = [binary(matrix[:, label].copy(), actual == label, max_buckets=buckets) for label in classes]
+    ours, theirs = in_turns(
+        lambda: streamed(se.MulticlassAccumulator(classes=classes, max_buckets=buckets), matrix, actual).compute(),
+        lambda: np.mean([model() for model in models]),
+    )
+    require_close(ours.answer.macro.auc, theirs.answer, 1e-6)
+    versus("multiclass `update`, ten probabilities", ours, "ours, ten binary updates", theirs, n, within=1)
+
+
 def other_inputs(scores, labels):
     n, rng = len(scores), np.random.default_rng(0)
 
     def compare(work, within, *rows, **settings):
-        versus(work, binary(*rows, **settings), "ours on `ordinary`", binary(scores, labels), n, within=within)
+        ours, ordinary = in_turns(binary(*rows, **settings), binary(scores, labels))
+        versus(work, ours, "ours on `ordinary`", ordinary, n, within=within)
 
     for shape in shapes.EVERYDAY[1:]:
         compare(f"binary `update`, `{shape}`", 1.5, *shapes.rows(shape, n, 0))
@@ -78,12 +120,12 @@ def small_calls(scores, labels):
             accumulator.update(prediction, actual)
         return accumulator.compute().auc
 
-    ours, theirs = timed(lambda: one_call_each(chunks)), timed(peers.torchmetrics_binned(scores, labels, 32))
+    ours, theirs = in_turns(lambda: one_call_each(chunks), peers.torchmetrics_binned(scores, labels, 32))
     require_close(ours.answer, theirs.answer, 1e-3)
     versus("a call with 32 rows", ours, "torchmetrics, 200 thresholds", theirs, len(chunks), faster=40)
-    ours, theirs = timed(lambda: one_call_each(zip(*rows, strict=True))), timed(lambda: peers.river_auc(*rows))
+    ours, theirs = in_turns(lambda: one_call_each(zip(*rows, strict=True)), lambda: peers.river_auc(*rows))
     require_close(ours.answer, theirs.answer, 2e-2)
-    versus("a call with one row", ours, "river `ROCAUC`", theirs, len(scores), faster=5)
+    versus("a call with one row", ours, "river `ROCAUC`", theirs, len(scores), faster=8)
 
 
 def regressions(n):
@@ -107,7 +149,12 @@ def regressions(n):
     theirs = timed(lambda: peers.polars_regression(frame))
     require_close(ours.answer.mse, theirs.answer[0], 1e-10)
     versus(
-        "regression `accumulate`, Arrow table, all cores", ours, "Polars MSE, MAE, MAPE, variance", theirs, n, within=2
+        "regression `accumulate`, Arrow table, all cores",
+        ours,
+        "Polars MSE, MAE, MAPE, variance",
+        theirs,
+        n,
+        within=1.25,
     )
 
 
@@ -136,6 +183,6 @@ def slices(scores, labels):
             sliced.update(scores[part], labels[part], by=keys[part])
         return sliced.compute().overall.auc
 
-    ours, whole = timed(work), binary(scores, labels)
+    ours, whole = in_turns(work, binary(scores, labels))
     require_close(ours.answer, whole.answer, 0)
     versus("binary `update`, 1,000 slices", ours, "ours unsliced", whole, len(scores), within=15)

@@ -1,0 +1,129 @@
+"""A whole job as the command, with its start-up: nulls, text labels, weights, 50 slices and 30 days. Needs Linux."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.files import COLUMNS as PLAIN_COLUMNS
+from benchmarks.files import write_parquet
+from benchmarks.harness import Timed, alone, command, header, versus
+from tests import shapes
+
+SLICES, DAYS = 50, 30
+CORES = 16
+GROUP_ROWS = 1_000_000
+START = np.datetime64("2024-03-01", "us")
+COLUMNS = ("--prediction", "score", "--actual", "label", "--positive", "fraud")
+GROUPING = ("--weight", "weight", "--by", "region", "--time", "time", "--window", "1d")
+
+# The weighted AUC of each day, and of each slice in each day, with a tie counted as half.
+_DUCKDB = r'''
+import duckdb, json, re, sys
+query = """
+    WITH counts AS (
+        SELECT epoch_us(time) // 86400000000 AS day, region, score,
+            sum(weight * (label = 'fraud')::INTEGER) AS pos, sum(weight * (label != 'fraud')::INTEGER) AS neg
+        FROM read_parquet(?) WHERE score IS NOT NULL AND label IS NOT NULL
+        GROUP BY GROUPING SETS ((day, region, score), (day, score))
+    ),
+    ranked AS (
+        SELECT *, sum(neg) OVER (PARTITION BY day, region ORDER BY score ROWS UNBOUNDED PRECEDING) AS below FROM counts
+    )
+    SELECT sum(pos * (below - neg / 2)) / sum(pos) / sum(neg) FROM ranked
+    GROUP BY day, region ORDER BY day, region NULLS FIRST
+"""
+with duckdb.connect(config={"temp_directory": sys.argv[1] + ".spill"}) as db:
+    db.execute("SET enable_progress_bar = false")
+    aucs = [auc for (auc,) in db.execute(query, [sys.argv[1]]).fetchall()]
+print(json.dumps([aucs, int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6]))
+'''
+
+
+def write_rows(path, n):
+    """In order of time, as a log is. One score and one label in a hundred are null."""
+    regions = [f"region-{at:02}" for at in range(SLICES)]
+    schema = pa.schema(
+        {
+            "score": pa.float64(),
+            "label": pa.string(),
+            "weight": pa.float64(),
+            "region": pa.string(),
+            "time": pa.timestamp("us", "UTC"),
+        }
+    )
+    with pq.ParquetWriter(path, schema, use_dictionary=["label", "region"]) as writer:
+        for at in range(0, n, GROUP_ROWS):
+            rows, rng = min(n - at, GROUP_ROWS), np.random.default_rng([1, at])
+            scores, labels = shapes.rows("ordinary", rows, at)
+            columns = [
+                pa.array(scores, mask=rng.random(rows) < 0.01),
+                pa.array(["genuine", "fraud"]).take(pa.array(labels.astype(np.int8), mask=rng.random(rows) < 0.01)),
+                rng.uniform(0.5, 2, rows),
+                pa.array(regions).take(rng.integers(SLICES, size=rows)),
+                START + np.arange(at, at + rows) * (DAYS * 86_400_000_000 // n),
+            ]
+            writer.write_table(pa.table(columns, schema=schema))
+    return path
+
+
+def duckdb_job(path):
+    """In a process of its own, as ours is. Gives its time with its AUCs, and its peak memory in MB."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", _DUCKDB, path], capture_output=True, text=True, check=True)
+    aucs, peak = json.loads(done.stdout)
+    return Timed(time.perf_counter() - start, aucs), peak
+
+
+def require_same_aucs(result, exact):
+    bounds = [part["auc_bounds"] for window in result["windows"] for part in (window["overall"], *window["slices"])]
+    for (low, high), auc in zip(bounds, exact, strict=True):
+        if not low - 1e-9 <= auc <= high + 1e-9 or high - low > 1e-4:
+            raise SystemExit(f"the bounds {low} to {high} are wide, or do not hold the exact AUC {auc}")
+
+
+def sampled_stacks(folder, arguments, *options):
+    """How often py-spy finds the command in each stack of calls. One thread reads, so it never waits for a lock."""
+    path = Path(folder) / "stacks.txt"
+    spy = ["py-spy", "record", "--format=raw", "--nolineno", "--rate=500", "-o", path, *options]
+    job = [sys.executable, "-m", "streameval", *arguments, "--threads", "1", "--json"]
+    path.unlink(missing_ok=True)
+    # py-spy can exit with an error after it has written every sample, if the command is reaped first.
+    subprocess.run([*spy, "--", *job], capture_output=True, check=False)
+    return {stack: int(count) for stack, _, count in (line.rpartition(" ") for line in path.read_text().splitlines())}
+
+
+def serial_shares(work, folder, arguments, shares_a_state):
+    """Two runs are sampled, one at all times and one only while the GIL is held, so the machine must be quiet."""
+    every, with_gil = sampled_stacks(folder, arguments), sampled_stacks(folder, arguments, "--gil")
+    for part, mark in ("reading the rows", "fold (streameval/jobs/fold.py)"), ("with start-up and read-out", ""):
+        total, gil = (sum(n for stack, n in stacks.items() if mark in stack) for stacks in (every, with_gil))
+        # The kernel adds rows from this call, under the state's lock and without the GIL.
+        locked = sum(n for stack, n in every.items() if stack.endswith("_add (streameval/core/cells.py)"))
+        gil_share, lock_share = gil / max(total, 1), shares_a_state * locked / max(total, 1)
+        serial = min(gil_share + lock_share, 1)
+        speedup = 1 / (serial + (1 - serial) / CORES)
+        figure = f"GIL {gil_share:.1%}, lock {lock_share:.1%}; by Amdahl's law at most {speedup:.1f}x on {CORES} cores"
+        alone(f"{work}, {part}", figure, "under 3%", serial < 0.03)
+
+
+def run(scale):
+    n = int(100_000_000 * scale)
+    header()
+    with tempfile.TemporaryDirectory() as folder:
+        path = write_rows(Path(folder) / "rows.parquet", n)
+        ours, peak = command("binary", path, *COLUMNS, *GROUPING)
+        theirs, their_peak = duckdb_job(path)
+        require_same_aucs(ours.answer, theirs.answer)
+        versus(f"the whole job, {n:,} rows", ours, "DuckDB, the same AUCs", theirs, faster=5)
+        figure = f"{peak:.0f} MB, and DuckDB {their_peak:.0f} MB"
+        alone("its peak memory", figure, "a quarter", peak <= their_peak / 4)
+        serial_shares("the whole job", folder, ["binary", path, *COLUMNS, *GROUPING], shares_a_state=True)
+        plain = write_parquet(path, n)
+        serial_shares("binary from Parquet", folder, ["binary", plain, *PLAIN_COLUMNS], shares_a_state=False)
