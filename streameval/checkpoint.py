@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from streameval.core import layout
 from streameval.core.errors import StateError, StreamevalError
+from streameval.core.files import real_path
 from streameval.grouping.windowed import Windowed
 from streameval.kernel import NEVER
 from streameval.pane_states import CellState, assembled, released
@@ -50,7 +51,7 @@ def _last_commit(folder: Path) -> Windowed[Any] | None:
 
     A reader that cannot create them again reads without locks, and then checks that no file has changed.
     """
-    database = (folder / DATABASE).resolve()
+    database = real_path(folder / DATABASE)
     for _ in range(_READ_ATTEMPTS):
         try:
             return _read(database, "mode=ro")

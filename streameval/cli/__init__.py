@@ -8,7 +8,8 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -89,9 +90,20 @@ def _printed_warnings() -> Iterator[None]:
         yield
 
 
-def main() -> None:
+def _prepare_streams() -> None:
+    """Python has None for a stream that was closed at the start. What would have gone there is dropped."""
+    sys.stdout = sys.stdout or _nowhere()
+    sys.stderr = sys.stderr or _nowhere()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _nowhere() -> TextIO:
+    return Path(os.devnull).open("w", errors="backslashreplace")
+
+
+def main() -> None:
+    _prepare_streams()
     # No matrix is ever multiplied, and BLAS's idle threads would spin on the cores that reading needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # At the default rate, the collector would walk the results of 100,000 slices again and again.

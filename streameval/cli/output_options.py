@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from streameval.core.files import real_path
+
 
 def _writable(path: Path | None) -> Path | None:
     """Found out before a long pass, not after it."""
@@ -70,7 +72,7 @@ class Output:
     ] = None
 
     def __post_init__(self) -> None:
-        paths = [path.resolve() for path in (self.html, self.output, self.save) if path]
+        paths = [real_path(path) for path in (self.html, self.output, self.save) if path]
         if len(set(paths)) < len(paths):
             raise typer.BadParameter("each of --html, --output and --save needs a file of its own")
 

@@ -1,13 +1,17 @@
 """Writing a file so that it appears whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def real_path(path: PathLike) -> Path:
+    """As `Path.resolve`, which before Python 3.13 raises RuntimeError for links that lead in a circle."""
+    return Path(os.path.realpath(path))
 
 
 @contextmanager
@@ -18,8 +22,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         with Path(path).open("wb") as file:
             yield file
         return
-    target = Path(path).resolve()
-    draft = target.with_name(f".streameval-{secrets.token_hex(8)}.tmp")
+    target = real_path(path)
+    draft = target.with_name(f".streameval-{os.urandom(8).hex()}.tmp")
     try:
         with draft.open("xb") as file:
             if target.exists():

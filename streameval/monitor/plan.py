@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from streameval.core import settings
 from streameval.core.accumulator import cells_of, description_of, layers_of
 from streameval.core.errors import InputError, StreamevalError, quoted
-from streameval.core.files import PathLike
+from streameval.core.files import PathLike, real_path
 from streameval.core.kind import Form
 from streameval.grouping.calendar import DAY, Duration
 from streameval.grouping.windowed import Windowed, timeline_of
@@ -122,9 +121,9 @@ def max_future(accumulator: Windowed[Any], join: Join | None, given: str | None)
 def log_paths(log: Logs, labels: Logs | None, rejects: PathLike | None) -> list[list[str]]:
     """Those of the predictions, and those of the labels if they have their own."""
     paths = [_paths(given) for given in (log, labels) if given is not None]
-    groups = [{Path(path).resolve() for path in group} for group in paths]
+    groups = [{real_path(path) for path in group} for group in paths]
     if rejects:
-        groups.append({Path(rejects).resolve()})
+        groups.append({real_path(rejects)})
     if len(set().union(*groups)) < sum(map(len, groups)):
         raise InputError("the log, the labels and the rejects must be different files")
     if labels is not None:

@@ -1,7 +1,6 @@
 """One file to read: local, in a bucket, or a pipe. A Delta table is read as if it were one file."""
 
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -12,7 +11,7 @@ import pyarrow as pa
 from streameval.sources.buckets import Bucket
 from streameval.sources.chunks import Need
 from streameval.sources.names import matches
-from streameval.sources.pipes import START_BYTES, Pipe
+from streameval.sources.pipes import START_BYTES, Pipe, standard_input
 
 _READ_BYTES = 16 << 20
 
@@ -41,7 +40,7 @@ class File:
             return self.filesystem.open(self.path)
         if self.size is None:
             owned = self.path != "-"
-            stream = Path(self.path).open("rb") if owned else sys.stdin.buffer  # noqa: SIM115
+            stream = Path(self.path).open("rb") if owned else standard_input()  # noqa: SIM115
             return pa.PythonFile(Pipe(stream, owned, self._pipe_start), mode="r")
         return pa.OSFile(os.fsencode(self.path))
 

@@ -2,12 +2,22 @@
 
 import io
 import select
+import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
+
+from streameval.core.errors import InputError
 
 _POLL_SECONDS = 0.1
 # Enough to tell what a file is. Zstandard gives nothing until it has a whole block, which can be 128 KB.
 START_BYTES = 256 << 10
+
+
+def standard_input() -> BinaryIO:
+    """Python has None for a stream that was closed at the start, and a stand-in may give only text."""
+    if not hasattr(sys.stdin, "buffer"):
+        raise InputError("standard input: it is closed, or gives no bytes; pipe the rows in, or name a file")
+    return sys.stdin.buffer
 
 
 class Pipe(io.RawIOBase):

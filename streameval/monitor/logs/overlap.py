@@ -1,10 +1,12 @@
 """Refuses labels that lie among the predictions, where each line would be read as both."""
 
 import itertools
+import os
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from streameval.core.errors import InputError
+from streameval.core.files import real_path
 from streameval.sources.paths import fixed_part, is_hidden, is_remote, is_under, without_file_scheme, without_secrets
 
 
@@ -18,9 +20,9 @@ def refuse_overlap(predictions: Sequence[str], labels: Sequence[str]) -> None:
 
 
 def _absolute(source: str) -> str:
-    return (
-        without_secrets(source) if is_remote(source) else str(Path(without_file_scheme(source)).expanduser().resolve())
-    )
+    if is_remote(source):
+        return without_secrets(source)
+    return str(real_path(os.path.expanduser(without_file_scheme(source))))
 
 
 def _takes_in(pattern: str, other: str) -> bool:

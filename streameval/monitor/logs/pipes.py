@@ -1,8 +1,8 @@
 """Standard input or a named pipe. What was read cannot be read again after a crash."""
 
+import io
 import os
 import select
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +16,7 @@ from streameval.monitor.logs.lines import Lines, is_wide, whole_lines
 from streameval.monitor.logs.request import Request
 from streameval.sources.options import Format, format_of
 from streameval.sources.paths import is_remote
+from streameval.sources.pipes import standard_input
 
 _GATHER_SECONDS = 0.1
 
@@ -33,7 +34,7 @@ class PipeLog(logs.Log):
             raise InputError(f"{self._name}: a monitor reads a pipe only as plain JSON Lines or CSV; convert it first")
         # CSV has none until its header has come.
         self._lines: Lines | None = JsonLines(self._name, request) if kind.name == "jsonl" else None
-        self._descriptor = os.dup(sys.stdin.fileno()) if path == "-" else _open_pipe(path)
+        self._descriptor = _open_standard_input() if path == "-" else _open_pipe(path)
         self._pending = bytearray()
         self._is_closed = False
         self._is_skipping = False
@@ -84,6 +85,13 @@ class PipeLog(logs.Log):
     def _is_ready(self, deadline: float) -> bool:
         seconds = deadline - time.monotonic()
         return seconds > 0 and bool(select.select([self._descriptor], [], [], seconds)[0])
+
+
+def _open_standard_input() -> int:
+    try:
+        return os.dup(standard_input().fileno())
+    except io.UnsupportedOperation:
+        raise InputError("standard input: it is no pipe or file, so a monitor cannot follow it; name a log") from None
 
 
 def _open_pipe(path: str) -> int:
