@@ -1,6 +1,8 @@
 """A table as a page shows it: with the reader's words, and with what its layout must know of its width."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -31,7 +33,8 @@ class Column(NamedTuple):
         return _PADDING + (min(widest, _WORDS_WIDTH) if self.has_words else widest)
 
 
-class Listing(NamedTuple):
+@dataclass(frozen=True)
+class Listing:
     caption: str
     order: str
     size: str
@@ -49,9 +52,9 @@ class Listing(NamedTuple):
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
-    @property
+    @cached_property
     def is_wide(self) -> bool:
-        """Whether it would not fit a phone with its sentences on lines of a fair length."""
+        """Whether it would not fit a phone with its sentences on lines of a fair length. Every cell asks."""
         texts = (column.cells for column in self.columns if column.has_words)
         has_sentences = any(len(cell) > _PHONE_WIDTH for cells in texts for cell in cells)
         return self.has_header and (has_sentences or self.width > _PHONE_WIDTH)

@@ -9,6 +9,7 @@ import streameval as se
 from streameval.core.readings import Measure
 from streameval.core.summaries import Summaries
 from streameval.grouping.sliced_result import Slice
+from streameval.report import listing
 from streameval.report.export import export
 from streameval.report.parts import View
 from streameval.report.tables import tables
@@ -62,3 +63,15 @@ def test_no_object_for_each_slice_and_one_pass(made, tmp_path, accumulator, resu
     # One record of columns is made for each batch of slices.
     assert 0 < counts[result_class] < SLICES / 100
     assert SLICES <= counts[Summaries] < 1.1 * SLICES
+
+
+def test_the_work_to_lay_out_a_table_grows_no_faster_than_its_rows(monkeypatch):
+    measured = []
+    monkeypatch.setattr(listing, "cell_len", lambda word: measured.append(word) or len(word))
+
+    def words_measured(slices):
+        measured.clear()
+        se.Sliced(se.MeanAccumulator()).update(SCORES, by=KEYS % slices).compute().to_html()
+        return len(measured)
+
+    assert 0 < words_measured(80) <= 2 * words_measured(40)
