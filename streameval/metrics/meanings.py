@@ -5,6 +5,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from streameval.core.fields import Field
@@ -19,7 +20,13 @@ class Words(NamedTuple):
 def explained(fields: Iterable[Field], words: Mapping[str, Words]) -> tuple[Field, ...]:
     """`words` has each name without its @."""
     found = ((field, words.get(field.name.partition("@")[0])) for field in fields)
-    return tuple(field if own is None else replace(field, **own._asdict()) for field, own in found)
+    return tuple(field if own is None else _with_words(field, own) for field, own in found)
+
+
+@lru_cache(maxsize=1024)
+def _with_words(field: Field, words: Words) -> Field:
+    """Every new or loaded accumulator asks for the same few."""
+    return replace(field, **words._asdict())
 
 
 def _share(label: str, meaning: str) -> Words:
