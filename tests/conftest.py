@@ -1,5 +1,6 @@
 """Fixtures for the whole suite, and a Hypothesis profile that gives the same examples on every run."""
 
+import gc
 import json
 import os
 import sys
@@ -27,6 +28,11 @@ def pytest_collection_modifyitems(config, items):
     if os.environ.get("STREAMEVAL_REQUIRE_ALL") != "1" and not config.option.markexpr:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+def pytest_collection_finish():
+    """The tests and their libraries live to the end, so the garbage collector need not walk them again and again."""
+    gc.freeze()
 
 
 def _forbid_skip(report):

@@ -38,7 +38,10 @@ def client(tmp_path_factory):
 def pyspark():
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         pytest.skip("Spark needs Java 17")
-    return pytest.importorskip("pyspark")
+    with pytest.MonkeyPatch.context() as patch:
+        # These jobs end before Java's optimising compiler has paid for the processor time that it takes.
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        yield pytest.importorskip("pyspark")
 
 
 @pytest.fixture(scope="module")
