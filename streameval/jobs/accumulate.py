@@ -1,7 +1,6 @@
 """Streams a source through an accumulator."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -112,8 +111,10 @@ def accumulate(
 
 
 def run_on_engine(frame: Any, accumulator: A, columns: Columns, reading: ReadOptions) -> A:
-    engine = import_module(f"streameval.jobs.{ENGINES[library_of(frame)]}")
-    return merged(None, accumulator, [engine.total(frame, accumulator.empty(), columns, reading), accumulator])
+    # The tasks call `run`, so they cannot be imported at the top.
+    from streameval.jobs import tasks
+
+    return merged(None, accumulator, [tasks.total(frame, accumulator.empty(), columns, reading), accumulator])
 
 
 def run(source: Source, accumulator: A, columns: Columns, threads: int | None) -> A:

@@ -1,34 +1,19 @@
 """Map-reduce over a Dask DataFrame, on whichever scheduler is current."""
 
 from collections.abc import Sequence
-from functools import partial
 from operator import methodcaller
-from typing import Any, TypeVar, cast
+from typing import Any
 from uuid import uuid4
 
-from streameval import storage
-from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError, quoted
 from streameval.core.extras import require
 from streameval.jobs import tasks
-from streameval.jobs.columns import Columns
 from streameval.sources.chunks import Need
 from streameval.sources.frames import index_levels, top_columns
 from streameval.sources.names import matches
-from streameval.sources.options import ReadOptions
-
-A = TypeVar("A", bound=Accumulator[Any])
 
 # A worker holds all the inputs of a task at once.
 _FAN_IN = 8
-
-
-def total(frame: Any, prototype: A, columns: Columns, options: ReadOptions) -> A:
-    """The accumulator of the frame's rows. Only that one state comes back from the workers."""
-    state = reduced(
-        frame, columns.all, partial(tasks.summarise, prototype, columns, options), partial(tasks.combine, prototype)
-    )
-    return cast(A, storage.from_bytes(state))
 
 
 def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combine: tasks.Combine) -> bytes:

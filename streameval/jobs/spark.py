@@ -5,23 +5,17 @@ The functions that Spark ships are nested and name nothing of this package; `tas
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from importlib import import_module
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from streameval import storage
-from streameval.core.accumulator import Accumulator
 from streameval.core.errors import InputError
 from streameval.core.extras import require
 from streameval.jobs import tasks
-from streameval.jobs.columns import Columns
 from streameval.sources.chunks import Need
 from streameval.sources.names import FieldPath, dotted, field_path
-from streameval.sources.options import ReadOptions
 
-A = TypeVar("A", bound=Accumulator[Any])
 Stage: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 _STATES = "origin long, state binary"
@@ -32,14 +26,6 @@ _ASSUMED_PARTITIONS = 512
 # Every error of `sources` is an InputError too.
 _INPUT_ERROR = r"streameval\.(?:core\.errors\.Input|sources\.[\w.]+)Error"
 _RAISED = re.compile(rf"^(?:{_INPUT_ERROR}: (.+)|ImportError: (a worker cannot .+))$", re.M)
-
-
-def total(frame: Any, prototype: A, columns: Columns, options: ReadOptions) -> A:
-    """The accumulator of the frame's rows. At most four states come back from the executors."""
-    state = reduced(
-        frame, columns.all, partial(tasks.summarise, prototype, columns, options), partial(tasks.combine, prototype)
-    )
-    return cast(A, storage.from_bytes(state))
 
 
 def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combine: tasks.Combine) -> bytes:

@@ -1,15 +1,22 @@
-"""What an engine's workers run. A task builds a fresh state and returns its bytes, so running it again is harmless."""
+"""What an engine's workers run, and how it is handed to them.
+
+A task builds a fresh state and returns its bytes, so running it again is harmless.
+"""
 
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from functools import partial
+from importlib import import_module
+from typing import Any, TypeAlias, cast
 
 from streameval import storage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import ConflictError, InputError
-from streameval.jobs.accumulate import run
+from streameval.jobs.accumulate import A, run
 from streameval.jobs.columns import Columns
+from streameval.sources.chunks import Need
+from streameval.sources.frames import ENGINES, library_of
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
@@ -17,6 +24,18 @@ from streameval.sources.source import Source
 Summarise: TypeAlias = Callable[[Iterable[Any], int], bytes]
 # Makes one state of any number of them.
 Combine: TypeAlias = Callable[[Iterable[bytes | bytearray | memoryview]], bytes]
+
+
+def total(frame: Any, prototype: A, columns: Columns, options: ReadOptions) -> A:
+    """The accumulator of the frame's rows. One state comes back from Dask's workers, and at most four from Spark's."""
+    state = reduced(frame, columns.all, partial(summarise, prototype, columns, options), partial(combine, prototype))
+    return cast(A, storage.from_bytes(state))
+
+
+def reduced(frame: Any, needs: Sequence[Need], summarise: Summarise, combine: Combine) -> bytes:
+    """Hands the two tasks to the engine that the frame belongs to."""
+    engine = import_module(f"streameval.jobs.{ENGINES[library_of(frame)]}")
+    return cast(bytes, engine.reduced(frame, needs, summarise, combine))
 
 
 def summarise(

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval import storage
@@ -14,7 +13,7 @@ from streameval.jobs.accumulate import merged, require_rows, shared_chunk_rows
 from streameval.jobs.fold import fold
 from streameval.jobs.gathering import with_whole_groups
 from streameval.sources.chunks import Chunk, Need
-from streameval.sources.frames import ENGINES, UNNAMED, library_of
+from streameval.sources.frames import UNNAMED
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
@@ -66,9 +65,8 @@ class Distributed:
     is_repeatable = True
 
     def read(self, work: Pass) -> State:
-        engine = import_module(f"streameval.jobs.{ENGINES[library_of(self.frame)]}")
         summarise, combine = partial(_summarise, work, self.options), partial(_combine, work.blanks)
-        states = pickle.loads(engine.reduced(self.frame, work.needs, summarise, combine))
+        states = pickle.loads(tasks.reduced(self.frame, work.needs, summarise, combine))
         return list(map(storage.from_bytes, states))
 
 
