@@ -100,7 +100,7 @@ def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> 
             layout.require(is_alike and len(key) == len(header.names), "a pane does not fit the monitor's accumulator")
             own, _, data = encoding.read_parts(reader, cells_of(plain))
             layout.require(own.labels <= header.labels, "a pane has a label that the monitor has not seen")
-            encoding.decode(cells, encoding.place_cell(start, key, group, data), len(key), own.labels)
+            encoding.decode(cells, encoding.place_cell(start, key, group, data), len(key), own.labels, reader.version)
         encoding.finish(cells, header, cells_of(empty).store.newest)
     except InputError as error:
         raise StateError(f"the state is malformed: {error}") from error

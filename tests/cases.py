@@ -315,7 +315,7 @@ CASES = [
         "regression-extra",
         partial(
             se.RegressionAccumulator,
-            extra=["rmsle", "poisson_deviance", "gamma_deviance", "tweedie_deviance@1.5", "huber@2", "mase", "rmsse"],
+            extra=["rmsle", "poisson_deviance", "gamma_deviance", "tweedie_deviance@1.5", "huber@2", "rmsse"],
             quantiles=[0.5],
             max_buckets=16,
         ),
@@ -410,7 +410,7 @@ CASES = [
         "ranking",
         partial(se.RankingAccumulator, k=[2, 10], gain="exponential"),
         ranked_lists,
-        refused={"prediction": [[1, 2, 3, 4, 5, 6]], "actual": [[0, 0, 0, 0, 0, -1]], "weight": [1]},
+        refused={"prediction": [[1, 2, 3, 4, 5, 6]], "actual": [[0, 0, 0, 0, 0, 201]], "weight": [1]},
         unlike={"k": [2]},
         counted=queries_and_skipped_items,
         always_matrices=("prediction", "actual"),

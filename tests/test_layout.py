@@ -21,6 +21,7 @@ LAYERS = [
     "pane_states",
     "checkpoint",
     "rules",
+    "doubts",
     "sources",
     "jobs",
     "torch",
@@ -130,7 +131,7 @@ def classes_of_kinds():
 
 def test_only_a_kinds_own_files_name_its_classes():
     classes = classes_of_kinds()
-    assert classes >= {"MeanKind", "BinaryAccumulator", "MulticlassResult", "RegressionComparison"}
+    assert classes >= {"MeanKind", "BinaryAccumulator", "MulticlassResult", "ComparisonResult"}
     found = {}
     for name, tree in SOURCES.items():
         texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]

@@ -13,45 +13,30 @@ from streameval.cli.options import Passes, Reading, usage
 from streameval.cli.output_options import Output
 from streameval.cli.settings import Grouping, Settings, beside_output
 
-_HELP = {
-    "binary": """DeLong's paired test on AUC, and paired tests on log loss and Brier score.
-
-    With --cluster, every smooth metric is tested.
-
-    \b
-    Example:
+_EXAMPLES = {
+    "binary": """
       streameval compare binary scores.csv --baseline v1 --candidate v2 --actual label --require 'auc.ci_low > 0'
+      streameval compare binary old.csv --candidate-source new.csv --id order --baseline p --candidate p --actual y
     """,
-    "regression": """Paired tests on MAE and MSE.
-
-    With --cluster, every smooth metric is tested.
-
-    \b
-    Example:
+    "regression": """
       streameval compare regression sales.parquet --baseline v1 --candidate v2 --candidate v3 --actual sales --by store
     """,
-    "multiclass": """Tests on accuracy, F1 and their kin, with --cluster.
-
-    A model is a column of labels. A name with {class} in it stands for a column of probabilities for each --class.
-
-    \b
-    Example:
+    "multiclass": """
+      streameval compare multiclass pets.csv --baseline old_guess --candidate new_guess --actual species
       streameval compare multiclass pets.csv --baseline 'old_{class}' --candidate 'new_{class}' \\
         --class cat --class dog --actual species --cluster owner
     """,
-    "multilabel": """Tests on each label's AUC and F1, and on their averages, with --cluster.
-
-    \b
-    Example:
+    "multilabel": """
       streameval compare multilabel comments.csv --baseline 'old_{label}' --candidate 'new_{label}' \\
         --actual toxic --actual spam --cluster author
     """,
-    "forecast": """Tests on the pinball loss and coverage of two forecasts, with --cluster.
-
-    \b
-    Example:
+    "forecast": """
       streameval compare forecast sales.csv --baseline 'old_{level}' --candidate 'new_{level}' \\
         --level 0.1=p10 --level 0.9=p90 --actual sales --cluster item
+    """,
+    "ranking": """
+      streameval compare ranking old.csv --candidate-source new.csv --labels grades.csv --id query --id item \\
+        --baseline score --candidate score --actual grade --group query
     """,
 }
 _CLASS = "{class}"
@@ -59,8 +44,6 @@ _LEVEL = "{level}"
 _LABEL = "{label}"
 # The flags that name one model's output.
 _OUTPUT_FLAGS = ("prediction", "probability", "value")
-# These add only to the metrics that a jackknife tests.
-_CLUSTERED_FLAGS = ("threshold", "exclusive", "extra")
 # No test suits a quantile.
 _UNUSED_FLAGS = ("quantile",)
 
@@ -91,8 +74,26 @@ class StatelessOutput(Output):
     save: ClassVar[None] = None  # type: ignore[misc]
 
 
+@dataclass
+class PairedReading(Reading):
+    candidate_source: Annotated[
+        list[str] | None,
+        Option(metavar="SOURCE", help="Holds --candidate, and is joined by --id or --by-position. Repeatable."),
+    ] = None
+
+    @property
+    def candidate_sources(self) -> list[str] | None:
+        return self.candidate_source
+
+
 def help_for(kind: type[Settings]) -> str:
-    return _HELP.get(kind.name, f"Tests on the smooth metrics of 'streameval {kind.name}', with --cluster.")
+    on_auc = ", and DeLong's test on the AUC" if kind.name == "binary" else ""
+    examples = f"\b\n    Examples:{_EXAMPLES[kind.name]}" if kind.name in _EXAMPLES else ""
+    return f"""Paired t tests on the means of 'streameval {kind.name}'{on_auc}.
+
+    With --cluster, every smooth metric is tested.
+
+    {examples}"""
 
 
 def groups_for(kind: type[Settings]) -> dict[str, type]:
@@ -108,7 +109,12 @@ def groups_for(kind: type[Settings]) -> dict[str, type]:
 
 
 def compare(
-    models: Models, settings: Settings, slicing: Grouping, passes: Passes, reading: Reading, output: StatelessOutput
+    models: Models,
+    settings: Settings,
+    slicing: Grouping,
+    passes: Passes,
+    reading: PairedReading,
+    output: StatelessOutput,
 ) -> None:
     from streameval.cli.gates import Evidence
     from streameval.cli.output import Delivery
@@ -119,22 +125,20 @@ def compare(
     from streameval.jobs.together import Local
     from streameval.sources.source import Source
 
-    for name in _CLUSTERED_FLAGS:
-        if getattr(settings, name, None) and slicing.cluster is None:
-            raise typer.BadParameter(f"--{name} needs --cluster, without which what it adds is not compared")
     accumulator = slicing.wrap(settings.build())
     _, *shared = settings.inputs().items()
+    join = reading.opening().join
     with usage():
         candidates = {name: _output(name, settings) for name in by_name(models.candidate)}
         named = _output(models.baseline, settings), candidates, dict(shared), settings.weight, slicing.keys
-        comparison = Comparison(accumulator, *named, slicing.cluster, models.reversed_columns(), output.confidence)
-    columns = comparison.columns.joined(reading.opening().is_join)
+        comparison = Comparison(
+            accumulator, *named, slicing.cluster, models.reversed_columns(), output.confidence, join
+        )
     keeps_every_score = cells_of(accumulator).kind.settings.get("max_buckets") is None
-    evidence = Evidence(slicing.names, columns.self_scored, keeps_every_score)
+    evidence = Evidence(slicing.names, keeps_every_score, has_labels_joined=join.has_labels)
     tolerance = math.inf if passes.one_pass else TOLERANCE
     empty = comparison.results(Local(Source([]), 1), tolerance)[0]
     delivery = Delivery(accumulator, output, Extras(), evidence, lambda *_, **__: empty)
-    columns.warn_if_self_scored()
     with opened(reading, output, settings.is_grouped) as source:
         result = comparison.run(Local(source, reading.threads), tolerance)
     about = f"Candidate{'s' * (len(candidates) > 1)} {', '.join(candidates)} and baseline {models.baseline}"

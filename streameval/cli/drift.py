@@ -13,7 +13,7 @@ from streameval.cli.extras import Answer, Extras
 from streameval.cli.kinds import BinarySettings, UnlabelledSettings
 from streameval.cli.options import Reading, usage
 from streameval.cli.output_options import Output
-from streameval.cli.settings import Settings, Slicing, Windowing
+from streameval.cli.settings import Settings, Slicing, Windowing, banded_column
 
 if TYPE_CHECKING:
     from streameval.jobs.columns import Columns
@@ -59,6 +59,7 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
 
     If the reference has labels, the AUC and the rates are estimated too. That assumes that a score still means what it
     meant in the reference. --actual, --labels and the flags about labels apply to a reference that is a source.
+    A --band on the prediction makes no slices, and gives the bins of psi and js.
 
     \b
     Examples:
@@ -75,20 +76,24 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
     def current_with(cuts: Sequence[float]) -> Any:
         return windowing.wrap(slicing.wrap(settings.unlabelled(cuts).build()))
 
+    slicing, edges = _without_band_on(settings.prediction, slicing)
     files = expand(settings.reference)
     is_state = _are_states(files)
     _check_flags(settings, reading, is_state)
     output.protect(local(files))
     columns = _columns(current_with(()), settings.unlabelled(), slicing, windowing)
-    labelling = settings if settings.actual else settings.unlabelled()
+    # A focus keeps the reference's buckets from reaching across an edge, and adds no threshold to the estimates.
+    focused = replace(settings, focus=[*(settings.focus or ()), *map(repr, edges or ())])
+    labelling = focused if settings.actual else focused.unlabelled()
     state = load_reference(settings.reference) if is_state else slicing.wrap(labelling.build())
     # A source has not been read yet, but its empty state is enough to check the rules' names.
     reference = reference_of(state)
     with usage():
         reference.require_keys(slicing.names)
     thresholds = settings.threshold or ()
-    results = partial(drift_result, reference, thresholds=thresholds)
-    evidence = Evidence(slicing.names, keeps_every_score=settings.max_buckets.lower() == "none")
+    results = partial(drift_result, reference, thresholds=thresholds, edges=edges)
+    keeps_every_score = settings.max_buckets.lower() == "none"
+    evidence = Evidence(slicing.names, keeps_every_score, has_labels_joined=reading.opening().join.has_labels)
     delivery = Delivery(current_with(()), output, Extras(), evidence, results)
     answers: list[Answer] = []
     if not is_state:
@@ -96,13 +101,25 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
         state, answers = _read_reference(state, labelling, slicing, own_reading, output)
         reference = reference_of(state)
 
-    current = current_with(cuts_for(reference, bool(slicing.keys), _MAX_CUTS))
+    current = current_with(cuts_for(reference, bool(slicing.keys), _MAX_CUTS, edges))
     unjoined = replace(reading, labels=None, id=None, label_id=None, by_position=False, default_label=None)
     with opened(unjoined, output) as source:
         total = run(source, current, columns, reading.threads)
-    result = drift_result(reference, total, thresholds=thresholds, confidence=output.confidence)
+    result = drift_result(reference, total, thresholds, output.confidence, edges)
     about = f"{settings.prediction}, from {origin_of(source)}, against {origin(files)}"
     delivery.deliver(total, result, about, answers)
+
+
+def _without_band_on(prediction: str, slicing: Slicing) -> tuple[Slicing, Sequence[float] | None]:
+    """The other slices, and the edges of that band. Within one band, scores could drift only a little."""
+    from streameval.grouping.bands import STEPS
+    from streameval.sources.names import loose
+
+    bands = {text: banded_column(text) for text in slicing.band or ()}
+    own = {text: band.edges or STEPS for text, band in bands.items() if loose(band.name) == loose(prediction)}
+    if len(set(own.values())) > 1:
+        raise typer.BadParameter(f"--band gives the bins of {prediction!r} in two ways; give it once")
+    return replace(slicing, band=[text for text in bands if text not in own]), next(iter(own.values()), None)
 
 
 def _are_states(files: Sequence["File"]) -> bool:
@@ -143,7 +160,8 @@ def _read_reference(
     from streameval.cli.reading import join_answers, opened
     from streameval.jobs.accumulate import run
 
-    columns = _columns(blank, settings, slicing, Windowing()).joined(reading.opening().is_join)
-    columns.warn_if_self_scored()
+    columns = _columns(blank, settings, slicing, Windowing())
+    with usage():
+        columns.require_distinct(reading.opening().join.has_labels)
     with opened(reading, output) as source:
         return run(source, blank, columns, reading.threads), join_answers(source)

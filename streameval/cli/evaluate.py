@@ -36,12 +36,11 @@ def evaluate(
     opening = reading.opening()
     with usage():
         times = windowing.time, windowing.time_unit, windowing.time_format, windowing.naive_timezone
-        columns = Columns.of(accumulator, slicing.inputs(settings), settings.weight, slicing.keys, *times).joined(
-            opening.is_join
-        )
+        columns = Columns.of(accumulator, slicing.inputs(settings), settings.weight, slicing.keys, *times)
+        columns.require_distinct(opening.join.has_labels)
     keeps_every_score = cells_of(accumulator).kind.settings.get("max_buckets") is None
-    delivery = Delivery(accumulator, output, extras, Evidence(slicing.names, columns.self_scored, keeps_every_score))
-    columns.warn_if_self_scored()
+    evidence = Evidence(slicing.names, keeps_every_score, has_labels_joined=opening.join.has_labels)
+    delivery = Delivery(accumulator, output, extras, evidence)
     by_size = _by_size(settings, slicing, windowing) if output.html else None
     feeding = columns if by_size is None else SizedColumns(**vars(columns), by_size=by_size)
     with opened(reading, output, settings.is_grouped) as source:

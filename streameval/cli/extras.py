@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from streameval.core.result import Result
     from streameval.jobs.columns import Columns
     from streameval.jobs.opening import Opening
+    from streameval.metrics.goals import Goal
     from streameval.report.formatting import Table
     from streameval.sources.source import Source
 
@@ -28,6 +29,10 @@ class Answer(NamedTuple):
 @dataclass
 class Extras:
     """Those of a kind that has none."""
+
+    @property
+    def seeks_threshold(self) -> bool:
+        return False
 
     def validate(self, empty: "Result") -> None:
         """Raises InputError, before any row is read, if the flags do not suit results like this one."""
@@ -53,6 +58,10 @@ class BinaryQuestions(Extras):
     ] = None
     gains: Annotated[bool, Option("--gains", help="Show lift and cumulative recall by tenths.")] = False
 
+    @property
+    def seeks_threshold(self) -> bool:
+        return bool(self.threshold_for)
+
     def validate(self, empty: "Result") -> None:
         from streameval.grouping.windowed_result import whole_of
 
@@ -62,13 +71,18 @@ class BinaryQuestions(Extras):
     def answers(self, whole: "se.BinaryResult") -> Iterator[Answer]:
         from streameval.report import binary
 
-        if found := {f"{rate}={goal:g}": _reaching(whole, rate, goal) for rate, goal in self._goals()}:
+        if found := {str(goal): _reaching(whole, *goal) for goal in self._goals()}:
             yield Answer("threshold_for", found, binary.goals(whole, found))
         if self.gains:
             yield Answer("gains", whole.gains_table(), binary.gains(whole))
 
-    def _goals(self) -> list[tuple[str, float]]:
-        return [_goal(text) for text in self.threshold_for or ()]
+    def _goals(self) -> list["Goal"]:
+        from streameval.metrics.goals import Goal
+
+        try:
+            return [Goal.parse(text) for text in self.threshold_for or ()]
+        except InputError as error:
+            raise InputError(f"--threshold-for: {error}") from None
 
 
 @dataclass
@@ -88,18 +102,6 @@ class BinaryExtras(BinaryQuestions):
         from streameval.jobs.exact import refine
 
         return refine(source, total, columns, opening.memory, opening.threads, confidence) if self.exact else None
-
-
-def _goal(text: str) -> tuple[str, float]:
-    rate, _, number = (part.strip() for part in text.partition("="))
-    try:
-        if rate in ("recall", "precision", "fpr", "neg_rate") and 0 <= float(number) <= 1:
-            return rate, float(number)
-    except ValueError:
-        pass
-    raise InputError(
-        f"--threshold-for takes recall, precision, fpr or neg_rate and a share, as in recall=0.8, not {text!r}"
-    )
 
 
 def _reaching(result: "se.BinaryResult", rate: str, goal: float) -> "se.Confusion | None":

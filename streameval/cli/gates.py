@@ -1,8 +1,8 @@
 """Applies the --require rules to a result, and says why each passed or failed."""
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,21 +14,26 @@ from streameval.cli.extras import Answer
 from streameval.cli.options import usage
 from streameval.cli.output_options import Output
 from streameval.core.arrays import Integers
-from streameval.core.fields import About
+from streameval.core.errors import InputError, quoted
+from streameval.core.fields import About, Unit
 from streameval.core.readings import Measure
 from streameval.core.result import Result
+from streameval.doubts import Doubt, Doubts, in_doubt
 from streameval.grouping.disparity import Disparity
+from streameval.grouping.keys import key_phrase
 from streameval.grouping.windowed_result import whole_of
+from streameval.jobs.join.joined import JoinCounts
 from streameval.metrics.candidates import Candidates
 from streameval.report.dates import moment_text
-from streameval.report.disparities import disparity_table, key_phrase
+from streameval.report.disparities import disparity_table
 from streameval.report.formatting import Table, amount, printable, span
 from streameval.report.words import reworded
-from streameval.rules import Check, Rule, Verdicts, lacks_predictions
+from streameval.rules import Check, Rule, Verdicts
 
 GATE_FAILED = 3
 _MAX_LISTED = 20
 _MAX_ON_A_PAGE = 3
+_JOIN = "join."
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,12 @@ class Evidence:
 
     # None if they are not known before the rows are read.
     key_columns: Sequence[str] | None = None
-    # The column that was given as both prediction and actual.
-    self_scored: str | None = None
     # Every distinct score has its own bucket, so more buckets would narrow no bounds.
     keeps_every_score: bool = False
     # The rows are no longer at hand.
     is_merged: bool = False
+    # Labels are joined to the rows, so rules can name the join's counts.
+    has_labels_joined: bool = False
 
 
 class Outcome(NamedTuple):
@@ -85,17 +90,22 @@ def outcome_table(outcomes: Sequence[Outcome], about: About) -> Table:
 
 
 class Gates:
-    def __init__(self, options: Output, empty: Result, evidence: Evidence) -> None:
+    def __init__(self, options: Output, empty: Result, evidence: Evidence, seeks_threshold: bool) -> None:
         """`empty` is a result of the right kind, on which the rules' names are checked."""
         self._evidence = evidence
         self._about: About = whole_of(empty).about
         with usage():
             self._rules = [Rule.parse(rule) for rule in options.require or ()]
             for rule in self._rules:
+                if rule.measure.name.startswith(_JOIN):
+                    _validate_join_rule(rule, evidence)
+                    continue
                 rule.validate(empty, evidence.key_columns)
+                if seeks_threshold:
+                    _require_named_threshold(rule, self._about)
 
     def answers(self, result: Result, min_rows: int) -> list[Answer]:
-        """The gaps and ratios that the rules name, over all time, since the result does not show them."""
+        """The gaps, ratios and averages that the rules name, over all time, since the result does not show them."""
         rules = [replace(rule, scope="") for rule in self._rules if rule.contrast]
         found: dict[str, Disparity] = {}
         for (whose, judged), rule in product(_judged(result), rules):
@@ -104,34 +114,25 @@ class Gates:
             found[whose + rule.subject] = disparities.at(0)
         return [Answer("disparities", found, disparity_table(found))] if found else []
 
-    def judge(self, result: Result, min_rows: int = 0, is_page: bool = False) -> list[Outcome]:
+    def judge(
+        self, result: Result, min_rows: int, join_counts: Mapping[str, int], is_page: bool = False
+    ) -> list[Outcome]:
         outcomes = []
         for whose, judged in _judged(result):
-            doubt = self._doubt(judged)
+            doubts, place_of = Doubts(judged, self._rules), partial(_place_of, judged, is_page)
             for rule in self._rules:
-                unknown = Outcome(rule.text, [f"is unknown: {doubt}"])
-                outcome = (
-                    unknown if doubt else self._outcome(rule, judged, min_rows, partial(_place_of, judged, is_page))
-                )
-                outcomes.append(outcome._replace(whose=whose))
+                if rule.measure.name.startswith(_JOIN):
+                    verdicts, found = rule.on_count(join_counts[rule.measure.name.removeprefix(_JOIN)]), []
+                else:
+                    verdicts = rule.verdicts(judged, min_rows)
+                    found = doubts.about(verdicts)
+                outcomes.append(self._outcome(verdicts, found, min_rows, place_of)._replace(whose=whose))
         return outcomes
 
-    def _doubt(self, result: Result) -> str | None:
-        """Why the result is no evidence for any rule."""
-        if self._evidence.self_scored is not None:
-            return f"the column {self._evidence.self_scored!r} was scored against itself"
-        if lacks_predictions(result, self._rules):
-            whole = whole_of(result)
-            return (
-                f"{whole.unscored:,} of {whole.n + whole.skipped:,} rows lack a {whole.about.scored_input}; "
-                "if that is expected, "
-                "add a rule that says how many may be skipped, as in --require 'skipped_share <= 0.8'"
-            )
-        return None
-
-    def _outcome(self, rule: Rule, result: Result, min_rows: int, place_of: Callable[[Check], str]) -> Outcome:
-        verdicts = rule.verdicts(result, min_rows)
-        is_judged = verdicts.rows >= min_rows
+    def _outcome(
+        self, verdicts: Verdicts, doubts: Sequence[Doubt], min_rows: int, place_of: Callable[[Check], str]
+    ) -> Outcome:
+        rule, is_judged, is_in_doubt = verdicts.rule, verdicts.sizes >= min_rows, in_doubt(doubts)
         outcome = Outcome(rule.text, [], note=_note_on_undefined_slices(verdicts))
         if rule.key and not len(is_judged):
             return outcome._replace(failures=["is unknown: there is no such slice"])
@@ -139,17 +140,21 @@ class Gates:
             return outcome._replace(
                 failures=[f"is unknown: nothing has the {min_rows:,} rows that --min-rows asks for"]
             )
-        failed = np.flatnonzero(is_judged & ~verdicts.is_true)
+        failed = np.flatnonzero(is_judged & (is_in_doubt | ~verdicts.is_true))
         if not len(failed):
             return outcome._replace(support=_support(verdicts, np.flatnonzero(is_judged), place_of))
-        failures = [
-            self._failure(check, place_of(check)) + _explanation(check.disparity)
-            for check in verdicts.checks(failed[:_MAX_LISTED])
-        ]
+        failures, listed = [], failed[:_MAX_LISTED]
+        for at, check in zip(listed.tolist(), verdicts.checks(listed), strict=True):
+            if reason := next((doubt.reason(at) for doubt in doubts if doubt.holds[at]), None):
+                failures.append(f"is unknown{place_of(check)}: {reason}")
+            else:
+                failures.append(self._failure(check, place_of(check)) + _explanation(check.disparity))
         if len(failed) > _MAX_LISTED:
             failures.append(f"also fails for {len(failed) - _MAX_LISTED:,} more")
         return outcome._replace(
-            failures=failures, failed_parts=len(failed), is_false=bool((is_judged & verdicts.is_false).any())
+            failures=failures,
+            failed_parts=len(failed),
+            is_false=bool((is_judged & verdicts.is_false & ~is_in_doubt).any()),
         )
 
     def _failure(self, check: Check, where: str) -> str:
@@ -164,9 +169,27 @@ class Gates:
     def _remedy(self, measure: Measure) -> str:
         if self._evidence.keeps_every_score:
             return ""
-        is_at_threshold = measure.at and self._about.at_label == "threshold"
+        is_at_threshold = measure.at and "=" not in measure.at and self._about.at_label == "threshold"
         flag = f"--threshold {measure.at}" if is_at_threshold else "--max-buckets none"
         return f"; to settle that, {'score the rows again with' if self._evidence.is_merged else 'use'} {flag}"
+
+
+def _validate_join_rule(rule: Rule, evidence: Evidence) -> None:
+    names = [_JOIN + field.name for field in fields(JoinCounts)]
+    if not evidence.has_labels_joined:
+        raise InputError(f"{quoted(rule.text)} is about a join, but there is no --labels; a state keeps no such counts")
+    if rule.subject.removeprefix("overall.") not in names:
+        raise InputError(f"a join's counts are {', '.join(names)}; they take no slice, window or @")
+    rule.require_unit(Unit.TOTAL)
+
+
+def _require_named_threshold(rule: Rule, about: About) -> None:
+    """Beside --threshold-for, a rate without an @ seems to be at the threshold that is found."""
+    if about.has_default_threshold and about.needs_threshold(rule.measure.name, rule.measure.at):
+        name = rule.measure.name
+        raise InputError(
+            f"with --threshold-for, say at which threshold {name} is meant: {name}@recall=0.8, or {name}@0.5"
+        )
 
 
 def _judged(result: Result) -> list[tuple[str, Result]]:
@@ -194,7 +217,7 @@ def _support(verdicts: Verdicts, places: Integers, place_of: Callable[[Check], s
 
 
 def _note_on_undefined_slices(verdicts: Verdicts) -> str:
-    """A gap or a ratio may pass without them, which must not go unsaid."""
+    """A gap, a ratio or an average may pass without them, which must not go unsaid."""
     if verdicts.disparities and (count := int(verdicts.disparities.undefined.sum())):
         rule = verdicts.rule
         return f"{rule.text} leaves out the slices whose {rule.measure} is undefined, {count:,} in all."
@@ -202,7 +225,7 @@ def _note_on_undefined_slices(verdicts: Verdicts) -> str:
 
 
 def _explanation(disparity: Disparity | None) -> str:
-    """Further sentences, on the slices that gave a gap or a ratio."""
+    """Further sentences, on the slices that gave a gap, a ratio or an average."""
     if disparity is None:
         return ""
     extremes = {"lowest": disparity.lowest, "highest": disparity.highest}

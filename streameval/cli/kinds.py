@@ -126,7 +126,7 @@ class RegressionSettings(Settings):
             help="Add rmsle, poisson_deviance, gamma_deviance, tweedie_deviance@P, huber@D, mase or rmsse. Repeatable.",
         ),
     ] = None
-    scale: Annotated[str | None, Option(metavar="COLUMN", help="What mase and rmsse divide each error by.")] = None
+    scale: Annotated[str | None, Option(metavar="COLUMN", help="What mase or rmsse divides each error by.")] = None
     max_buckets: MaxBuckets = "65536"
 
     def by_size(self) -> Any:
@@ -344,11 +344,13 @@ class RankingSettings(Settings):
     Examples:
       streameval ranking results.parquet --prediction score --actual relevance --group query --k 5 --k 10
       streameval ranking clicks/ --prediction score --actual clicked --group user --require 'ndcg@10 >= 0.4'
+      streameval ranking run.txt --labels qrels.txt --format csv --delimiter whitespace --no-header \\
+        --id 1 --id 3 --group 1 --prediction 5 --actual 4
     """
     monitor_help = """Not available, since a log never says that a group is complete. Run 'streameval ranking'."""
 
     prediction: Prediction
-    actual: Annotated[str, Option(metavar="COLUMN", help="The relevance; 0 is not relevant.", show_default=False)]
+    actual: Annotated[str, Option(metavar="COLUMN", help="The grade; relevant above 0.", show_default=False)]
     group: Annotated[
         list[str],
         Option(metavar="COLUMN", help="The row's query or user. Repeatable.", show_default=False),
@@ -357,6 +359,9 @@ class RankingSettings(Settings):
         list[int] | None, Option("--k", metavar="N", help="Score this many top items. Repeatable. [default: 10]")
     ] = None
     gain: Annotated[Gain, Option(help="For NDCG: the relevance, or 2^relevance - 1.")] = Gain.linear
+    lower_is_positive: Annotated[
+        bool, Option("--lower-is-positive", help="The lowest prediction comes first, as in a column of ranks.")
+    ] = False
     grouped: Annotated[
         bool, Option("--grouped", help="Each group's rows follow one another, so they need no sorting.")
     ] = False
@@ -369,7 +374,11 @@ class RankingSettings(Settings):
         return {"prediction": self.prediction, "actual": self.actual, "group": {name: name for name in self.group}}
 
     def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {"k": self.k or 10, "gain": self.gain.value}
+        return super().arguments() | {
+            "k": self.k or 10,
+            "gain": self.gain.value,
+            "higher_is_positive": not self.lower_is_positive,
+        }
 
 
 @dataclass(kw_only=True)

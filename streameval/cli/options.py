@@ -105,8 +105,13 @@ class Reading(Formats):
             raise typer.BadParameter(
                 "give a SOURCE, or --sql QUERY in its place" + ", but not both" * bool(self.sources)
             )
-        if "-" in (self.sources or ()) and "-" in (self.labels or ()):
-            raise typer.BadParameter("only one of the source and --labels can be standard input")
+        if sum("-" in (names or ()) for names in (self.sources, self.labels, self.candidate_sources)) > 1:
+            raise typer.BadParameter("only one of the source and those that are joined to it can be standard input")
+
+    @property
+    def candidate_sources(self) -> list[str] | None:
+        """Only a comparison has any."""
+        return None
 
     def opening(self, grouped: bool = False) -> "Opening":
         from streameval.core.settings import memory_size
@@ -116,7 +121,8 @@ class Reading(Formats):
 
         with usage():
             reading = ReadOptions(**self.format_arguments(), sheet=self.sheet, grouped=grouped)
-            join = JoinOptions(self.labels or None, self.id, self.label_id, self.by_position, self.default_label)
+            pairing = self.id, self.label_id, self.by_position, self.default_label
+            join = JoinOptions(self.labels or None, *pairing, self.candidate_sources or None)
             return Opening(reading, join, memory_size(self.memory), self.threads)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
@@ -97,7 +98,7 @@ class Delivery:
             empty = results(accumulator.empty(), confidence=output.confidence)
             self._view = _view_of(output, empty)
             extras.validate(empty)
-        self._gates = Gates(output, empty, evidence)
+        self._gates = Gates(output, empty, evidence, extras.seeks_threshold)
 
     def show_sizes(self, by_size: Survey) -> None:
         self._view = self._view._replace(by_size=by_size)
@@ -110,8 +111,10 @@ class Delivery:
         result = result or accumulator.compute(confidence=output.confidence)
         answers = [*self._extras.answers(whole_of(result)), *self._gates.answers(result, output.min_rows), *more]
         parts = [answer.table for answer in answers]
+        values = {answer.name: answer.value for answer in answers}
+        judge = partial(self._gates.judge, result, output.min_rows, values.get("join", {}))
         as_json = output.json or (output.output and output.output.suffix.lower() == ".json")
-        document = result.to_dict() | {answer.name: plain(answer.value) for answer in answers} if as_json else None
+        document = result.to_dict() | plain(values) if as_json else None
         try:
             if output.save:
                 accumulator.save(output.save)
@@ -120,11 +123,9 @@ class Delivery:
 
                 export(result, document, output.output)
             if output.html:
-                goals = {answer.name: answer.value for answer in answers}.get("threshold_for", {})
-                view = self._view._replace(goals=goals)
-                outcomes = self._gates.judge(result, output.min_rows, is_page=True)
-                rules = outcome_table(outcomes, whole_of(result).about)
+                view = self._view._replace(goals=values.get("threshold_for", {}))
+                rules = outcome_table(judge(is_page=True), whole_of(result).about)
                 write_page(output.html, result, output.title, about, view, parts, rules)
         finally:
             show(result, about, chain(tables(result, self._view), parts), document if output.json else None)
-        enforce(self._gates.judge(result, output.min_rows))
+        enforce(judge())

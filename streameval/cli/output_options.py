@@ -54,7 +54,12 @@ class Output:
         Path | None, Option(metavar="PATH", callback=_page_file, help="Write a report with plots, as one HTML file.")
     ] = None
     title: Annotated[str | None, Option(metavar="TEXT", help="The heading of the --html report.")] = None
-    min_rows: Annotated[int, Option(metavar="N", min=0, help="Rules and the table pass over smaller slices.")] = 1
+    min_rows: Annotated[
+        int,
+        Option(
+            metavar="N", min=0, help="Rules and the table pass over smaller slices. Rows that lack a prediction count."
+        ),
+    ] = 1
     sort_by: Annotated[
         str | None,
         Option(metavar="METRIC", help="What makes a slice weak. [default: auc, wape, macro.f1, mean or psi]"),

@@ -12,6 +12,7 @@ from streameval.cli.progress import progress_bar
 from streameval.jobs.join.joined import Joined
 from streameval.jobs.opening import Query
 from streameval.report.formatting import Table
+from streameval.sources.chunks import Side
 from streameval.sources.source import Source
 
 
@@ -20,18 +21,26 @@ def opened(reading: Reading, output: Output, grouped: bool = False) -> Iterator[
     """With a progress bar, and after a check that no output would overwrite a file that is read."""
     data = reading.sources if reading.sql is None else Query(reading.sql)
     with progress_bar() as progress, reading.opening(grouped).opened(data, progress) as source:
-        output.protect(local(source.files) + (local(source.labels.files) if isinstance(source, Joined) else []))
+        output.protect(_local_files(source))
         yield source
+
+
+def _local_files(source: Source) -> list[str]:
+    return (
+        _local_files(source.predictions) + _local_files(source.labels)
+        if isinstance(source, Joined)
+        else local(source.files)
+    )
 
 
 def origin_of(source: Source) -> str:
     if isinstance(source, Joined):
-        return f"{origin_of(source.predictions)}, with labels from {origin_of(source.labels)}"
+        return f"{origin_of(source.predictions)}, with {source.side.name.lower()} from {origin_of(source.labels)}"
     return source.name if source.files is None else origin(source.files)
 
 
 def join_answers(source: Source) -> list[Answer]:
-    if not isinstance(source, Joined):
+    if not isinstance(source, Joined) or source.side is not Side.LABELS:
         return []
     counts = asdict(source.counts)
     rows = [[name.replace("_", " ").capitalize(), f"{count:,}"] for name, count in counts.items()]

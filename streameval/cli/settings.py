@@ -100,14 +100,14 @@ class Slicing:
     @property
     def keys(self) -> list[Any]:
         """What a job takes as `by`."""
-        return [*(self.by or ()), *map(_banded_column, self.band or ())]
+        return [*(self.by or ()), *map(banded_column, self.band or ())]
 
     @property
     def names(self) -> list[str]:
         return [key if isinstance(key, str) else key.name for key in self.keys]
 
 
-def _banded_column(text: str) -> Any:
+def banded_column(text: str) -> Any:
     """The edges follow the last =, so a column whose name has one is written with another at its end."""
     name, _, listed = text.rpartition("=") if "=" in text else (text, "", "")
     try:

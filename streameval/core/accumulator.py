@@ -102,6 +102,11 @@ class Accumulator(ABC, Generic[R]):
         settings = ", ".join(f"{name}={quoted(value)}" for name, value in self._settings.items())
         return f"{type(self).__name__}({settings})"
 
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """The empty accumulator with the settings of a stored state."""
+        return cls(**stored)
+
     def _stored_parts(self, with_unscored: bool = True) -> list[bytes | memoryview]:
         writer = layout.Writer()
         writer.json(description_of(self))
@@ -233,4 +238,4 @@ def described(description: dict[str, Any]) -> Accumulator[Any]:
     needed = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
     layout.require(needed <= settings.keys(), "a setting is missing")
     arguments: Any = {name: described(value) if isinstance(value, dict) else value for name, value in settings.items()}
-    return STORED_CLASSES[kind](**arguments)
+    return STORED_CLASSES[kind]._from_stored(arguments)

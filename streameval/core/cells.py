@@ -185,7 +185,7 @@ class Cells(Generic[R]):
             places = clustered(places, clusters, rows)
         weights = selection.weights
         if batch.groups is not None:
-            places, rows, weights = batch.groups.placed(places), len(batch.groups.origins), None
+            places, rows, weights = batch.groups.placed(places), len(batch.groups.origins), batch.groups.weights
         with self.lock:
             known = self.header
             if assumed is not None and not self._knows(assumed):
@@ -202,7 +202,7 @@ class Cells(Generic[R]):
                 untimed_unscored=known.untimed_unscored + places.untimed_unscored,
             )
             self._spellings.add(batch.spellings)
-            columns = batch.first, batch.second, weights
+            columns = batch.first, batch.second, None if batch.holds_weights else weights
             limits = self._limits(places.newest)
             outcome = self.store.add(
                 *columns, rows, places.fates, places.panes, places.keys, places.clusters, limits, header

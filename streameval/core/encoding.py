@@ -26,9 +26,9 @@ def write_cells(writer: layout.Writer, cells: Cells[Any], *, with_unscored: bool
     """The caller holds the lock."""
     cells.store.settle()
     write_header(writer, cells, with_unscored=with_unscored)
-    summaries, unscored = cells.store.encode(cells.kind.class_ids(cells.header.labels))
+    summaries, reasons = cells.store.encode(cells.kind.class_ids(cells.header.labels))
     writer.raw(summaries)
-    writer.raw(unscored if with_unscored else b"")
+    writer.raw(reasons if with_unscored else b"")
 
 
 def write_header(writer: layout.Writer, cells: Cells[Any], *, with_unscored: bool = True) -> None:
@@ -43,7 +43,7 @@ def write_header(writer: layout.Writer, cells: Cells[Any], *, with_unscored: boo
 def read_cells(reader: layout.Reader, cells: Cells[Any]) -> None:
     """Fills empty cells, from any format."""
     header, newest, data = read_parts(reader, cells)
-    decode(cells, data, len(header.names), header.labels)
+    decode(cells, data, len(header.names), header.labels, reader.version)
     finish(cells, header, newest)
 
 
@@ -71,9 +71,10 @@ def read_labels(reader: layout.Reader, cells: Cells[Any]) -> Labels:
     return labels
 
 
-def decode(cells: Cells[Any], data: bytes | memoryview, key_columns: int, labels: Labels) -> None:
+def decode(cells: Cells[Any], data: bytes | memoryview, key_columns: int, labels: Labels, version: int) -> None:
+    kind = cells.kind
     try:
-        cells.store.decode(np.frombuffer(data, np.uint8), key_columns, cells.kind.class_ids(labels))
+        cells.store.decode(np.frombuffer(data, np.uint8), key_columns, kind.class_ids(labels), kind.sums_in(version))
     except kernel.Malformed as error:
         layout.require(False, str(error))
 

@@ -50,6 +50,10 @@ class Field:
     limits: tuple[float, float] = (-math.inf, math.inf)
     # The counts of which a slice needs some, beside its rows, before this number can be judged.
     rests_on: tuple[str, ...] = ()
+    # It is counted at a threshold, which is the result's own unless its name gives another.
+    is_at_threshold: bool = False
+    # The result's internal flag that says where this number would mislead a rule, and the reason in words.
+    misleads_if: tuple[str, str] | None = None
     # What a page calls it, and one line for a reader who does not know it. {at} stands for what follows the @.
     label: str = ""
     meaning: str = ""
@@ -110,6 +114,10 @@ class About:
     detail: str = ""
     # What a reader must know to understand the first sentence, as a clause in it.
     convention: str = ""
+    # The kind has a threshold, and nobody chose it.
+    has_default_threshold: bool = False
+    # If a row has several predictions, each of which may be missing alone: what follows the @ for each.
+    outputs: tuple[str, ...] = ()
 
     @cached_property
     def headlines(self) -> list[Field]:
@@ -119,6 +127,10 @@ class About:
         """The end of an interval is described as its number is, and ``macro.f1`` as ``f1`` if nothing else says."""
         stem = _INTERVAL_END.sub("", name.partition("@")[0])
         return self._by_stem.get(stem) or self._by_stem.get(stem.rpartition(".")[2]) or Field(name)
+
+    def needs_threshold(self, name: str, at: str | None) -> bool:
+        """Whether the number is counted at a threshold that its name does not give."""
+        return self.field(name).is_at_threshold and (at is None or (self.at_label == "label" and "@" not in at))
 
     @cached_property
     def _by_stem(self) -> dict[str, Field]:

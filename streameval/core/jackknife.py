@@ -4,9 +4,7 @@ With g groups, the variance of a smooth metric is g - 1 times the population var
 group, and the interval is Student's on g - 1 degrees of freedom. Only the groups that have rows count.
 """
 
-import math
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,15 +13,14 @@ from streameval import kernel
 from streameval.core.arithmetic import ratio
 from streameval.core.arrays import Floats, Integers, Mask
 from streameval.core.fields import About, Unit
-from streameval.core.intervals import around
+from streameval.core.intervals import around, critical_t
 from streameval.core.notes import Note
 from streameval.core.ranges import spread
 from streameval.core.record import Number, Record, numbers_in, set_interval
-from streameval.core.student import critical_t, share_beyond
 from streameval.core.summaries import Runs
 
-# With fewer groups than this, the spread between them says too little.
-MIN_GROUPS = 10
+# Student's t allows for how little the spread between a few groups says.
+MIN_GROUPS = 3
 _FEW_GROUPS = (
     f"Confidence intervals are undefined: the clusters fill only {{}} of {kernel.GROUPS} groups, "
     f"and {MIN_GROUPS} are needed."
@@ -56,17 +53,10 @@ class Replicates(NamedTuple):
         error: Floats = np.hypot.reduce(deviations, axis=1) * np.sqrt(ratio(np.maximum(groups - 1, 0), groups))
         return error
 
-    def critical_values(self, confidence: float) -> Floats:
-        """How many standard errors each run's interval reaches."""
-        values: Floats = _critical_values(confidence)[self.groups]
-        return values
-
-    def p_values(self, t: Floats) -> Floats:
-        """Two-sided, for a t of each run."""
-        groups, p_values = self.groups, np.full(len(t), np.nan)
-        for count in np.unique(groups[~np.isnan(t)]).tolist():
-            p_values[groups == count] = share_beyond(t[groups == count], count - 1)
-        return p_values
+    @property
+    def freedom(self) -> Floats:
+        """The degrees of freedom of each run's standard errors."""
+        return np.where(self.groups >= MIN_GROUPS, self.groups - 1.0, np.nan)
 
     def few_groups_note(self) -> Note:
         groups = self.groups
@@ -107,20 +97,12 @@ def smooth_numbers(columns: Record, about: About) -> Iterator[Number]:
 
 def add_intervals(columns: Any, replicates: Replicates, confidence: float) -> None:
     """Gives every smooth number of a new record of columns its interval, which starts from its bounds if it has any."""
-    groups, critical = replicates.groups, replicates.critical_values(confidence)
+    groups, critical = replicates.groups, critical_t(confidence, replicates.freedom)
     lacks_spread = np.zeros(len(groups), np.bool_)
     for number in list(smooth_numbers(columns, columns.about)):
         assert number.home is not None
         error = replicates.standard_error(replicates.numbers[number.name])
-        has_spread = error > 0
-        lacks_spread |= ~has_spread & ~np.isnan(number.value)
-        reach = np.where(has_spread, critical * error, np.nan)
-        set_interval(number.home, around(number.bounds, reach, *columns.about.field(number.name).limits))
+        interval = around(number.bounds, critical * error, *columns.about.field(number.name).limits)
+        lacks_spread |= np.isnan(interval[0]) & ~np.isnan(number.value)
+        set_interval(number.home, interval)
     columns.notes.extend([replicates.few_groups_note(), Note(lacks_spread & (groups >= MIN_GROUPS), _NO_SPREAD)])
-
-
-@lru_cache(16)
-def _critical_values(confidence: float) -> Floats:
-    """By the number of groups."""
-    counts = range(kernel.GROUPS + 1)
-    return np.array([critical_t(confidence, count - 1) if count >= MIN_GROUPS else math.nan for count in counts])

@@ -24,7 +24,7 @@ from streameval.core.focus import focus_ranges
 from streameval.core.intervals import WEIGHTED, critical_value
 from streameval.core.labels import Label, Labels
 from streameval.core.notes import Note, Notes
-from streameval.core.result import Metrics, R
+from streameval.core.result import NOTABLE_SHARE, Metrics, R
 from streameval.core.selection import Selection
 from streameval.core.sifting import Sieve
 from streameval.core.summaries import Summaries
@@ -32,8 +32,6 @@ from streameval.core.whole_groups import WholeGroups
 
 M = TypeVar("M", bound=Metrics)
 
-# More skipped rows than this share get a note.
-_NOTABLE_SHARE = 0.01
 _NO_CLASSES = np.empty(0, np.int64)
 
 
@@ -74,8 +72,10 @@ class Batch:
     labels: Mapping[str, Categories] = field(default_factory=dict)
     # Texts that were read as numbers: each is an input with a class, and its text.
     spellings: Sequence[tuple[tuple[str, Label], str]] = ()
-    # Set if `first` has a row for each group of rows. The weights are then among its terms.
+    # Set if `first` has a row for each group of rows.
     groups: WholeGroups | None = None
+    # The weights are among the columns of `first`, so the store is given none.
+    holds_weights: bool = False
 
 
 class Kind(ABC, Generic[R]):
@@ -112,6 +112,10 @@ class Kind(ABC, Generic[R]):
         defaults = {"focus": [], **self.newer_settings}
         return {name: value for name, value in self.settings.items() if (name, value) not in defaults.items()}
 
+    def sums_in(self, version: int) -> int:
+        """How many of the recipe's sums a state of this stored format has. The others are undefined for its rows."""
+        return self.recipe.sums
+
     def compared_settings(self) -> Mapping[str, Any]:
         """What must be equal for two accumulators to merge."""
         return self.settings
@@ -147,6 +151,13 @@ class Kind(ABC, Generic[R]):
         """From the used rows of inputs that are all numbers."""
         first, *second = (selection.within_limits(name, values) for name, values in used.items())
         return Batch(selection, first, second[0] if second else None)
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        """For a paired test: each used row's value of every metric that is a mean over rows, by its name in rules.
+
+        NaN leaves a row out of that mean. A mean over cells has a matrix, with a row for each row.
+        """
+        return {}
 
     def admit(self, labels: Labels, batch: Batch) -> Labels:
         """The labels to remember after this batch. Raises InputError if it has one too many."""
@@ -190,24 +201,30 @@ def completed(
 ) -> M:
     """A record of columns, with the fields and notes that every result has."""
     rows, skipped, unscored = summaries.rows, summaries.skipped, summaries.unscored
-    share = ratio(skipped, rows + skipped)
-    has_rows = rows > 0
-    all_notes = [
-        Note(~has_rows, "No rows were used, so every metric is undefined."),
-        *(note._replace(holds=note.holds & has_rows) for note in notes),
-        Note(share > _NOTABLE_SHARE, partial(_skipped_note, about.scored_input), (rows, skipped, unscored)),
-    ]
     shared = {
         "n": rows,
         "skipped": skipped,
-        "skipped_share": share,
+        "skipped_share": ratio(skipped, rows + skipped),
         "confidence": confidence,
-        "notes": Notes(len(summaries), all_notes),
+        "notes": notes_of_rows(about, summaries, notes),
         "unscored": unscored,
         "weighted_rows": summaries.weighted,
+        "are_probabilities": True,
         "about": about,
     }
     return record(**(shared | fields))
+
+
+def notes_of_rows(about: About, summaries: Summaries, notes: Iterable[Note]) -> Notes:
+    """These notes, for the results that have rows, with those on the rows themselves."""
+    rows, skipped = summaries.rows, summaries.skipped
+    is_notable = skipped > NOTABLE_SHARE * (rows + skipped)
+    all_notes = [
+        Note(rows == 0, "No rows were used, so every metric is undefined."),
+        *(note._replace(holds=note.holds & (rows > 0)) for note in notes),
+        Note(is_notable, partial(_skipped_note, about.scored_input), (rows, skipped, summaries.unscored)),
+    ]
+    return Notes(len(summaries), all_notes)
 
 
 def _skipped_note(scored_input: str, used: int, skipped: int, unscored: int) -> str:

@@ -20,7 +20,7 @@ from typing import Any
 from streameval.core.errors import StateError
 
 MAGIC = b"\x89STREVAL"
-VERSION = 2
+VERSION = 3
 HEADER_SIZE = 24
 MAX_BYTES = 64 << 30
 # Keeps the kernel's 64-bit counters from wrapping.

@@ -76,7 +76,7 @@ def timed(selection: Selection, times: Times, timeline: Timeline) -> Places:
     has_no_time = times.missing | times.invalid
     if selection.fates is None or not has_no_time.any():
         return Places(selection.fates, panes, newest=newest)
-    _, skipped, unscored, _ = np.bincount(selection.fates[has_no_time], minlength=len(kernel.Fate)).tolist()
+    _, skipped, unscored, *_ = np.bincount(selection.fates[has_no_time], minlength=len(kernel.Fate)).tolist()
     fates = np.where(has_no_time, np.uint8(kernel.Fate.MASKED), selection.fates)
     return Places(fates, panes, newest=newest, untimed=skipped + unscored, untimed_unscored=unscored)
 

@@ -80,6 +80,14 @@ class Measure:
         raise InputError(f"{self.name} needs an @ and one of [{known}]; to use another, declare it, as with --k")
 
 
+class InternalMeasure(Measure):
+    """A field that no rule can name, such as `unscored`."""
+
+    def read(self, result: Record) -> Reading:
+        value = getattr(entry_for(result, self) or result, self.name)
+        return Reading(value, (value, value))
+
+
 @singledispatch
 def entry_for(result: Record, measure: Measure) -> Record | None:
     """The part of a result that a measure reads, where its kind has a way of its own to choose one."""

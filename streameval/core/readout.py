@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import kernel
-from streameval.core.arrays import Floats, Integers, to_arrow
+from streameval.core.arrays import Floats, Integers, Mask, to_arrow
 from streameval.core.cells import Cells
 from streameval.core.fields import About
 from streameval.core.jackknife import Replicates, add_intervals, leaving_out_each, smooth_numbers
@@ -76,8 +76,7 @@ class Readout(Generic[R]):
     @classmethod
     def of(cls, cells: Cells[R], runs: Runs, confidence: float, is_sliding: bool = False) -> "Readout[R]":
         _, _, used, _ = cells.store.addresses(0)
-        totals = np.concatenate([np.zeros(1, np.uint64), used[runs.members].cumsum()])
-        return cls(cells, runs, (totals[runs.lasts] - totals[runs.firsts]).astype(np.float64), confidence, is_sliding)
+        return cls(cells, runs, runs.totals(used[runs.members]), confidence, is_sliding)
 
     @classmethod
     def together(cls, cells: Cells[R], confidence: float) -> "Readout[R]":
@@ -86,6 +85,23 @@ class Readout(Generic[R]):
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def unscored(self) -> Floats:
+        """The rows of each run that lack a prediction."""
+        store = self.cells.store
+        return self.runs.totals(store.unscored_rows(self.runs.members)) if store.skipped else np.zeros(len(self))
+
+    @property
+    def sizes(self) -> Floats:
+        """What `min_rows` counts. A missing label is routine, but a missing prediction is a failure to be judged."""
+        return self.rows + self.unscored
+
+    @property
+    def has_no_prediction(self) -> Mask:
+        """Whether a run has rows that lack a prediction, and no used row."""
+        has_none: Mask = (self.rows == 0) & (self.unscored > 0)
+        return has_none
 
     def take(self, which: Integers | slice) -> "Readout[R]":
         formulas = self.formulas and self.formulas.take(which)

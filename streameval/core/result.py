@@ -13,6 +13,9 @@ from streameval.core.table import result_table
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# More skipped rows than this share get a note. More rows without a prediction make a result no evidence.
+NOTABLE_SHARE = 0.01
+
 
 class Result(Record):
     if TYPE_CHECKING:
@@ -90,7 +93,14 @@ class Metrics(Result):
     unscored: int = field(repr=False)
     # Some weight was not 1.
     weighted_rows: bool = field(repr=False)
+    # False if some score lay outside [0, 1] and was no logit, in a kind that has thresholds.
+    are_probabilities: bool = field(repr=False)
     about: About = field(repr=False)
+
+    @property
+    def lacks_threshold(self) -> bool:
+        """Nobody chose a threshold, and the default one means nothing on the scale of these scores."""
+        return self.about.has_default_threshold and not self.are_probabilities
 
 
 if TYPE_CHECKING:

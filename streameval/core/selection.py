@@ -61,6 +61,18 @@ class Selection:
         selection.fates, selection.weights, selection._rows = fates, weights, None
         return selection
 
+    @property
+    def masked(self) -> Mask:
+        return np.zeros_like(self.used) if self.fates is None else self.fates == np.uint8(kernel.Fate.MASKED)
+
+    def narrowed(self, chosen: Mask) -> "Selection":
+        """The used rows that are not chosen become skipped."""
+        is_dropped = self.used & ~chosen
+        if not is_dropped.any():
+            return self
+        fates = np.where(is_dropped, np.uint8(kernel.Fate.SKIPPED), np.uint8(0) if self.fates is None else self.fates)
+        return self.of_fates(len(fates), fates, None if self.weights is None else self.weights[self.keep(chosen)])
+
     def keep(self, values: Values) -> Values:
         """The used rows of a column."""
         if self.fates is None:

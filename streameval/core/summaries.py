@@ -32,6 +32,12 @@ class Runs(NamedTuple):
     def take(self, which: Integers | slice) -> "Runs":
         return Runs(self.members, self.firsts[which], self.lasts[which])
 
+    def totals(self, counts: NDArray[np.uint64]) -> Floats:
+        """A total for each run, from a count for each of `members`."""
+        running = np.concatenate([np.zeros(1, np.uint64), counts.cumsum()])
+        totals: Floats = (running[self.lasts] - running[self.firsts]).astype(np.float64)
+        return totals
+
 
 class ClassPairs(NamedTuple):
     """Confusion matrices without their zeros. Summary i has the entries from offsets[i] up to offsets[i + 1]."""
@@ -48,8 +54,12 @@ class Summaries:
     skipped: NDArray[np.uint64]
     # The skipped rows that lack a prediction.
     unscored: NDArray[np.uint64]
+    # Ranking: the groups that were left out because they have no grade.
+    ungraded: NDArray[np.uint64]
     # Some weight was not 1.
     weighted: Mask
+    # Mean: some value was neither 0 nor 1.
+    non_binary: Mask
     # In the order of the recipe. The first is the total weight.
     sums: list[Exact]
     # All of the first summary's, then all of the second's, and so on.
@@ -70,12 +80,14 @@ class Summaries:
     @classmethod
     def read(cls, store: kernel.Store, runs: Runs, expected_buckets: int = 0) -> "Summaries":
         counts, max_error, sums, buckets, offsets, pairs, pair_offsets, ranks = store.read(*runs, expected_buckets)
-        rows, skipped, unscored, weighted = counts.T
+        rows, skipped, unscored, ungraded, weighted, non_binary = counts.T
         return cls(
             rows=rows,
             skipped=skipped,
             unscored=unscored,
+            ungraded=ungraded,
             weighted=weighted > 0,
+            non_binary=non_binary > 0,
             sums=list(map(Exact, sums)),
             histograms=Histograms(buckets, offsets),
             max_error=max_error,

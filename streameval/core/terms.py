@@ -22,6 +22,8 @@ class TermsKind(Kind[R]):
             always there. A term that is NaN in some row makes the sums that use it undefined, and no others.
         histograms: For each, the term that holds its scores, and perhaps one that is not 0 for the positive class.
         cuts: Ascending scores that no bucket reaches across, so that counts on either side of them stay exact.
+        checks_binary: A summary notes whether the one term was ever other than 0 or 1. The first two of `sums` must be
+            of that term and of its square.
     """
 
     def __init__(
@@ -31,6 +33,7 @@ class TermsKind(Kind[R]):
         *,
         cuts: Sequence[float] = (),
         max_buckets: int | None = None,
+        checks_binary: bool = False,
         **settings: Any,
     ) -> None:
         super().__init__(max_buckets=max_buckets, **settings)
@@ -42,9 +45,8 @@ class TermsKind(Kind[R]):
             return [list(map(self._terms.index, terms)) for terms in groups]
 
         takes_raw = type(self).terms is TermsKind.terms and len(self.inputs) == 1
-        self.recipe = kernel.Recipe.terms(
-            max_buckets, cuts, len(self._terms), places(self._sums.values()), places(histograms), takes_raw
-        )
+        columns = len(self._terms), places(self._sums.values()), places(histograms)
+        self.recipe = kernel.Recipe.terms(max_buckets, cuts, *columns, takes_raw, checks_binary)
 
     def terms(self, used: Mapping[str, Floats]) -> Mapping[str, Floats]:
         """The terms, from the used rows of the inputs. Unless a subclass says otherwise, they are the inputs.
@@ -63,6 +65,11 @@ class TermsKind(Kind[R]):
     def stacked(self, terms: Mapping[str, Floats]) -> Floats:
         """As the recipe takes them."""
         return np.column_stack([terms[name] for name in self._terms]).astype(np.float64, copy=False)
+
+    def term(self, batch: Batch, name: str) -> Floats:
+        """The reverse of `stacked`, for one term."""
+        column: Floats = batch.first[:, self._terms.index(name)]
+        return column
 
     def sums(self, summaries: Summaries) -> dict[str, Exact]:
         return self.named(summaries.sums)

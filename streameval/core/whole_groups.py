@@ -6,17 +6,21 @@ The store takes one row for each group, and one for each skipped row. So it coun
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.core.arrays import Array, Integers, Mask
+from streameval.core.arrays import Array, Floats, Integers, Mask
 from streameval.core.errors import RowError, listed, quoted
-from streameval.core.keys import key_arrays, key_numbers, texts_at
+from streameval.core.keys import key_arrays, key_numbers, laid_out, texts_at
 from streameval.core.places import AnyKeyArrays, Places
 from streameval.core.selection import require_one_length
+
+# Multiplying by it mixes the bits of a hash, and loses none.
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class GroupKeys:
@@ -46,6 +50,13 @@ class GroupKeys:
     def texts(self, rows: Integers) -> list[pa.Array]:
         """The keys of these rows, column by column."""
         return [texts_at(arrays, rows) for arrays in self._arrays]
+
+    def hashes(self, rows: Integers) -> NDArray[np.uint64]:
+        """Of the keys of these rows. Unlike `numbers`, they are the same in every chunk."""
+        hashes = np.zeros(len(rows), np.uint64)
+        for texts in self.texts(rows):
+            hashes = (hashes ^ hashes >> np.uint64(32)) * _ODD + kernel.hash_texts(*laid_out(texts))
+        return hashes
 
     def of_row(self, row: int) -> list[str]:
         return [texts[0].as_py() for texts in self.texts(np.array([row]))]
@@ -85,6 +96,26 @@ class Members:
         """A row of each group."""
         return self.rows[self.offsets[:-1]]
 
+    def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each group, from one for each row of the chunk."""
+        return operation.reduceat(values[self.rows], self.offsets[:-1])
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each of `rows`, from one for each group."""
+        return values.repeat(np.diff(self.offsets))
+
+    def among(self, chosen: Mask) -> "Members":
+        """`chosen` has a value for each of `rows`. A group of which none is chosen is left out."""
+        if chosen.all():
+            return self
+        return Members(self.keys, self.rows[chosen], np.unique(np.append(0, chosen.cumsum())[self.offsets]))
+
+    def as_mask(self, rows_in_chunk: int) -> Mask:
+        is_member = np.full(rows_in_chunk, len(self.rows) == rows_in_chunk)
+        if len(self.rows) < rows_in_chunk:
+            is_member[self.rows] = True
+        return is_member
+
     def require_alike(self, values: NDArray[np.generic], what: str, remedy: str) -> None:
         """`values` has one for each row of the chunk."""
         ordered = values[self.rows]
@@ -103,14 +134,22 @@ class WholeGroups:
     # For each, the row of the chunk that has its key, time and cluster.
     origins: Integers
     fates: NDArray[np.uint8]
-    # None if each row of the chunk is a whole group, as a row of a matrix is.
+    # One for each group.
+    weights: Floats | None
+    # The rows that must share their group's place. None if each row of the chunk is a whole group, as in a matrix.
     members: Members | None
 
     @classmethod
-    def of(cls, firsts: Integers, skipped: Integers, is_unscored: Mask, members: Members | None) -> "WholeGroups":
-        fates = np.where(is_unscored, np.uint8(kernel.Fate.UNSCORED), np.uint8(kernel.Fate.SKIPPED))
+    def of(
+        cls,
+        firsts: Integers,
+        weights: Floats | None,
+        skipped: Integers,
+        fates_of_skipped: NDArray[np.uint8],
+        members: Members | None,
+    ) -> "WholeGroups":
         used = np.full(len(firsts), kernel.Fate.USED, np.uint8)
-        return cls(np.concatenate([firsts, skipped]), np.concatenate([used, fates]), members)
+        return cls(np.concatenate([firsts, skipped]), np.concatenate([used, fates_of_skipped]), weights, members)
 
     def placed(self, places: Places) -> Places:
         """From the places of the chunk's rows. Raises InputError if those of one group differ."""

@@ -49,7 +49,7 @@ def bands(values: Any, edges: Iterable[float] | float | None = None) -> Any:
     >>> bands([0, 0.03, 70]).tolist()
     ['[0, 0]', '[0.02, 0.05)', '[50, 100)']
     """
-    checked = None if edges is None else _checked(edges)
+    checked = None if edges is None else checked_edges(edges)
     return BandedColumn(values, checked) if isinstance(values, str) else band_keys(values, checked, "values")
 
 
@@ -67,7 +67,7 @@ def edges_of(key: str) -> tuple[float, float]:
     return float(lower), float(upper)
 
 
-def _checked(edges: Iterable[float] | float) -> tuple[float, ...]:
+def checked_edges(edges: Iterable[float] | float) -> tuple[float, ...]:
     """Infinite edges, as ``pandas.cut`` needs them, say nothing new."""
     given = [settings.number(edge, "a band's edge") for edge in settings.several(edges)]
     for lower, upper in pairwise(given):

@@ -1,7 +1,7 @@
 """The key columns of slices and clusters, and the order of slices."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -17,13 +17,19 @@ UNNAMED = "key"
 _BAND = re.compile(r"[(\[](-inf|-?[0-9]+(\.[0-9]+)?(e[+-][0-9]+)?), [^,]+[)\]]")
 
 
+def by_name(columns: Any, unnamed: str | None) -> Mapping[Any, Any]:
+    """The columns of a table or a mapping, or one column under the name `unnamed`."""
+    if hasattr(type(columns), "columns"):
+        names = columns.column_names if hasattr(type(columns), "column_names") else columns.columns
+        return {name: columns[name] for name in names}
+    return columns if isinstance(columns, Mapping) else {unnamed: columns}
+
+
 class KeyColumns:
     """The `by` of one call of ``update``."""
 
     def __init__(self, by: Any) -> None:
-        if hasattr(type(by), "columns"):
-            by = {name: by[name] for name in (by.column_names if hasattr(type(by), "column_names") else by.columns)}
-        named = by if isinstance(by, Mapping) else {UNNAMED: by}
+        named = by_name(by, UNNAMED)
         columns = {key_text(name): column(values, "by") for name, values in named.items()}
         if not 0 < len(columns) == len(named):
             raise InputError(f"by needs at least one column, each with a name of its own, but has [{listed(named)}]")
@@ -78,6 +84,10 @@ def _text_order(text: str) -> tuple[int, float, bool, str]:
         return 0, len(text), False, text
     band = _BAND.fullmatch(text)
     return (1, float(band[1]), text[0] == "(", text) if band else (2, 0, False, text)
+
+
+def key_phrase(pairs: Iterable[tuple[str, str]]) -> str:
+    return " and ".join(f"{name}={text!r}" for name, text in pairs)
 
 
 def are_bands(texts: pa.Array) -> bool:

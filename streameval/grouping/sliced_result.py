@@ -71,6 +71,10 @@ class SlicedResult(Result, Generic[R]):
         """As `gap`, but the lowest value over the highest. It is NaN if a value is negative, or all are 0."""
         return self._disparity(Contrast.RATIO, metric, min_rows)
 
+    def average(self, metric: str, *, min_rows: int = 1) -> Disparity:
+        """As `gap`, but the plain mean, in which each slice counts once whatever its rows."""
+        return self._disparity(Contrast.AVERAGE, metric, min_rows)
+
     def to_table(self) -> pa.Table:
         """A row for each slice, with its key and its result's numbers."""
         parts = slices_of(self)

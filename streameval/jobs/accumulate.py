@@ -103,7 +103,7 @@ def accumulate(
     columns = Columns.of(
         accumulator, {**inputs, "cluster": cluster}, weight, by, time, time_unit, time_format, naive_timezone
     )
-    columns.joined(opening.is_join).warn_if_self_scored()
+    columns.require_distinct(opening.join.has_labels)
     if library_of(source) in ENGINES and not opening.is_join:
         return run_on_engine(source, accumulator, columns, reading)
     with opening.opened(source) as rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC
 from itertools import chain
 from typing import Any, TypeAlias
@@ -13,10 +13,9 @@ from streameval.core import settings
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arrays import Array, column
 from streameval.core.columns import numbers
-from streameval.core.errors import ColumnError, InputError, RowError, listed, quoted, warn
+from streameval.core.errors import ColumnError, InputError, RowError, listed, quoted
 from streameval.core.kind import Form, Input
 from streameval.core.labels import Label, label_column, label_setting, order_by_name
-from streameval.core.selection import NOT_FROM_THE_MODEL
 from streameval.grouping.bands import BandedColumn, Edges, band_keys
 from streameval.grouping.times import time_reader
 from streameval.sources.chunks import Cell, Chunk, Need, Side, cell_error
@@ -38,8 +37,6 @@ class Columns:
     by: list[Need] = field(default_factory=list)
     # Arguments that are the same for every chunk.
     options: dict[str, str | None] = field(default_factory=dict)
-    # The actual comes from a source of its own.
-    is_joined: bool = False
     # Those of `by` that are cut into bands, by name.
     bands: dict[str, Edges] = field(default_factory=dict)
     # The columns that name the rows which are scored together.
@@ -63,19 +60,19 @@ class Columns:
         cells = cells_of(accumulator)
         needs, matrices, group = {}, {}, []
         inputs = dict(inputs)
-        cluster = inputs.pop("cluster", None)
+        cluster, is_strict = inputs.pop("cluster", None), cells.kind.settings["missing"] == "error"
         for (argument, form), names in zip(cells.kind.inputs.items(), cells.kind.bind([], inputs), strict=True):
-            side = _SIDES.get(argument, Side.EITHER)
+            role: Any = {"side": _SIDES.get(argument, Side.EITHER), "is_required": is_strict and argument == "actual"}
             if form.form is Form.GROUP:
                 group = _group_needs(names)
             elif form.matrix_columns is None or isinstance(names, str | int):
-                needs[argument] = _input_need(names, form)._replace(side=side)
+                needs[argument] = _input_need(names, form)._replace(**role)
             elif form.arrange is not None:
-                matrices[argument] = [_need(name, Cell.NUMBER)._replace(side=side) for name in form.arrange(names)]
+                matrices[argument] = [_need(name, Cell.NUMBER)._replace(**role) for name in form.arrange(names)]
             else:
                 class_columns = _class_columns(argument, list(form.matrix_columns), names)
                 cell, words = (Cell.LABEL, form.words) if form.takes_booleans else (Cell.NUMBER, frozenset())
-                matrices[argument] = [need._replace(side=side, kind=cell, words=words) for need in class_columns]
+                matrices[argument] = [need._replace(**role, kind=cell, words=words) for need in class_columns]
         if weight is not None:
             needs["weight"] = _need(weight, Cell.NUMBER)
         if (cluster is not None) != cells.is_clustered:
@@ -96,9 +93,6 @@ class Columns:
         time_reader(UTC, **options)
         return cls(needs, matrices, keys, options, bands=bands, group=group)
 
-    def joined(self, is_joined: bool) -> "Columns":
-        return replace(self, is_joined=is_joined)
-
     @property
     def all(self) -> list[Need]:
         return list(dict.fromkeys([*self.needs.values(), *chain(*self.matrices.values()), *self.by, *self.group]))
@@ -108,21 +102,14 @@ class Columns:
         """The columns that are read as keys: those of the slices, and then that of the clusters."""
         return [*self.by, self.needs["cluster"]] if "cluster" in self.needs else self.by
 
-    @property
-    def self_scored(self) -> str | None:
-        """The column that is given as both a prediction and the actual, if there is one."""
-        actuals = [self.needs["actual"]] if "actual" in self.needs else self.matrices.get("actual", [])
-        models = [need for argument, need in self.needs.items() if argument not in NOT_FROM_THE_MODEL]
-        matrices = [needs for argument, needs in self.matrices.items() if argument not in NOT_FROM_THE_MODEL]
-        names = {need.name for need in chain(models, *matrices)}
-        return None if self.is_joined else next((need.name for need in actuals if need.name in names), None)
-
-    def warn_if_self_scored(self) -> None:
-        if self.self_scored is not None:
-            warn(
-                f"the column {quoted(self.self_scored)} is both the prediction and the actual, so it is scored "
-                "against itself; several sources are read one after another, not side by side "
-                "as labels (--labels) would put them"
+    def require_distinct(self, has_labels: bool) -> None:
+        """Refuses a column that is both a prediction and the actual. With labels, the actual is in another source."""
+        predictions = {need.name for need in self.all if need.side is Side.PREDICTIONS}
+        both = [need.name for need in self.all if need.side is Side.LABELS and need.name in predictions]
+        if both and not has_labels:
+            raise InputError(
+                f"the column {quoted(both[0])} is both the prediction and the actual; several sources are read one "
+                "after another, so if the actual's is in another file, give that as labels (--labels)"
             )
 
     def arguments(self, chunk: Chunk) -> dict[str, Any]:

@@ -12,17 +12,15 @@ from streameval.grouping.clustered import Clustered
 from streameval.grouping.sliced import Sliced
 from streameval.jobs.columns import By, Columns, Prediction
 from streameval.jobs.compare_binary import BinaryJackknife, DeLong
-from streameval.jobs.compare_clustered import Jackknife
-from streameval.jobs.compare_lens import Method, Terms, compared
-from streameval.jobs.compare_regression import PairedErrors
+from streameval.jobs.compare_lens import compared
+from streameval.jobs.compare_methods import Jackknife, Method, PairedT, Terms
 from streameval.jobs.focus import TOLERANCE, refined
+from streameval.jobs.join.options import JoinOptions
 from streameval.jobs.opening import Opening, pop_reading_arguments
 from streameval.jobs.pairing import Pairing
 from streameval.jobs.together import Distributed, Local, Pass, Reader, State
 from streameval.metrics.binary import BinaryAccumulator
 from streameval.metrics.candidates import Candidate, Candidates
-from streameval.metrics.comparison import ABOUT_CLASSIFIERS
-from streameval.metrics.regression import RegressionAccumulator
 from streameval.sources.frames import ENGINES, library_of
 
 
@@ -33,6 +31,7 @@ def compare(
     baseline: Prediction,
     candidate: Prediction | None = None,
     candidates: Sequence[Prediction] | Mapping[str, Prediction] | None = None,
+    candidate_source: Any = None,
     weight: str | None = None,
     by: By | None = None,
     cluster: str | None = None,
@@ -46,12 +45,15 @@ def compare(
     """Paired tests of candidate models against a baseline, on the rows that all of them scored.
 
     Args:
-        accumulator: Without rows. It gives the kind and the settings. Without `cluster` it is binary or regression.
+        accumulator: Without rows. It gives the kind and the settings.
         baseline, candidate: Each model's column, or its columns of class probabilities as `accumulate` takes them.
         candidates: In place of `candidate`: a list of them, or a mapping from names. With more than one, the result
             has `candidates`, each with its `name` and a comparison's fields.
+        candidate_source: Another source, which holds the candidates' columns. They may then have the baseline's names.
+            Its rows meet those of `source` by `id` or `by_position`, as `labels` do.
         by: Compare within each slice too. The result then has `overall` and `slices`.
-        cluster: The column that says which rows belong together. Every smooth metric is then tested.
+        cluster: The column that says which rows belong together. Every smooth metric is then tested, and not only
+            the means over rows and a binary model's AUC.
         lower_is_positive: The columns of the binary models whose high scores are safe, if not all models' are.
         tolerance: As in `evaluate`. Infinity turns the further passes off.
 
@@ -65,13 +67,11 @@ def compare(
     if (candidate is None) == (candidates is None):
         raise ArgumentsError("compare needs either candidate or candidates")
     tolerance = settings.number(tolerance, "tolerance", 0)
-    reading = pop_reading_arguments(arguments)
-    named = by_name([candidate] if candidates is None else candidates)
+    opening = Opening.of(pop_reading_arguments(arguments), memory, threads, candidate_source)
+    named, reversed_ = by_name([candidate] if candidates is None else candidates), settings.several(lower_is_positive)
     comparison = Comparison(
-        accumulator, baseline, named, arguments, weight, by, cluster, settings.several(lower_is_positive), confidence
+        accumulator, baseline, named, arguments, weight, by, cluster, reversed_, confidence, opening.join
     )
-    opening = Opening.of(reading, memory, threads)
-    comparison.columns.joined(opening.is_join).warn_if_self_scored()
     if library_of(source) in ENGINES and not opening.is_join:
         return comparison.run(Distributed(source, opening.reading), tolerance)
     with opening.opened(source) as rows:
@@ -105,6 +105,7 @@ class Comparison:
         cluster: str | None,
         lower_is_positive: Sequence[str],
         confidence: float,
+        join: JoinOptions,
     ) -> None:
         prototype = _wrapped(accumulator, by, cluster)
         outputs = [baseline, *candidates.values()]
@@ -114,7 +115,8 @@ class Comparison:
         self.names = list(candidates)
         self.blanks = _with_directions(prototype, outputs, lower_is_positive)
         each = [Columns.of(prototype, {output: own, **inputs, "cluster": cluster}, weight, by) for own in outputs]
-        self._pairing = Pairing.of(each, output)
+        self._pairing = Pairing.of(each, output, are_candidates_apart=join.candidate_source is not None)
+        self.columns.require_distinct(join.has_labels)
         self._method = _method_for(prototype)
         self._confidence = settings.confidence_level(confidence)
 
@@ -190,16 +192,7 @@ def _with_directions(prototype: Accumulator[Any], outputs: list[Prediction], rev
 
 
 def _method_for(prototype: Accumulator[Any]) -> Method:
-    kind, plain = cells_of(prototype).kind, layers_of(prototype)[-1]
     is_clustered = cells_of(prototype).is_clustered
-    if isinstance(plain, BinaryAccumulator):
-        about = replace(ABOUT_CLASSIFIERS, convention=kind.about.convention)
-        return BinaryJackknife(kind.about) if is_clustered else DeLong(kind.settings["logits"], about)
-    if is_clustered:
-        return Jackknife(kind.about)
-    if isinstance(plain, RegressionAccumulator):
-        return PairedErrors()
-    raise InputError(
-        "only binary and regression models can be compared without cluster (--cluster): name the column that says "
-        "which rows belong together, or if none do, one that is different in each row"
-    )
+    if isinstance(layers_of(prototype)[-1], BinaryAccumulator):
+        return BinaryJackknife(prototype) if is_clustered else DeLong(prototype)
+    return Jackknife(prototype) if is_clustered else PairedT(prototype)

@@ -1,49 +1,38 @@
-"""DeLong's test on two classifiers' AUCs, and paired tests on their losses."""
+"""DeLong's test on two classifiers' AUCs, and what is said of a model that ranks backwards."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from streameval import kernel
 from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.arrays import Floats, Mask
-from streameval.core.fields import About
-from streameval.core.kind import Batch, Kind
-from streameval.core.notes import Note
+from streameval.core.arithmetic import root
+from streameval.core.intervals import WEIGHTED
+from streameval.core.kind import Kind, notes_of_rows
+from streameval.core.notes import Note, Notes
 from streameval.core.readout import Readout, summary_of
-from streameval.core.summaries import Summaries
-from streameval.jobs.compare_clustered import Jackknife
-from streameval.jobs.compare_lens import Method, Terms, add_losses, regression_like, too_few_note
+from streameval.jobs.compare_methods import Jackknife, PairedT, Terms, regression_like
 from streameval.jobs.compare_placements import Rankings, add_placements
-from streameval.jobs.pairing import Pairing, Rows
+from streameval.jobs.pairing import Pairing
 from streameval.jobs.passes import require_same_rows
 from streameval.jobs.together import Pass, Reader, State
 from streameval.metrics.binary import BinaryKind
-from streameval.metrics.binary_notes import is_reversed, probability_notes, reversal_remedy
-from streameval.metrics.comparison import BinaryComparison
-from streameval.metrics.paired_tests import Pairs, bucket_notes, paired_test, subtracted
-from streameval.metrics.ranking import delong_error, ranks_of
+from streameval.metrics.binary_notes import no_threshold_note, probability_notes, reversal_remedy
+from streameval.metrics.paired_tests import PairedMean, Test, subtracted
+from streameval.metrics.ranking import Estimate, ranks_of
 from streameval.metrics.regression import RegressionAccumulator
 from streameval.metrics.scores import Scale
 
 
-@dataclass(frozen=True)
-class DeLong(Method):
-    """A candidate's terms are its log loss and Brier score, and then the placements of positives and of negatives."""
-
-    logits: bool
-    about: About
+class DeLong(PairedT):
+    """A candidate's terms are those of the means, and then the placements of positives and of negatives."""
 
     second_pass = "DeLong's test needs two passes"
+    untested_because = f"{PairedT.untested_because} The test on an AUC needs two of each class."
 
-    def first_blanks(self, model: Accumulator[Any]) -> State:
-        return [regression_like(model), regression_like(model)]
-
-    def add_first(self, rows: Rows, pairs: Sequence[Accumulator[Any]]) -> None:
-        add_losses(rows, pairs, list(map(self._losses, rows.batches)))
+    def __init__(self, model: Accumulator[Any]) -> None:
+        super().__init__(model, also=["auc"])
 
     def further_terms(self, reader: Reader, pairing: Pairing, models: State) -> list[Terms]:
         """Reads the rows again, to place each in every model's ranking of the whole, and of its slice."""
@@ -64,45 +53,35 @@ class DeLong(Method):
         of_whole, of_slices = pairs[: 2 * len(candidates)], pairs[-2 * len(candidates) :]
         return [Terms(of_whole[2 * at : 2 * at + 2], of_slices[2 * at : 2 * at + 2]) for at in candidates]
 
-    def read(self, readouts: Sequence[Readout[Any]], summaries: Summaries, confidence: float) -> BinaryComparison:
-        kind, scales = readouts[0].cells.kind, [_scale(readout.cells.kind) for readout in readouts[:2]]
-        models = [readouts[0].summaries(), summaries]
-        ranks = [ranks_of(model.histograms, model.rounded_rows) for model in models]
-        log_loss, brier, *classes = (Pairs(readout.summaries()) for readout in readouts[2:])
-        critical = kind.critical_values(summaries, confidence)
-        error = delong_error([pairs.spread for pairs in classes], classes[0].count, classes[1].count)
-        auc = paired_test(ranks[0].auc, ranks[1].auc, subtracted(ranks[0].auc, ranks[1].auc), error, critical)
+    def tests(
+        self, both: Mapping[str, tuple[Estimate, Estimate]], readouts: Sequence[Readout[Any]], confidence: float
+    ) -> tuple[dict[str, Test], list[Note]]:
+        tests, notes = super().tests(both, readouts, confidence)
+        error = root(sum(PairedMean(readout.summaries()).variance for readout in readouts[-2:]))
+        # The test is normal, and applies where those of the means do.
+        freedom = np.where(np.isnan(tests["brier"].freedom), np.nan, np.inf)
+        return {"auc": Test(subtracted(*both["auc"]), error, freedom), **tests}, notes
 
-        notes, has_losses = [too_few_note(auc.z, critical)], np.ones(len(summaries), np.bool_)
-        for model, scale in zip(models, scales, strict=True):
-            are_probabilities = ~np.isnan(model.sums[0].signs())
-            notes += probability_notes(model.histograms, are_probabilities | ~has_losses, scale, "log_loss and brier")
-            has_losses &= are_probabilities
-        notes += _reversal_notes(scales, *map(is_reversed, ranks, models))
-        notes += bucket_notes({"auc": auc}, confidence, ["auc"])
-        return kind.result(
-            BinaryComparison,
-            summaries,
-            confidence,
-            notes,
-            exact=ranks[0].exact & ranks[1].exact,
-            auc=auc,
-            log_loss=log_loss.tested(critical, has_losses),
-            brier=brier.tested(critical, has_losses),
-            about=self.about,
-        )
-
-    def _losses(self, batch: Batch) -> Floats:
-        # Scores outside [0, 1] void these terms, which need only stay in range.
-        scores = batch.first if self.logits else np.clip(batch.first, 0, 1)
-        return kernel.binary_losses(np.ascontiguousarray(scores, np.float64), batch.second.view(np.uint8), self.logits)
+    def all_notes(self, own: list[Note], baseline: Any, candidate: Any) -> Notes:
+        """Most of the models' own notes are about metrics that are not compared."""
+        has_losses = np.ones(len(candidate.n), np.bool_)
+        for model in baseline, candidate:
+            scores = model.scores
+            is_noted = model.are_probabilities | ~has_losses
+            own += probability_notes(scores.summaries.histograms, is_noted, scores.scale, "log_loss and brier")
+            has_losses &= model.are_probabilities
+        own.append(no_threshold_note(~has_losses & self.about.has_default_threshold))
+        own.append(Note(np.isnan(candidate.scores.z), WEIGHTED))
+        own += _reversal_notes(baseline, candidate)
+        return notes_of_rows(self.about, candidate.scores.summaries, own)
 
 
 class BinaryJackknife(Jackknife):
-    def further_notes(self, models: Sequence[Summaries]) -> list[Note]:
-        baseline, candidate = (is_reversed(ranks_of(model.histograms, model.rounded_rows), model) for model in models)
+    def all_notes(self, own: list[Note], baseline: Any, candidate: Any) -> Notes:
         words = "To turn only one model round, name its column in lower_is_positive (--lower-is-positive-for)."
-        return [Note(baseline != candidate, words)]
+        return super().all_notes(
+            [*own, Note(baseline.is_reversed != candidate.is_reversed, words)], baseline, candidate
+        )
 
 
 def _scale(kind: Kind[Any]) -> Scale:
@@ -110,7 +89,8 @@ def _scale(kind: Kind[Any]) -> Scale:
     return kind.scale
 
 
-def _reversal_notes(scales: list[Scale], baseline: Mask, candidate: Mask) -> Iterator[Note]:
+def _reversal_notes(*results: Any) -> Iterator[Note]:
+    scales, (baseline, candidate) = [it.scores.scale for it in results], [it.is_reversed for it in results]
     both = baseline & candidate & (scales[0].sign == scales[1].sign)
     yield Note(
         both, f"The AUCs of both the baseline and the candidate are clearly under 0.5. {reversal_remedy(scales[0])}"

@@ -79,10 +79,9 @@ class Rankings:
 def add_placements(all_rankings: Sequence[Rankings], rows: Rows, pairs: Sequence[Accumulator[Any]]) -> None:
     """`pairs` has an accumulator for each of the rankings, within that for each candidate, and then for each class."""
     is_positive = rows.batches[0].second ^ (all_rankings[0].signs[0] < 0)
-    classes = [(chosen, rows.among(chosen)) for chosen in (is_positive, ~is_positive)]
     accumulators = iter(pairs)
     for rankings in all_rankings:
         baseline, *candidates = rankings.place(rows, is_positive)
         for candidate in candidates:
-            for chosen, selection in classes:
-                rows.add_pairs(next(accumulators), baseline[chosen], candidate[chosen], selection)
+            for chosen in is_positive, ~is_positive:
+                rows.add_differences(next(accumulators), baseline, np.where(chosen, candidate, np.nan))

@@ -1,8 +1,9 @@
 """Holds the scores of one state against those of another."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from streameval.core.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of
@@ -12,6 +13,7 @@ from streameval.core.fields import About
 from streameval.core.files import PathLike
 from streameval.core.kind import Kind
 from streameval.core.summaries import Summaries
+from streameval.grouping.bands import checked_edges
 from streameval.grouping.parts import Parts
 from streameval.grouping.reference import Counterparts, Reference
 from streameval.grouping.survey import Survey
@@ -24,7 +26,9 @@ _CONFIDENCE = 0.95
 _DEFAULT_THRESHOLD = 0.5
 
 
-def drift(reference: Accumulator[Any] | PathLike, current: Accumulator[Any]) -> Any:
+def drift(
+    reference: Accumulator[Any] | PathLike, current: Accumulator[Any], *, edges: Iterable[float] | None = None
+) -> Any:
     """How far the current scores have moved from the reference's, and with its labels, how well they should do.
 
     Either side is a `ScoreAccumulator` or a `BinaryAccumulator`, perhaps in `Sliced` or `Windowed`. Neither changes.
@@ -34,6 +38,7 @@ def drift(reference: Accumulator[Any] | PathLike, current: Accumulator[Any]) -> 
         reference: Also the path of a saved state or of a monitor's folder. Each slice meets the reference's slice
             with its key, or all of a reference without slices. A reference with windows counts as its whole.
         current: Its rows alone are used, never its labels.
+        edges: Of the bins of `psi` and `js`, as `bands` takes them. None gives the reference's tenths.
 
     >>> from streameval import ScoreAccumulator
     >>> drift(ScoreAccumulator().update([1, 2, 3, 4]), ScoreAccumulator().update([3, 4, 5, 6])).ks
@@ -41,7 +46,7 @@ def drift(reference: Accumulator[Any] | PathLike, current: Accumulator[Any]) -> 
     """
     state = load_reference([reference]) if isinstance(reference, str | os.PathLike) else reference
     require_scores(current, "current")
-    return drift_result(reference_of(state), current)
+    return drift_result(reference_of(state), current, edges=None if edges is None else checked_edges(edges))
 
 
 def has_scores(accumulator: Accumulator[Any]) -> bool:
@@ -81,11 +86,13 @@ def drift_result(
     current: Accumulator[Any],
     thresholds: Sequence[float] | None = None,
     confidence: float = _CONFIDENCE,
+    edges: Sequence[float] | None = None,
 ) -> Any:
+    against = partial(drift_survey, reference=reference, thresholds=thresholds, edges=edges)
     if isinstance(current, PlainAccumulator):
-        return drift_survey(Survey(current.copy(), confidence), reference, thresholds=thresholds).whole
+        return against(Survey(current.copy(), confidence)).whole
     result = current.compute(confidence=confidence)
-    return replace(result, survey=drift_survey(result.survey, reference, thresholds=thresholds))
+    return replace(result, survey=against(result.survey))
 
 
 def drift_survey(
@@ -94,6 +101,7 @@ def drift_survey(
     labelled: Reference | None = None,
     *,
     thresholds: Sequence[float] | None = None,
+    edges: Sequence[float] | None = None,
 ) -> Survey:
     """The parts of `scores`, with a `DriftResult` for each.
 
@@ -106,11 +114,11 @@ def drift_survey(
         each.require_keys(scores.cells.header.names)
     declared = {*(_thresholds_of(scores) if thresholds is None else thresholds)}
     declared.update(_thresholds_of(labelled.survey) if labelled else ())
-    formulas = Drift(sorted(declared or [_DEFAULT_THRESHOLD]), has_labels=labelled is not None)
+    formulas = Drift(sorted(declared or [_DEFAULT_THRESHOLD]), labelled is not None, edges)
     return replace(scores, lens=_Lens(formulas, reference, labelled))
 
 
-def cuts_for(reference: Reference, by_slice: bool, most: int) -> list[float]:
+def cuts_for(reference: Reference, by_slice: bool, most: int, edges: Sequence[float] | None = None) -> list[float]:
     """Thresholds for a current state that make its psi and js exact, and its estimated rates' counts.
 
     Those of the reference's slices are left out if there would then be more than `most`.
@@ -118,6 +126,8 @@ def cuts_for(reference: Reference, by_slice: bool, most: int) -> list[float]:
     survey = reference.survey
 
     def bin_cuts(parts: Parts[Any]) -> set[float]:
+        if edges is not None:
+            return set(edges)
         counterparts = reference.counterparts(survey, parts, past_of)
         cuts = counterparts.load()[0].baselines.cuts
         return set(cuts[cuts == cuts].tolist())

@@ -49,7 +49,7 @@ def evaluate(
     reading = pop_reading_arguments(arguments)
     opening = Opening.of(reading, memory, threads)
     columns = Columns.of(accumulator, arguments, weight, by, time, time_unit, time_format, naive_timezone)
-    columns.joined(opening.is_join).warn_if_self_scored()
+    columns.require_distinct(opening.join.has_labels)
     # The rows that it already has could not be read again.
     if cells_of(accumulator).rows_seen:
         tolerance = math.inf

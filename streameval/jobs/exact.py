@@ -63,9 +63,9 @@ def exact_ranking(
     if not isinstance(prototype, BinaryAccumulator) or cells_of(prototype).rows_seen:
         raise InputError("exact_ranking takes its settings from a BinaryAccumulator that has no rows")
     opening = Opening.of(reading, memory, threads)
-    columns = Columns.of(prototype, {"prediction": prediction, "actual": actual}, weight).joined(opening.is_join)
+    columns = Columns.of(prototype, {"prediction": prediction, "actual": actual}, weight)
     prototype.compute(confidence=confidence)
-    columns.warn_if_self_scored()
+    columns.require_distinct(opening.join.has_labels)
     with opening.opened(source) as rows:
         return refine(rows, run(rows, prototype, columns, threads), columns, opening.memory, threads, confidence)
 

@@ -11,6 +11,7 @@ from streameval.jobs.fold import thread_count
 from streameval.jobs.join.by_id import JoinedById
 from streameval.jobs.join.by_position import JoinedByPosition
 from streameval.jobs.join.options import JoinOptions
+from streameval.sources.chunks import Side
 from streameval.sources.database import QuerySource, database
 from streameval.sources.frames import ENGINES, library_of
 from streameval.sources.options import ReadOptions
@@ -59,31 +60,43 @@ class Opening:
     threads: int | None
 
     @classmethod
-    def of(cls, arguments: ReadingArguments, memory: str | int, threads: int | None) -> "Opening":
+    def of(
+        cls, arguments: ReadingArguments, memory: str | int, threads: int | None, candidate_source: Any = None
+    ) -> "Opening":
         for name in arguments.keys() - ReadingArguments.__optional_keys__:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
 
-        def chosen(options: Any) -> Any:
+        def chosen(options: Any, **more: Any) -> Any:
             names = {field.name for field in fields(options)}
-            return options(**{name: value for name, value in arguments.items() if name in names})
+            return options(**{name: value for name, value in arguments.items() if name in names}, **more)
 
-        return cls(chosen(ReadOptions), chosen(JoinOptions), memory_size(memory), threads)
+        return cls(
+            chosen(ReadOptions), chosen(JoinOptions, candidate_source=candidate_source), memory_size(memory), threads
+        )
 
     @property
     def is_join(self) -> bool:
-        return self.join.labels is not None
+        return self.join.is_join
 
     @contextmanager
     def opened(self, data: Any, progress: Progress | None = None) -> Iterator[Source]:
         """Any temporary files are gone once this is left."""
-        if self.is_join and {library_of(data), library_of(self.join.labels)} & ENGINES.keys():
+        if self.is_join and set(map(library_of, [data, self.join.labels, self.join.candidate_source])) & ENGINES.keys():
             raise InputError(
-                "labels cannot be joined to or from a Dask or Spark frame here; join the two in that engine, "
-                "as with merge() or join(), and pass the joined frame"
+                "labels or candidates cannot be joined to or from a Dask or Spark frame here; join them in that "
+                "engine, as with merge() or join(), and pass the joined frame"
             )
         with ExitStack() as stack:
-            source = self._source(stack, data, progress)
-            rows = self._joined(stack, source) if self.is_join else source
+            rows, join = self._source(stack, data, progress), self.join
+            if join.candidate_source is not None:
+                candidates = self._other(join.candidate_source, rows.progress, "the candidates")
+                rows = self._joined(
+                    stack, rows, candidates, Side.CANDIDATES, replace(join, label_id=None, default_label=None)
+                )
+            if join.has_labels:
+                rows = self._joined(
+                    stack, rows, self._other(join.labels, rows.progress, "the labels"), Side.LABELS, join
+                )
             rows.memory = self.memory
             yield rows
 
@@ -92,18 +105,17 @@ class Opening:
             return Source(data, self.reading, progress)
         return QuerySource(self._database(stack), data.text, self.reading, progress)
 
-    def _joined(self, stack: ExitStack, source: Source) -> Source:
-        labels = self._labels(source.progress)
-        if self.join.by_position:
-            return JoinedByPosition(source, labels)
-        return JoinedById(source, labels, self.join, self._database(stack), self.memory)
+    def _joined(self, stack: ExitStack, source: Source, other: Source, side: Side, join: JoinOptions) -> Source:
+        if join.by_position:
+            return JoinedByPosition(source, other, side)
+        return JoinedById(source, other, side, join, self._database(stack), self.memory)
 
-    def _labels(self, progress: Progress) -> Source:
-        """A format that was given may be meant for the predictions alone, so the labels' own extensions come first."""
-        labels = Source(self.join.labels, self.reading, progress, "the labels")
-        if labels.are_formats_named:
-            labels.options = replace(self.reading, format=None)
-        return labels
+    def _other(self, data: Any, progress: Progress, name: str) -> Source:
+        """A format that was given may be meant for the first source alone, so this one's own extensions come first."""
+        other = Source(data, self.reading, progress, name)
+        if other.are_formats_named:
+            other.options = replace(self.reading, format=None)
+        return other
 
     def _database(self, stack: ExitStack) -> Any:
         return stack.enter_context(database(self.memory, thread_count(self.threads)))

@@ -7,44 +7,49 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from streameval import kernel
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arrays import Array, Floats, Mask, column
 from streameval.core.columns import numbers
-from streameval.core.errors import ColumnError, RowError
+from streameval.core.errors import ColumnError, InputError, RowError, listed
 from streameval.core.kind import Batch, Form, Kind
 from streameval.core.labels import label_column
 from streameval.core.selection import Selection
 from streameval.grouping.keys import ClusterColumn, KeyColumns
 from streameval.jobs.columns import Columns
-from streameval.sources.chunks import Chunk
+from streameval.sources.chunks import Chunk, Side
 
 
 class Rows(NamedTuple):
     """One chunk. Every model's batch has the same rows, and the baseline's is the first."""
 
+    kinds: list[Kind[Any]]
     batches: list[Batch]
     keys: KeyColumns | None
-    weight: Array | None
 
     @property
     def selection(self) -> Selection:
         return self.batches[0].selection
 
-    def add_pairs(
-        self, pairs: Accumulator[Any], baseline: Floats, candidate: Floats, only: Selection | None = None
-    ) -> None:
-        """Adds a value of each used row under two models to a regression, which may be sliced as the models are.
+    def values(self) -> Iterator[Mapping[str, Floats]]:
+        """Each model's `Kind.row_values`."""
+        for at, (kind, batch) in enumerate(zip(self.kinds, self.batches, strict=True)):
+            with _blaming(model_argument(at), next(iter(kind.inputs))):
+                values = kind.row_values(batch)
+            yield values
+
+    def add_differences(self, pairs: Accumulator[Any], baseline: Floats, candidate: Floats) -> None:
+        """Adds the used rows to the regression of a `PairedMean`, which may be sliced as the models are.
 
         The other rows count as skipped there, so it has exactly the models' slices.
         """
-        cells = cells_of(pairs)
-        cells.add(Batch(only or self.selection, candidate, baseline), None if cells.max_keys is None else self.keys)
-
-    def among(self, chosen: Mask) -> Selection:
-        """Of the used rows, those that are chosen."""
-        is_left_out = ~self.selection.used
-        is_left_out[self.selection.used] = ~chosen
-        return Selection({"prediction": is_left_out}, self.weight, "skip")
+        differences = candidate - baseline
+        is_paired = np.abs(differences) <= kernel.MAX_VALUE
+        totals, counts = np.where(is_paired, differences, 0), is_paired.astype(np.float64)
+        if differences.ndim == 2:
+            totals, counts = totals.sum(axis=1), counts.sum(axis=1)
+        cells, batch = cells_of(pairs), Batch(self.selection, totals, counts, groups=self.batches[0].groups)
+        cells.add(batch, None if cells.max_keys is None else self.keys)
 
 
 # Adds what a test needs of each row to accumulators of its own.
@@ -60,15 +65,25 @@ class Pairing:
     models: list[str]
 
     @classmethod
-    def of(cls, each: Sequence[Columns], output: str) -> "Pairing":
+    def of(cls, each: Sequence[Columns], output: str, are_candidates_apart: bool) -> "Pairing":
         """`each` are the columns with which each model would be read alone, and `output` the input that differs."""
         models = [model_argument(at) for at in range(len(each))]
-
-        def renamed(mappings: list[dict[str, Any]]) -> dict[str, Any]:
-            own = {model: found[output] for model, found in zip(models, mappings, strict=True) if output in found}
-            return own | {name: value for name, value in mappings[0].items() if name != output}
-
-        needs, matrices = renamed([one.needs for one in each]), renamed([one.matrices for one in each])
+        sides = [Side.PREDICTIONS, *[Side.CANDIDATES if are_candidates_apart else Side.PREDICTIONS] * len(each[1:])]
+        outputs = {
+            model: [need._replace(side=side) for need in own.matrices.get(output) or [own.needs[output]]]
+            for model, side, own in zip(models, sides, each, strict=True)
+        }
+        baseline, *candidates = outputs.values()
+        if baseline in candidates:
+            raise InputError(
+                f"the column {listed(need.name for need in baseline)} is both the baseline and a candidate; if the "
+                "candidate's is in another file, give that as candidate_source (--candidate-source), "
+                "with id (--id COLUMN) or by_position (--by-position)"
+            )
+        needs = {model: outputs[model][0] for model, own in zip(models, each, strict=True) if output in own.needs}
+        matrices = {model: found for model, found in outputs.items() if model not in needs}
+        needs |= {name: need for name, need in each[0].needs.items() if name != output}
+        matrices |= {name: found for name, found in each[0].matrices.items() if name != output}
         return cls(replace(each[0], needs=needs, matrices=matrices), models)
 
     def add(self, terms: AddTerms | None, state: Sequence[Accumulator[Any]], chunk: Chunk) -> None:
@@ -79,11 +94,12 @@ class Pairing:
             keys = KeyColumns(arguments["by"]) if "by" in arguments else None
             clusters = ClusterColumn(arguments["cluster"]) if "cluster" in arguments else None
             weight = column(arguments["weight"], "weight") if "weight" in arguments else None
-            batches = self._batches([cells.kind for cells in models], arguments, weight)
+            kinds = [cells.kind for cells in models]
+            batches = self._batches(kinds, arguments, weight)
             for cells, batch in zip(models, batches, strict=True):
                 cells.add(batch, keys, None, clusters)
             if terms is not None:
-                terms(Rows(batches, keys, weight), state[len(models) :])
+                terms(Rows(kinds, batches, keys), state[len(models) :])
 
     def _batches(self, kinds: list[Kind[Any]], arguments: Mapping[str, Any], weight: Array | None) -> list[Batch]:
         output, *shared = kinds[0].inputs

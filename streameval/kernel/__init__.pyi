@@ -21,12 +21,16 @@ class Malformed(Exception):
     """Stored bytes are not what any rows could have given."""
 
 class Fate(enum.IntEnum):
-    """What becomes of a row. An unscored row is skipped, for lack of a prediction."""
+    """What becomes of a row. An unscored row is skipped, for lack of a prediction.
+
+    An ungraded one is skipped too, and is the first row of a ranking's group that has no grade.
+    """
 
     USED = 0
     SKIPPED = 1
     UNSCORED = 2
     MASKED = 3
+    UNGRADED = 4
 
 class Mark(enum.IntEnum):
     """What is known of one label in one row. A skipped one has no actual, and an unscored one has no score."""
@@ -80,11 +84,13 @@ class Recipe:
         sums: Sequence[Sequence[int]],
         histograms: Sequence[Sequence[int]],
         takes_raw: bool,
+        checks_binary: bool = False,
     ) -> Recipe:
         """Rows are a matrix of terms, and None.
 
         Each sum adds the product of the weight and up to two columns; a NaN term makes that one sum undefined.
         Each histogram names its column of scores, and perhaps one that is not zero for class 1.
+        With `checks_binary`, a summary notes whether the first column held only 0 and 1.
         """
 
 class Limits:
@@ -184,6 +190,7 @@ class Store:
     def copy(self) -> Store: ...
     def addresses(self, first: int, /) -> tuple[_Integers, _Integers, NDArray[np.uint64], NDArray[np.uint64]]:
         """From that cell on, each cell's pane, key, used rows and skipped rows. An expired cell has no rows."""
+    def unscored_rows(self, cells: _Integers, /) -> NDArray[np.uint64]: ...
     def groups(self, cells: _Integers, /) -> tuple[_Integers, NDArray[np.uint64]]:
         """Each cell's group of clusters, and its used rows."""
     def keys_in_order(self) -> _Integers: ...
@@ -194,10 +201,13 @@ class Store:
     ) -> tuple[Any, ...]:
         """The summary of each run of cells ``members[first:last]``, as the columns that `Summaries` names."""
     def encode(self, class_ids: _Integers, /) -> tuple[bytes, bytes]:
-        """The stored form of the cells, and that of their counts of unscored rows."""
+        """The stored form of the cells, and that of the reasons why their rows were skipped."""
     def encode_each(self, cells: _Integers, class_ids: _Integers, /) -> list[tuple[bytes, bytes]]: ...
-    def decode(self, data: _Bytes, key_columns: int, class_ids: _Integers, /) -> None:
-        """Add the cells in both parts of `encode`. After Malformed, the store is of no more use."""
+    def decode(self, data: _Bytes, key_columns: int, class_ids: _Integers, stored_sums: int, /) -> None:
+        """Add the cells in both parts of `encode`. After Malformed, the store is of no more use.
+
+        Each summary has the first `stored_sums` of the recipe's sums, and any others are undefined.
+        """
 
 class Exacts:
     """A column of exact numbers. One of length 1 stands for its number in every row."""
@@ -235,8 +245,10 @@ def search_runs(
 def score_queries(scores: _Floats, gains: _Floats, offsets: _Integers, ks: _Integers, discounts: _Floats, /) -> _Floats:
     """Query i is the items from offsets[i] up to offsets[i + 1], in any order. An item with a gain is relevant.
 
-    The result has a column for each query. Its rows are the relevant items, average precision, reciprocal rank and
-    AUC, and then NDCG, precision, recall and hit rate at each k in turn. `discounts` start at the first place.
+    A NaN score means that the item was not retrieved, and a NaN gain that it has no grade.
+    The result has a column for each query. Its rows are the relevant items, the items that the AUC is of (0 if there
+    is no AUC), average precision, reciprocal rank and AUC. Then come NDCG, precision, recall, hit rate, average
+    precision and reciprocal rank at each k in turn. `discounts` start at the first place.
     """
 
 def log(values: _Floats, /) -> _Floats:
@@ -247,6 +259,12 @@ def exp(values: _Floats, /) -> _Floats:
 
 def binary_losses(scores: _Floats, classes: _Bytes, logits: bool, /) -> _Floats:
     """Two rows: each score's log loss and its squared error."""
+
+def multiclass_losses(matrix: _Floats, actual: _Integers, classes: int, logits: bool, /) -> _Floats:
+    """Three rows: the log loss and squared error of each row of a flattened matrix, and its class's rank from 0."""
+
+def hash_texts(offsets: _Integers, data: _Bytes, /) -> NDArray[np.uint64]:
+    """The FNV-1a hash of each text."""
 
 def instruction_sets() -> list[str]:
     """The instruction sets that this machine can run, fastest first."""

@@ -11,7 +11,7 @@
 namespace streameval {
 namespace {
 
-constexpr uint8_t WEIGHTED = 1, HAS_MAX_ERROR = 2;
+constexpr uint8_t WEIGHTED = 1, HAS_MAX_ERROR = 2, NON_BINARY = 4;
 // A bucket's tag has three bits for each class's total. They hold a small whole total, or say what follows.
 constexpr uint8_t LONG_TOTAL = 7, HAS_HIGH = 64, FLOAT_TOTALS = 128;
 constexpr uint64_t MAX_ROWS = uint64_t{1} << 63;
@@ -35,7 +35,12 @@ class Writer {
  public:
   Writer(const Recipe& recipe, const std::vector<int64_t>& class_ids) : recipe_(recipe), place_of_(class_ids) {}
 
-  Encoded take() { return std::exchange(out_, Encoded()); }
+  Encoded take() {
+    if (ungraded_.find_first_not_of('\0') != std::string::npos) out_.reasons += ungraded_;
+    ungraded_.clear();
+    return std::exchange(out_, Encoded());
+  }
+
   void varint(uint64_t value) { append_varint(out_.cells, value); }
 
   void text(std::string_view text) {
@@ -46,9 +51,13 @@ class Writer {
   void summary(const Counts& counts, const Summary& summary) {
     varint(counts.used);
     varint(counts.skipped);
-    if (counts.skipped) append_varint(out_.unscored, counts.unscored);
+    if (counts.skipped) {
+      append_varint(out_.reasons, counts.unscored);
+      append_varint(ungraded_, counts.ungraded);
+    }
     if (!counts.used) return;
-    byte((summary.weighted ? WEIGHTED : 0) | (summary.max_error != 0 ? HAS_MAX_ERROR : 0));
+    byte((summary.weighted ? WEIGHTED : 0) | (summary.max_error != 0 ? HAS_MAX_ERROR : 0) |
+         (summary.non_binary ? NON_BINARY : 0));
     if (summary.max_error != 0) number(summary.max_error);
     sums_.clear();
     for (size_t which = 0; which < recipe_.sums; ++which) summary.append_sum(which, sums_);
@@ -128,6 +137,7 @@ class Writer {
   ClassPlaces place_of_;
   Exacts sums_;
   Encoded out_;
+  std::string ungraded_;
 };
 
 void require(bool holds, const char* what) {
@@ -161,7 +171,7 @@ class Parser {
 
   std::string_view text() { return take(count(1)); }
 
-  Summary summary(uint64_t rows) {
+  Summary summary(uint64_t rows, size_t stored_sums) {
     Summary summary(recipe_);
     if (!rows) return summary;
     summary.open();
@@ -169,8 +179,15 @@ class Parser {
     summary.weighted = flags & WEIGHTED;
     summary.max_error = flags & HAS_MAX_ERROR ? number() : 0.0;
     const bool is_error = !std::signbit(summary.max_error) && summary.max_error <= 2 * MAX_VALUE;
-    require(flags <= (WEIGHTED | HAS_MAX_ERROR) && is_error, "a summary's flags or largest error are invalid");
-    for (size_t which = 0; which < recipe_.sums; ++which) sum(summary.sums()[which]);
+    const uint8_t all_flags = WEIGHTED | HAS_MAX_ERROR | (recipe_.checks_binary ? NON_BINARY : 0);
+    require(flags <= all_flags && is_error, "a summary's flags or largest error are invalid");
+    for (size_t which = 0; which < recipe_.sums; ++which) {
+      ExactSum& own = summary.sums()[which];
+      own.undefined = which >= stored_sums;
+      if (!own.undefined) sum(own);
+    }
+    // Format 2 has no such flag, but a sum of zeros and ones is also the sum of their squares.
+    summary.non_binary = (flags & NON_BINARY) || (recipe_.checks_binary && sums_differ(summary, 1, 2));
     const bool is_multiclass = recipe_.loop == Loop::PROBABILITIES;
     const bool has_scores = !is_multiclass || summary.has_probabilities();
     for (size_t which = 0; which < recipe_.histograms; ++which) {
@@ -234,6 +251,14 @@ class Parser {
       sum.add((head % 2 ? -1 : 1) * int64_t{static_cast<uint8_t>(each)}, exponent);
       exponent += 8;
     }
+  }
+
+  static bool sums_differ(const Summary& summary, size_t first, size_t second) {
+    Exacts sums, difference;
+    summary.append_sum(first, sums);
+    summary.append_sum(second, sums);
+    difference.append_difference(sums[0], sums[1]);
+    return difference[0].sign() != 0;
   }
 
   static uint64_t skipped_by_label(const Summary& summary, size_t label, uint64_t rows) {
@@ -358,13 +383,14 @@ std::vector<Encoded> encode_each(const Store& settled, const std::vector<uint32_
   return encoded;
 }
 
-void decode(Store& store, std::string_view bytes, size_t key_columns, const std::vector<int64_t>& class_ids) {
+void decode(Store& store, std::string_view bytes, size_t key_columns, const std::vector<int64_t>& class_ids,
+            size_t stored_sums) {
   Directory& directory = store.directory;
   Parser parser(store.recipe(), bytes, class_ids);
   const size_t cells = parser.count(2);
   if (cells > 0) directory.set_key_columns(key_columns);
   std::vector<int64_t> tokens(key_columns);
-  // The unscored counts come last, so the cells that have skipped rows wait for them.
+  // The reasons come last, so the cells that have skipped rows wait for them.
   std::vector<std::pair<uint32_t, uint64_t>> skipping;
   int64_t pane = directory.is_timed() ? NEVER : 0;
   for (size_t i = 0; i < cells; ++i) {
@@ -380,7 +406,7 @@ void decode(Store& store, std::string_view bytes, size_t key_columns, const std:
     const uint64_t used = parser.varint(), skipped = parser.varint(), room = MAX_ROWS - store.total.seen();
     require(used <= room && skipped <= room - used, "it counts too many rows");
     require(used || skipped, "a cell is empty");
-    store.restore(cell, {used, skipped}, parser.summary(used));
+    store.restore(cell, {used, skipped}, parser.summary(used, stored_sums));
     if (skipped) skipping.emplace_back(cell, skipped);
   }
   for (const auto& [cell, skipped] : skipping) {
@@ -388,7 +414,14 @@ void decode(Store& store, std::string_view bytes, size_t key_columns, const std:
     require(unscored <= skipped, "more rows lack a prediction than were skipped");
     store.restore(cell, {0, 0, unscored}, Summary(store.recipe()));
   }
-  require(parser.is_done(), "bytes are left over");
+  const bool has_ungraded = !parser.is_done() && store.recipe().loop == Loop::TERMS;
+  for (size_t i = 0; has_ungraded && i < skipping.size(); ++i) {
+    const auto [cell, skipped] = skipping[i];
+    const uint64_t ungraded = parser.varint();
+    require(ungraded <= skipped - store.counts(cell).unscored, "more groups lack a grade than rows were skipped");
+    store.restore(cell, {0, 0, 0, ungraded}, Summary(store.recipe()));
+  }
+  require(parser.is_done() && (!has_ungraded || store.total.ungraded > 0), "bytes are left over");
 }
 
 }  // namespace streameval

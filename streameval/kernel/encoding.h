@@ -1,7 +1,8 @@
-// The bytes of a store's cells, in format 2. docs/format.md draws the whole state.
+// The bytes of a store's cells, in format 3. docs/format.md draws the whole state.
 //
 //   cells      count | each, by pane, key and group: [pane's rise] | [length | text] for each key column | [group] |
 //              summary
+//   reasons    for each cell with skipped rows, its unscored rows | [for each of them, its ungraded groups]
 //   summary    used rows | skipped rows | and if some were used: u8 flags | [f64 largest error] | sums | histograms |
 //              [pairs | ranks]
 //   sum        0 for zero, 1 for undefined, or else 2 * length + sign | low zero bytes left out | magnitude
@@ -26,8 +27,8 @@ struct Malformed : std::runtime_error {
 
 struct Encoded {
   std::string cells;
-  // For each cell with skipped rows, in the same order: how many of them lack a prediction.
-  std::string unscored;
+  // Why rows were skipped. The counts of ungraded groups are left out if all are 0.
+  std::string reasons;
 };
 
 // `class_ids` are the ids of the classes in sorted order, since pairs are stored by their classes' places.
@@ -35,7 +36,9 @@ Encoded encode(const Store& settled, const std::vector<int64_t>& class_ids);
 // Each of these cells, as the only cell of a store without keys or time.
 std::vector<Encoded> encode_each(const Store& settled, const std::vector<uint32_t>& cells,
                                  const std::vector<int64_t>& class_ids);
-// Adds the cells that `bytes` holds, followed by their unscored counts. The store must not have them yet.
-void decode(Store& store, std::string_view bytes, size_t key_columns, const std::vector<int64_t>& class_ids);
+// Adds the cells that `bytes` holds, followed by their reasons. The store must not have them yet.
+// Each summary has the first `stored_sums` of the recipe's sums, and any others are undefined.
+void decode(Store& store, std::string_view bytes, size_t key_columns, const std::vector<int64_t>& class_ids,
+            size_t stored_sums);
 
 }  // namespace streameval

@@ -209,6 +209,11 @@ struct Block {
       const Factors& factors = recipe.sum_factors[which];
       loops().product(column(factors, 0), column(factors, 1), weights, n, summary.sums()[which]);
     }
+    if (recipe.checks_binary && !summary.non_binary) {
+      size_t others = 0;
+      for (size_t i = 0; i < n; ++i) others += (columns[i] != 0) & (columns[i] != 1);
+      summary.non_binary = others > 0;
+    }
     for (size_t which = 0; which < recipe.histograms; ++which) {
       const Factors& factors = recipe.histogram_factors[which];
       const double* marks = column(factors, 1);

@@ -9,6 +9,7 @@
 #include "binding.h"
 #include "buffer.h"
 #include "exacts.h"
+#include "groups.h"
 #include "loops.h"
 #include "ranking.h"
 
@@ -257,6 +258,40 @@ nb::object binary_losses(Vector<double> scores, Vector<uint8_t> classes, bool lo
   return to_numpy<double>(std::move(losses), {2, n});
 }
 
+nb::object multiclass_losses(Vector<double> matrix, Vector<int64_t> actual, size_t classes, bool logits) {
+  const size_t n = actual.size();
+  const auto is_class = [=](int64_t place) { return static_cast<size_t>(place) < classes; };
+  require(matrix.size() == n * classes && std::all_of(actual.data(), actual.data() + n, is_class),
+          "the rows do not fit the classes");
+  Buffer<double> losses(3 * n);
+  {
+    const Unlocked unlocked(matrix.size());
+    std::vector<double> columns(classes * MAX_LANES);
+    for (size_t start = 0; start < n; start += MAX_LANES) {
+      alignas(64) double log_loss[MAX_LANES], brier[MAX_LANES], best[MAX_LANES], ranks[MAX_LANES];
+      const size_t rows = std::min(MAX_LANES, n - start);
+      loops().lay_out({matrix.data()}, classes, start, rows, columns.data(), MAX_LANES);
+      loops().standings(columns.data(), MAX_LANES, classes, actual.data() + start, rows, best, ranks);
+      loops().multiclass_losses(columns.data(), MAX_LANES, classes, actual.data() + start, rows, logits, log_loss,
+                                brier);
+      std::copy_n(log_loss, rows, losses.data() + start);
+      std::copy_n(brier, rows, losses.data() + n + start);
+      std::copy_n(ranks, rows, losses.data() + 2 * n + start);
+    }
+  }
+  return to_numpy<double>(std::move(losses), {3, n});
+}
+
+nb::object hash_texts(Vector<int64_t> offsets, Vector<uint8_t> bytes) {
+  std::vector<uint64_t> hashes;
+  for (size_t i = 1; i < offsets.size(); ++i) {
+    const size_t first = size_t(offsets(i - 1)), last = size_t(offsets(i));
+    require(first <= last && last <= bytes.size(), "a text is out of place");
+    hashes.push_back(fnv1a({reinterpret_cast<const char*>(bytes.data()) + first, last - first}));
+  }
+  return to_numpy(std::move(hashes));
+}
+
 }  // namespace
 
 void bind_formulas(nb::module_& module) {
@@ -271,6 +306,8 @@ void bind_formulas(nb::module_& module) {
   module.def("log", logarithms);
   module.def("exp", exponentials);
   module.def("binary_losses", binary_losses);
+  module.def("multiclass_losses", multiclass_losses);
+  module.def("hash_texts", hash_texts);
 }
 
 }  // namespace streameval

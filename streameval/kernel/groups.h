@@ -12,6 +12,12 @@ namespace streameval {
 constexpr int GROUP_BITS = 5;
 constexpr int64_t GROUPS = 1 << GROUP_BITS;
 
+inline uint64_t fnv1a(std::string_view text) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const char each : text) hash = (hash ^ static_cast<uint8_t>(each)) * 0x100000001B3;
+  return hash;
+}
+
 // Gives tokens as a vocabulary does, but each is a group. A number and its plain text have the same one.
 struct Grouping {
   static int64_t token(int64_t number) {
@@ -22,10 +28,7 @@ struct Grouping {
 
   static int64_t token(std::string_view text) {
     if (const std::optional<int64_t> number = plain_integer(text)) return token(*number);
-    // FNV-1a.
-    uint64_t hash = 0xCBF29CE484222325;
-    for (const char each : text) hash = (hash ^ static_cast<uint8_t>(each)) * 0x100000001B3;
-    return group_of(hash);
+    return group_of(fnv1a(text));
   }
 
  private:

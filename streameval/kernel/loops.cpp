@@ -203,23 +203,31 @@ void softmax(double* x, size_t end, size_t stride) {
   for (size_t at = 0; at < end; at += stride) store(x + at, load(x + at) / total);
 }
 
-void multiclass(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights, size_t n,
-                bool logits, ExactSum* sums) {
+void multiclass_losses(double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n, bool logits,
+                       double* log_loss, double* brier) {
   for (size_t i = 0; logits && i < n; i += LANES) softmax(columns + i, classes * stride, stride);
   const Truth truth(columns, stride, actual, n);
-  alignas(64) double squares[BLOCK];
-  for (size_t i = 0; i < padded(n); ++i) squares[i] = 0;
+  for (size_t i = 0; i < n; i += LANES) {
+    store(log_loss + i, -clipped_log(load(truth.scores + i)).value());
+    store(brier + i, Real{});
+  }
   for (size_t c = 0; c < classes; ++c) {
     for (size_t i = 0; i < n; i += LANES) {
       const Real p = load(columns + c * stride + i);
       const Real miss = load(truth.classes + i) == static_cast<double>(c) ? 1.0 - p : p;
-      store(squares + i, load(squares + i) + miss * miss);
+      store(brier + i, load(brier + i) + miss * miss);
     }
   }
+}
+
+void multiclass(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights, size_t n,
+                bool logits, ExactSum* sums) {
+  alignas(64) double log_loss[BLOCK], brier[BLOCK];
+  multiclass_losses(columns, stride, classes, actual, n, logits, log_loss, brier);
   const WeightedRows rows(n, weights);
   rows.add_weight(sums[MULTICLASS_WEIGHT]);
-  rows.add_rounded(sums[MULTICLASS_LOG_LOSS], [&](size_t i) { return -clipped_log(load(truth.scores + i)).value(); });
-  rows.add_rounded(sums[MULTICLASS_BRIER], [&](size_t i) { return load(squares + i); });
+  rows.add_rounded(sums[MULTICLASS_LOG_LOSS], [&](size_t i) { return load(log_loss + i); });
+  rows.add_rounded(sums[MULTICLASS_BRIER], [&](size_t i) { return load(brier + i); });
 }
 
 inline Real flushed(Real x) { return magnitude(x) < MIN_VALUE ? Real{} : x; }
@@ -336,6 +344,7 @@ const Loops STREAMEVAL_SET{STREAMEVAL_NAME(STREAMEVAL_SET),
                            lay_out,
                            standings,
                            multiclass,
+                           multiclass_losses,
                            regression,
                            product,
                            logarithms,

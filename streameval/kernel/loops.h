@@ -85,6 +85,9 @@ struct Loops {
   // Class c's scores start at columns[c * stride]. Logits are replaced by their softmax.
   void (*multiclass)(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights,
                      size_t n, bool logits, ExactSum* sums);
+  // Writes the terms that `multiclass` adds up. Both arrays have room for whole vectors.
+  void (*multiclass_losses)(double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n,
+                            bool logits, double* log_loss, double* brier);
   // Also writes each row's absolute error, and returns the largest.
   double (*regression)(const double* predictions, const double* actuals, const double* weights, size_t n,
                        ExactSum* sums, double* errors);

@@ -70,6 +70,8 @@ struct Recipe {
   bool inclusive = true;
   // For TERMS: the kind's one input is its one term, so rows can be taken as the user gave them.
   bool takes_raw = false;
+  // For TERMS: a summary notes whether the first column held only 0 and 1. Sums 1 and 2 are of it and its square.
+  bool checks_binary = false;
   std::vector<Factors> sum_factors;
   std::vector<Factors> histogram_factors;
 

@@ -79,16 +79,18 @@ void bind_recipe(nb::module_& module) {
     return recipe;
   };
   const auto terms = [](const Limit& max_buckets, std::vector<double> cuts, size_t width, std::vector<Factors> sums,
-                        std::vector<Factors> histograms, bool takes_raw) {
+                        std::vector<Factors> histograms, bool takes_raw, bool checks_binary) {
     const auto is_valid = [=](const Factors& factors) {
       return factors.size() <= 2 && std::all_of(factors.begin(), factors.end(), [=](size_t c) { return c < width; });
     };
     for (const Factors& factors : sums) require(is_valid(factors), "a sum has up to two of the columns");
     for (const Factors& factors : histograms) require(is_valid(factors) && !factors.empty(), "a histogram has scores");
     require(width > 0, "there must be a column");
+    require(!checks_binary || sums.size() > 2, "the check for 0 and 1 needs the sums of the value and of its square");
     Recipe recipe = new_recipe(Loop::TERMS, sums.size(), histograms.size(), max_buckets, std::move(cuts));
     recipe.width = width;
     recipe.takes_raw = takes_raw;
+    recipe.checks_binary = checks_binary;
     recipe.sum_factors = std::move(sums);
     recipe.histogram_factors = std::move(histograms);
     return recipe;
@@ -98,7 +100,8 @@ void bind_recipe(nb::module_& module) {
       .def_static("regression", regression, "max_buckets"_a.none(), "keeps_errors"_a, "terms"_a = 0)
       .def_static("multiclass", multiclass, "max_buckets"_a.none(), "class_ids"_a, "logits"_a, "keeps_scores"_a)
       .def_static("multilabel", multilabel, "max_buckets"_a.none(), "cuts"_a, "labels"_a, "logits"_a, "inclusive"_a)
-      .def_static("terms", terms, "max_buckets"_a.none(), "cuts"_a, "width"_a, "sums"_a, "histograms"_a, "takes_raw"_a)
+      .def_static("terms", terms, "max_buckets"_a.none(), "cuts"_a, "width"_a, "sums"_a, "histograms"_a, "takes_raw"_a,
+                  "checks_binary"_a = false)
       .def("focused", focused, "ranges"_a)
       .def_ro("mirrored", &Recipe::mirrored)
       .def_ro("sums", &Recipe::sums)

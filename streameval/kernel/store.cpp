@@ -44,7 +44,9 @@ class Tokens {
   std::vector<int64_t> known_;
 };
 
-Counts counts_of(uint8_t fate) { return {fate == USED, fate == SKIPPED || fate == UNSCORED, fate == UNSCORED}; }
+Counts counts_of(uint8_t fate) {
+  return {fate == USED, fate != USED && fate != MASKED, fate == UNSCORED, fate == UNGRADED};
+}
 
 }  // namespace
 
@@ -119,7 +121,8 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
     Counts counts{rows.size};
     if (places.fates) {
       counts.unscored = rows_with(UNSCORED, places);
-      counts.skipped = rows_with(SKIPPED, places) + counts.unscored;
+      counts.ungraded = rows_with(UNGRADED, places);
+      counts.skipped = rows_with(SKIPPED, places) + counts.unscored + counts.ungraded;
     }
     count(0, counts);
     fed = feed_at_once(rows);
@@ -186,7 +189,7 @@ void Store::find_cells(const Places& places, int64_t horizon, uint32_t* cells) {
       cells[row] = NO_NUMBER;
       rows[n] = row;
       panes[n] = places.panes ? places.panes[row] : 0;
-      n += panes[n] >= horizon && !(places.fates && places.fates[row] >= MASKED);
+      n += panes[n] >= horizon && !(places.fates && places.fates[row] == MASKED);
     }
     for (size_t c = 0; c < columns.size(); ++c) {
       for (size_t i = 0; i < n; ++i) tokens[i * columns.size() + c] = columns[c].of_row(rows[i]);
@@ -207,7 +210,8 @@ bool Store::admit(const Limits& limits) {
   for (const uint32_t cell : limits.expiring) {
     const Counts& counts = cells_[cell].counts;
     expired += counts.seen();
-    total = {total.used - counts.used, total.skipped - counts.skipped, total.unscored - counts.unscored};
+    total = {total.used - counts.used, total.skipped - counts.skipped, total.unscored - counts.unscored,
+             total.ungraded - counts.ungraded};
     cells_[cell] = Cell();
   }
   expired_cells += limits.expiring.size();

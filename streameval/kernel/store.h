@@ -21,19 +21,22 @@ namespace streameval {
 // Before any time that a row can have.
 constexpr int64_t NEVER = -(int64_t{1} << 62);
 
-// What becomes of a row of a chunk. An unscored row is skipped, for lack of a prediction.
-enum Fate : uint8_t { USED, SKIPPED, UNSCORED, MASKED };
+// What becomes of a row of a chunk. An unscored row is skipped, for lack of a prediction. An ungraded one is skipped
+// too, and is the first row of a ranking's group that has no grade, so these count such groups.
+enum Fate : uint8_t { USED, SKIPPED, UNSCORED, MASKED, UNGRADED };
 
 struct Counts {
   uint64_t used = 0;
   uint64_t skipped = 0;
   uint64_t unscored = 0;
+  uint64_t ungraded = 0;
 
   uint64_t seen() const { return used + skipped; }
   Counts& operator+=(const Counts& other) {
     used += other.used;
     skipped += other.skipped;
     unscored += other.unscored;
+    ungraded += other.ungraded;
     return *this;
   }
 };

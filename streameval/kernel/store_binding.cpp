@@ -191,6 +191,15 @@ nb::tuple addresses(const BoundStore& self, size_t first) {
                         to_numpy(std::move(skipped)));
 }
 
+nb::object unscored_rows(const BoundStore& self, Integers cells) {
+  std::vector<uint64_t> unscored;
+  for (const int64_t cell : listed(cells)) {
+    require(static_cast<size_t>(cell) < self.store.size(), "there is no such cell");
+    unscored.push_back(self.store.counts(cell).unscored);
+  }
+  return to_numpy(std::move(unscored));
+}
+
 nb::tuple groups(const BoundStore& self, Integers cells) {
   std::vector<int64_t> groups;
   std::vector<uint64_t> used;
@@ -244,7 +253,7 @@ nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Intege
 }
 
 nb::tuple encoded_pair(const Encoded& encoded) {
-  return nb::make_tuple(bytes_of(encoded.cells), bytes_of(encoded.unscored));
+  return nb::make_tuple(bytes_of(encoded.cells), bytes_of(encoded.reasons));
 }
 
 }  // namespace
@@ -258,7 +267,8 @@ void bind_store(nb::module_& module) {
       .value("USED", USED)
       .value("SKIPPED", SKIPPED)
       .value("UNSCORED", UNSCORED)
-      .value("MASKED", MASKED);
+      .value("MASKED", MASKED)
+      .value("UNGRADED", UNGRADED);
   nb::enum_<Outcome>(module, "Outcome")
       .value("ADDED", Outcome::ADDED)
       .value("DECLINED", Outcome::DECLINED)
@@ -307,6 +317,7 @@ void bind_store(nb::module_& module) {
       .def("copy",
            [](BoundStore& self) { return BoundStore{self.store.copy(), self.header, self.labels, self.key_names}; })
       .def("addresses", addresses)
+      .def("unscored_rows", unscored_rows)
       .def("groups", groups)
       .def("keys_in_order",
            [](const BoundStore& self) {
@@ -333,11 +344,13 @@ void bind_store(nb::module_& module) {
              }
              return all;
            })
-      .def("decode", [](BoundStore& self, Vector<uint8_t> bytes, size_t key_columns, Integers class_ids) {
-        require(key_columns == 0 || self.store.is_keyed(), "key columns and keys go together");
-        const Unlocked unlocked(bytes.size());
-        decode(self.store, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}, key_columns, listed(class_ids));
-      });
+      .def("decode",
+           [](BoundStore& self, Vector<uint8_t> bytes, size_t key_columns, Integers class_ids, size_t stored_sums) {
+             require(key_columns == 0 || self.store.is_keyed(), "key columns and keys go together");
+             const Unlocked unlocked(bytes.size());
+             decode(self.store, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}, key_columns,
+                    listed(class_ids), stored_sums);
+           });
 }
 
 }  // namespace streameval

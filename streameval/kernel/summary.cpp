@@ -55,7 +55,7 @@ size_t Summary::bytes() const {
 }
 
 void Summary::clear() {
-  weighted = false;
+  weighted = non_binary = false;
   max_error = 0;
   for (ExactSum& sum : open_sums_) sum.clear();
   for (Histogram& histogram : histograms) histogram.clear();
@@ -65,6 +65,7 @@ void Summary::clear() {
 
 void Summary::merge(const Summary& settled) {
   weighted |= settled.weighted;
+  non_binary |= settled.non_binary;
   max_error = std::max(max_error, settled.max_error);
   for (size_t i = 0; i < settled.open_sums_.size(); ++i) open_sums_[i].add(settled.open_sums_[i]);
   for (size_t i = 0; i < settled.closed_sums_.size(); ++i) open_sums_[i].add(settled.closed_sums_[i]);

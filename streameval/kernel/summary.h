@@ -55,6 +55,8 @@ class Summary {
 
   // Some weight was not 1.
   bool weighted = false;
+  // If the recipe `checks_binary`: some value was neither 0 nor 1.
+  bool non_binary = false;
   // Regression: the largest absolute error.
   double max_error = 0;
   // The layers of the recipe's first histogram, by depth of focus, then those of its second, and so on.

@@ -13,6 +13,7 @@ from streameval.core.errors import listed
 from streameval.core.focus import advice
 from streameval.core.labels import Label
 from streameval.core.notes import Note
+from streameval.metrics.confusion import Counts
 from streameval.metrics.ranking import KEEP_EVERY_SCORE, WIDE, Estimate
 
 
@@ -20,6 +21,11 @@ def average(values: Floats, weights: Floats) -> Any:
     """Over the columns in which the value is defined."""
     counted = np.where(np.isnan(values), 0, weights)
     return ratio((np.nan_to_num(values) * counted).sum(axis=1), counted.sum(axis=1))
+
+
+def precision_to_average(counts: Counts[Floats]) -> Floats:
+    """0 for a class that has rows but is never predicted. To leave it out would reward a model for missing it."""
+    return np.where((counts.predicted_positives == 0) & (counts.fn > 0), 0.0, counts.precision)
 
 
 def average_estimate(estimate: Estimate, weights: Floats) -> Estimate:

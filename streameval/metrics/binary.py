@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from streameval.core.arrays import Array, Floats, Mask, unwrap
 from streameval.core.columns import Categories, numbers
 from streameval.core.errors import ColumnError, InputError, listed, quoted
 from streameval.core.exact import Exact
+from streameval.core.fields import MAX_LISTED_THRESHOLDS
 from streameval.core.focus import Focus
-from streameval.core.intervals import around, wilson
+from streameval.core.intervals import wilson
 from streameval.core.kind import Batch, Form, Input, Kind
 from streameval.core.labels import Label, Labels, in_order, label_column, label_setting
 from streameval.core.selection import Selection, require_one_length
@@ -24,11 +25,14 @@ from streameval.core.summaries import Summaries
 from streameval.metrics import binary_notes
 from streameval.metrics.binary_result import BinaryResult, about_binary
 from streameval.metrics.calibration import expected_calibration_error
-from streameval.metrics.ranking import Ranks, ranks_of
+from streameval.metrics.confusion import Counts
+from streameval.metrics.ranking import Ranks, auc_interval, ranks_of
 from streameval.metrics.scores import Scale, ScoreColumns
 from streameval.metrics.two_columns import two_columns_hint
 
 _SKIP = "list it in ignore_labels (--ignore-label) to skip its rows"
+# The rates whose rows are the same for every model, as those of precision are not.
+_MEANS_AT_A_THRESHOLD = ("accuracy", "error_rate", "neg_rate", "recall", "sensitivity", "specificity", "fpr")
 _NEED_PROBABILITIES = "log_loss, normalized_entropy, brier, ece, mean_prediction and calibration_ratio"
 
 
@@ -70,9 +74,8 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
         logits = settings.flag(logits, "logits")
-        declared = settings.several((0.0 if logits else 0.5) if thresholds is None else thresholds)
         kind = BinaryKind(
-            thresholds=sorted({settings.number(threshold, "a threshold") for threshold in declared}),
+            thresholds=_declared(thresholds, logits),
             inclusive=settings.flag(inclusive, "inclusive"),
             positive=None if positive is None else label_setting(positive, "positive"),
             negative=None if negative is None else label_setting(negative, "negative"),
@@ -85,6 +88,31 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
             missing=missing,
         )
         super().__init__(kind)
+
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**with_default_thresholds(stored))
+
+
+class _Chosen(list[float]):
+    """Thresholds that the user gave. They are compared and stored as any list, so a stored state loses this mark."""
+
+
+def _default_thresholds(logits: object) -> list[float]:
+    return [0.0 if logits else 0.5]
+
+
+def _declared(thresholds: Iterable[float] | float | None, logits: bool) -> list[float]:
+    if thresholds is None:
+        return _default_thresholds(logits)
+    return _Chosen(sorted({settings.number(each, "a threshold") for each in settings.several(thresholds)}))
+
+
+def with_default_thresholds(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored thresholds that equal the default count as it, since nothing shows that they were chosen."""
+    thresholds = stored.get("thresholds")
+    is_default = not isinstance(thresholds, _Chosen) and thresholds == _default_thresholds(stored.get("logits"))
+    return {**stored, "thresholds": None if is_default else thresholds}
 
 
 class _Sums(NamedTuple):
@@ -118,7 +146,7 @@ class BinaryKind(Kind[BinaryResult]):
         self.recipe = kernel.Recipe.binary(
             given["max_buckets"], given["thresholds"], self.scale.logits, mirrored=self.scale.sign < 0
         )
-        self.about = about_binary(given["thresholds"], self.positive)
+        self.about = about_binary(given["thresholds"], not isinstance(given["thresholds"], _Chosen), self.positive)
 
     def unwrap(self, given: Sequence[Any]) -> list[Array]:
         scores, actual = unwrap(given[0], "prediction"), given[1]
@@ -145,6 +173,23 @@ class BinaryKind(Kind[BinaryResult]):
     def is_positive(self, batch: Batch) -> Mask:
         positive: Mask = batch.second if self.scale.sign > 0 else ~batch.second
         return positive
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        is_positive = self.is_positive(batch)
+        values = self.losses(batch.first, batch.second)
+        values["mean_prediction"] = np.abs(is_positive - np.sqrt(values["brier"]))
+        for threshold in self.settings["thresholds"][:MAX_LISTED_THRESHOLDS]:
+            flagged = self.scale.predicts_positive(batch.first, threshold)
+            outcomes = flagged & is_positive, flagged & ~is_positive, ~flagged & is_positive, ~flagged & ~is_positive
+            counts = Counts(*(outcome.astype(np.float64) for outcome in outcomes))
+            values |= {f"{rate}@{threshold}": getattr(counts, rate) for rate in _MEANS_AT_A_THRESHOLD}
+        return values
+
+    def losses(self, scores: Floats, is_high: Mask) -> dict[str, Floats]:
+        """Of each row. A score outside [0, 1] leaves the means of these undefined, so its own need only be finite."""
+        in_range = np.ascontiguousarray(scores if self.scale.logits else np.clip(scores, 0, 1), np.float64)
+        log_loss, brier = kernel.binary_losses(in_range, is_high.view(np.uint8), self.scale.logits)
+        return {"log_loss": log_loss, "brier": brier}
 
     def admit(self, labels: Labels, batch: Batch) -> Labels:
         actual = batch.labels["actual"]
@@ -206,18 +251,21 @@ class BinaryKind(Kind[BinaryResult]):
         confusion = tuple(scale.confusion(histograms, self.settings["thresholds"], z))
         ece = expected_calibration_error(histograms, scale, are_probabilities, ranks.slack)
         auc = ranks.auc
-        auc_ci = around(auc.bounds, z * ranks.auc_error, 0.0, 1.0)
+        auc_ci = auc_interval(ranks, z)
         gini = 2 * auc.value - 1
         total = ranks.positives + ranks.negatives
         base_rate = ratio(ranks.positives, total)
         log_loss = sums.log_loss / sums.weight
         mean_prediction = (sums.score if scale.sign > 0 else sums.weight - sums.score) / sums.weight
+        is_reversed = binary_notes.is_reversed(ranks, summaries)
+        lacks_threshold = ~are_probabilities & self.about.has_default_threshold
         notes = [
             *binary_notes.class_notes(ranks, self.positive),
             *binary_notes.crowding_notes(histograms, ranks, scale),
-            binary_notes.reversal_note(ranks, summaries, scale, self.positive),
+            binary_notes.reversal_note(is_reversed, scale, self.positive),
             *binary_notes.probability_notes(histograms, are_probabilities, scale, _NEED_PROBABILITIES),
-            *binary_notes.threshold_notes(histograms, ranks, confusion, scale),
+            *binary_notes.threshold_notes(histograms, ranks, confusion, scale, ~lacks_threshold),
+            binary_notes.no_threshold_note(lacks_threshold),
             binary_notes.interval_note(ranks, z),
         ]
         return self.result(
@@ -248,6 +296,8 @@ class BinaryKind(Kind[BinaryResult]):
             base_rate=base_rate,
             base_rate_ci=wilson(base_rate, total, z),
             confusion=confusion,
+            are_probabilities=are_probabilities,
+            is_reversed=is_reversed,
             scores=ScoreColumns(summaries, scale, are_probabilities, z),
         )
 

@@ -84,9 +84,9 @@ def reversal_remedy(scale: Scale) -> str:
     return "If a high score means positive, leave out higher_is_positive=False (--lower-is-positive)."
 
 
-def reversal_note(ranks: Ranks, summaries: Summaries, scale: Scale, positive: Label) -> Note:
+def reversal_note(holds: Mask, scale: Scale, positive: Label) -> Note:
     fault = f"The AUC is clearly under 0.5, so the scores rank the positive label {quoted(positive)} last."
-    return Note(is_reversed(ranks, summaries), f"{fault} {reversal_remedy(scale)}")
+    return Note(holds, f"{fault} {reversal_remedy(scale)}")
 
 
 def probability_notes(histograms: Histograms, are_probabilities: Mask, scale: Scale, undefined: str) -> Iterator[Note]:
@@ -104,8 +104,14 @@ def probability_notes(histograms: Histograms, are_probabilities: Mask, scale: Sc
     )
 
 
+def no_threshold_note(holds: Mask) -> Note:
+    return Note(
+        holds, "The default threshold suits only probabilities. For counts and rates, set thresholds (--threshold)."
+    )
+
+
 def threshold_notes(
-    histograms: Histograms, ranks: Ranks, confusion: Sequence[Confusion], scale: Scale
+    histograms: Histograms, ranks: Ranks, confusion: Sequence[Confusion], scale: Scale, are_wanted: Mask
 ) -> Iterator[Note]:
     if not confusion:
         return
@@ -113,9 +119,9 @@ def threshold_notes(
     none = np.column_stack([entry.predicted_positives for entry in confusion]) == 0
     every = np.column_stack([entry.predicted_negatives for entry in confusion]) == 0
     rounded = _holds_rounding(histograms, np.array(thresholds), scale)
-    yield Note(none.any(axis=1), partial(_none_positive, thresholds), (none, ranks.positives > 0))
-    yield Note(every.any(axis=1), partial(_none_negative, thresholds), (every,))
-    yield Note(rounded.any(axis=1), partial(_rounded, thresholds), (rounded,))
+    yield Note(none.any(axis=1) & are_wanted, partial(_none_positive, thresholds), (none, ranks.positives > 0))
+    yield Note(every.any(axis=1) & are_wanted, partial(_none_negative, thresholds), (every,))
+    yield Note(rounded.any(axis=1) & are_wanted, partial(_rounded, thresholds), (rounded,))
 
 
 def _none_positive(thresholds: list[float], where: list[bool], has_positives: bool) -> str:

@@ -1,7 +1,7 @@
 """What a binary accumulator reports."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from streameval.core import settings
@@ -24,12 +24,14 @@ from streameval.core.result import Metrics
 from streameval.metrics.calibration import Calibration, calibration
 from streameval.metrics.confusion import CONFUSION_NAMES, BestThreshold, Confusion
 from streameval.metrics.gains import Gains, gains
+from streameval.metrics.goals import Goal
 from streameval.metrics.meanings import BINARY, explained
 from streameval.metrics.ranking import Estimate
 from streameval.metrics.scores import Scores
 from streameval.metrics.thresholds import Edges, PrecisionRecallCurve, RocCurve
 
 MAX_GROUPS = 100_000
+_REVERSED = "the AUC is clearly under 0.5, and ks is as large for scores that rank the positives last"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,8 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
     base_rate_ci: Interval
     confusion: tuple[Confusion, ...]
     scores: Scores = field(repr=False)
+    # The AUC is clearly under 0.5.
+    is_reversed: bool = field(repr=False)
 
     def at(self, threshold: float) -> Confusion:
         """Counts and rates at any threshold. Check the entry's `exact` unless the threshold was declared."""
@@ -141,7 +145,7 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
         if len(goals) != 1:
             raise InputError("threshold_for takes exactly one of recall, precision, fpr and neg_rate")
         [(rate, goal)] = goals
-        return Edges(self.scores).reaching(rate, settings.number(goal, rate, 0, 1))
+        return Edges(self.scores).reaching(Goal(rate, settings.number(goal, rate, 0, 1)))
 
     def _partial_auc(self, max_fpr: float) -> Estimate:
         return self.scores.ranking.partial_auc(settings.number(max_fpr, "max_fpr", 1e-12, 1))
@@ -149,7 +153,9 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
 
 @entry_for.register
 def _(result: BinaryResult, measure: Measure) -> Confusion | None:
-    """A rate may be read at any threshold. It needs no @ if only one is declared."""
+    """A rate may be read at any threshold, or at the one for a goal. It needs no @ if only one is declared."""
+    if measure.at is not None and "=" in measure.at:
+        return result.scores.at_goal(Goal.parse(measure.at))
     if measure.at is not None:
         return result.at(parse_number(measure.at))
     stem = measure.name.removesuffix("_low").removesuffix("_high")
@@ -160,7 +166,7 @@ def _(result: BinaryResult, measure: Measure) -> Confusion | None:
     return result.confusion[0]
 
 
-def about_binary(thresholds: list[float], positive: Label) -> About:
+def about_binary(thresholds: list[float], are_default: bool, positive: Label) -> About:
     summary = "the model ranks a positive row above a negative one {auc:%} of the time{auc:ci}; guessing gives 50%"
     group_auc = GroupMean("auc", "Group AUC", "lack a class and so an AUC")
     return About(
@@ -170,6 +176,7 @@ def about_binary(thresholds: list[float], positive: Label) -> About:
         at_label="threshold",
         summary=summary,
         convention=f"counting the label {positive!r} as positive",
+        has_default_threshold=are_default,
     )
 
 
@@ -177,7 +184,7 @@ def _fields(thresholds: list[float]) -> Iterator[Field]:
     both = "positives", "negatives"
     yield Field("auc", "AUC", headline=1, is_exported=True, limits=SHARE, rests_on=both)
     yield Field("average_precision", "Average precision", headline=2, is_exported=True, limits=SHARE, rests_on=both)
-    yield Field("ks", "KS", is_exported=True, is_smooth=False, rests_on=both)
+    yield Field("ks", "KS", is_exported=True, is_smooth=False, rests_on=both, misleads_if=("is_reversed", _REVERSED))
     yield Field("gini", "Gini", limits=CORRELATION, rests_on=both)
     yield Field("log_loss", "Log loss", better=Better.LOWER, headline=3, is_exported=True, limits=NOT_NEGATIVE)
     yield Field("normalized_entropy", "Normalized entropy", better=Better.LOWER, is_optional=True, limits=NOT_NEGATIVE)
@@ -196,6 +203,11 @@ def _fields(thresholds: list[float]) -> Iterator[Field]:
         is_merit=False,
         limits=SHARE,
     )
+    yield from (Field(name, unit=Unit.TOTAL, better=Better.NEITHER) for name in both)
+    yield from (replace(each, is_at_threshold=True) for each in _fields_at_thresholds(thresholds))
+
+
+def _fields_at_thresholds(thresholds: list[float]) -> Iterator[Field]:
     for threshold in thresholds[:MAX_LISTED_THRESHOLDS]:
         for rate in "accuracy", "recall", "precision", "fpr", "neg_rate":
             better = Better.LOWER if rate == "fpr" else Better.HIGHER
@@ -205,6 +217,5 @@ def _fields(thresholds: list[float]) -> Iterator[Field]:
     yield Field("neg_rate", limits=SHARE)
     yield Field("mcc", limits=CORRELATION)
     yield from (Field(name, better=Better.LOWER, limits=SHARE) for name in ("fpr", "error_rate", "false_omission_rate"))
-    yield from (Field(name, unit=Unit.TOTAL, better=Better.NEITHER) for name in ("positives", "negatives"))
     yield from (Field(name, unit=Unit.TOTAL) for name in ("tp", "tn", "predicted_positives", "predicted_negatives"))
     yield from (Field(name, unit=Unit.TOTAL, better=Better.LOWER) for name in ("fp", "fn"))

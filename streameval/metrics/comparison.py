@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
 from streameval.core.errors import InputError, listed
-from streameval.core.fields import About, Better, Field, Unit
+from streameval.core.fields import About, Field, Unit
 from streameval.core.readings import Measure, entry_for, interval_of
 from streameval.core.record import Interval, Record
 from streameval.core.result import Metrics
-from streameval.metrics.meanings import BINARY, REGRESSION, explained
 
 # What is told of each metric, in a reader's words. A model's own value has the metric's meaning.
 PARTS = {
@@ -30,7 +29,7 @@ class Difference(Record):
     """`difference` is candidate minus baseline, with a paired, two-sided test of its being zero.
 
     The bounds certainly hold the exact values; they are wider than a point only for a metric that is not exact.
-    `ci` is widened by them. With clusters, `z` is Student's t.
+    `ci` is widened by them. `z` is Student's t, except in DeLong's test of an AUC.
     """
 
     baseline: float
@@ -45,26 +44,8 @@ class Difference(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class BinaryComparison(Metrics):
-    """Over the `n` rows that both models scored. The test on `auc` is DeLong's."""
-
-    exact: bool
-    auc: Difference
-    log_loss: Difference
-    brier: Difference
-
-
-@dataclass(frozen=True, eq=False)
-class RegressionComparison(Metrics):
-    """Over the `n` rows that both models scored."""
-
-    mae: Difference
-    mse: Difference
-
-
-@dataclass(frozen=True, eq=False)
-class ClusteredComparison(Metrics):
-    """Every smooth metric of any kind, over the `n` rows that both models scored. The tests are the jackknife's.
+class ComparisonResult(Metrics):
+    """Over the `n` rows that both models scored: each mean over rows, a binary AUC, and with clusters nearly all.
 
     `differences` has them by their names in rules, such as "recall@0.5". One without an @ is an attribute too.
     """
@@ -72,6 +53,7 @@ class ClusteredComparison(Metrics):
     # None for a kind whose results do not say.
     exact: bool | None
     differences: Mapping[str, Difference]
+    is_clustered: bool = field(repr=False)
 
     def __getattr__(self, name: str) -> Any:
         found = _nested(vars(self).get("differences", {})).get(name)
@@ -103,86 +85,59 @@ def _nested(by_name: Mapping[str, Any]) -> dict[str, Any]:
     return nested
 
 
-def differences_of(result: Metrics) -> Mapping[str, Difference]:
-    """By the names of their metrics."""
-    if isinstance(result, ClusteredComparison):
-        return result.differences
-    return {name: value for name, value in vars(result).items() if isinstance(value, Difference)}
-
-
-def about_comparison(title: str, compared: Iterable[Field]) -> About:
-    """A table of slices shows all about the first headline, and the difference in each of the others."""
-    fields = list(compared)
-    first, *others = sorted(fields, key=lambda field: (not field.is_merit, field.headline or math.inf))
+def about_comparison(kind: About, compared: Iterable[Field]) -> About:
+    """A table of slices shows all about the first headline, and the difference in the next."""
+    metrics = list(compared)
+    first, *others = sorted(metrics, key=lambda metric: (not metric.is_merit, metric.headline or math.inf))
     shown = [_part(first, part) for part in ("difference", "baseline", "candidate", "p_value")]
-    shown += [_part(field, "difference") for field in others[:1]]
-    numbers = [_part(field, part) for field in fields for part in ("baseline", "candidate", "difference")]
-    numbers += [_part(field, part) for field in fields for part in ("ci_low", "ci_high", "p_value")]
-    numbers += [replace(_part(field, "z"), unit=Unit.RATE) for field in fields]
-    headlines = [replace(field, headline=place) for place, field in enumerate(shown, 1)]
-    return About(title, (*(replace(field, headline=0) for field in fields), *numbers, *headlines))
-
-
-def _part(field: Field, part: str) -> Field:
-    stem, at, where = field.name.partition("@")
-    label, meaning = PARTS[part]
-    return Field(
-        f"{stem}.{part}{at}{where}",
-        unit=Unit.P_VALUE if part == "p_value" else field.unit,
-        better=field.better,
-        label=f"{field.label} {label}",
-        meaning=meaning or field.meaning,
+    shown += [_part(metric, "difference") for metric in others[:1]]
+    numbers = [_part(metric, part) for metric in metrics for part in PARTS]
+    headlines = [replace(number, headline=place) for place, number in enumerate(shown, 1)]
+    return About(
+        f"{kind.title}: two models compared",
+        (*(replace(metric, headline=0) for metric in metrics), *numbers, *headlines),
+        at_label=kind.at_label,
+        scored_input=kind.scored_input,
+        convention=kind.convention,
+        has_default_threshold=kind.has_default_threshold,
     )
 
 
-ABOUT_CLASSIFIERS = about_comparison(
-    "Two classifiers compared",
-    explained(
-        [
-            Field("auc", "AUC", headline=1),
-            Field("log_loss", "Log loss", better=Better.LOWER, headline=2),
-            Field("brier", "Brier score", better=Better.LOWER),
-        ],
-        BINARY,
-    ),
-)
-ABOUT_REGRESSIONS = about_comparison(
-    "Two regressions compared",
-    explained(
-        [
-            Field("mae", "MAE", Unit.DATA, Better.LOWER, headline=1),
-            Field("mse", "MSE", Unit.DATA, Better.LOWER, headline=2),
-        ],
-        REGRESSION,
-    ),
-)
+def _part(metric: Field, part: str) -> Field:
+    stem, at, where = metric.name.partition("@")
+    label, meaning = PARTS[part]
+    return Field(
+        f"{stem}.{part}{at}{where}",
+        unit={"p_value": Unit.P_VALUE, "z": Unit.RATE}.get(part, metric.unit),
+        better=metric.better,
+        is_at_threshold=metric.is_at_threshold,
+        label=f"{metric.label} {label}",
+        meaning=meaning or metric.meaning,
+    )
 
 
-def _interval_of_difference(record: Any, name: str) -> Interval | None:
+@interval_of.register
+def _(result: ComparisonResult, name: str) -> Interval | None:
     metric, _, part = name.rpartition(".")
-    return differences_of(record)[metric].ci if part == "difference" else None
-
-
-for _record in BinaryComparison, RegressionComparison, ClusteredComparison:
-    interval_of.register(_record, _interval_of_difference)
+    return result.differences[metric].ci if part == "difference" else None
 
 
 @entry_for.register
-def _(result: ClusteredComparison, measure: Measure) -> ClusteredComparison | None:
+def _(result: ComparisonResult, measure: Measure) -> ComparisonResult | None:
     """The differences at one threshold, class or k. Without an @, a metric that has only one place is meant there."""
-    places: dict[str, dict[str, Difference]] = {}
-    for name, difference in result.differences.items():
-        metric, _, at = name.partition("@")
-        if measure.name.rpartition(".")[0] == metric:
-            places[at] = {metric: difference}
+    metric, _, part = measure.name.rpartition(".")
+    places = {name.partition("@")[2]: it for name, it in result.differences.items() if name.partition("@")[0] == metric}
+    if not places and metric and part in PARTS and not result.is_clustered:
+        tested = ", ".join(dict.fromkeys(name.partition("@")[0] for name in result.differences))
+        raise InputError(f"there is no test of {metric}. Without cluster (--cluster), the tests are of {tested}")
     if not places:
         return None
-    for at, differences in places.items():
-        if len(places) == 1 if measure.at is None else _is_same_place(at, measure.at):
-            return replace(result, differences=differences)
-    if "" in places:
+    for at, difference in places.items():
+        if (len(places) == 1 or not at) if measure.at is None else _is_same_place(at, measure.at):
+            return replace(result, differences={metric: difference})
+    if list(places) == [""]:
         raise InputError(f"{measure.name} takes no @ here")
-    raise InputError(f"{measure.name} needs an @ and one of [{listed(places, 10)}]")
+    raise InputError(f"{measure.name} needs an @ and one of [{listed(filter(None, places), 10)}]")
 
 
 def _is_same_place(first: str, second: str) -> bool:

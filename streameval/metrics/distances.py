@@ -79,17 +79,24 @@ class Distances(NamedTuple):
     psi_terms: Floats
 
 
-def distances(baselines: Baselines, which: Integers, current: Distributions) -> Distances:
-    """Of each current distribution from ``baselines[which]``."""
+def distances(baselines: Baselines, which: Integers, current: Distributions, edges: Floats | None = None) -> Distances:
+    """Of each current distribution from ``baselines[which]``, over its bins or else the bands between these `edges`."""
     slack = baselines.slack[which] + current.slack
-    expected = baselines.bin_shares[which]
-    shares = _bin_shares(current.shares_up_to(baselines.cuts[which]), slack)
-    # A reference without rows has no cuts, and so no bins that the current rows could be in.
-    shares = Estimate(*(np.where(np.isnan(expected), np.nan, column) for column in shares))
+    if edges is None:
+        cuts, expected = baselines.cuts[which], Estimate(*[baselines.bin_shares[which]] * 3)
+    else:
+        # A band includes its lower edge. These cuts may divide a bucket of the reference too.
+        cuts = np.nextafter(edges, -np.inf)
+        expected = _bin_shares(Estimate(*(shares[which] for shares in baselines.shares_up_to(cuts))), slack)
+    shares = _bin_shares(current.shares_up_to(cuts), slack)
+    # A reference without rows has no bins that the current rows could be in.
+    shares = Estimate(*(np.where(np.isnan(expected.value), np.nan, column) for column in shares))
     psi_terms = _terms(_psi_term, expected, shares)
     divergence = _total(_terms(_js_term, expected, shares))
     js = Estimate(*(np.sqrt(column.clip(0, 1)) for column in divergence))
-    return Distances(_total(psi_terms), js, _ks(baselines, which, current, slack), expected, shares, psi_terms.value)
+    return Distances(
+        _total(psi_terms), js, _ks(baselines, which, current, slack), expected.value, shares, psi_terms.value
+    )
 
 
 def _between(shares_up_to: Floats) -> Floats:
@@ -121,16 +128,17 @@ def _js_term(expected: Floats, found: Floats) -> Floats:
     return np.where(found == expected, 0, (halves[0] + halves[1]) / (2 * np.log(2)))
 
 
-def _terms(term: Callable[[Floats, Floats], Floats], expected: Floats, shares: Estimate) -> Estimate:
+def _terms(term: Callable[[Floats, Floats], Floats], expected: Estimate, shares: Estimate) -> Estimate:
     """A term is 0 where the two shares are equal, and never falls as they move apart."""
-    least = term(expected, np.clip(expected, shares.low, shares.high))
-    most = np.maximum(term(expected, shares.low), term(expected, shares.high))
-    return Estimate(term(expected, shares.value), least, most)
+    nearest = np.clip(shares.low, expected.low, expected.high)
+    least = term(nearest, np.clip(nearest, shares.low, shares.high))
+    most = np.maximum(term(expected.high, shares.low), term(expected.low, shares.high))
+    return Estimate(term(expected.value, shares.value), least, most)
 
 
 def _total(terms: Estimate) -> Estimate:
     value, low, high = (column.sum(axis=1) for column in terms)
-    margin = rounding_slack(BINS, 0) * (low < high)
+    margin = rounding_slack(terms.value.shape[1], 0) * (low < high)
     return Estimate(value, np.minimum(low * (1 - margin), value), np.maximum(high * (1 + margin), value))
 
 

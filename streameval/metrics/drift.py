@@ -34,6 +34,7 @@ _WIDE = 0.01
 @dataclass(frozen=True, eq=False)
 class Bin(Record):
     """The scores above `low`, up to and including `high`. The first bin includes minus infinity too.
+    If the bins are `Bands`, each includes `low` instead, and not `high`.
 
     `reference` and `current` are each side's share of its weight, before any floor. `psi` is this bin's term.
     """
@@ -52,13 +53,17 @@ class Bins(tuple[Bin, ...]):
         return records_table(self, Bin(0, 0, 0, 0, (0, 0), 0))
 
 
+class Bands(Bins):
+    """Bins between edges that the user gave. One that is empty on both sides is left out."""
+
+
 @dataclass(frozen=True, eq=False)
 class DriftResult(Metrics, column_names={"bins": None}):
     """How far the current scores, `n` rows, are from those of a reference of `reference_n` rows.
 
-    `psi` and `js` are over the reference's equal-count `bins`, and `ks` over all scores. They are exact when `exact`
-    is true, and otherwise their ``_bounds`` certainly hold the exact values. `estimated` needs a reference with
-    labels, and assumes that a score still means what it meant there.
+    `psi` and `js` are over `bins`, which are the reference's tenths unless edges were given, and `ks` over all scores.
+    They are exact when `exact` is true, and otherwise their ``_bounds`` certainly hold the exact values. `estimated`
+    needs a reference with labels, and assumes that a score still means what it meant there.
     """
 
     reference_n: int
@@ -106,8 +111,9 @@ def _oriented(kind: Kind[Any], summaries: Summaries, sign: int) -> Histograms:
 class Drift:
     """The formulas and fields of drift, for the summaries of a kind that keeps scores."""
 
-    def __init__(self, thresholds: Sequence[float], has_labels: bool) -> None:
+    def __init__(self, thresholds: Sequence[float], has_labels: bool, edges: Sequence[float] | None = None) -> None:
         self._thresholds = thresholds
+        self._edges = None if edges is None else np.array(edges, np.float64)
         self.about = About("Drift of scores", explained(_fields(thresholds, has_labels), DRIFT), at_label="threshold")
 
     def read(
@@ -121,7 +127,7 @@ class Drift:
         """Each of the two references comes with the place in it of each summary's own."""
         past, which = reference
         current = Distributions(_oriented(kind, summaries, 1), summaries.rounded_rows)
-        found = distances(past.baselines, which, current)
+        found = distances(past.baselines, which, current, self._edges)
         if labelled is None:
             estimates = unknown_estimates(len(summaries), self._thresholds)
         else:
@@ -129,7 +135,7 @@ class Drift:
             estimates = estimated(*labelled, oriented, summaries.rounded_rows, self._thresholds)
         reference_rows = past.rows[which]
         notes = [
-            *_distance_notes(found, summaries.rows, reference_rows),
+            *_distance_notes(found, summaries.rows, reference_rows, has_own_bins=self._edges is None),
             *_estimate_notes(estimates, has_labels=labelled is not None),
         ]
         psi, js, ks = found.psi, found.js, found.ks
@@ -147,26 +153,31 @@ class Drift:
             js_bounds=js.bounds,
             ks=ks.value,
             ks_bounds=ks.bounds,
-            bins=_BinColumns(past.baselines.cuts[which], found),
+            bins=_BinColumns(past.baselines.cuts[which], self._edges, found),
             estimated=estimates,
         )
 
 
 @dataclass(frozen=True, eq=False)
 class _BinColumns(PerResult):
+    # Each result's own, and those that the user gave in their place.
     cuts: Floats
+    edges: Floats | None
     found: Distances
 
     def each(self) -> list[Bins]:
         """A bin between equal cuts is left out, and so is every bin of a result that lacks one side."""
         found = self.found
         outermost = np.full((len(self.cuts), 1), np.inf)
-        lows, highs = np.hstack([-outermost, self.cuts]), np.hstack([self.cuts, outermost])
+        cuts = self.cuts if self.edges is None else np.tile(self.edges, (len(self.cuts), 1))
+        lows, highs = np.hstack([-outermost, cuts]), np.hstack([cuts, outermost])
         is_shown = ~np.isnan(found.psi_terms)
+        if self.edges is not None:
+            is_shown &= found.reference_shares + found.shares.high > 0
         is_shown[:, 1:] &= (lows < highs)[:, 1:]
         table = np.stack([lows, highs, found.reference_shares, *found.shares, found.psi_terms], axis=-1)
         return [
-            Bins(
+            (Bins if self.edges is None else Bands)(
                 Bin(low, high, expected, share, (least, most), psi)
                 for low, high, expected, share, least, most, psi in rows[shown].tolist()
             )
@@ -174,7 +185,7 @@ class _BinColumns(PerResult):
         ]
 
 
-def _distance_notes(found: Distances, rows: Any, reference_rows: Any) -> Iterator[Note]:
+def _distance_notes(found: Distances, rows: Any, reference_rows: Any, has_own_bins: bool) -> Iterator[Note]:
     has_reference = reference_rows > 0
     yield Note(~has_reference, "psi, js and ks are undefined: the reference has no rows to hold these against.")
     yield Note(
@@ -182,7 +193,7 @@ def _distance_notes(found: Distances, rows: Any, reference_rows: Any) -> Iterato
         f"One side has fewer than {_FEW_ROWS} rows, so chance alone can make psi, js and ks large.",
     )
     yield Note(
-        has_reference & ((found.reference_shares > 0).sum(axis=1) < _FEW_BINS),
+        has_own_bins & has_reference & ((found.reference_shares > 0).sum(axis=1) < _FEW_BINS),
         f"The reference's scores repeat or crowd so much that they fill fewer than {_FEW_BINS} bins. "
         "psi and js cannot see a move inside a bin.",
     )

@@ -13,7 +13,7 @@ from streameval.core.columns import numbers
 from streameval.core.errors import ColumnError, listed
 from streameval.core.exact import Exact
 from streameval.core.fields import NOT_NEGATIVE, SHARE, About, Better, Field, Unit
-from streameval.core.intervals import around, standard_error, wilson
+from streameval.core.intervals import wilson
 from streameval.core.kind import Batch, Input
 from streameval.core.labels import Labels
 from streameval.core.notes import Note
@@ -23,15 +23,15 @@ from streameval.core.selection import Selection, require_one_length
 from streameval.core.summaries import Summaries
 from streameval.core.terms import TermsKind
 from streameval.metrics.forecast_levels import central_intervals, forecast_levels, in_order_of, order_by_level
-from streameval.metrics.mean import Moments
 from streameval.metrics.meanings import FORECAST, explained
+from streameval.metrics.moments import Moments
 
 _ALL_ZERO = "Every actual is 0, so weighted_quantile_loss is undefined; pinball is not."
 _CROSSED = (
     "In some rows a quantile is above that of a higher level. They are scored as given, so an interval whose ends "
     "are reversed holds nothing and has a negative width."
 )
-_ONE_ROW = "pinball_ci is undefined: it needs at least two rows."
+_NO_SPREAD = "pinball_ci is undefined at some level: it needs at least two rows whose losses differ."
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +134,16 @@ class ForecastKind(TermsKind[ForecastResult]):
             terms[f"width@{share}"] = (quantiles[high] - quantiles[low]) / 2
         return terms
 
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        values = {}
+        for level in self._levels:
+            values[f"pinball@{level}"] = 2 * self.term(batch, f"loss@{level}")
+            values[f"coverage@{level}"] = self.term(batch, f"covered@{level}")
+        for share in self._intervals:
+            values[f"interval_coverage@{share}"] = self.term(batch, f"inside@{share}")
+            values[f"interval_width@{share}"] = 2 * self.term(batch, f"width@{share}")
+        return values
+
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         named = self.named(sums)
         for name, total in named.items():
@@ -147,14 +157,14 @@ class ForecastKind(TermsKind[ForecastResult]):
         weight, count = sums["weight"], sums["weight"].rounded()
         losses = {q: Moments(weight, 2 * sums[f"loss@{q}"], 4 * sums[f"squares@{q}"]) for q in self._levels}
         pinball = {level: loss.mean for level, loss in losses.items()}
-        reaches = {q: z * standard_error(loss.spread / weight.squared(), count) for q, loss in losses.items()}
+        pinball_ci = {level: loss.interval(z, confidence, NOT_NEGATIVE) for level, loss in losses.items()}
         total_loss = sum((loss.total for loss in losses.values()), start=0 * weight)
         coverage = {level: sums[f"covered@{level}"] / weight for level in self._levels}
         inside = {share: sums[f"inside@{share}"] / weight for share in self._intervals}
         notes = [
             Note(sums["size"].signs() == 0, _ALL_ZERO),
             Note(sums["crossed"].signs() > 0, _CROSSED),
-            Note(np.isnan(reaches[self._levels[0]]) & ~np.isnan(z), _ONE_ROW),
+            Note(np.isnan([low for low, _ in pinball_ci.values()]).any(axis=0) & ~np.isnan(z), _NO_SPREAD),
         ]
         return self.result(
             ForecastResult,
@@ -163,7 +173,7 @@ class ForecastKind(TermsKind[ForecastResult]):
             notes,
             weighted_quantile_loss=2 * total_loss / (sums["size"] * len(losses)),
             pinball=pinball,
-            pinball_ci={level: around((mean, mean), reaches[level], 0.0) for level, mean in pinball.items()},
+            pinball_ci=pinball_ci,
             coverage=coverage,
             coverage_ci={level: wilson(rate, count, z) for level, rate in coverage.items()},
             interval_coverage=inside,

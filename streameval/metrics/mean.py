@@ -1,8 +1,7 @@
 """The mean of any number that users work out for each row, such as profit, a loss of their own or latency."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,8 +11,7 @@ from streameval.core.accumulator import PlainAccumulator, cells_of
 from streameval.core.arrays import Floats
 from streameval.core.exact import Exact
 from streameval.core.fields import NOT_NEGATIVE, About, Better, Field, Unit
-from streameval.core.intervals import around, standard_error
-from streameval.core.kind import Input
+from streameval.core.kind import Batch, Input
 from streameval.core.labels import Labels
 from streameval.core.notes import Note
 from streameval.core.record import Interval
@@ -21,12 +19,16 @@ from streameval.core.result import Metrics
 from streameval.core.summaries import Summaries
 from streameval.core.terms import TermsKind
 from streameval.metrics.meanings import MEAN, explained
+from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles_of
 
 
 @dataclass(frozen=True, eq=False)
 class MeanResult(Metrics):
-    """All are weighted. `std` divides by the total weight, as NumPy's does, and not by one less."""
+    """All are weighted. `std` divides by the total weight, as NumPy's does, and not by one less.
+
+    `mean_ci` is Student's interval, or Wilson's if every value is 0 or 1.
+    """
 
     mean: float
     mean_ci: Interval
@@ -79,7 +81,7 @@ class MeanKind(TermsKind[MeanResult]):
     def __init__(self, **given: Any) -> None:
         self.inputs = {"value": Input()}
         sums = {"total": ["value"], "squares": ["value", "value"]}
-        super().__init__(sums, histograms=[["value"]] if given["quantiles"] else [], **given)
+        super().__init__(sums, histograms=[["value"]] if given["quantiles"] else [], checks_binary=True, **given)
         better = Better.HIGHER if given["higher_is_better"] else Better.LOWER
         fields = (
             Field("mean", "Mean", Unit.DATA, better, headline=1, is_exported=True),
@@ -103,44 +105,29 @@ class MeanKind(TermsKind[MeanResult]):
             detail=detail,
         )
 
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        return {"mean": self.term(batch, "value")}
+
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return [Moments(*sums).spread]
 
     def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MeanResult:
         moments = Moments(**self.sums(summaries))
-        mean = moments.mean
         z = self.critical_values(summaries, confidence)
-        error = standard_error(moments.spread / moments.weight.squared(), moments.weight.rounded())
+        interval = moments.interval(z, confidence, is_within_0_and_1=~summaries.non_binary)
         return self.result(
             MeanResult,
             summaries,
             confidence,
-            [Note(np.isnan(error) & ~np.isnan(z), "mean_ci is undefined: it needs at least two rows.")],
-            mean=mean,
-            mean_ci=around((mean, mean), z * error),
+            [
+                Note(
+                    np.isnan(interval[0]) & ~np.isnan(z),
+                    "mean_ci is undefined: it needs at least two rows that differ.",
+                )
+            ],
+            mean=moments.mean,
+            mean_ci=interval,
             sum=np.where(summaries.rows > 0, moments.total.rounded(), np.nan),
             std=moments.std,
             quantiles=quantiles_of(summaries, self.settings["quantiles"]),
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """The weighted sums of 1, of a value and of its square."""
-
-    weight: Exact
-    total: Exact
-    squares: Exact
-
-    @property
-    def mean(self) -> Floats:
-        return self.total / self.weight
-
-    @cached_property
-    def spread(self) -> Exact:
-        """The variance, times the weight squared."""
-        return self.weight * self.squares - self.total.squared()
-
-    @property
-    def std(self) -> Floats:
-        return self.spread.root_over(self.weight.squared())

@@ -147,8 +147,9 @@ RANKING = {
     "group_auc": Words("Group AUC", "How often a relevant row is ranked above another of its group; 0.5 is chance."),
     "mean_group_auc": Words("Mean group AUC", "The group AUC with every group counting alike."),
     "groups": Words("Groups", "The queries or users whose rows are ranked."),
+    "groups_without_grades": Words("Groups without a grade", "These are left out of every metric."),
     "groups_without_relevant": Words("Groups with nothing relevant", "These count as 0, except in the AUCs."),
-    "groups_without_auc": Words("Groups without an AUC", "Their rows are all relevant, or none is."),
+    "groups_without_auc": Words("Groups without an AUC", "Their graded results are all relevant, or none is."),
 }
 
 FORECAST = {

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streameval import kernel
 from streameval.core import settings
 from streameval.core.accumulator import PairAccumulator
-from streameval.core.arrays import Array, Integers, Mask, column_names, column_or_matrix
+from streameval.core.arrays import Array, Floats, Integers, Mask, column_names, column_or_matrix
 from streameval.core.columns import Categories, categories, numbers
 from streameval.core.errors import ColumnError, InputError, listed, quoted
 from streameval.core.exact import Exact
@@ -40,6 +40,8 @@ Matrix: TypeAlias = NDArray[np.floating[Any]]
 # Probabilities that were rounded for a file may miss a sum of 1 by this much for each class, and by this much in all.
 _TOLERANCE_PER_CLASS = 0.005
 _MAX_TOLERANCE = 0.05
+# A comparison keeps sums of its own for each k.
+_MAX_COMPARED_K = 10
 
 
 class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="multiclass"):
@@ -52,7 +54,7 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
     Args:
         classes: In the order of the matrix's columns, unless those are named for the classes. A count such as 9
             means 0 to 8. With predicted labels, None learns them from the rows.
-        ignore_labels: Actual labels whose rows count as skipped.
+        ignore_labels: Actual labels whose rows count as skipped. Such a class is left out of every average.
         logits: The matrix holds logits, to which the softmax is applied.
         auc: False keeps no histograms, so there is no AUC or average precision. That is faster and far smaller,
             and raises the limit from 5,000 classes to 250,000.
@@ -217,6 +219,18 @@ class MulticlassKind(Kind[MulticlassResult]):
         selection.refuse(name, used.rows_with(strange), fault)
         return used
 
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        classes = len(self._declared)
+        if batch.first.ndim == 2:
+            matrix = np.ascontiguousarray(batch.first, np.float64).reshape(-1)
+            log_loss, brier, ranks = kernel.multiclass_losses(matrix, batch.second, classes, self.settings["logits"])
+            is_right = ranks == 0
+        else:
+            log_loss = brier = ranks = np.full(len(batch.first), np.nan)
+            is_right = batch.first == batch.second
+        top_k = {f"top_k_accuracy@{k}": np.heaviside(k - ranks, 0) for k in range(1, min(classes, _MAX_COMPARED_K) + 1)}
+        return {"accuracy": 1.0 * is_right, "log_loss": log_loss, "brier": brier, **top_k}
+
     def admit(self, labels: Labels, batch: Batch) -> Labels:
         if self._declared:
             return labels
@@ -238,7 +252,8 @@ class MulticlassKind(Kind[MulticlassResult]):
 
     def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MulticlassResult:
         z = self.critical_values(summaries, confidence)
-        fields, notes = multiclass_fields(summaries, classes_of(self._declared or labels), z, self.settings["auc"])
+        classes = classes_of(self._declared or labels)
+        fields, notes = multiclass_fields(summaries, classes, self._ignored, z, self.settings["auc"])
         return self.result(MulticlassResult, summaries, confidence, notes, **fields)
 
 

@@ -15,17 +15,19 @@ from streameval.core.arithmetic import ratio
 from streameval.core.arrays import Floats, Integers, Mask
 from streameval.core.errors import listed
 from streameval.core.intervals import wilson
-from streameval.core.labels import Label
+from streameval.core.labels import Label, Labels
 from streameval.core.notes import Note
 from streameval.core.record import PerResult
 from streameval.core.summaries import Summaries
-from streameval.metrics.averages import average, average_estimate, wide_note
+from streameval.metrics.averages import average, average_estimate, precision_to_average, wide_note
 from streameval.metrics.classes import MAX_CLASSES, Classes
 from streameval.metrics.confusion import Counts, covariances, matthews
 from streameval.metrics.multiclass_result import ClassMetrics, ClassResult, ConfusedPair
 from streameval.metrics.ranking import Estimate, crowded_ends, ranks_of
 
 _MOST_CONFUSED = 10
+_COUNTS_AS_ZERO = "whose precision is undefined and counts as 0 in the averages"
+_LEFT_OUT = "whose precision, f1 and iou are undefined and left out of the averages"
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +102,7 @@ def _sum_of_others(weights: Floats) -> Floats:
 
 
 def multiclass_fields(
-    summaries: Summaries, classes: Classes, z: Floats, has_auc: bool
+    summaries: Summaries, classes: Classes, ignored: Labels, z: Floats, has_auc: bool
 ) -> tuple[dict[str, Any], list[Note]]:
     """The fields of `MulticlassResult` as columns, and its notes."""
     pairs, (weight, log_loss, brier) = summaries.pairs, summaries.sums
@@ -115,7 +117,11 @@ def multiclass_fields(
     rates = counts.precision, counts.recall, counts.f1, counts.iou
     auc, average_precision, exact, crowding = _rankings(summaries, support.shape)
     columns = (matrix.T for matrix in (*rates, *auc, *average_precision, support))
-    macro = _averaged(rates, [auc, average_precision], np.ones_like(support))
+    averaged_rates = precision_to_average(counts), *rates[1:]
+    # An ignored class has no rows, and so no support, but it may be predicted.
+    is_counted = np.ones(len(classes.labels), np.bool_)
+    is_counted[[classes.places[label] for label in ignored if label in classes.places]] = False
+    macro = _averaged(averaged_rates, [auc, average_precision], np.ones_like(support) * is_counted)
     hits = summaries.ranks.cumsum(axis=1)
     fields = {
         "accuracy": accuracy,
@@ -128,13 +134,13 @@ def multiclass_fields(
         "top_k_accuracy": dict(enumerate(ratio(hits, hits[:, -1:]).T, 1)),
         "exact": exact,
         "macro": macro,
-        "weighted": _averaged(rates, [auc, average_precision], support),
+        "weighted": _averaged(averaged_rates, [auc, average_precision], support),
         "classes": tuple(map(_class_result, classes.labels, *columns)),
         "confusion": matrices,
         "most_confused": _MostConfused(matrices, classes.labels, support),
     }
     has_scores = ~np.isnan(weight.signs())
-    notes = _notes(classes.labels, counts, np.isnan(mcc), np.isnan(kappa), has_scores, has_auc)
+    notes = _notes(classes.labels, is_counted, counts, np.isnan(mcc), np.isnan(kappa), has_scores, has_auc)
     return fields, [*notes, wide_note(classes.labels, auc, crowding)]
 
 
@@ -173,11 +179,23 @@ def _averaged(rates: tuple[Floats, ...], estimates: list[Estimate], weights: Flo
 
 
 def _notes(
-    labels: list[Label], counts: Counts[Floats], lacks_mcc: Mask, lacks_kappa: Mask, has_scores: Mask, has_auc: bool
+    labels: list[Label],
+    is_counted: Mask,
+    counts: Counts[Floats],
+    lacks_mcc: Mask,
+    lacks_kappa: Mask,
+    has_scores: Mask,
+    has_auc: bool,
 ) -> Iterator[Note]:
     absent, unpredicted = counts.tp + counts.fn == 0, counts.predicted_positives == 0
-    yield Note(absent.any(axis=1), partial(_absent, labels), (absent, has_scores & has_auc))
-    yield Note(unpredicted.any(axis=1), partial(_unpredicted, labels), (unpredicted,))
+    unseen, missed, unused = absent & is_counted, unpredicted & ~absent, unpredicted & absent & is_counted
+    yield Note(unseen.any(axis=1), partial(_absent, labels), (unseen, has_scores & has_auc))
+    yield Note(missed.any(axis=1), partial(_unpredicted, _COUNTS_AS_ZERO, labels), (missed,))
+    yield Note(unused.any(axis=1), partial(_unpredicted, _LEFT_OUT, labels), (unused,))
+    yield Note(
+        np.full_like(has_scores, not is_counted.all()),
+        f"The ignored class {listed(compress(labels, ~is_counted), 10)} is left out of every average.",
+    )
     yield Note(lacks_mcc, _constant, (lacks_kappa, has_scores & has_auc & (absent.sum(axis=1) == len(labels) - 1)))
     ranked = "auc, average_precision, " if has_auc else ""
     yield Note(~has_scores, f"{ranked}log_loss, brier and top_k_accuracy need probabilities for every row.")
@@ -196,11 +214,8 @@ def _absent(labels: list[Label], where: list[bool], has_scores: bool) -> str:
     return f"No row has the class {named}, whose {metrics} undefined and left out of the averages."
 
 
-def _unpredicted(labels: list[Label], where: list[bool]) -> str:
-    return (
-        f"No row is predicted as {listed(compress(labels, where), 10)}, whose precision (and f1 and iou, if no row has "
-        "it either) is undefined and left out of the averages."
-    )
+def _unpredicted(outcome: str, labels: list[Label], where: list[bool]) -> str:
+    return f"No row is predicted as {listed(compress(labels, where), 10)}, {outcome}."
 
 
 def _constant(lacks_kappa: bool, lacks_auc: bool) -> str:

@@ -15,7 +15,10 @@ from streameval.metrics.meanings import MULTICLASS, explained
 
 @dataclass(frozen=True, eq=False)
 class ClassMetrics(Record):
-    """Of one class against the rest, or an average over the classes for which each is defined."""
+    """Of one class against the rest, or an average over the classes for which each is defined.
+
+    In an average of precision, a class that has rows but is never predicted counts as 0.
+    """
 
     precision: float
     recall: float

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from streameval import kernel
 from streameval.core import settings
 from streameval.core.accumulator import PairAccumulator
-from streameval.core.arrays import Array, Mask, column_names, column_or_matrix
+from streameval.core.arrays import Array, Floats, Mask, column_names, column_or_matrix
 from streameval.core.columns import Categories, numbers
 from streameval.core.errors import ColumnError, InputError, listed, quoted
 from streameval.core.exact import Exact
@@ -18,8 +18,13 @@ from streameval.core.kind import Batch, Form, Input, Kind
 from streameval.core.labels import Label, Labels, declared_classes, in_order, label_column, label_setting, order_by_name
 from streameval.core.selection import Fault, Selection, require_one_length
 from streameval.core.summaries import Summaries
-from streameval.metrics.binary import BinaryAccumulator, binary_kind
-from streameval.metrics.multilabel_result import MultilabelResult, about_multilabel, multilabel_fields
+from streameval.metrics.binary import BinaryAccumulator, binary_kind, with_default_thresholds
+from streameval.metrics.multilabel_result import (
+    MAX_LISTED_LABELS,
+    MultilabelResult,
+    about_multilabel,
+    multilabel_fields,
+)
 
 MAX_LABELS = 5000
 
@@ -84,6 +89,10 @@ class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="mult
             missing=missing,
         )
         super().__init__(MultilabelKind(declared, ignored, each))
+
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**with_default_thresholds(stored))
 
 
 class MultilabelKind(Kind[MultilabelResult]):
@@ -169,6 +178,18 @@ class MultilabelKind(Kind[MultilabelResult]):
             np.asarray(bad.any(axis=1)),
             lambda at: (f"the value for {quoted(self._labels[bad[at].argmax()])} is missing", remedy),
         )
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        is_judged, is_positive = batch.second <= kernel.Mark.POSITIVE, batch.second == kernel.Mark.POSITIVE
+        is_wrong = self._binary.scale.predicts_positive(batch.first, self.settings["thresholds"][0]) != is_positive
+        values = {
+            "hamming_loss": np.where(is_judged, is_wrong, np.nan),
+            "subset_accuracy": 1.0 - (is_wrong & is_judged).any(axis=1),
+        }
+        for at, label in enumerate(self._labels[:MAX_LISTED_LABELS]):
+            losses = self._binary.losses(np.where(is_judged[:, at], batch.first[:, at], 0), is_positive[:, at].copy())
+            values |= {f"{name}@{label}": np.where(is_judged[:, at], loss, np.nan) for name, loss in losses.items()}
+        return values
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         weight, all_right = sums[:2]

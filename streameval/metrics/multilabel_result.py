@@ -19,8 +19,9 @@ from streameval.core.readings import Measure, entry_for
 from streameval.core.record import Interval, Record
 from streameval.core.result import Metrics
 from streameval.core.summaries import Summaries
-from streameval.metrics.averages import average, average_estimate, wide_note
+from streameval.metrics.averages import average, average_estimate, precision_to_average, wide_note
 from streameval.metrics.binary import BinaryKind
+from streameval.metrics.binary_notes import no_threshold_note
 from streameval.metrics.binary_result import BinaryResult
 from streameval.metrics.confusion import Counts
 from streameval.metrics.meanings import MULTILABEL, explained
@@ -30,12 +31,16 @@ from streameval.metrics.ranking import Estimate, crowded_ends, ranks_of
 _SHARED_SUMS = 2
 # A binary model's four, the rows that skip the label, and those of them that lack its score.
 _LABEL_SUMS = 6
-_MAX_EXPORTED_LABELS = 100
+# The first this many labels are given to Prometheus, and get paired tests.
+MAX_LISTED_LABELS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class LabelAverages(Record):
-    """Of the labels for which each is defined, or of all their cells pooled."""
+    """Of the labels for which each is defined, or of all their cells pooled.
+
+    In an average of precision, a label that has positive rows but is never predicted counts as 0.
+    """
 
     precision: float
     recall: float
@@ -95,6 +100,8 @@ def about_multilabel(labels: Sequence[Label], binary: About) -> About:
         at_label="label",
         summary=summary,
         convention=binary.convention.replace("label", "value", 1),
+        has_default_threshold=binary.has_default_threshold,
+        outputs=tuple(map(str, labels)),
     )
 
 
@@ -102,14 +109,17 @@ def _fields(labels: Sequence[Label], binary: About) -> Iterator[Field]:
     share = partial(Field, is_exported=True, limits=SHARE)
     yield share("macro.auc", "Macro AUC", headline=1)
     yield share("macro.average_precision", "Macro average precision")
-    yield share("macro.f1", "Macro F1", headline=2)
-    yield share("micro.f1", "Micro F1", headline=3)
-    yield share("hamming_loss", "Hamming loss", better=Better.LOWER, headline=4, remark="at threshold {threshold}")
-    yield share("subset_accuracy", "Subset accuracy")
+    at_threshold = partial(share, is_at_threshold=True)
+    yield at_threshold("macro.f1", "Macro F1", headline=2)
+    yield at_threshold("micro.f1", "Micro F1", headline=3)
+    yield at_threshold(
+        "hamming_loss", "Hamming loss", better=Better.LOWER, headline=4, remark="at threshold {threshold}"
+    )
+    yield at_threshold("subset_accuracy", "Subset accuracy")
     for field in binary.fields:
         if "@" not in field.name:
             yield replace(field, title="", headline=0, is_exported=False, rests_on=())
-    yield from (share(f"auc@{label}") for label in labels[:_MAX_EXPORTED_LABELS])
+    yield from (share(f"auc@{label}") for label in labels[:MAX_LISTED_LABELS])
 
 
 def multilabel_fields(
@@ -125,27 +135,31 @@ def multilabel_fields(
     average_precision = Estimate(*_by_label([ranks.average_precision for ranks in each_ranks]))
 
     def averaged(weights: Floats) -> LabelAverages:
-        rates = [average(rate, weights) for rate in (counts.precision, counts.recall, counts.f1)]
+        rates = [average(rate, weights) for rate in (precision_to_average(counts), counts.recall, counts.f1)]
         return _averages(rates, average_estimate(auc, weights), average_estimate(average_precision, weights))
 
     pooled = Counts(*(count.sum(axis=1) for count in (counts.tp, counts.fp, counts.fn, counts.tn)))
+    pooled_rates = precision_to_average(pooled), pooled.recall, pooled.f1
     pool = _histograms(summaries, len(labels), len(labels))
     pool_ranks = ranks_of(pool, summaries.rounded_rows * len(labels))
     weight, all_right = summaries.sums[:_SHARED_SUMS]
     subset_accuracy = all_right / weight
+    are_probabilities = np.all([result.are_probabilities for result in results], axis=0)
     fields = {
         "threshold": lowest[0].threshold,
         "hamming_loss": pooled.error_rate,
         "subset_accuracy": subset_accuracy,
         "subset_accuracy_ci": wilson(subset_accuracy, weight.rounded(), binary.critical_values(summaries, confidence)),
         "exact": pool_ranks.exact,
+        "are_probabilities": are_probabilities,
         "macro": averaged(np.ones_like(counts.tp)),
-        "micro": _averages([pooled.precision, pooled.recall, pooled.f1], pool_ranks.auc, pool_ranks.average_precision),
+        "micro": _averages(pooled_rates, pool_ranks.auc, pool_ranks.average_precision),
         "weighted": averaged(counts.tp + counts.fn),
         "labels": dict(zip(labels, results, strict=True)),
     }
     is_incomplete = np.column_stack([part.rows < summaries.rows for part in parts])
     notes = list(_notes(labels, counts, is_incomplete, binary.settings["thresholds"]))
+    notes.append(no_threshold_note(~are_probabilities & binary.about.has_default_threshold))
     if auc.is_wide.any():
         ends = np.stack(
             [crowded_ends(part.histograms, ranks, 1) for part, ranks in zip(parts, each_ranks, strict=True)]
@@ -202,8 +216,12 @@ def _notes(
     )
     yield about(counts.tn + counts.fp == 0, f"No row is negative for {{}}, whose auc is {left_out}")
     yield about(
-        counts.predicted_positives == 0,
-        f"No row is predicted positive for {{}}, whose precision (and f1, if no row is positive either) is {left_out}",
+        (counts.predicted_positives == 0) & (counts.fn > 0),
+        "No row is predicted positive for {}, whose precision is undefined and counts as 0 in the averages.",
+    )
+    yield about(
+        (counts.predicted_positives == 0) & (counts.fn == 0),
+        f"No row is predicted positive for {{}}, whose precision and f1 are {left_out}",
     )
     yield about(
         is_incomplete, "Some rows skip {}. They count for their other labels, and subset_accuracy judges only those."

@@ -1,15 +1,15 @@
 """Whether chance explains the difference between two models, and what buckets leave in doubt about it."""
 
-import math
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats
-from streameval.core.intervals import around, standard_error
+from streameval.core.arithmetic import ratio, root
+from streameval.core.arrays import Floats, Mask
+from streameval.core.intervals import around, critical_t, two_sided_p_value, variance_of_mean
 from streameval.core.notes import Note
 from streameval.core.summaries import Summaries
 from streameval.metrics.comparison import Difference
@@ -17,6 +17,8 @@ from streameval.metrics.ranking import KEEP_EVERY_SCORE, WIDE, Estimate
 from streameval.metrics.regression import Sums
 
 _MAX_NAMED = 5
+# Relative to the values. It is far more than rounding, and far less than one row in a million.
+_ROUNDING = 1e-9
 _WIDE = (
     f"Many scores share a bucket, so the difference in {{}} has bounds more than {WIDE} apart. Its ci "
     f"allows for that, but z and p_value do not; {KEEP_EVERY_SCORE}."
@@ -28,56 +30,65 @@ _BLURRED = (
 )
 
 
-class Pairs:
-    """Some value of each row under both models: a regression of the candidate's on the baseline's has its moments."""
+class Test(NamedTuple):
+    """A difference with its standard error, as columns. The degrees of freedom are NaN where no test applies."""
+
+    difference: Estimate
+    error: Floats
+    freedom: Floats
+
+    def result(self, baseline: Estimate, candidate: Estimate, confidence: float) -> Difference:
+        """One record of columns. Without any spread, nothing measures chance, unless the models do not differ."""
+        difference = self.difference
+        z = np.where((difference.value == 0) & (self.error == 0), 0.0, ratio(difference.value, self.error))
+        z[np.isnan(self.freedom)] = np.nan
+        columns: Any = {
+            "baseline": baseline.value,
+            "candidate": candidate.value,
+            "difference": difference.value,
+            "ci": around(difference.bounds, critical_t(confidence, self.freedom) * self.error),
+            "z": z,
+            "p_value": two_sided_p_value(z, self.freedom),
+            "baseline_bounds": baseline.bounds,
+            "candidate_bounds": candidate.bounds,
+            "difference_bounds": difference.bounds,
+        }
+        return Difference(**columns)
+
+
+class PairedMean:
+    """The mean of the rows' differences between two models.
+
+    It is read from a regression's sums, whose prediction is a row's difference, and whose actual is how many values
+    that is of: 1, or 0 for a row that the metric leaves out, or the row's cells for a mean over cells.
+    """
 
     def __init__(self, summaries: Summaries) -> None:
         sums = Sums(*summaries.sums)
-        self.baseline = sums.actual / sums.weight
-        self.candidate = sums.prediction / sums.weight
-        self.difference = sums.error / sums.weight
-        self.count = sums.weight.rounded()
-        self.spread = (sums.weight * sums.squared_error - sums.error.squared()) / sums.weight.squared()
+        total, values, rows = sums.prediction, sums.actual, sums.weight - sums.zero_weight
+        # The sum of (difference - mean * values)², times the square of all the values.
+        squares = (
+            values.squared() * sums.prediction_squared
+            - 2 * total * values * sums.product
+            + total.squared() * sums.actual_squared
+        )
+        self.mean = total / values
+        self.rows = rows.rounded()
+        self.variance = variance_of_mean(squares * rows / values.squared().squared(), self.rows)
 
-    def tested(self, critical: Floats, is_defined: Any = True) -> Difference:
-        means = (np.where(is_defined, x, np.nan) for x in (self.baseline, self.candidate, self.difference))
-        baseline, candidate, difference = (Estimate(x, x, x) for x in means)
-        return paired_test(baseline, candidate, difference, standard_error(self.spread, self.count), critical)
+    def test(self, baseline: Estimate, candidate: Estimate, is_sampled: Mask) -> Test:
+        """There is none if the models' own values are means over other rows than those that were paired."""
+        difference, error = candidate.value - baseline.value, root(self.variance)
+        scale = np.abs(baseline.value) + np.abs(candidate.value) + np.nan_to_num(error)
+        is_paired = np.abs(self.mean - difference) <= _ROUNDING * scale
+        # Between two large values, the rows' own differences have more digits.
+        difference = np.where(is_paired, self.mean, difference)
+        estimate = Estimate(difference, difference, difference)
+        return Test(estimate, np.where(is_paired, error, np.nan), np.where(is_sampled, np.nan, self.rows - 1))
 
 
 def subtracted(baseline: Estimate, candidate: Estimate) -> Estimate:
     return Estimate(candidate.value - baseline.value, candidate.low - baseline.high, candidate.high - baseline.low)
-
-
-def _normal_p_values(z: Floats) -> Floats:
-    """NumPy has no erfc of its own."""
-    return np.fromiter(map(math.erfc, (np.abs(z) / math.sqrt(2)).tolist()), np.float64, len(z))
-
-
-def paired_test(
-    baseline: Estimate,
-    candidate: Estimate,
-    difference: Estimate,
-    error: Floats,
-    critical: Floats,
-    p_values: Callable[[Floats], Floats] = _normal_p_values,
-) -> Difference:
-    """One record of columns. Where there is no error, every row differs by the same amount, and z is 0 or infinite."""
-    with np.errstate(all="ignore"):
-        z = np.where(difference.value == 0, 0.0, difference.value / error)
-    z[np.isnan(critical + error)] = np.nan
-    columns: Any = {
-        "baseline": baseline.value,
-        "candidate": candidate.value,
-        "difference": difference.value,
-        "ci": around(difference.bounds, critical * error),
-        "z": z,
-        "p_value": p_values(z),
-        "baseline_bounds": baseline.bounds,
-        "candidate_bounds": candidate.bounds,
-        "difference_bounds": difference.bounds,
-    }
-    return Difference(**columns)
 
 
 def is_blurred(entry: Difference, confidence: float) -> Any:
@@ -86,14 +97,23 @@ def is_blurred(entry: Difference, confidence: float) -> Any:
     return (low < high) & (entry.p_value < 1 - confidence) & (entry.ci[0] <= 0) & (entry.ci[1] >= 0)
 
 
+def untested_note(tests: Mapping[str, Test], differences: Mapping[str, Difference], reason: str) -> Note:
+    """On the differences that lack an interval, although their test applies."""
+    lacking = [np.isnan(it.ci[0]) & ~np.isnan(it.difference + tests[name].freedom) for name, it in differences.items()]
+    return _naming(f"The difference in {{}} has no interval. {reason}", list(differences), lacking)
+
+
 def bucket_notes(differences: Mapping[str, Difference], confidence: float, rates: Container[str]) -> Iterator[Note]:
     """`rates` are the metrics on whose scale bounds can be called wide."""
     names = list(differences)
     widths = [entry.difference_bounds[1] - entry.difference_bounds[0] for entry in differences.values()]
-    are_wide = np.column_stack([(width > WIDE) & (name in rates) for name, width in zip(names, widths, strict=True)])
-    are_blurred = np.column_stack([is_blurred(entry, confidence) for entry in differences.values()])
-    yield Note(are_wide.any(axis=1), partial(_worded, _WIDE, names), (are_wide,))
-    yield Note(are_blurred.any(axis=1), partial(_worded, _BLURRED, names), (are_blurred,))
+    yield _naming(_WIDE, names, [(width > WIDE) & (name in rates) for name, width in zip(names, widths, strict=True)])
+    yield _naming(_BLURRED, names, [is_blurred(entry, confidence) for entry in differences.values()])
+
+
+def _naming(words: str, names: list[str], holds_for_each: list[Any]) -> Note:
+    holds = np.column_stack(holds_for_each)
+    return Note(holds.any(axis=1), partial(_worded, words, names), (holds,))
 
 
 def _worded(words: str, names: list[str], chosen: list[bool]) -> str:

@@ -13,10 +13,12 @@ from streameval import kernel
 from streameval.core.arithmetic import larger, ratio, root, smaller
 from streameval.core.arrays import Floats, Integers, Mask
 from streameval.core.histogram import EdgeCounts, Histograms
-from streameval.core.intervals import variance_of_mean
+from streameval.core.intervals import around, either, variance_of_mean, wilson
 
 # Bounds further apart than this get a note, and are printed before the estimate.
 WIDE = 0.001
+# A spread this small is the rounding of placements that are all equal.
+_ROUNDING = 1e-14
 # The one remedy that narrows any bounds: doubling the buckets does little for scores that crowd.
 KEEP_EVERY_SCORE = "max_buckets=None (--max-buckets none) keeps every score, in memory that grows with them"
 
@@ -111,7 +113,7 @@ def ranks_of(histograms: Histograms, rounded_rows: Floats) -> Ranks:
             sums.average_precision, sums.average_precision_low, sums.average_precision_high, slack
         ),
         ks=estimate(sums.ks, sums.ks, sums.ks_high, slack),
-        auc_error=delong_error(spreads, sums.positives, sums.negatives),
+        auc_error=_delong_error(spreads, sums.positives, sums.negatives),
         slack=slack,
         most_crowded=np.where(auc.is_wide, sums.most_pairs_at, sums.most_weight_at).astype(np.int64),
     )
@@ -146,13 +148,24 @@ def made_exact(ranks: Ranks, tiers: Sequence[RankSums]) -> Ranks:
         auc=point(math.fsum(sums.auc)),
         average_precision=point(math.fsum(sums.average_precision)),
         ks=point(sums.ks.max()),
-        auc_error=delong_error(spreads, ranks.positives, ranks.negatives),
+        auc_error=_delong_error(spreads, ranks.positives, ranks.negatives),
     )
 
 
-def delong_error(spreads: Sequence[Any], positives: Any, negatives: Any) -> Any:
-    """The standard error of an AUC, or of a difference of two, from the spread of each class's placements."""
+def _delong_error(spreads: Sequence[Any], positives: Any, negatives: Any) -> Any:
+    """The standard error of an AUC, from the spread of each class's placements."""
     return root(variance_of_mean(spreads[0], positives) + variance_of_mean(spreads[1], negatives))
+
+
+def auc_interval(ranks: Ranks, z: Floats) -> tuple[Floats, Floats]:
+    """DeLong's interval, unless it finds no spread, as it does if the classes are apart or all scores tie.
+
+    Wilson's interval then stands in, with the smaller class for its trials. No AUC has a larger variance than that.
+    """
+    trials = np.minimum(ranks.positives, ranks.negatives)
+    wilsons = wilson(ranks.auc.low, trials, z)[0], wilson(ranks.auc.high, trials, z)[1]
+    delongs = around(ranks.auc.bounds, z * ranks.auc_error, 0.0, 1.0)
+    return either(z * ranks.auc_error < _ROUNDING, wilsons, delongs)
 
 
 def placements(histograms: Histograms) -> tuple[Floats, Floats]:

@@ -10,11 +10,11 @@ import numpy as np
 from streameval import kernel
 from streameval.core import settings
 from streameval.core.accumulator import PairAccumulator, cells_of
-from streameval.core.arrays import Array
-from streameval.core.errors import ArgumentsError
+from streameval.core.arithmetic import ratio
+from streameval.core.arrays import Array, Floats
+from streameval.core.errors import ArgumentsError, InputError
 from streameval.core.exact import Exact
 from streameval.core.fields import AT_MOST_ONE, CORRELATION, NOT_NEGATIVE, About, Better, Field, Unit
-from streameval.core.intervals import around, standard_error
 from streameval.core.kind import Batch, Input, Kind
 from streameval.core.labels import Labels
 from streameval.core.notes import Note
@@ -24,12 +24,16 @@ from streameval.core.selection import Selection
 from streameval.core.sifting import Sieve, number_sieve
 from streameval.core.summaries import Summaries
 from streameval.metrics.meanings import REGRESSION, explained
+from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles_of
 from streameval.metrics.regression_extra import extra_names, loss_named, terms_of
 
 # The sums of the extra losses follow those that `Sums` names.
 _NAMED_SUMS = 12
-_ONE_ROW = "mae_ci and bias_ci are undefined: they need at least two rows."
+# In a comparison, the square of an error is itself squared for its variance.
+_MAX_COMPARED = kernel.MAX_VALUE**0.5 * (1 - 1e-15)
+_NO_SPREAD = "mae_ci and bias_ci are undefined: they need at least two rows whose errors differ."
+_ONE_SIZE = "mae_ci is undefined: every error has the same size."
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +69,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
         predictors: The number of features in the model, for `adjusted_r2`.
         quantiles: Quantiles of the absolute error to report, such as ``[0.5, 0.99]``.
         extra: Further losses, for `result.extra`: "rmsle", "poisson_deviance", "gamma_deviance",
-            "tweedie_deviance@POWER", "huber@DELTA", and "mase" and "rmsse", for which `update` needs `scale`.
+            "tweedie_deviance@POWER", "huber@DELTA", and "mase" or "rmsse", for which `update` needs `scale`.
         max_buckets: Quantiles are exact up to this many distinct errors, and bounded beyond.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
@@ -94,7 +98,20 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
             frequency_weights=frequency_weights,
             missing=missing,
         )
+        if {"mase", "rmsse"} <= set(kind.settings["extra"]):
+            raise InputError(
+                "mase and rmsse cannot share one scale (--scale): mase divides by a naive forecast's mean absolute "
+                "error, and rmsse by its root mean squared error; score each in a run of its own"
+            )
         super().__init__(kind)
+
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """A state of format 2 may have both mase and rmsse."""
+        accumulator = cls(**{**stored, "extra": ()})
+        checked = {**cells_of(accumulator).kind.settings, "extra": extra_names(stored.get("extra"))}
+        PairAccumulator.__init__(accumulator, RegressionKind(**checked))
+        return accumulator
 
     def update(self, prediction: Any, actual: Any, *, weight: Any = None, scale: Any = None) -> Self:
         """Add a chunk of rows, or one row. Takes time in proportion to the chunk.
@@ -103,7 +120,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
         to them is kept. A row with a missing value is counted in `skipped`, and a zero weight masks its
         row. Raises InputError, and changes nothing, if any row is refused.
 
-        `scale` is the column by which "mase" and "rmsse" divide each error, in the unit of the actual.
+        `scale` is the column by which "mase" or "rmsse" divides each error, in the unit of the actual.
         """
         cells = cells_of(self)
         with cells.lock:
@@ -187,6 +204,18 @@ class RegressionKind(Kind[RegressionResult]):
         terms = terms_of(self._losses.values(), prediction, actual, *scale)
         return Batch(selection, np.column_stack([prediction, *terms]), actual)
 
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        # With `extra`, each loss's terms follow the predictions in a matrix.
+        prediction, *terms = batch.first.T if self._losses else [batch.first]
+        actual, error = batch.second, prediction - batch.second
+        size = np.abs(error)
+        batch.selection.refuse("prediction", size > _MAX_COMPARED, lambda _: "errors beyond 1e30 cannot be compared")
+        mape = 100 * ratio(size, np.abs(actual))
+        smape = 200 * np.nan_to_num(ratio(size, np.abs(actual) + np.abs(prediction)))
+        extra = {name: term for (name, loss), term in zip(self._losses.items(), terms, strict=True) if not loss.is_root}
+        percentages = {"mape": mape, "mape_accuracy": 100 - mape, "smape": smape}
+        return {"mae": size, "mse": error * error, "bias": error, **percentages, **extra}
+
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         named = named_sums(sums)
         return *sums[6:], named.squared_error, named.actual_spread, named.prediction_spread
@@ -203,17 +232,18 @@ class RegressionKind(Kind[RegressionResult]):
         total_by_freedom = total * (np.maximum(rows, spent) - spent)
         zero_actuals = np.fmin(sums.zero_rows.rounded(), rows).astype(np.uint64)
         z = self.critical_values(summaries, confidence)
-        bias = sums.error / weight
-        bias_error = standard_error((residual - sums.error.squared()) / weight.squared(), weight.rounded())
-        mae = sums.absolute_error / weight
-        mae_error = standard_error((residual - sums.absolute_error.squared()) / weight.squared(), weight.rounded())
+        errors, sizes = (Moments(weight, total, sums.squared_error) for total in (sums.error, sums.absolute_error))
+        bias_ci = errors.interval(z, confidence)
+        # Each size was rounded before it was summed, which gives errors that are all alike a false spread.
+        mae_ci = sizes.interval(np.where(np.isnan(bias_ci[0]), np.nan, z), confidence, NOT_NEGATIVE)
         extra = NamedNumbers(
             (name, loss.value(total, weight))
             for (name, loss), total in zip(self._losses.items(), summaries.sums[_NAMED_SUMS:], strict=True)
         )
         notes = [
             *_notes(sums, rows, zero_actuals, predictors),
-            Note(np.isnan(bias_error) & ~np.isnan(z), _ONE_ROW),
+            Note(np.isnan(bias_ci[0]) & ~np.isnan(z), _NO_SPREAD),
+            Note(np.isnan(mae_ci[0]) & ~np.isnan(bias_ci[0]), _ONE_SIZE),
             *(loss.note(name, extra[name]) for name, loss in self._losses.items()),
         ]
         return self.result(
@@ -228,10 +258,10 @@ class RegressionKind(Kind[RegressionResult]):
             smape=200 * sums.symmetric_error / weight,
             mse=sums.squared_error / weight,
             rmse=sums.squared_error.root_over(weight),
-            mae=mae,
-            mae_ci=around((mae, mae), z * mae_error, 0.0),
-            bias=bias,
-            bias_ci=around((bias, bias), z * bias_error),
+            mae=sizes.mean,
+            mae_ci=mae_ci,
+            bias=errors.mean,
+            bias_ci=bias_ci,
             bias_percent=100 * sums.error / sums.absolute_actual,
             max_error=np.where(rows > 0, summaries.max_error, np.nan),
             r2=explained / total,

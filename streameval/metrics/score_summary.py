@@ -14,14 +14,14 @@ from streameval.core.arrays import Floats
 from streameval.core.exact import Exact
 from streameval.core.fields import MAX_LISTED_THRESHOLDS, SHARE, About, Better, Field, Unit
 from streameval.core.focus import Focus
-from streameval.core.kind import Input, completed
+from streameval.core.kind import Batch, Input, completed
 from streameval.core.labels import Labels
 from streameval.core.notes import Note
 from streameval.core.result import Metrics
 from streameval.core.summaries import Summaries
 from streameval.core.terms import TermsKind
-from streameval.metrics.mean import Moments
 from streameval.metrics.meanings import SCORES, explained
+from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantiles_of
 
 _LEVELS = (0.01, 0.1, 0.5, 0.9, 0.99)
@@ -94,6 +94,11 @@ class ScoreKind(TermsKind[ScoreResult]):
         """The histogram takes any score, and the sums only those within their limit. Adding 0 turns -0 into 0."""
         scores = used["prediction"] + 0.0
         return {"score": scores, "summable": np.where(np.abs(scores) <= kernel.MAX_VALUE, scores, np.nan)}
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        scores, thresholds = self.term(batch, "score"), self.settings["thresholds"][:MAX_LISTED_THRESHOLDS]
+        shares = {f"share_at_least@{threshold}": 1.0 * (scores >= threshold) for threshold in thresholds}
+        return {"mean": self.term(batch, "summable"), **shares}
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return [Moments(*sums).spread]

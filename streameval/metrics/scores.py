@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Integers
+from streameval.core.arrays import Floats, Integers, Mask
 from streameval.core.histogram import Buckets, Histograms
 from streameval.core.record import PerResult, split
 from streameval.core.summaries import Summaries
 from streameval.metrics.confusion import Confusion
+from streameval.metrics.goals import Goal
 from streameval.metrics.ranking import Ranking
 
 
@@ -32,6 +33,12 @@ class Scale:
     def shift(self) -> float:
         """What turns a histogram's score that is no logit into the probability of the positive class."""
         return 0.0 if self.sign > 0 else 1.0
+
+    def predicts_positive(self, scores: Floats, threshold: float) -> Mask:
+        """Both are on the user's scale."""
+        compare = np.greater_equal if self.inclusive else np.greater
+        is_positive: Mask = compare(self.turned(scores.astype(np.float64, copy=False)), self.turned(threshold))
+        return is_positive
 
     def thresholds(self, histograms: Histograms, edges: Integers) -> Floats:
         """The lowest score that each edge includes; when exclusive, the highest that it excludes."""
@@ -54,18 +61,39 @@ class Scale:
         counts = histograms.counts_at(edges - is_nearer_low)
 
         def bounds(at: int) -> tuple[Confusion, Confusion]:
-            upper = edges[:, at]
-            both = self.at_edges(histograms, upper - is_cut[:, at], z), self.at_edges(histograms, upper, z)
-            return both if self.sign > 0 else (both[1], both[0])
+            return self.between_edges(histograms, edges[:, at] - is_cut[:, at], edges[:, at], z)
 
         has_bounds = is_cut.any(axis=0).tolist()
         columns: Any = zip(*(count.T for count in counts), thresholds, ~is_cut.T, strict=True)
         return [Confusion(*entry, bounds(at) if has_bounds[at] else None, z) for at, entry in enumerate(columns)]  # type: ignore[call-arg]
 
+    def between_edges(
+        self, histograms: Histograms, lower: Integers, upper: Integers, z: Floats
+    ) -> tuple[Confusion, Confusion]:
+        """The `bounds` of an entry whose threshold lies somewhere between these edges."""
+        both = self.at_edges(histograms, lower, z), self.at_edges(histograms, upper, z)
+        return both if self.sign > 0 else (both[1], both[0])
+
     def at_edges(self, histograms: Histograms, edges: Integers, z: Floats) -> Confusion:
         """One record of columns, from one edge of each histogram."""
         columns: Any = (*histograms.counts_at(edges[:, None]), self.thresholds(histograms, edges[:, None]))
         return Confusion(*(column[:, 0] for column in columns), True, None, z)  # type: ignore[call-arg]
+
+    def at_goal(self, histograms: Histograms, goal: Goal, z: Floats) -> Confusion:
+        """One record of columns, at each histogram's own threshold for the goal. It is NaN where there is none."""
+        edges = goal.edges(histograms, self.inclusive)
+        lower, upper = goal.reach(histograms, edges)
+        is_met = edges >= 0
+
+        def where_met(entry: Confusion) -> Confusion:
+            counts: Any = {name: np.where(is_met, getattr(entry, name), np.nan) for name in ("tp", "fp", "fn", "tn")}
+            return replace(entry, **counts)
+
+        entry = where_met(self.at_edges(histograms, edges * is_met, z))
+        if (lower == upper).all():
+            return entry
+        first, second = (where_met(end) for end in self.between_edges(histograms, lower, upper, z))
+        return replace(entry, exact=lower == upper, bounds=(first, second))
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +128,12 @@ class Scores:
         """The edge that predicts this many of the lowest buckets negative."""
         return self._one(self.scale.at_edges(self.histogram, np.array([edge]), np.array([self.z])))
 
+    def at_goal(self, goal: Goal) -> Confusion:
+        return self._one(self.scale.at_goal(self.histogram, goal, np.array([self.z])))
+
     def _one(self, columns: Confusion) -> Confusion:
-        return split(columns, np.array([self.weighted]))[0]
+        # Counts that are undefined cannot be integers.
+        return split(columns, self.weighted | np.isnan(columns.tp))[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         load = partial(Histograms, self.histogram.table, self.histogram.offsets)
@@ -119,6 +151,9 @@ class ScoreColumns(PerResult):
 
     def at(self, threshold: float) -> Confusion:
         return self.scale.confusion(self.summaries.histograms, [threshold], self.z)[0]
+
+    def at_goal(self, goal: Goal) -> Confusion:
+        return self.scale.at_goal(self.summaries.histograms, goal, self.z)
 
     def each(self) -> list[Scores]:
         summaries = self.summaries

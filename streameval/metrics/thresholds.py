@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Floats, Mask
+from streameval.core.arrays import Floats
 from streameval.core.errors import InputError
 from streameval.core.table import arrow_table
 from streameval.metrics.confusion import BestThreshold, Confusion, Counts
-from streameval.metrics.ranking import running
+from streameval.metrics.goals import Goal, has_threshold
 from streameval.metrics.scores import Scores
 
 
@@ -50,22 +50,15 @@ class Edges:
         thresholds: Floats = self.scores.scale.thresholds(self.scores.histogram, from_the_top[None])[0]
         return thresholds
 
-    def best(self, merit: Floats, allowed: Mask | bool = True) -> Confusion | None:
-        """The allowed edge of greatest merit; of equals, the one that includes the fewest rows."""
-        merit = np.where(allowed & ~np.isnan(merit), merit, -math.inf)
-        # No threshold leaves out a score of infinity, or takes in minus infinity when exclusive.
-        if self.scores.scale.inclusive and self.ranking.high[0] == math.inf:
-            merit[0] = -math.inf
-        if not self.scores.scale.inclusive and self.ranking.low[-1] == -math.inf:
-            merit[-1] = -math.inf
-        edge = int(merit.argmax())
-        return None if merit[edge] == -math.inf else self.scores.at_edge(len(self.ranking.low) - edge)
+    def best(self, merit: Floats) -> Confusion:
+        """The edge of greatest merit; of equals, the one that includes the fewest rows."""
+        is_allowed = has_threshold(self.scores.histogram, self.scores.scale.inclusive)[::-1] & ~np.isnan(merit)
+        return self.scores.at_edge(len(self.ranking.low) - int(np.where(is_allowed, merit, -math.inf).argmax()))
 
     def optimum(self, merit: Callable[[Counts[Floats]], Floats], unit: float) -> BestThreshold:
         """The edge of greatest merit, which must rise with TP and fall with FP. Its value is the merit over `unit`."""
         counts, mixed = self.counts, self.ranking.mixed
         entry = self.best(merit(counts))
-        assert entry is not None
         value = float(merit(entry))  # type: ignore[arg-type]
         # A threshold inside a bucket can at best take in all of its positives and none of its negatives.
         hopes = merit(Counts(counts.tp[1:], counts.fp[:-1], counts.fn[1:], counts.tn[:-1]))[mixed]
@@ -78,29 +71,14 @@ class Edges:
             )
         return BestThreshold(**vars(entry), value=value / unit + 0.0, value_bounds=(low, high))
 
-    def reaching(self, rate: str, goal: float) -> Confusion:
-        """The edge that meets the goal with the most recall, or, for a goal of recall, with the fewest rows."""
-        self.require_rows(negatives=rate == "fpr")
-        rates = self._rates(rate)
-        # The buckets with positives are counted, because a light one may add nothing to a rounded `tp`.
-        merit = np.zeros_like(rates) if rate == "recall" else running(np.sign(self.ranking.pos))
-        entry = self.best(merit, rates <= goal if rate == "fpr" else rates >= goal)
-        if entry is None:
-            nearest = f"; the highest is {_short_of(goal, float(np.nanmax(rates)))}" if rate == "precision" else ""
-            raise InputError(f"no threshold reaches {rate} {goal:g}{nearest}")
-        return entry
-
-    def _rates(self, rate: str) -> Floats:
-        """The rate at each edge. It is 1 only where no row counts against it, however light that row is."""
-        counts = self.counts
-        against = {
-            "recall": counts.fn,
-            "precision": counts.fp,
-            "fpr": counts.tn,
-            "neg_rate": counts.predicted_positives,
-        }
-        rates: Floats = getattr(counts, rate)
-        return np.where(against[rate] > 0, np.minimum(rates, math.nextafter(1, 0)), rates)
+    def reaching(self, goal: Goal) -> Confusion:
+        self.require_rows(negatives=goal.rate == "fpr")
+        edge = int(goal.edges(self.scores.histogram, self.scores.scale.inclusive)[0])
+        if edge < 0:
+            highest = _short_of(goal.value, float(np.nanmax(goal.rates(self.counts))))
+            nearest = f"; the highest is {highest}" if goal.rate == "precision" else ""
+            raise InputError(f"no threshold reaches {goal.rate} {goal.value:g}{nearest}")
+        return self.scores.at_edge(edge)
 
     def require_rows(self, *, negatives: bool) -> None:
         if not self.ranking.positives or (negatives and not self.ranking.negatives):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from streameval.core.errors import InputError, quoted
+from streameval.core.fields import Unit
 from streameval.core.readings import Measure
 from streameval.grouping.survey import Survey
 from streameval.grouping.windowed_result import WindowedResult
@@ -86,6 +87,7 @@ class Alarm:
         if self.topic is Topic.HEALTH:
             if self.rule.subject not in HEALTH_NAMES:
                 raise InputError(f"{text} is about the whole monitor, so it takes no window, slice or @")
+            self.rule.require_unit(Unit.RATE)
             return
         if self.inner.measure == Measure("expired"):
             raise InputError(f"{text} cannot be an alert: expired rows belong to no window")

@@ -10,6 +10,8 @@ import numpy as np
 
 from streameval.core.arrays import Integers
 from streameval.core.record import plain
+from streameval.doubts import Doubts, in_doubt
+from streameval.grouping.windowed_result import WindowedResult
 from streameval.kernel import NEVER
 from streameval.monitor.alarms import Alarm, Topic
 from streameval.monitor.health import Health
@@ -19,7 +21,7 @@ from streameval.monitor.scoring import Scorer
 from streameval.monitor.series import FOREVER
 from streameval.monitor.store import Store
 from streameval.monitor.verdicts import Address, VerdictTable
-from streameval.rules import Check, lacks_predictions
+from streameval.rules import Check
 
 Alert: TypeAlias = dict[str, Any]
 Span: TypeAlias = tuple[int, int]
@@ -153,21 +155,22 @@ class Alerts:
             yield from heapq.merge(*each, key=lambda judgement: judgement.span)
 
     def _checks(self, alarm: Alarm, outlook: Outlook) -> Iterator[Iterator[Check]]:
-        """Those with a verdict and enough rows: of the wholes, and then of the slices."""
+        """Those with a verdict and enough rows: of the wholes, and then of the slices.
+
+        A part that is in doubt, as one with missing predictions is, may raise an alert, but it resolves none.
+        """
+        rules = [each.inner for each in self._alarms]
+        doubts = Doubts(WindowedResult(alarm.survey(outlook), None), rules, are_alerts=True)
         for verdicts in alarm.verdicts(outlook, self._judging.min_rows):
-            is_judged = (verdicts.is_true | verdicts.is_false) & (verdicts.rows >= self._judging.min_rows)
+            is_false = verdicts.is_false & ~in_doubt(doubts.about(verdicts))
+            is_judged = (verdicts.is_true | is_false) & (verdicts.sizes >= self._judging.min_rows)
             yield verdicts.checks(np.flatnonzero(is_judged))
 
     def _judged(self, alarm: Alarm, outlook: Outlook, checks: Iterable[Check]) -> Iterator[_Judgement]:
-        """A window in which most predictions are missing may raise an alert, but it resolves none."""
-        survey, rules = alarm.survey(outlook), [each.inner for each in self._alarms]
-        # Most surveys have no skipped row, which spares working out each window's result.
-        has_skipped = survey.cells.store.skipped > 0
         for check in checks:
             assert check.window is not None
-            if check.verdict or not (has_skipped and lacks_predictions(survey.windows.result(check.window), rules)):
-                start, end = outlook.spans[check.window].tolist()
-                yield _Judgement(Address(alarm.name, json.dumps(dict(check.key)), start), (start, end), check)
+            start, end = outlook.spans[check.window].tolist()
+            yield _Judgement(Address(alarm.name, json.dumps(dict(check.key)), start), (start, end), check)
 
     def _alert(self, judgement: _Judgement) -> Alert:
         (progress,) = self._scorer.progress(np.array([judgement.span]))

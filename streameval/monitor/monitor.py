@@ -109,8 +109,7 @@ class Monitor:
             accumulator, {**inputs, "cluster": cluster}, weight, by, time, time_unit, time_format, naive_timezone
         )
         join = plan.join(accumulator, columns, labels, id, label_id, label_timeout, default_label, label_policy)
-        if join is None:
-            columns.warn_if_self_scored()
+        columns.require_distinct(has_labels=join is not None)
         confidence = settings.confidence_level(confidence)
         references = None if reference is None else references_from(reference, timeline_of(accumulator), confidence)
         alarms = plan.alarms(accumulator, columns, references, alerts, confidence)

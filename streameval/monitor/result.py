@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from streameval.core.arrays import Integers
 from streameval.core.record import Record, names_of, plain
 from streameval.grouping.parts import OnDemand
 from streameval.grouping.survey import Survey
@@ -91,14 +92,14 @@ def _early_surveys(outlook: Outlook) -> list[Survey | None]:
 
 
 @further_columns.register
-def _(result: MonitorResult, shown: slice) -> list[Column]:
+def _(result: MonitorResult, shown: Integers) -> list[Column]:
     """How far the labels have come, and what is known without them."""
     outlook, columns = result.outlook, []
     if not outlook.is_of_scores:
-        columns += progress_columns(result.progress[shown])
+        columns += progress_columns([result.progress[at] for at in shown.tolist()])
     scores, drift = _early_surveys(outlook)
     if scores is not None:
-        mean = headline_columns(scores, scores.windows.take(shown))[1]
+        mean = next(it for it in headline_columns(scores, scores.windows.take(shown)) if it.name == "mean")
         columns.append(
             Column(
                 "scores.mean",
@@ -107,7 +108,7 @@ def _(result: MonitorResult, shown: slice) -> list[Column]:
             )
         )
     if drift is not None:
-        _, *headlines = headline_columns(drift, drift.windows.take(shown))
-        for name, cells, term in headlines:
-            columns.append(Column(drift_name(name), cells, term and term._replace(name=drift_name(name))))
+        for name, cells, term in headline_columns(drift, drift.windows.take(shown)):
+            if name not in ("n", "skipped"):
+                columns.append(Column(drift_name(name), cells, term and term._replace(name=drift_name(name))))
     return columns

@@ -8,11 +8,10 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from streameval.core.fields import Better, Field, Unit
-from streameval.core.result import Metrics
 from streameval.grouping.sliced_result import SlicedResult
 from streameval.grouping.windowed_result import whole_of
 from streameval.metrics.candidates import Candidates
-from streameval.metrics.comparison import PARTS, ClusteredComparison, Difference, differences_of
+from streameval.metrics.comparison import PARTS, ComparisonResult, Difference
 from streameval.metrics.paired_tests import is_blurred
 from streameval.report.drawing import (
     BLUE,
@@ -89,29 +88,30 @@ class _Line(NamedTuple):
         return "candidate" if (low > 0) == (better is Better.HIGHER) else "baseline"
 
 
-def _wholes(result: Metrics | Candidates) -> dict[str, Metrics]:
+def _wholes(result: ComparisonResult | Candidates) -> dict[str, ComparisonResult]:
     if isinstance(result, Candidates):
         return {candidate.name: whole_of(candidate.result) for candidate in result.candidates}
     return {"": result}
 
 
-def _lines(result: Metrics | Candidates) -> list[_Line]:
+def _lines(result: ComparisonResult | Candidates) -> list[_Line]:
     """Metric by metric, so that the candidates stand together."""
-    wholes = [(name, differences_of(whole), whole.confidence) for name, whole in _wholes(result).items()]
+    wholes = [(name, whole.differences, whole.confidence) for name, whole in _wholes(result).items()]
+    lacks_threshold = any(whole.lacks_threshold for whole in _wholes(result).values())
     return [
         _Line(name, field, differences[field.name], confidence)
         for field in result.about.fields
-        if field.is_merit and (field.title or field.is_exported)
+        if field.is_merit and (field.title or field.is_exported) and not (field.is_at_threshold and lacks_threshold)
         for name, differences, confidence in wholes
         if field.name in differences and not (field.is_optional and math.isnan(differences[field.name].difference))
     ]
 
 
-def _opening_lines(result: Metrics | Candidates) -> list[_Line]:
+def _opening_lines(result: ComparisonResult | Candidates) -> list[_Line]:
     return [line for line in _lines(result) if line.field.title][:_MAX_FIGURES]
 
 
-def _tables(result: Metrics | Candidates, view: View) -> Iterator[Table]:
+def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[Table]:
     first, *others = _wholes(result).values()
     rows = [
         [
@@ -128,7 +128,7 @@ def _tables(result: Metrics | Candidates, view: View) -> Iterator[Table]:
     names = ["metric", "name"] if others else ["metric"]
     header = [*names, "baseline", "candidate", "difference", level(first.confidence), "z", "p_value", "better"]
     footer = f"{first.n:,} rows that {'all' if others else 'both'} models scored; {first.skipped:,} skipped."
-    if isinstance(first, ClusteredComparison):
+    if first.is_clustered:
         footer += "\nThe tests allow for clusters, and z is Student's t."
     if others:
         footer += "\nThe p-values and intervals are not adjusted for the number of candidates."
@@ -139,7 +139,7 @@ def _tables(result: Metrics | Candidates, view: View) -> Iterator[Table]:
                 yield slices._replace(title=f"{candidate.name}: {slices.title}")
 
 
-def _page_parts(result: Metrics | Candidates, view: View) -> PageParts:
+def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
     figures, terms = [], {}
     for line in _opening_lines(result):
         baseline, candidate, change = line.values
@@ -155,7 +155,7 @@ def _page_parts(result: Metrics | Candidates, view: View) -> PageParts:
     return PageParts(figures=Table([*figures, rows], terms=terms))
 
 
-def _sentences(result: Metrics | Candidates) -> list[str]:
+def _sentences(result: ComparisonResult | Candidates) -> list[str]:
     """The verdict on the main metric, and then on the others."""
     first = next(iter(_wholes(result).values()))
     main = result.about.headlines[0].name.replace(".difference", "")
@@ -184,7 +184,7 @@ def _by_finding(named: Iterable[tuple[_Line, str]]) -> list[tuple[str, str]]:
     return [(finding, " and ".join(filter(None, [", ".join(most), last]))) for finding, (*most, last) in groups.items()]
 
 
-def _plot(ax: Axes, result: Metrics | Candidates) -> None:
+def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:
     """As shares of the baseline, so that metrics of different units can share an axis.
 
     A metric that should be near some value has no better direction, and is left out.

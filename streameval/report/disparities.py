@@ -1,8 +1,9 @@
-"""The table of gaps and ratios, with the two slices behind each."""
+"""The table of gaps, ratios and averages, with the lowest and the highest slice of each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from streameval.grouping.disparity import Disparity, Extreme
+from streameval.grouping.keys import key_phrase
 from streameval.report.formatting import Table, amount, span
 
 
@@ -13,10 +14,6 @@ def disparity_table(disparities: Mapping[str, Disparity]) -> Table:
     ]
     header = "", "lowest", "highest", "slices", "value"
     return Table(rows, header, title="Between slices, over all rows", align="<<<", noun="comparison")
-
-
-def key_phrase(pairs: Iterable[tuple[str, str]]) -> str:
-    return " and ".join(f"{name}={text!r}" for name, text in pairs)
 
 
 def _cell(extreme: Extreme | None) -> str:

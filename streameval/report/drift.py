@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streameval.core.fields import About
-from streameval.metrics.drift import Bins, DriftResult
+from streameval.core.spelling import band_text
+from streameval.metrics.drift import Bands, Bins, DriftResult
 from streameval.metrics.estimation import ASSUMPTION, Estimated
 from streameval.metrics.ranking import WIDE
 from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RATES = ("accuracy", "recall", "precision", "specificity", "f1", "neg_rate")
+_OWN_BINS = "the reference's bins"
 # Of a cut. Seventeen tell any two floats apart.
 _DIGITS = range(4, 18)
 # The customary readings of a PSI.
@@ -85,6 +87,8 @@ def _extent(psi: float) -> str:
 
 def _bin_names(bins: Bins) -> list[str]:
     """With as few digits as tell the cuts apart. A bin between two neighbouring floats holds a single score."""
+    if isinstance(bins, Bands):
+        return [without_inf(band_text(entry.low, entry.high, "left")) for entry in bins]
     cuts = [entry.high for entry in bins[:-1]]
     just_under = {low: high for low, high in pairwise(cuts) if math.nextafter(low, math.inf) == high}
     named = {just_under.get(cut, cut) for cut in cuts}
@@ -109,7 +113,7 @@ def _bins(ax: Axes, result: DriftResult) -> None:
     if (high - low > WIDE).any():
         ax.hlines(rows + 0.2, low, high, linewidth=4, **{**BOUNDS, "alpha": 0.7})
     name_rows(ax, _bin_names(result.bins))
-    ax.set(title="Scores in the reference's bins", xlabel="Share of rows")
+    ax.set(title=f"Scores in {'each band' if isinstance(result.bins, Bands) else _OWN_BINS}", xlabel="Share of rows")
     ax.xaxis.set_major_formatter(percent_ticks())
     ax.locator_params(axis="x", nbins=5)
     ax.grid(visible=False, axis="y")

@@ -18,7 +18,7 @@ def opening(result: Metrics, fields: Iterable[Field] | None = None) -> Table:
     rows = []
     terms = {"Rows": term(result.about, "n")}
     for field in result.about.fields if fields is None else fields:
-        if not field.title:
+        if not field.title or (field.is_at_threshold and result.lacks_threshold):
             continue
         reading = Measure.parse(field.name).read(result)
         if not (field.is_optional and math.isnan(reading.value)):

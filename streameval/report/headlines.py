@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from streameval.core.readings import Measure, Reading
+from streameval.core.result import NOTABLE_SHARE
 from streameval.grouping.parts import Parts
 from streameval.grouping.survey import Survey
 from streameval.report.formatting import Table, Term, in_unit, interval_in_unit, is_wide, level, span
@@ -19,16 +20,21 @@ class Column(NamedTuple):
 
 
 def headlines(survey: Survey) -> list[Measure]:
-    return [Measure.parse(field.name) for field in survey.about.headlines]
+    fields = (it for it in survey.about.headlines if not (it.is_at_threshold and survey.whole.lacks_threshold))
+    return [Measure.parse(field.name) for field in fields]
 
 
 def headline_columns(
     survey: Survey, shown: Parts[Any], ranked_by: Measure | None = None, chosen: Sequence[Measure] = ()
 ) -> list[Column]:
-    """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval."""
+    """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval.
+
+    The skipped rows are shown too where many lack a prediction.
+    """
     main = chosen or headlines(survey)
     leading = [ranked_by] if ranked_by and ranked_by not in main else []
-    measures = list(dict.fromkeys([ROWS, *leading, *main]))
+    skipped = [Measure("skipped")] if (shown.readout.unscored > NOTABLE_SHARE * shown.readout.sizes).any() else []
+    measures = list(dict.fromkeys([ROWS, *skipped, *leading, *main]))
     columns = []
     for measure, reading in zip(measures, shown.readout.read_each(measures), strict=True):
         name = str(measure)

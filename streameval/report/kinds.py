@@ -3,7 +3,7 @@
 from streameval.core.result import Result
 from streameval.metrics.binary_result import BinaryResult
 from streameval.metrics.candidates import Candidates
-from streameval.metrics.comparison import BinaryComparison, ClusteredComparison, RegressionComparison
+from streameval.metrics.comparison import ComparisonResult
 from streameval.metrics.drift import DriftResult
 from streameval.metrics.forecast import ForecastResult
 from streameval.metrics.multiclass_result import MulticlassResult
@@ -20,9 +20,7 @@ _REPORTS: dict[type[Result], KindReport] = {
     RegressionResult: regression.REPORT,
     ForecastResult: forecast.REPORT,
     DriftResult: drift.REPORT,
-    BinaryComparison: comparison.REPORT,
-    RegressionComparison: comparison.REPORT,
-    ClusteredComparison: comparison.REPORT,
+    ComparisonResult: comparison.REPORT,
     Candidates: comparison.REPORT,
 }
 _FROM_FIELDS = KindReport(lambda result, view: [opening(result)])

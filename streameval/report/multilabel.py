@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_DRAWN_LABELS = 16
+# The table's last columns, which are counted at the threshold.
+_RATES = 3
 
 
 def _tables(result: MultilabelResult, view: View) -> Iterator[Table]:
@@ -35,6 +37,8 @@ def _tables(result: MultilabelResult, view: View) -> Iterator[Table]:
     rows += [[name, "", "", *_cells(entry, entry)] for name, entry in averages.items()]
     header = ["label", "rows", "positives", "auc", "average_precision", "precision", "recall", "f1"]
     footer = f"These are the {view.top:,} of {count:,} labels with the lowest auc; --json gives them all."
+    if result.lacks_threshold:
+        rows, header = [row[:-_RATES] for row in rows], header[:-_RATES]
     yield Table(rows, header, footer=footer if count > view.top else "")
 
 

@@ -76,7 +76,7 @@ def page(
         sentences=summary(result, view, (report.sentences or from_fields)(whole)),
         rules=listings(rules),
         tiles=_tiles(figures),
-        notes=[reworded(note, whole.about) for note in result.notes if note not in own.needless_notes],
+        notes=[reworded(note, whole.about) for note in result.notes],
         groups=[group for group in groups if group.pictures or group.tables],
         answers=answers,
         panel_template=own.template,

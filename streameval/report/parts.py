@@ -36,8 +36,6 @@ class PageParts(NamedTuple):
     tables: Sequence[Table] = ()
     # Plots that come before the kind's usual ones. Each takes the axes.
     plots: Mapping[str, Callable[..., Any]] = {}
-    # The notes on what the page leaves out.
-    needless_notes: Sequence[str] = ()
 
 
 class KindReport(NamedTuple):

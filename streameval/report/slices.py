@@ -27,7 +27,7 @@ class Ranking(NamedTuple):
     """The one order of slices that every table, chart and sentence follows."""
 
     measure: Measure
-    # The places of the slices that are ranked, the weakest first and those with no value last.
+    # The places of the slices that are ranked, in the order of `weakest`.
     places: Integers
     # Likewise those that are set apart as too small to judge.
     small: Integers
@@ -42,6 +42,7 @@ def ranking(survey: Survey, slices: Parts[Any], measure: Measure | None = None, 
     measure = measure or headlines(survey)[0]
     is_small, reason = too_small(survey, slices, measure, min_rows)
     order = weakest(slices, measure, survey.about.field(str(measure)).better, min_rows)
+    is_small &= ~slices.readout.has_no_prediction
     places, small = order[~is_small[order]], order[is_small[order]]
     if len(small) and not len(places):
         return Ranking(measure, small, places, reason, are_all_small=True)
@@ -52,7 +53,7 @@ def too_small(survey: Survey, parts: Parts[Any], measure: Measure, min_rows: int
     """Which slices or windows are too small to judge, and why. A `min_rows` above 1 is the user's own answer."""
     field, rows = survey.about.field(str(measure)), parts.readout.rows
     if min_rows > 1 or field.unit is Unit.TOTAL:
-        return rows < min_rows, f"fewer than {min_rows:,} rows"
+        return parts.readout.sizes < min_rows, f"fewer than {min_rows:,} rows"
     # Weighted counts are not numbers of rows.
     names = () if survey.whole.weighted_rows else field.rests_on
     _, *counts = parts.readout.read_each([measure, *map(Measure, names)])
@@ -62,13 +63,13 @@ def too_small(survey: Survey, parts: Parts[Any], measure: Measure, min_rows: int
 
 
 def weakest(slices: Parts[Any], measure: Measure, better: Better, min_rows: int) -> Integers:
-    """The places of the slices of at least `min_rows`, the weakest first and those with no value last.
+    """The places of the slices of at least `min_rows`: those with no prediction, the weakest, and those with no value.
 
     Where neither way is better, as for a count of rows, the largest come first.
     """
-    places = np.flatnonzero(slices.readout.rows >= min_rows)
+    places = np.flatnonzero(slices.readout.sizes >= min_rows)
     values = slices.readout.read(measure).value[places].astype(np.float64)
-    order: Integers = strength(values, better).argsort(kind="stable")
+    order: Integers = np.lexsort([strength(values, better), ~slices.readout.has_no_prediction[places]])
     return places[order]
 
 
@@ -90,7 +91,8 @@ def slice_tables(result: SlicedResult[Any], view: View) -> list[Table]:
     is_by_band = view.sort_by is None and any(map(are_bands, slices.take(places).key_columns.values()))
 
     def table(places: Integers, title: str, *remarks: str) -> Table:
-        shown = slices.take(np.sort(places) if is_by_band else places)
+        by_band = places[np.lexsort([places, ~slices.readout.has_no_prediction[places]])]
+        shown = slices.take(by_band if is_by_band else places)
         keys = [
             Column(name, [_cut(cell, view.key_width) for cell in key_cells(texts, view)])
             for name, texts in shown.key_columns.items()

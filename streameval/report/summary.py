@@ -79,8 +79,10 @@ def filled(template: str, result: Metrics) -> str:
 
 
 def _can_fill(template: str, result: Metrics) -> bool:
-    values = (Measure.parse(name).read(result).value for name, _ in _NAMED_FIELD.findall(template))
-    return bool(template) and not any(map(math.isnan, values))
+    measures = [Measure.parse(name) for name, _ in _NAMED_FIELD.findall(template)]
+    if result.lacks_threshold and any(result.about.needs_threshold(it.name, it.at) for it in measures):
+        return False
+    return bool(template) and not any(math.isnan(measure.read(result).value) for measure in measures)
 
 
 def _weakest_slice(result: SlicedResult[Any], view: View) -> str:
@@ -91,10 +93,15 @@ def _weakest_slice(result: SlicedResult[Any], view: View) -> str:
         return f"No slice is large enough to judge: each has {ranked.reason}."
     at = int(ranked.places[0])
     reading = picked(slices.readout.read(ranked.measure), at)
-    if math.isnan(reading.value):
-        return f"No slice has a value for {_label(about, name)}."
     columns = slices.take(ranked.places[:1]).key_columns
     key = ", ".join(f"{column} = {key_cells(texts, view)[0][:_KEY_WIDTH]}" for column, texts in columns.items())
+    if slices.readout.has_no_prediction[at]:
+        count = int(slices.readout.has_no_prediction[ranked.places].sum())
+        others = f" The same goes for {counted(count - 1, 'other slice')}." if count > 1 else ""
+        rows = counted(int(slices.readout.unscored[at]))
+        return f"Nothing was scored for {key}: the {about.scored_input} is missing in {rows}.{others}"
+    if math.isnan(reading.value):
+        return f"No slice has a value for {_label(about, name)}."
     field, overall = about.field(name), ranked.measure.read(survey.whole)
     value = f"{_shown(reading, about, name)} on {counted(int(slices.readout.rows[at]))}"
     if field.unit is not Unit.TOTAL:

@@ -5,6 +5,9 @@ from datetime import datetime
 from functools import singledispatch
 from typing import Any
 
+import numpy as np
+
+from streameval.core.arrays import Integers
 from streameval.grouping.windowed_result import WindowedResult
 from streameval.report.formatting import Table, Term, amount, percent
 from streameval.report.headlines import Column, headline_columns, table_of
@@ -16,30 +19,38 @@ _STATUS = Term("Status", "provisional", "A provisional window still waits for la
 
 
 def window_table(result: WindowedResult[Any], view: View) -> Table:
-    """The latest windows, of which the result must have one."""
+    """The windows with no prediction, and then the latest of the others. The result must have a window."""
     survey = result.survey
-    earlier = max(len(survey.windows) - view.top, 0)
-    spans = [survey.span(at) for at in range(earlier, len(survey.windows))]
+    is_unscored = survey.windows.readout.has_no_prediction
+    first = _latest(np.flatnonzero(is_unscored), view.top)
+    shown = np.append(first, _latest(np.flatnonzero(~is_unscored), view.top - len(first)))
+    left_out = len(survey.windows) - len(shown)
+    spans = list(map(survey.span, shown.tolist()))
     pattern = _time_pattern([moment for span in spans for moment in span])
     columns = [
         Column("start", [f"{start:{pattern}}" for start, _ in spans]),
         Column("end", [f"{end:{pattern}}" for _, end in spans]),
-        *headline_columns(survey, survey.windows.take(slice(earlier, None)), view.sort_by, view.show),
-        *further_columns(result, slice(earlier, None)),
+        *headline_columns(survey, survey.windows.take(shown), view.sort_by, view.show),
+        *further_columns(result, shown),
     ]
-    footer = f"{earlier:,} earlier windows are left out; --output or to_table() gives them all."
+    which = "other" if len(first) else "earlier"
+    footer = f"{left_out:,} {which} windows are left out; --output or to_table() gives them all."
     return table_of(
         columns,
         title=f"Windows, in {survey.span(0)[0].tzinfo}",
         align="<<",
-        footer=footer if earlier else "",
+        footer=footer if left_out else "",
         noun="window",
         section="windows",
     )
 
 
+def _latest(places: Integers, count: int) -> Integers:
+    return places[max(len(places) - count, 0) :]
+
+
 @singledispatch
-def further_columns(result: WindowedResult[Any], shown: slice) -> list[Column]:
+def further_columns(result: WindowedResult[Any], shown: Integers) -> list[Column]:
     """For the windows that are shown, where a result knows more of them than their metrics, as a monitor's does."""
     return []
 

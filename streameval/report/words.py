@@ -30,7 +30,7 @@ def term(about: About, name: str) -> Term:
     field = about.field(name)
     label = field.label or field.title or stem.replace("_", " ").capitalize()
     if at and "{at}" not in label:
-        label += " at {at}" if about.at_label in ("threshold", "level") else " of {at}"
+        label += {"threshold": " at {at}", "level": " at {at}", "k": "@{at}"}.get(about.at_label, " of {at}")
     group, dot, _ = stem.partition(".")
     if dot and "." not in field.name:
         label += f", {group} average"

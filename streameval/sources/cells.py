@@ -25,6 +25,11 @@ def grouped(separator: str, decimal: str) -> str:
     return rf"^[+-]?[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}})+([{decimal}][0-9]*)?$"
 
 
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return any(re.match(pattern, cell) for pattern in (NUMBER, COMMA_NUMBER, grouped(".", ",")))
+
+
 def is_text(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
         return is_text(kind.value_type)

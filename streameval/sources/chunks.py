@@ -24,6 +24,8 @@ class Side(Enum):
 
     PREDICTIONS = auto()
     LABELS = auto()
+    # In a comparison, the candidates' own source.
+    CANDIDATES = auto()
     # The predictions if they have it, and otherwise the labels.
     EITHER = auto()
 
@@ -42,6 +44,8 @@ class Need(NamedTuple):
     is_group: bool = False
     # In this column of numbers, the words true and false are 1 and 0.
     takes_booleans: bool = False
+    # A missing value is an error here, so a join refuses a label that has no prediction.
+    is_required: bool = False
 
 
 Place: TypeAlias = Callable[[int], str]

@@ -17,12 +17,13 @@ from streameval.sources import cells, plain_rows
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
 from streameval.sources.header import Header, find_header
-from streameval.sources.names import position, present
+from streameval.sources.names import found_apart, position, present
 from streameval.sources.options import ReadOptions
 from streameval.sources.slabs import Slab, TextFile, lines_before
 from streameval.sources.whitespace import parted
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
+_HASHED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
 
 
 def delimited_pieces(
@@ -48,7 +49,7 @@ class RowParser:
         self._origin, self._header = origin, header
         self._sets_the_width = "the header" if options.header else "the first row"
         self._names = [str(at) for at in range(len(header.names))]
-        self._columns = {need: str(position(need.name, header.names, origin)) for need in needs}
+        self._columns = found_apart(needs, lambda name: str(position(name, header.names, origin)), origin)
         self.decimal = options.decimal or "."
         self._declared = options.decimal is not None
         numbers = {name for need, name in self._columns.items() if need.kind is Cell.NUMBER}
@@ -136,7 +137,18 @@ class RowParser:
         dialect = self._header.dialect
         if dialect.delimiter != WHITESPACE:
             return slab
-        return slab._replace(text=memoryview(parted(slab.text.tobytes(), dialect)))
+        text = parted(slab.text.tobytes(), dialect)
+        return slab._replace(text=memoryview(_HASHED_LINE.sub(self._unless_comment, text) if b"#" in text else text))
+
+    def _unless_comment(self, line: re.Match[bytes]) -> bytes:
+        """Among spaced columns, a line that starts with # is a comment, unless it may be meant as a row."""
+        found = line[0].decode(errors="replace").split(WHITESPACE)
+        numbers = (cell for cell, is_number in zip(found, self._is_number, strict=False) if is_number)
+        has_words = any(cell not in self._missing and not _may_be_number(cell) for cell in numbers)
+        is_no_row = len(found) != len(self._names) or has_words
+        is_prose = found[0] == "#" or not any(map(_may_be_number, found))
+        # A quote may belong to a cell of several lines.
+        return b"" if is_no_row and is_prose and self._header.dialect.quote not in "".join(found) else line[0]
 
     def _swallowing_line(self, text: bytes | memoryview, first_line: int, is_number: list[bool]) -> int | None:
         dialect = self._header.dialect
@@ -234,6 +246,10 @@ class RowParser:
                 decimal_point=self.decimal,
             ),
         )
+
+
+def _may_be_number(cell: str) -> bool:
+    return cells.is_number(cell) or cell.lower() in ("true", "false")
 
 
 def _length(columns: dict[Need, Array]) -> int:

@@ -15,7 +15,7 @@ from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
 from streameval.sources.files import File
 from streameval.sources.header import MAX_TITLE_LINES
 from streameval.sources.headerless import column_names, is_data
-from streameval.sources.names import loose, matches, position, present, unknown_column
+from streameval.sources.names import found_apart, loose, matches, position, present, unknown_column
 from streameval.sources.options import ReadOptions
 from streameval.sources.sheets import Sheet, SheetColumn
 
@@ -43,7 +43,7 @@ def excel_pieces(
         table = _find_table(fastexcel.read_excel(file.content()), [need.name for need in needs], options, file.name)
         origin = _origin(file.name, table.sheet)
         needs = [*needs, *present(optional, table.names)]
-        positions = {need: position(need.name, table.names, origin) for need in needs}
+        positions = found_apart(needs, lambda name: position(name, table.names, origin), origin)
         found = table.sheet.columns(list(positions.values()))
     except BaseException as error:
         # Some damage makes fastexcel panic, and that exception has no class that could be imported.

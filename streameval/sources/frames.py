@@ -17,6 +17,7 @@ from streameval.sources.names import (
     FieldPath,
     element_index,
     field_path,
+    field_paths,
     follow,
     list_name,
     matches,
@@ -73,7 +74,7 @@ def frame_chunks(frame: Any, needs: Sequence[Need], first: int, chunk_rows: int,
             first += len(part)
         return
     schema, batches = _arrow_batches(frame, needs)
-    paths = {need: field_path(need.name, paths_in(schema), origin) for need in needs}
+    paths = field_paths(needs, paths_in(schema), origin)
     for batch in batches:
         yield from batch_chunks(batch, paths, origin, first, chunk_rows)
         first += len(batch)
@@ -163,7 +164,7 @@ def _pick(frame: Any, needs: Sequence[Need]) -> tuple[dict[Need, Array], dict[Ne
         if isinstance(array, pa.StructArray):
             batch = pa.record_batch([array], [name])
             arrays.update({path: follow(batch, path) for path in paths_in(batch.schema)})
-    paths = {need: field_path(need.name, list(arrays), UNNAMED) for need in needs}
+    paths = field_paths(needs, list(arrays), UNNAMED)
     picked = {need: arrays[path] for need, path in paths.items()}
     return {need: array if getattr(array, "ndim", 1) else array.reshape(1) for need, array in picked.items()}, paths
 

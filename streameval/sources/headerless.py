@@ -1,12 +1,11 @@
 """Delimited text whose first line is already a row. Its columns are named 1, 2, and so on."""
 
 import itertools
-import re
 from collections.abc import Sequence
 
 from streameval.core.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.dialect import Dialect, flag
+from streameval.sources.dialect import WHITESPACE, Dialect, flag
 from streameval.sources.first_lines import FirstLines, Record
 
 _SAMPLE_ROWS = 100
@@ -19,13 +18,13 @@ def column_names(count: int) -> list[str]:
 def is_data(row: Sequence[str]) -> bool:
     """Whether it holds a number, and otherwise only missing values."""
     known = [cell for cell in row if cell not in cells.MISSING]
-    return bool(known) and all(map(_is_number, known))
+    return bool(known) and all(map(cells.is_number, known))
 
 
 def starts_with_data(lines: FirstLines, dialect: Dialect) -> bool:
     """Whether the first row is all numbers, or has numbers in just the columns where the second has."""
     rows = [record.cells for record in itertools.islice(lines.records(0, dialect), 2)]
-    numbers = [list(map(_is_number, row)) for row in rows]
+    numbers = [list(map(cells.is_number, row)) for row in rows]
     return bool(rows) and (is_data(rows[0]) or (any(numbers[0]) and numbers[1:] == numbers[:1]))
 
 
@@ -40,6 +39,8 @@ def first_row(
     # What is a row of bare separators in one dialect is text in the others, so it is left out of them too.
     top = max((sample[0].start for sample in samples.values() if sample), default=top)
     samples = {dialect: [row for row in sample if row.start >= top] for dialect, sample in samples.items()}
+    for dialect in (dialect for dialect in samples if dialect.delimiter == WHITESPACE):
+        samples[dialect] = [row for row in samples[dialect] if not row.cells[0].startswith("#")] or samples[dialect]
     if not all(samples.values()):
         raise InputError(f"{origin}: no row was found at the start of the file")
     if len(samples) > 1:
@@ -63,7 +64,7 @@ def _settle_commas(
         return
     for rows in [rows for dialect, rows in samples.items() if dialect != by_comma]:
         with_commas = [cell for row in rows for cell in row.cells if "," in cell]
-        if not with_commas or not all(map(_is_number, with_commas)):
+        if not with_commas or not all(map(cells.is_number, with_commas)):
             continue
         if len(rows[0].cells) > 1 or decimal == ",":
             del samples[by_comma]
@@ -73,7 +74,3 @@ def _settle_commas(
             raise InputError(
                 f"{origin}: {quoted(with_commas[0])} may be one number or two cells; use --decimal , or --delimiter ,"
             )
-
-
-def _is_number(cell: str) -> bool:
-    return any(re.match(pattern, cell) for pattern in (cells.NUMBER, cells.COMMA_NUMBER, cells.grouped(".", ",")))

@@ -21,7 +21,7 @@ from streameval.sources.names import (
     FieldPath,
     dotted,
     element_index,
-    field_path,
+    field_paths,
     follow,
     loose,
     stored_name,
@@ -67,9 +67,10 @@ class JsonReader:
                 continue
             shapes.add(shape)
             self._seen.update(dict.fromkeys(shape))
-            for need in (*needs, *optional):
-                if need not in paths and stored_name(need.name, dotted(shape)):
-                    paths[need] = field_path(need.name, shape, origin)
+            found = [
+                need for need in (*needs, *optional) if need not in paths and stored_name(need.name, dotted(shape))
+            ]
+            paths |= field_paths(found, shape, origin)
             if all(need in paths for need in needs):
                 return
         for need in needs:

@@ -3,16 +3,18 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
 from streameval.core.errors import InputError, listed, quoted
-from streameval.sources.chunks import Need
+from streameval.sources.chunks import Need, Side
 
 # A column's name, then the fields inside it: ("output", "score").
 FieldPath: TypeAlias = tuple[str, ...]
+
+T = TypeVar("T")
 
 _ELEMENT = re.compile(r"(.+)\[ *([0-9]{1,9}) *\]\s*", re.DOTALL)
 
@@ -64,6 +66,10 @@ def field_path(name: str, paths: Sequence[FieldPath], origin: str) -> FieldPath:
     return paths[position(stored_name(name, names) or name, names, origin)]
 
 
+def field_paths(needs: Iterable[Need], paths: Sequence[FieldPath], origin: str) -> dict[Need, FieldPath]:
+    return found_apart(needs, lambda name: field_path(name, paths, origin), origin)
+
+
 def stored_name(name: str, names: Sequence[str]) -> str | None:
     """The name itself if it is among `names`, or else "scores" for "scores[1]" if that is."""
     return next((meant for meant in (name, list_name(name)) if matches(meant, names)), None)
@@ -84,6 +90,21 @@ def dotted(paths: Iterable[FieldPath]) -> list[str]:
     return [".".join(path) for path in paths]
 
 
+def found_apart(needs: Iterable[Need], find: Callable[[str], T], origin: str) -> dict[Need, T]:
+    """Where each column is. Since case is ignored, a prediction and what it is held against may prove to be one."""
+    found = {need: find(need.name) for need in needs}
+    spellings: dict[tuple[str, T], str] = {}
+    for need, place in found.items():
+        if (
+            need.side is not Side.EITHER
+            and (first := spellings.setdefault((loose(need.name), place), need.name)) != need.name
+        ):
+            raise InputError(
+                f"{origin}: {quoted(first)} and {quoted(need.name)} are one column, which cannot be held against itself"
+            )
+    return found
+
+
 def present(needs: Iterable[Need], names: Sequence[str]) -> list[Need]:
     return [need for need in needs if matches(need.name, names)]
 
@@ -93,7 +114,7 @@ def needed_paths(
 ) -> dict[Need, FieldPath]:
     """Where a schema has each needed column, and each optional one that it has at all."""
     known = paths_in(schema)
-    return {need: field_path(need.name, known, origin) for need in (*needs, *present(optional, dotted(known)))}
+    return field_paths((*needs, *present(optional, dotted(known))), known, origin)
 
 
 def paths_in(fields: Iterable[pa.Field], parent: FieldPath = ()) -> list[FieldPath]:

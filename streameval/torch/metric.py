@@ -18,8 +18,9 @@ from streameval.core.extras import require
 from streameval.core.fields import Better
 from streameval.core.readings import Measure
 from streameval.jobs.torch import all_reduce
+from streameval.torch.batches import Batches
 from streameval.torch.names import checked_names, numbers_named, own_accumulator
-from streameval.torch.shapes import as_rows
+from streameval.torch.shapes import as_rows, with_padded_items
 
 torch = require("torch", "torch")
 torchmetrics = require("torchmetrics", "torch")
@@ -37,6 +38,8 @@ def _uncompiled(method: F) -> F:
 
 class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
     """One number of an accumulator's result as a tensor, or several as a dict of tensors.
+
+    If over 1% of the rows lack a prediction, as when a model diverges, the numbers are NaN, with a warning.
 
     Args:
         accumulator: An empty one, of which the metric keeps its own copy as `accumulator`.
@@ -61,20 +64,26 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         super().__init__(
             process_group=process_group, sync_on_compute=sync_on_compute, compute_with_cache=compute_with_cache
         )
-        # This rank's rows.
-        self.accumulator = own_accumulator(accumulator)
+        self._batches = Batches(own_accumulator(accumulator))
         # Every rank's rows, between `sync` and `unsync`.
         self._synced: Accumulator[Any] | None = None
-        self._names = checked_names(names, self.accumulator)
+        self._names = checked_names(names, accumulator)
+        # A state that has been pickled or synced no longer tells this.
+        self._has_chosen_threshold = not cells_of(accumulator).kind.about.has_default_threshold
         self._gives_dict = not isinstance(names, str)
         self._is_saved = False
         # A compute group that is declared by hand raises the update count of its members, but gives them no rows.
         self._has_own_updates = False
 
     @property
+    def accumulator(self) -> Accumulator[Any]:
+        """This rank's rows."""
+        return self._batches.whole()
+
+    @property
     def higher_is_better(self) -> bool | None:
         """None if the names disagree, or if neither direction is better."""
-        about = cells_of(self.accumulator).kind.about
+        about = self._batches.kind.about
         directions = {about.field(Measure.parse(name).name).better for name in self._names}
         return directions == {Better.HIGHER} if directions in ({Better.HIGHER}, {Better.LOWER}) else None
 
@@ -85,14 +94,13 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         `columns` are the accumulator's further arguments, such as `weight` or `by`, for each row or each sample.
         """
         self._has_own_updates = True
-        self.accumulator.update(**self._rows(preds, target, columns))
+        self._batches.add(self._rows(preds, target, columns))
 
     @_uncompiled
     def forward(self, preds: Any, target: Any = None, **columns: Any) -> Any:
         """Add a batch, and return the value of that batch alone on this rank."""
         self.update(preds, target, **columns)
-        batch = self.accumulator.empty().update(**self._rows(preds, target, columns))
-        self._forward_cache = self._tensors(batch)
+        self._forward_cache = self._tensors(self._batches.alone(self._rows(preds, target, columns)))
         return self._forward_cache
 
     @_uncompiled
@@ -112,7 +120,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
 
     def reset(self) -> None:
         super().reset()
-        self.accumulator.reset()
+        self._batches.reset()
         self._synced = None
         self._has_own_updates = False
 
@@ -156,22 +164,24 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
 
     def _replace_rows(self, accumulator: Accumulator[Any]) -> None:
         self.reset()
-        self.accumulator = accumulator
+        self._batches = Batches(accumulator)
         self._update_count = 1
         self._has_own_updates = True
 
     def _rows(self, preds: Any, target: Any, columns: dict[str, Any]) -> dict[str, Any]:
-        kind = cells_of(self.accumulator).kind
+        kind = self._batches.kind
         names = list(kind.inputs)[:2]
         positional = [preds] if target is None else [preds, target]
         if len(positional) != len(names):
             found = "no target" if target is None else "a target too"
             raise ArgumentsError(f"this accumulator takes {' and '.join(names)}, but got {found}")
-        return as_rows(kind, columns | dict(zip(names, positional, strict=True)), matrix_axis=1)
+        return with_padded_items(
+            kind, as_rows(kind, columns | dict(zip(names, positional, strict=True)), matrix_axis=1)
+        )
 
     def _tensors(self, accumulator: Accumulator[Any]) -> Any:
         # Apple's GPUs have no float64.
         dtype = torch.float32 if self.device.type == "mps" else torch.float64
-        numbers = numbers_named(self._names, accumulator.compute())
+        numbers = numbers_named(self._names, accumulator.compute(), self._has_chosen_threshold)
         tensors = {name: torch.tensor(value, dtype=dtype, device=self.device) for name, value in numbers.items()}
         return tensors if self._gives_dict else tensors[self._names[0]]

@@ -1,12 +1,19 @@
 """The numbers that a training loop asks for, by the names that rules use."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streameval.core.accumulator import Accumulator, blank_prototype
-from streameval.core.errors import InputError, quoted
+from streameval.core.errors import InputError, listed, quoted, warn
 from streameval.core.readings import Measure
+from streameval.core.record import numbers_in
+from streameval.doubts import NO_THRESHOLD, Doubts, in_doubt
+from streameval.grouping.windowed_result import whole_of
 from streameval.rules import Rule
+
+# These say what went wrong, so they stay defined.
+_COUNTS_OF_ROWS = ("n", "skipped", "skipped_share")
 
 
 def own_accumulator(accumulator: Accumulator[Any]) -> Accumulator[Any]:
@@ -21,12 +28,41 @@ def checked_names(names: str | Iterable[str], accumulator: Accumulator[Any]) -> 
     several = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not several or not all(isinstance(name, str) for name in several):
         raise InputError(f"a metric's name such as 'auc', or a list of names, is needed, not {quoted(names)}")
-    numbers_named(several, accumulator.compute())
+    numbers_named(several, accumulator.empty().compute())
     return several
 
 
-def numbers_named(names: Iterable[str], result: Any) -> dict[str, float]:
-    """Of all rows together, even if the result has slices or windows. An undefined number is NaN."""
+def numbers_named(names: Iterable[str], result: Any, has_chosen_threshold: bool = False) -> dict[str, float]:
+    """Of all rows together, even if the result has slices or windows. An undefined or misleading number is NaN."""
     # Only a rule's reading is wanted, so its comparison is arbitrary.
     rules = {name: Rule(name, Measure.parse(name), ">=", 0, scope="overall.") for name in names}
-    return {name: float(rule.verdicts(result).reading.value[0]) for name, rule in rules.items()}
+    numbers = {name: float(rule.verdicts(result).reading.value[0]) for name, rule in rules.items()}
+    whole = whole_of(result)
+    if whole.lacks_threshold and not has_chosen_threshold:
+        rates = [
+            name for name, rule in rules.items() if whole.about.needs_threshold(rule.measure.name, rule.measure.at)
+        ]
+        numbers |= _undefined(rates, NO_THRESHOLD)
+    return _unless_unscored(numbers, result)
+
+
+def all_numbers(result: Any) -> dict[str, float]:
+    """Those that are defined. If predictions are missing all are given, as NaN, since a callback may await one."""
+    if not in_doubt(Doubts(result).missing_predictions()):
+        return dict(result.to_dict(flat=True))
+    return _unless_unscored({number.name: number.value for number in numbers_in(result)}, result)
+
+
+def _unless_unscored(numbers: Mapping[str, float], result: Any) -> dict[str, float]:
+    """The rows that a diverging model still scores are no sample of its work."""
+    for doubt in Doubts(result).missing_predictions():
+        if doubt.holds[0]:
+            metrics = [name for name in numbers if name.lower().partition("@")[0] not in _COUNTS_OF_ROWS]
+            return {**numbers, **_undefined(metrics, doubt.reason(0))}
+    return dict(numbers)
+
+
+def _undefined(names: list[str], reason: str) -> dict[str, float]:
+    if names:
+        warn(f"NaN is given for {listed(names, 3)}: {reason}")
+    return dict.fromkeys(names, math.nan)

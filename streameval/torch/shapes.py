@@ -16,6 +16,9 @@ from streameval.core.kind import Form, Input, Kind
 
 Shape = tuple[int, ...]
 
+# What the Trainer and the data collators put where there is no label.
+PADDING = -100
+
 
 def as_array(values: Any, name: str) -> Array:
     """A NumPy array. That of a tensor on the CPU shares its memory."""
@@ -45,6 +48,24 @@ def as_rows(kind: Kind[Any], given: Mapping[str, Any], matrix_axis: int) -> dict
     inputs |= {name: given[name] for name in matrices if hasattr(type(given[name]), "columns")}
     further = {name: _for_each_row(values, name, shapes[first]) for name, values in given.items() if name not in arrays}
     return inputs | further
+
+
+def takes_groups(kind: Kind[Any]) -> bool:
+    return any(taken.form is Form.GROUP for taken in kind.inputs.values())
+
+
+def with_padded_items(kind: Kind[Any], rows: dict[str, Any]) -> dict[str, Any]:
+    """A ranking's item whose grade is padding gets NaN for both its inputs, so that it takes no rank."""
+    if not takes_groups(kind):
+        return rows
+    scores, grades = (as_array(rows[name], name) for name in ("prediction", "actual"))
+    is_padding = np.ma.filled(grades == PADDING, False)
+    if scores.shape != grades.shape or not is_padding.any():
+        return rows
+    return rows | {
+        "prediction": np.ma.masked_where(is_padding, scores),
+        "actual": np.ma.masked_where(is_padding, grades),
+    }
 
 
 def _matrices(inputs: Mapping[str, Input], arrays: Mapping[str, Array]) -> set[str]:

@@ -12,11 +12,8 @@ from streameval.core.accumulator import Accumulator, cells_of, layers_of
 from streameval.core.arrays import Array
 from streameval.core.errors import ArgumentsError, InputError
 from streameval.core.kind import Form, Kind
-from streameval.torch.names import checked_names, numbers_named, own_accumulator
-from streameval.torch.shapes import as_array, as_rows
-
-# What the Trainer and the data collators put where there is no label.
-_PADDING = -100
+from streameval.torch.names import all_numbers, checked_names, numbers_named, own_accumulator
+from streameval.torch.shapes import PADDING, as_array, as_rows, takes_groups, with_padded_items
 
 
 def for_trainer(accumulator: Accumulator[Any], names: str | Iterable[str] | None = None) -> "ComputeMetrics":
@@ -54,7 +51,7 @@ class ComputeMetrics:
             return {}
         finished, self._accumulator = self._accumulator, self._accumulator.empty()
         self.result = finished.compute()
-        return self.result.to_dict(flat=True) if self._names is None else numbers_named(self._names, self.result)
+        return all_numbers(self.result) if self._names is None else numbers_named(self._names, self.result)
 
 
 def _rows(kind: Kind[Any], outputs: Any, label_ids: Any) -> dict[str, Array]:
@@ -75,7 +72,7 @@ def _rows(kind: Kind[Any], outputs: Any, label_ids: Any) -> dict[str, Array]:
     # Only sequences are padded, so a sample's one number may really be -100.
     if kind.inputs[second].form is Form.NUMBER and labels.shape[1:] in ((), (1,)):
         return rows
-    return _without_padding(rows, second)
+    return with_padded_items(kind, rows) if takes_groups(kind) else _without_padding(rows, second)
 
 
 def _takes_logit_of_class_one(kind: Kind[Any]) -> bool:
@@ -85,7 +82,7 @@ def _takes_logit_of_class_one(kind: Kind[Any]) -> bool:
 
 def _without_padding(rows: dict[str, Array], labels: str) -> dict[str, Array]:
     """A row that is all padding is no row. In a matrix of labels, a single padded cell is a missing value."""
-    is_padding = rows[labels] == _PADDING
+    is_padding = rows[labels] == PADDING
     if not is_padding.any():
         return rows
     if is_padding.ndim == 2:

@@ -115,6 +115,10 @@ void multiclass(size_t n, const double* weights, bool logits) {
   loops().standings(laid_out.data(), ROOM, CLASSES, actual.data(), n, best.data(), ranks.data());
   record("standings", best.data(), n);
   record("standings", ranks.data(), n);
+  Doubles copy = laid_out, log_loss(ROOM), brier(ROOM);
+  loops().multiclass_losses(copy.data(), ROOM, CLASSES, actual.data(), n, logits, log_loss.data(), brier.data());
+  record("multiclass_losses", log_loss.data(), n);
+  record("multiclass_losses", brier.data(), n);
   std::vector<ExactSum> sums(MULTICLASS_SUMS);
   loops().multiclass(laid_out.data(), ROOM, CLASSES, actual.data(), weights, n, logits, sums.data());
   record_sums("multiclass", sums);

@@ -23,12 +23,16 @@ class JoinCounts:
 
 
 class Joined(Source):
-    """`counts` are those of the latest pass."""
+    """`counts` are those of the latest pass.
 
-    def __init__(self, predictions: Source, labels: Source) -> None:
+    `labels` has the columns of `side`. In a comparison it may hold the candidates, which are joined as labels are.
+    """
+
+    def __init__(self, predictions: Source, labels: Source, side: Side) -> None:
         super().__init__((), predictions.options, predictions.progress, predictions.name)
         self.predictions = predictions
         self.labels = labels
+        self.side = side
         self.files = predictions.files
         self.must_have_rows = predictions.must_have_rows
         self.counts = JoinCounts()
@@ -38,14 +42,14 @@ class Joined(Source):
     ) -> tuple[list[Need], list[Need]]:
         """The columns that come from the predictions, and those that come from the labels."""
         needs = list(dict.fromkeys(needs))
-        ours = [need for need in needs if need.side is Side.PREDICTIONS]
-        theirs = [need for need in needs if need.side is Side.LABELS]
+        theirs = [need for need in needs if need.side is self.side]
+        ours = [need for need in needs if is_prediction(need) and need not in theirs]
         _choose_header(self.predictions, [*ids, *ours])
         _choose_header(self.labels, [*label_ids, *theirs])
         surely_ours = [*ids, *ours][:1]
         for need in needs:
-            if need.side is Side.EITHER:
-                (ours if _has_column(self.predictions, need, surely_ours) else theirs).append(need)
+            if not is_prediction(need) and need.side is not self.side:
+                (ours if has_column(self.predictions, need, surely_ours) else theirs).append(need)
         return ours, theirs
 
     def missing_column(self, error: UnknownColumnError, needs: Sequence[Need], side: Source) -> InputError:
@@ -60,14 +64,20 @@ class Joined(Source):
         )
 
 
+def is_prediction(need: Need) -> bool:
+    return need.side in (Side.PREDICTIONS, Side.CANDIDATES)
+
+
 def _choose_header(side: Source, needs: Sequence[Need]) -> None:
     """Without a header, columns are numbers. So a side whose columns have other names keeps its header."""
     if not all(need.name.isdigit() for need in needs):
         side.options = replace(side.options, header=True)
 
 
-def _has_column(source: Source, need: Need, surely_there: Sequence[Need]) -> bool:
+def has_column(source: Source, need: Need, surely_there: Sequence[Need]) -> bool:
     """Reads until the column has a value, since a field of JSON Lines may first appear on any line."""
+    if isinstance(source, Joined):
+        return has_column(source.predictions, need, surely_there) or has_column(source.labels, need, [])
     if not source.is_repeatable:
         return True
     try:

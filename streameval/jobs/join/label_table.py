@@ -47,7 +47,7 @@ class LabelTable:
         has_id = " AND ".join(f"{name} IS NOT NULL" for name in self.key_names)
         self._connection.execute(f"CREATE VIEW {self.name} AS FROM (SELECT {columns} FROM labels) WHERE {has_id}")
         self.without_id = self.staged.rows - self._row(f"SELECT count(*) FROM {self.name}")[0]
-        if self._may_have_repeats(memory):
+        if may_have_repeats(self._connection, self.key_names, self.name, self.staged.rows, memory):
             self._drop_repeats()
 
     def columns(self, rows: pa.RecordBatch, forms: Sequence[int]) -> dict[Need, Array]:
@@ -80,17 +80,6 @@ class LabelTable:
         if isinstance(label, str):
             raise InputError(f"default_label (--default-label) must be a number here, not {quoted(default)}")
         return float(label)
-
-    def _may_have_repeats(self, memory: int) -> bool:
-        """Sorting the ids' hashes takes a fraction of the time of grouping by them, which most labels do not need."""
-        parts = int(8 * self.staged.rows / (_HASH_SHARE * memory)) + 1
-        hashed = f"SELECT hash({', '.join(self.key_names)}) AS hashed FROM {self.name}"
-        for part in range(parts):
-            hashes = self._connection.sql(f"FROM ({hashed}) WHERE hashed % {parts} = {part}").fetchnumpy()["hashed"]
-            hashes.sort()
-            if (hashes[1:] == hashes[:-1]).any():
-                return True
-        return False
 
     def _drop_repeats(self) -> None:
         keys = ", ".join(self.key_names)
@@ -127,6 +116,18 @@ class LabelTable:
 
     def _row(self, query: str) -> Any:
         return next(iter(self._connection.execute(query).fetchall()), None)
+
+
+def may_have_repeats(connection: Any, keys: Sequence[str], table: str, rows: int, memory: int) -> bool:
+    """Sorting the keys' hashes takes a fraction of the time of grouping by them, which most tables do not need."""
+    parts = int(8 * rows / (_HASH_SHARE * memory)) + 1
+    hashed = f"SELECT hash({', '.join(keys)}) AS hashed FROM {table}"
+    for part in range(parts):
+        hashes = connection.sql(f"FROM ({hashed}) WHERE hashed % {parts} = {part}").fetchnumpy()["hashed"]
+        hashes.sort()
+        if (hashes[1:] == hashes[:-1]).any():
+            return True
+    return False
 
 
 def _named(ids: Sequence[Need], values: Sequence[object]) -> str:

@@ -16,8 +16,6 @@ __all__ = ["REPORT", "gains", "goals"]
 
 def _page_parts(result: BinaryResult, view: View) -> PageParts:
     parts = PageParts(replaced_plots=["confusion"], tables=[gains(result)] if result.positives else [])
-    if not declared_entries(result):
-        parts = parts._replace(needless_notes=[note for note in result.notes if "at threshold 0.5," in note])
     return parts._replace(template="slider.html", panel=slider(result, view.goals)) if result.n else parts
 
 

@@ -22,7 +22,7 @@ _GAINS_TERMS = {
 
 def own_tables(result: BinaryResult, view: View) -> Iterator[Table]:
     yield opening(result)
-    entries = declared_entries(result) if view.is_page else result.confusion
+    entries = declared_entries(result)
     # A page has a matrix beside its slider.
     has_matrices = len(entries) <= _MAX_MATRICES and not view.is_page
     yield from (_matrix(entry, operator(result)) for entry in entries if has_matrices)
@@ -33,9 +33,7 @@ def own_tables(result: BinaryResult, view: View) -> Iterator[Table]:
 
 
 def declared_entries(result: BinaryResult) -> Sequence[Confusion]:
-    """The default of 0.5 means nothing for scores that are not probabilities."""
-    is_default = [entry.threshold for entry in result.confusion] == [0.5]
-    return () if is_default and not result.scores.are_probabilities else result.confusion
+    return () if result.lacks_threshold else result.confusion
 
 
 def _found(result: BinaryResult, entry: Confusion) -> str:

@@ -1,0 +1,152 @@
+"""Where a number is no evidence for a rule, whatever its value. Gates, alerts and training loops all ask here."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.core.arrays import Floats, Mask
+from streameval.core.fields import About
+from streameval.core.readings import InternalMeasure, Measure
+from streameval.core.result import NOTABLE_SHARE
+from streameval.grouping.keys import key_phrase
+from streameval.grouping.parts import Parts
+from streameval.grouping.survey import Survey
+from streameval.grouping.windowed_result import whole_of
+from streameval.rules import Rule, Verdicts, about_of, survey_of
+
+NO_THRESHOLD = (
+    "the scores are not probabilities, so the default threshold means nothing; "
+    "name one after an @, or set thresholds (--threshold), or for logits set logits=True (--logits)"
+)
+
+
+class Doubt(NamedTuple):
+    # For each part, whether it is in doubt.
+    holds: Mask
+    # Why, from the part's place.
+    reason: Callable[[int], str]
+
+
+def in_doubt(doubts: Iterable[Doubt]) -> Any:
+    """For each part, whether any of these holds."""
+    return np.any([doubt.holds for doubt in doubts], axis=0)
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """About one result. Those of `rules` that are on `skipped` or `skipped_share` allow for missing predictions."""
+
+    result: Any
+    rules: Sequence[Rule] = ()
+    # The rules are alerts, which are judged in each window, and are true of what is wrong.
+    are_alerts: bool = False
+
+    def about(self, verdicts: Verdicts) -> list[Doubt]:
+        rule = verdicts.rule
+        if rule.is_about_skipping:
+            return []
+        if verdicts.disparities is None:
+            doubts = self._about_parts(rule, verdicts.parts)
+        else:
+            doubts = self._about_slices(verdicts)
+        return [doubt for doubt in (*doubts, *self._about_all_rows(verdicts)) if doubt.holds.any()]
+
+    def missing_predictions(self, parts: Parts[Any] | None = None) -> Iterator[Doubt]:
+        """Of these parts, or of the whole result: one for each output of the model."""
+        outputs = self._about_kind.outputs
+        if parts is not None and not outputs and not parts.readout.unscored.any():
+            return
+        names = {"n": Measure, "skipped": Measure, "skipped_share": Measure, "unscored": InternalMeasure}
+        places = outputs or [None]
+        values = iter(self._read(parts, [measure(name, at) for at in places for name, measure in names.items()]))
+        for at in places:
+            yield self._lacking(parts, at, {name: next(values) for name in names})
+
+    def _about_parts(self, rule: Rule, parts: Parts[Any] | None) -> Iterator[Doubt]:
+        yield from self.missing_predictions(parts)
+        if misleads_if := self._about_kind.field(rule.measure.name).misleads_if:
+            flag, reason = misleads_if
+            yield Doubt(self._read(parts, [InternalMeasure(flag, rule.measure.at)])[0] > 0, lambda _: reason)
+
+    def _about_slices(self, verdicts: Verdicts) -> Iterator[Doubt]:
+        """A gap, a ratio or an average is in doubt if one of the slices that it is of is."""
+        disparities = verdicts.disparities
+        assert disparities is not None
+
+        def of_groups(doubt: Doubt) -> Doubt:
+            firsts = disparities.first_large_slices(doubt.holds)
+
+            def reason(group: int) -> str:
+                at = int(firsts[group])
+                return f"for {key_phrase(disparities.slices.key(at).items())}, {doubt.reason(at)}"
+
+            return Doubt(firsts >= 0, reason)
+
+        return map(of_groups, self._about_parts(verdicts.rule, disparities.slices))
+
+    def _about_all_rows(self, verdicts: Verdicts) -> Iterator[Doubt]:
+        if self.are_alerts:
+            return
+        whole, everywhere = whole_of(self.result), np.ones(len(verdicts.rows), np.bool_)
+        measure = verdicts.rule.measure
+        if whole.lacks_threshold and whole.about.needs_threshold(measure.name, measure.at):
+            yield Doubt(everywhere, lambda _: NO_THRESHOLD)
+        # Rows without a time are in no window or slice, and could be from any.
+        untimed = self._survey.cells.header.untimed_unscored if self._survey else 0
+        if verdicts.parts is not None and untimed > NOTABLE_SHARE * (whole.n + whole.skipped):
+            reasons = [doubt.reason(0) for doubt in self.missing_predictions() if doubt.holds[0]]
+            yield Doubt(everywhere & bool(reasons), lambda _: f"counting those without a time, {reasons[0]}")
+
+    def _lacking(self, parts: Parts[Any] | None, output: str | None, values: dict[str, Floats]) -> Doubt:
+        rows, unscored = values["n"] + values["skipped"], values["unscored"]
+        holds = unscored > NOTABLE_SHARE * rows
+        for rule in self.rules:
+            if rule.is_about_skipping and rule.measure.at in (None, output):
+                holds &= ~(self._covers(rule, parts) & (rule.compare(values[rule.measure.name]) != self.are_alerts))
+
+        def reason(at: int) -> str:
+            of_output = "" if output is None else f" for {output!r}"
+            fault = f"{unscored[at]:,.0f} of {rows[at]:,.0f} rows lack a {self._about_kind.scored_input}{of_output}"
+            if not self.rules or not values["n"][at]:
+                return fault
+            name = Measure(f"{self._scope_of(parts)}skipped_share", output)
+            allowance = f"{name} <= {math.ceil(100 * values['skipped_share'][at]) / 100:g}"
+            return f"{fault}; if that is expected, say how many may be skipped, as in --require {allowance!r}"
+
+        return Doubt(holds, reason)
+
+    def _covers(self, rule: Rule, parts: Parts[Any] | None) -> Mask | bool:
+        """A rule covers the parts that it is judged on. Without a key, it also covers what those add up to."""
+        if parts is None or self._survey is None:
+            return not rule.key
+        by_window, by_slice = rule.grouping(self._survey)
+        if (parts.windows is not None and not (by_window or self.are_alerts)) or (
+            parts.keys is not None and not by_slice
+        ):
+            return False
+        return rule.names(parts)
+
+    def _scope_of(self, parts: Parts[Any] | None) -> str:
+        """That of a rule which is judged on just such parts."""
+        by_window, by_slice = (False, False) if parts is None else (parts.windows is not None, parts.keys is not None)
+        if self._survey is None or (by_window, by_slice) == (self._survey.is_windowed, self._survey.is_sliced):
+            return ""
+        return "windows." if by_window else "slices." if by_slice else "overall."
+
+    def _read(self, parts: Parts[Any] | None, measures: Sequence[Measure]) -> list[Floats]:
+        if parts is None:
+            readings = [measure.read(whole_of(self.result)) for measure in measures]
+        else:
+            readings = parts.readout.read_each(measures)
+        return [np.atleast_1d(reading.value).astype(np.float64) for reading in readings]
+
+    @property
+    def _survey(self) -> Survey | None:
+        return survey_of(self.result)
+
+    @property
+    def _about_kind(self) -> About:
+        return about_of(self.result)

@@ -1,0 +1,82 @@
+"""Adds a training loop's batches to an accumulator. A ranking's last group may go on in the next batch."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from streameval.core.accumulator import Accumulator, cells_of
+from streameval.core.arrays import column
+from streameval.grouping.keys import by_name
+from streameval.jobs.group_runs import GroupRuns, joined, keys_of, plain, taken
+from streameval.sources.chunks import Cell, Chunk, Need
+
+_REMEDY = "give each group a key of its own, and keep its rows together, as with shuffle=False"
+_NUMBERS = ("prediction", "actual", "weight")
+_OPTIONS = ("time_unit", "time_format", "naive_timezone")
+
+
+class Batches:
+    """Each batch is the arguments of ``update``, by name."""
+
+    def __init__(self, accumulator: Accumulator[Any]) -> None:
+        self.kind = cells_of(accumulator).kind
+        # The rows, but for those that `_runs` holds back.
+        self._ended = accumulator
+        self._runs = GroupRuns(_REMEDY)
+        # Of the latest batch with groups: the argument that each column belongs to, with its name in a mapping.
+        self._arguments: dict[Need, tuple[str, Any]] = {}
+        # Its arguments that are no columns, such as `time_unit`.
+        self._options: dict[str, Any] = {}
+
+    def add(self, batch: Mapping[str, Any]) -> None:
+        if batch.get("group") is None:
+            self._ended.update(**batch)
+            return
+        # A batch that is refused must leave no row held back.
+        self.alone(batch)
+        ready = self._runs.add(self._in_runs(self._as_chunk(batch)))
+        self._ended.update(**self._as_batch(ready))
+
+    def alone(self, batch: Mapping[str, Any]) -> Accumulator[Any]:
+        return self._ended.empty().update(**batch)
+
+    def whole(self) -> Accumulator[Any]:
+        """Every row so far."""
+        held = self._runs.held
+        return self._ended.copy().update(**self._as_batch(joined(held))) if held else self._ended
+
+    def reset(self) -> None:
+        self._ended.reset()
+        self._runs = GroupRuns(_REMEDY)
+
+    def _in_runs(self, chunk: Chunk) -> Chunk:
+        """A batch's rows may be in any order. Each group goes to where its last row is, or first if it is held."""
+        keys = keys_of(chunk)
+        _, from_the_end, groups = np.unique(keys.numbers[::-1], return_index=True, return_inverse=True)
+        places = chunk.rows - from_the_end[groups[::-1]]
+        if self._runs.held:
+            held = keys_of(self._runs.held[0]).hashes(np.arange(1))
+            places[keys.hashes(np.arange(chunk.rows)) == held] = 0
+        return taken(chunk, places.argsort(kind="stable"))
+
+    def _as_chunk(self, batch: Mapping[str, Any]) -> Chunk:
+        self._options = {name: value for name, value in batch.items() if value is None or name in _OPTIONS}
+        self._arguments, columns = {}, {}
+        for argument in (name for name in batch if name not in self._options):
+            for name, own in by_name(batch[argument], None).items():
+                kind = Cell.NUMBER if argument in _NUMBERS else Cell.TEXT
+                need = Need(argument if name is None else f"{argument}.{name}", kind, is_group=argument == "group")
+                self._arguments[need], columns[need] = (argument, name), column(own, argument)
+        return plain(Chunk(columns, len(next(iter(columns.values()))), _place))
+
+    def _as_batch(self, chunk: Chunk) -> dict[str, Any]:
+        batch = dict(self._options)
+        for need, (argument, name) in self._arguments.items():
+            values = chunk.columns[need]
+            batch[argument] = values if name is None else {**batch.get(argument, {}), name: values}
+        return batch
+
+
+def _place(row: int) -> str:
+    return f"row {row + 1:,} of the batch"
