@@ -14,7 +14,8 @@ import pyarrow.csv
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+TOP_PAGES = "README.md", "CONTRIBUTING.md", "CHANGELOG.md", "examples/README.md"
+PAGES = [*(ROOT / page for page in TOP_PAGES), *sorted(ROOT.glob("docs/*.md"))]
 # A block of Python, and the block of text that shows its output if one follows at once.
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 # A file that the reader is told to save, or a shell session. A block marked `sh` is not run.
