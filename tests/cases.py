@@ -186,7 +186,8 @@ def ranked_lists(rng: np.random.Generator, n: int) -> Rows:
 
 
 def queries_and_skipped_items(rows: Rows) -> np.ndarray:
-    is_skipped = np.isnan(rows["prediction"]) | np.isnan(rows["actual"]) | np.isnan(rows["weight"])[:, None]
+    is_skipped = np.isnan(rows["prediction"]) & np.isnan(rows["actual"])
+    is_skipped[np.isnan(rows["actual"]).all(axis=1) | np.isnan(rows["weight"])] = True
     if "time" in rows:
         is_skipped[np.isnat(rows["time"])] = True
     return is_skipped.sum(axis=1) + ~is_skipped.all(axis=1)

@@ -2,7 +2,7 @@
 
 import pickle
 from functools import reduce
-from math import exp, log, sqrt
+from math import exp, isnan, log, sqrt
 from pathlib import Path
 
 import pytest
@@ -15,7 +15,9 @@ from tests.fixtures.write import states
 pytestmark = pytest.mark.filterwarnings("ignore:.*January 1970")
 
 FOLDERS = [Path(__file__).parent / "fixtures" / f"format-{version}" for version in range(1, VERSION + 1)]
-FILES = sorted(path for folder in FOLDERS for path in folder.glob("*.state"))
+# It left out the item without a score, so the same rows give another state today.
+OLD_RANKING = FOLDERS[1] / "ranking.state"
+FILES = sorted({path for folder in FOLDERS for path in folder.glob("*.state")} - {OLD_RANKING})
 
 EXPECTED = {
     "binary": {
@@ -100,14 +102,18 @@ EXPECTED = {
     "windowed-sliced": {"overall.overall.auc": 1 / 2, "windows.0.slices.0.auc": 1, "windows.1.slices.0.key.key": "b"},
     "mean": {"n": 3, "skipped": 1, "mean": 2, "sum": 8, "std": sqrt((25 + 2 + 49) / 4), "quantiles.0.value": 1},
     "ranking": {
-        "n": 5,
-        "skipped": 1,
+        "n": 6,
         "groups": 2,
         "ndcg.1": (0 + 3 / 2) / 4,
         "precision.2": 1 / 2,
+        "recall.2": (1 + 3 / 2) / 4,
         "mrr": (1 / 2 + 3 * 3 / 4) / 4,
+        "mrr_at.1": (0 + 3 / 2) / 4,
         "group_auc": 1 / 2,
     },
+    "ranking-ranks": {"n": 2, "skipped": 3, "groups": 1, "groups_without_grades": 1, "mrr": 1 / 2, "map_at.1": 0},
+    # Student's t for 3 degrees of freedom, times a standard error of 1/4.
+    "mean-halves": {"mean": 1 / 4, "mean_ci": [1 / 4 - 3.182446305284 / 4, 1 / 4 + 3.182446305284 / 4]},
     "scores": {"n": 3, "skipped": 1, "mean": 2, "std": sqrt(76 / 4), "min": -3, "max": 9, "quantiles.2.value": 1},
     "windowed-mean": {"overall.overall.mean": 3, "overall.overall.skipped": 2, "windows.1.slices.1.sum": 5},
 }
@@ -138,13 +144,31 @@ def test_committed_pickles(folder):
     pickled = pickle.loads((folder / "accumulators.pickle").read_bytes())
     assert set(pickled) == {path.stem for path in folder.glob("*.state")}
     for name, old in pickled.items():
-        assert_like_todays(old, states()[name])
+        path = folder / f"{name}.state"
+        assert_like_todays(old, se.load(path) if path == OLD_RANKING else states()[name])
 
 
 def test_format_1_does_not_say_why_rows_were_skipped():
     old, new = (se.load(folder / "binary.state") for folder in FOLDERS[:2])
     assert old == new
     assert [acc.compute().unscored for acc in (old, new, old + new)] == [0, 1, 1]
+
+
+def test_a_ranking_of_format_2_keeps_its_numbers_and_lacks_the_newer_ones():
+    old = se.load(OLD_RANKING)
+    result = old.compute()
+    assert (result.n, result.skipped, result.groups, result.group_auc) == (5, 1, 2, 1 / 2)
+    assert (result.ndcg[1], result.precision[2], result.recall[2], result.mrr) == (3 / 8, 1 / 2, 1, 11 / 16)
+    for result in old.compute(), se.from_bytes((old + states()["ranking"]).to_bytes()).compute():
+        assert all(map(isnan, [result.map_at[1], result.mrr_at[2], result.groups_without_grades]))
+        assert "saved in stored format 2" in str(result.notes)
+
+
+def test_a_state_with_both_mase_and_rmsse_still_opens():
+    """Its errors are 1 and 7, on a scale of 1."""
+    old = se.load(FOLDERS[1] / "retired" / "both-scales.state")
+    for state in old, old + old, old.copy(), se.from_bytes(old.to_bytes()), pickle.loads(pickle.dumps(old)):
+        assert state.compute().extra == {"mase": 4, "rmsse": 5}
 
 
 def test_an_old_state_takes_more_rows_and_remembers_its_labels():

@@ -21,6 +21,8 @@ from streameval.core.summaries import Runs
 
 # Student's t allows for how little the spread between a few groups says.
 MIN_GROUPS = 3
+# Values that differ by no more than this share of their size are equal but for rounding, and have no spread.
+_ROUNDING = 2.0**-50
 _FEW_GROUPS = (
     f"Confidence intervals are undefined: the clusters fill only {{}} of {kernel.GROUPS} groups, "
     f"and {MIN_GROUPS} are needed."
@@ -43,12 +45,13 @@ class Replicates(NamedTuple):
         counts: Integers = self.has_rows.sum(axis=1)
         return counts
 
-    def standard_error(self, values: Floats) -> Floats:
-        """`values` is one of `numbers`, or any smooth function of them, such as the difference of two models'."""
-        groups = self.groups
-        # Measured from one of them, equal values have no spread at all, which rounding would give them about a mean.
+    def standard_error(self, values: Floats, baseline: Floats | float = 0.0) -> Floats:
+        """`values` is one of `numbers`. With another model's as `baseline`, the error is that of their difference."""
+        groups, rounding = self.groups, _ROUNDING * (np.abs(values) + np.abs(baseline))
+        values = values - baseline
         first = np.take_along_axis(values, self.has_rows.argmax(axis=1)[:, None], axis=1)
         offsets = np.where(self.has_rows, values - first, 0)
+        offsets[(~self.has_rows | (np.abs(offsets) <= rounding)).all(axis=1)] = 0
         deviations = (offsets - ratio(offsets.sum(axis=1), groups)[:, None]) * self.has_rows
         error: Floats = np.hypot.reduce(deviations, axis=1) * np.sqrt(ratio(np.maximum(groups - 1, 0), groups))
         return error

@@ -84,4 +84,4 @@ class NotesOfBoth(Notes):
             for model, notes in zip(self._models, of_models, strict=True)
             for note in notes
         )
-        return (*own, *dict.fromkeys(theirs))
+        return tuple(dict.fromkeys([*own, *theirs]))

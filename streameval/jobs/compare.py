@@ -60,6 +60,7 @@ def compare(
     The other arguments, such as `actual`, are those of `accumulate`. Without `cluster`, a binary comparison reads
     the source at least twice.
 
+    >>> from streameval import RegressionAccumulator
     >>> rows = {"old": [3, 6, 4], "new": [2, 5, 6], "sales": [2, 4, 6]}
     >>> compare(rows, RegressionAccumulator(), baseline="old", candidate="new", actual="sales").mse.difference
     -2.6666666666666665

@@ -8,7 +8,6 @@ import numpy as np
 
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arithmetic import root
-from streameval.core.intervals import WEIGHTED
 from streameval.core.kind import Kind, notes_of_rows
 from streameval.core.notes import Note, Notes
 from streameval.core.readout import Readout, summary_of
@@ -71,7 +70,6 @@ class DeLong(PairedT):
             own += probability_notes(scores.summaries.histograms, is_noted, scores.scale, "log_loss and brier")
             has_losses &= model.are_probabilities
         own.append(no_threshold_note(~has_losses & self.about.has_default_threshold))
-        own.append(Note(np.isnan(candidate.scores.z), WEIGHTED))
         own += _reversal_notes(baseline, candidate)
         return notes_of_rows(self.about, candidate.scores.summaries, own)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.fields import Field, Unit
+from streameval.core.intervals import WEIGHTED
 from streameval.core.jackknife import smooth_numbers
 from streameval.core.kind import completed
 from streameval.core.notes import Note, Notes, NotesOfBoth
@@ -126,13 +127,11 @@ class PairedT(Method):
     def tests(
         self, both: Mapping[str, tuple[Estimate, Estimate]], readouts: Sequence[Readout[Any]], confidence: float
     ) -> tuple[dict[str, Test], list[Note]]:
-        kind, tests = readouts[0].cells.kind, {}
-        for name, readout in zip(self.means, readouts[2:], strict=False):
-            summaries = readout.summaries()
-            is_sampled = np.isnan(kind.critical_values(summaries, confidence))
-            if name in both:
-                tests[name] = PairedMean(summaries).test(*both[name], is_sampled)
-        return tests, []
+        terms = {name: readout.summaries() for name, readout in zip(self.means, readouts[2:], strict=False)}
+        # Every mean's terms have the rows' weights.
+        is_sampled = np.isnan(readouts[0].cells.kind.critical_values(terms[self.means[0]], confidence))
+        tests = {name: PairedMean(own).test(*both[name], is_sampled) for name, own in terms.items() if name in both}
+        return tests, [Note(is_sampled, WEIGHTED)]
 
 
 class Jackknife(Method):
@@ -149,7 +148,7 @@ class Jackknife(Method):
     ) -> tuple[dict[str, Test], list[Note]]:
         old, new = (readout.replicates() for readout in readouts)
         tests = {
-            name: Test(subtracted(*pair), new.standard_error(new.numbers[name] - old.numbers[name]), new.freedom)
+            name: Test(subtracted(*pair), new.standard_error(new.numbers[name], old.numbers[name]), new.freedom)
             for name, pair in both.items()
         }
         return tests, [new.few_groups_note()]

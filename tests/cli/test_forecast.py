@@ -24,8 +24,9 @@ def test_a_forecast(cli):
 
 
 def test_gates_on_a_forecast(cli):
-    assert cli("forecast", "rows.csv", *LEVELS, "--require", "pinball@0.90 < 0.6", "--require", "crossed < 1").code == 0
-    failed = cli("forecast", "rows.csv", *LEVELS, "--by", "store", "--require", "pinball@0.9 < 0.6")
+    start = "forecast", "rows.csv", *LEVELS, "--require", "skipped <= 1"
+    assert cli(*start, "--require", "pinball@0.90 < 0.6", "--require", "crossed < 1").code == 0
+    failed = cli(*start, "--by", "store", "--require", "pinball@0.9 < 0.6")
     assert failed.code != 0
     assert ("south" in failed.err, "north" in failed.err) == (True, False)
 

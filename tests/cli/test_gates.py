@@ -86,55 +86,6 @@ def test_a_rule_about_parts_that_cannot_exist_is_bad_usage(cli, path, flags, rul
     assert (outcome.code, message in outcome.err) == (2, True)
 
 
-def mostly_missing(column, missing):
-    rows = pd.DataFrame({"p": [0.0, 1.0] * 500, "old": [0.0, 1.0] * 500, "y": [0.0, 1.0] * 500, "shop": "a"})
-    rows.loc[: missing - 1, column] = np.nan
-    return rows.assign(t="2026-01-01")
-
-
-@pytest.mark.parametrize(
-    "start",
-    [
-        ("binary", *COLUMNS),
-        ("binary", *COLUMNS, *BY, *DAILY),
-        ("regression", *COLUMNS, *BY),
-        ("multiclass", *COLUMNS, *DAILY),
-        ("compare", "binary", "--baseline", "old", "--candidate", "p", "--actual", "y"),
-        ("compare", "regression", "--baseline", "p", "--candidate", "old", "--actual", "y"),
-    ],
-    ids=" ".join,
-)
-def test_a_model_that_scored_under_half_the_rows_passes_no_rule(cli, path, start):
-    def run(rows, *more):
-        return cli(*start, path(rows), "--require", "n >= 2", *more)
-
-    diverged = run(mostly_missing("p", 998))
-    assert (diverged.code, "is unknown: 998 of 1,000 rows lack a prediction" in diverged.err) == (3, True)
-    assert [run(mostly_missing("p", count)).code for count in (500, 501)] == [0, 3]
-    assert run(mostly_missing("y", 998)).code == 0
-    rules = "skipped_share <= 0.998", "skipped_share < 0.998", "skipped == 998"
-    assert [run(mostly_missing("p", 998), "--require", rule).code for rule in rules] == [0, 3, 0]
-
-
-@pytest.mark.parametrize("flags", [(), (*BY, *DAILY)], ids=str)
-@pytest.mark.parametrize(
-    "start", [("binary", *COLUMNS), ("regression", *COLUMNS), ("multiclass", *COLUMNS)], ids=lambda start: start[0]
-)
-def test_merged_states_remember_the_rows_that_lack_a_prediction(cli, path, tmp_path, start, flags):
-    def merged(column, missing, *more):
-        for at, count in enumerate(missing):
-            assert (
-                cli(*start, path(mostly_missing(column, count)), *flags, "--save", tmp_path / f"{at}.state").code == 0
-            )
-        return cli("merge", tmp_path / "*.state", "--require", "n >= 2", *more)
-
-    diverged = merged("p", [998, 3])
-    assert (diverged.code, "is unknown: 1,001 of 2,000 rows lack a prediction" in diverged.err) == (3, True)
-    assert merged("p", [998, 2]).code == 0
-    assert merged("y", [998, 3]).code == 0
-    assert merged("p", [998, 3], "--require", "skipped_share <= 0.6").code == 0
-
-
 def test_a_count_that_equals_the_limit_is_shown_as_a_whole_number(cli, path):
     outcome = cli("binary", path(GRID), *COLUMNS, *BY, "--require", "positives[shop=a] > 2")
     assert outcome.err.endswith("is false for shop='a': positives is 2\n")
@@ -153,31 +104,10 @@ def test_only_the_first_failures_are_listed_and_small_slices_are_passed_over(cli
 @pytest.mark.parametrize("make", [se.BinaryAccumulator, se.RegressionAccumulator, se.MulticlassAccumulator])
 @pytest.mark.parametrize(("missing", "noted"), [(0, False), (10, False), (11, True)])
 def test_more_than_one_percent_skipped_gets_a_note(make, missing, noted):
-    rows = mostly_missing("y", missing)
-    result = make().update(rows["p"], rows["y"]).compute()
+    values = [0, 1] * 500
+    result = make().update(values, [None] * missing + values[missing:]).compute()
     assert result.skipped_share == result.to_dict()["skipped_share"] == missing / 1000
     assert any(f"{missing} of 1,000 rows" in note for note in result.notes) == noted
-
-
-@pytest.mark.parametrize(
-    "start",
-    [
-        ("regression", "--prediction", "y"),
-        ("binary", "--prediction", "y"),
-        ("multiclass", "--prediction", "y"),
-        ("compare", "regression", "--baseline", "p", "--candidate", "y"),
-    ],
-    ids=" ".join,
-)
-def test_a_column_scored_against_itself_passes_no_rule(cli, path, start):
-    plain, gated = (cli(*start, path(GRID), "--actual", "y", *more) for more in ((), ("--require", "n > 0")))
-    assert (plain.code, gated.code) == (0, 3)
-    assert "Warning: the column 'y' is both the prediction and the actual" in plain.err
-
-
-def test_python_warns_of_a_column_scored_against_itself():
-    with pytest.warns(UserWarning, match="both the prediction and the actual"):
-        se.accumulate(GRID, se.RegressionAccumulator(), prediction="y", actual="y")
 
 
 def test_a_repeated_flag_says_which_value_is_used(cli, path):

@@ -84,11 +84,11 @@ def test_chance_alone_is_not_called_reversed():
 
 @pytest.mark.parametrize(
     ("baseline", "candidate", "named"),
-    [("up", "down", "the candidate is"), ("down", "up", "the baseline is"), ("down", "down", "both")],
+    [("up", "down", "the candidate is"), ("down", "up", "the baseline is"), ("down", "down too", "both")],
 )
 def test_a_comparison_says_which_model_is_reversed(baseline, candidate, named):
     scores, labels = shapes.rows("ordinary", 500)
-    rows = {"up": scores, "down": 1 - scores, "y": labels}
+    rows = {"up": scores, "down": 1 - scores, "down too": 1 - scores, "y": labels}
     result = se.compare(rows, se.BinaryAccumulator(), baseline=baseline, candidate=candidate, actual="y")
     assert [named in note for note in result.notes if "--lower-is-positive" in note] == [True]
 

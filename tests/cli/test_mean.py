@@ -1,16 +1,17 @@
 """The mean command, as a user runs it."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import streameval as se
 
 VALUE = "--value", "latency"
 DAILY = "--time", "at", "--window", "1d"
+ALLOWANCE = "--require", "skipped <= 1"
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def line(text, start):
 
 def test_the_numbers_are_numpys(cli, rows):
     result = cli("mean", "rows.csv", *VALUE, "--quantile", 0.5, "--quantile", 0.9, "--confidence", 0.9, "--json").json
-    reach = NormalDist().inv_cdf(0.95) * rows.latency.sem()
+    reach = stats.t.ppf(0.95, 5) * rows.latency.sem()
     assert (result["n"], result["skipped"], result["mean"], result["sum"]) == (6, 1, 11, 66)
     assert result["std"] == pytest.approx(np.std(rows.latency), rel=1e-14)
     assert result["mean_ci"] == pytest.approx([11 - reach, 11 + reach], rel=1e-12)
@@ -59,7 +60,7 @@ def test_frequency_weights_count_repeats(cli, rows):
         expected = 5, repeated.mean(), repeated.sum(), np.std(repeated)
         assert (result["n"], result["mean"], result["sum"], result["std"]) == pytest.approx(expected, rel=1e-14)
     assert sampled["mean_ci"] == [None, None]
-    assert counted["mean_ci"][1] == pytest.approx(repeated.mean() + NormalDist().inv_cdf(0.975) * repeated.sem())
+    assert counted["mean_ci"][1] == pytest.approx(repeated.mean() + stats.t.ppf(0.975, 7) * repeated.sem())
 
 
 def test_each_flag_is_its_setting(cli, rows):
@@ -105,11 +106,11 @@ def test_the_report_holds_the_figures_and_the_slices(cli, tmp_path):
 )
 def test_a_gate(cli, flags, subject, highest):
     rules = f"{subject} <= {highest}", f"{subject} < {highest}"
-    assert [cli("mean", "rows.csv", *VALUE, *flags, "--require", rule).code for rule in rules] == [0, 3]
+    assert [cli("mean", "rows.csv", *VALUE, *flags, *ALLOWANCE, "--require", rule).code for rule in rules] == [0, 3]
 
 
 def test_a_failed_gate_names_the_window_and_the_slice(cli):
-    outcome = cli("mean", "rows.csv", *VALUE, "--by", "region", *DAILY, "--require", "mean < 20")
+    outcome = cli("mean", "rows.csv", *VALUE, "--by", "region", *DAILY, *ALLOWANCE, "--require", "mean < 20")
     where = "window='2026-01-02T00:00:00+00:00' and region='south'"
     assert line(outcome.err, "Failed") == f"Failed: mean < 20 is false for {where}: mean is 25"
 

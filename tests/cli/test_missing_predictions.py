@@ -160,7 +160,9 @@ def test_a_label_without_scores_is_not_averaged_away(gate):
 def test_merged_states_remember_the_rows_that_lack_a_prediction(cli, gate, tmp_path, flags):
     def merged(column, *rules):
         for at, count in enumerate([200, 0]):
-            assert gate(without(column, count), ("binary", *COLUMNS, *flags, "--save", tmp_path / f"{at}.state")).code == 0
+            assert (
+                gate(without(column, count), ("binary", *COLUMNS, *flags, "--save", tmp_path / f"{at}.state")).code == 0
+            )
         return cli("merge", tmp_path / "*.state", "--require", "n >= 2", *rules).code
 
     assert [merged("p"), merged("y"), merged("p", "--require", "skipped_share <= 0.03")] == [3, 0, 0]

@@ -13,7 +13,10 @@ RANKING = "ranking", "rows.csv", *COLUMNS
 
 @pytest.fixture(autouse=True)
 def rows(tmp_path, monkeypatch):
-    """The grades in order of score are 1, 2, 0 for "cats", 0, 1 for "dogs", and 0 for "owls"."""
+    """The grades in order of score are 1, 2, 0 for "cats", 0, 1 for "dogs", and 0 for "owls".
+
+    Another relevant item for "dogs" was not retrieved.
+    """
     monkeypatch.chdir(tmp_path)
     Path("rows.csv").write_text(
         "query,score,grade,land,at\n"
@@ -29,9 +32,11 @@ def rows(tmp_path, monkeypatch):
 
 def test_the_numbers(cli):
     result = cli(*RANKING, "--k", 2, "--k", 1, "--gain", "exponential", "--json").json
-    assert (result["n"], result["skipped"], result["groups"], result["groups_without_relevant"]) == (6, 1, 3, 1)
+    assert (result["n"], result["skipped"], result["groups"], result["groups_without_relevant"]) == (7, 0, 3, 1)
     second = 1 / log2(3)
-    assert result["ndcg"] == pytest.approx({"1": 1 / 9, "2": ((1 + 3 * second) / (3 + second) + second) / 3})
+    assert result["ndcg"] == pytest.approx(
+        {"1": 1 / 9, "2": ((1 + 3 * second) / (3 + second) + second / (1 + second)) / 3}
+    )
     assert (result["mrr"], result["group_auc"], result["mean_group_auc"]) == (1 / 2, 3 / 5, 1 / 2)
 
 

@@ -138,7 +138,13 @@ class TestPercentages:
 
     def test_in_a_comparison(self, cli):
         start = "compare", "regression", "a.csv", "--baseline", "old", "--candidate", "p", "--actual", "y"
-        rules = "mape.difference < 0.5", "mape.ci_high < 0.5", "mape.difference < 0.5%", "mape.p_value < 0.5", "mape.z < 1"
+        rules = (
+            "mape.difference < 0.5",
+            "mape.ci_high < 0.5",
+            "mape.difference < 0.5%",
+            "mape.p_value < 0.5",
+            "mape.z < 1",
+        )
         assert codes(cli, *start, rules=rules) == [2, 2, 0, 0, 0]
 
     @pytest.mark.parametrize("rule", ["mape > 0.12", "rejected_share > 5%"])
@@ -236,7 +242,9 @@ class TestJoinCounts:
         rules = "join.unused_labels <= 3", "join.unused_labels <= 4", "join.matched == 2", "overall.join.unlabelled < 1"
         assert codes(cli, *self.START, rules=rules) == [3, 0, 0, 0]
         assert codes(cli, *self.START, "--by", "id", "--min-rows", 9, rules=rules) == [3, 0, 0, 0]
-        assert codes(cli, *self.START, rules=["join.unused < 1", "gap.join.matched < 1", "join.matched > 5%"]) == [2] * 3
+        assert (
+            codes(cli, *self.START, rules=["join.unused < 1", "gap.join.matched < 1", "join.matched > 5%"]) == [2] * 3
+        )
         assert cli("mean", "guess.csv", "--value", "p", "--require", "join.matched > 0").code == 2
 
     def test_a_label_without_a_prediction_is_a_missing_value(self, cli):

@@ -61,7 +61,9 @@ def test_a_rate_of_raw_logits_needs_a_threshold():
     assert [value.isnan() for value in found.values()] == [True, False, False]
     chosen = copy.deepcopy(Metric(se.BinaryAccumulator(thresholds=0.5), "accuracy"))
     assert chosen(logits_lacking(0), LABELS) == 1
-    assert evaluated(for_trainer(se.BinaryAccumulator(thresholds=0.5), "accuracy"), logits_lacking(0), LABELS) == {"accuracy": 1}
+    assert evaluated(for_trainer(se.BinaryAccumulator(thresholds=0.5), "accuracy"), logits_lacking(0), LABELS) == {
+        "accuracy": 1
+    }
 
 
 def test_padding_takes_no_rank():
@@ -82,7 +84,9 @@ def test_a_query_that_spans_batches_counts_once(size):
         metric.reset()
         for at in range(0, len(group), size):
             batch = slice(at, at + size)
-            metric.update(torch.tensor(scores[batch]), torch.tensor(grades[batch]), **{k: v[batch] for k, v in columns.items()})
+            metric.update(
+                torch.tensor(scores[batch]), torch.tensor(grades[batch]), **{k: v[batch] for k, v in columns.items()}
+            )
             metric.compute()
             metric = pickle.loads(pickle.dumps(metric))
         assert metric.accumulator == blank.copy().update(scores, grades, **columns)

@@ -119,12 +119,18 @@ def test_a_key_has_one_group_in_any_container():
 
 
 def test_with_few_groups_or_no_spread_there_is_no_interval_but_a_note():
-    few = se.Clustered(se.MeanAccumulator()).update(range(90), cluster=np.arange(90) % 9).compute()
+    few = se.Clustered(se.MeanAccumulator()).update(range(90), cluster=np.arange(90) % 2).compute()
     assert np.isnan(few.mean_ci).all()
-    assert f"only {len(set(map(group_of, range(9))))} of 32 groups" in few.notes[0]
+    assert "only 2 of 32 groups" in few.notes[0]
     flat = se.Clustered(se.MeanAccumulator()).update([0.1] * 90, cluster=range(90)).compute()
     assert np.isnan(flat.mean_ci).all()
     assert "the same without each" in flat.notes[0]
+
+
+def test_three_groups_give_students_interval_of_their_means():
+    assert len(set(map(group_of, "abc"))) == 3
+    result = se.Clustered(se.MeanAccumulator()).update([0, 2, 3, 5, 9, 11], cluster=list("aabbcc")).compute()
+    assert result.mean_ci == pytest.approx(tuple(stats.ttest_1samp([1, 4, 10], 0).confidence_interval()))
 
 
 def test_misuse_is_named():

@@ -17,16 +17,16 @@ def table(n=500, seed=0):
     return {"a": labels + 0.8 * shared + 0.6 * first, "b": 1.3 * labels + 0.8 * shared + 0.6 * second, "y": labels}
 
 
-def assert_test(found, baseline, candidate, error):
+def assert_test(found, baseline, candidate, error, distribution=stats.norm):
     difference = candidate - baseline
     assert (found.baseline, found.candidate, found.difference) == pytest.approx((baseline, candidate, difference))
-    assert found.ci == pytest.approx(stats.norm.interval(0.95, difference, error), rel=1e-9)
+    assert found.ci == pytest.approx(difference + error * distribution.ppf([0.025, 0.975]), rel=1e-9)
     assert found.z == pytest.approx(difference / error, rel=1e-9)
-    assert found.p_value == pytest.approx(2 * stats.norm.sf(abs(difference / error)), rel=1e-7, abs=0)
+    assert found.p_value == pytest.approx(2 * distribution.sf(abs(difference / error)), rel=1e-7, abs=0)
 
 
 def assert_paired(found, baseline, candidate):
-    assert_test(found, baseline.mean(), candidate.mean(), stats.sem(candidate - baseline))
+    assert_test(found, baseline.mean(), candidate.mean(), stats.sem(candidate - baseline), stats.t(len(baseline) - 1))
 
 
 @pytest.mark.parametrize("digits", [0, 9])
@@ -89,9 +89,12 @@ class TestEitherKind:
         assert sampled.difference == pytest.approx(expected.difference)
         assert np.isnan([sampled.z, sampled.p_value, *sampled.ci]).all()
 
-    def test_a_model_against_itself(self, kind, metric):
-        found = getattr(se.compare(table(), kind(), baseline="a", candidate="a", actual="y"), metric)
-        assert (found.difference, found.ci, found.p_value) == (0, (0, 0), 1)
+    def test_a_model_against_its_copy(self, kind, metric):
+        result = se.compare(table() | {"b": table()["a"]}, kind(), **COLUMNS)
+        found = getattr(result, metric)
+        assert (found.difference, found.p_value) == (0, 1)
+        assert np.isnan(found.ci).all()
+        assert "has no interval" in str(result.notes)
 
     def test_batches_change_nothing(self, kind, metric):
         rows = table()

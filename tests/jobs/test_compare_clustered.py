@@ -108,7 +108,10 @@ def test_each_kind_in_one_pass_with_sampling_weights(rows, case):
     result = se.compare(iter([rows]), prototype, **columns, weight="w", cluster="user")
     for name, metric in references.items():
         assert_jackknife(result.differences[name], rows, metric)
-    assert all(np.isfinite(entry.ci).all() for entry in result.differences.values() if np.isfinite(entry.difference))
+    # Where the models do not differ, as in the share of rows whose class is among the top three of three, z is 0.
+    assert all(
+        np.isfinite(it.ci).all() or it.z == 0 for it in result.differences.values() if np.isfinite(it.difference)
+    )
     assert pickle.loads(pickle.dumps(result)) == result
 
 
@@ -120,7 +123,7 @@ def test_slices(rows):
 
 
 @pytest.mark.parametrize("shift", [0.01, 0.3, 1, 1000])
-@pytest.mark.parametrize("users", [11, 12])
+@pytest.mark.parametrize("users", [3, 12])
 def test_small_p_values_keep_their_digits(rows, shift, users):
     rows = rows[: 40 * users].assign(b=rows.b + shift)
     result = se.compare(rows, se.MeanAccumulator(), baseline="a", candidate="b", cluster="user")
@@ -135,10 +138,10 @@ def test_a_missing_label_skips_the_row_for_both(rows):
 
 
 def test_too_few_groups(rows):
-    result = se.compare(rows[:360], se.BinaryAccumulator(), **SCORES, cluster="user")
+    result = se.compare(rows[:80], se.BinaryAccumulator(), **SCORES, cluster="user")
     assert np.isfinite(result.auc.difference)
     assert np.isnan([*result.auc.ci, result.auc.p_value]).all()
-    assert ["9 of 32 groups" in note for note in result.notes] == [True]
+    assert ["2 of 32 groups" in note for note in result.notes] == [True]
 
 
 def test_a_note_says_which_model_it_is_about(rows):

@@ -71,11 +71,31 @@ def of_quantiles(q):
 
 CASES = {
     "mean": (se.MeanAccumulator(), lambda: RNG.integers(1, 6, ROWS), None, lambda x: {"mean": x}),
-    "scores": (se.ScoreAccumulator(thresholds=0.5), lambda: RNG.random(ROWS), None, lambda x: {"share_at_least@0.5": x >= 0.5}),
-    "binary": (se.BinaryAccumulator(thresholds=0.4, higher_is_positive=False), lambda: RNG.random(ROWS), IS_POSITIVE, of_binary),
-    "regression": (se.RegressionAccumulator(extra=["huber@1", "rmsle"]), lambda: 6 * RNG.random(ROWS), SALES, of_regression),
+    "scores": (
+        se.ScoreAccumulator(thresholds=0.5),
+        lambda: RNG.random(ROWS),
+        None,
+        lambda x: {"share_at_least@0.5": x >= 0.5},
+    ),
+    "binary": (
+        se.BinaryAccumulator(thresholds=0.4, higher_is_positive=False),
+        lambda: RNG.random(ROWS),
+        IS_POSITIVE,
+        of_binary,
+    ),
+    "regression": (
+        se.RegressionAccumulator(extra=["huber@1", "rmsle"]),
+        lambda: 6 * RNG.random(ROWS),
+        SALES,
+        of_regression,
+    ),
     "logits": (se.MulticlassAccumulator(classes=3, logits=True), lambda: RNG.normal(size=(ROWS, 3)), CLASS, of_logits),
-    "classes": (se.MulticlassAccumulator(), lambda: RNG.integers(0, 3, ROWS), CLASS, lambda x: {"accuracy": x == CLASS}),
+    "classes": (
+        se.MulticlassAccumulator(),
+        lambda: RNG.integers(0, 3, ROWS),
+        CLASS,
+        lambda x: {"accuracy": x == CLASS},
+    ),
     "multilabel": (se.MultilabelAccumulator(2), lambda: RNG.random((ROWS, 2)), TAGS, of_tags),
     "forecast": (se.ForecastAccumulator([0.1, 0.9]), lambda: RNG.random((ROWS, 2)) * 3 + [0, 3], SALES, of_quantiles),
 }
@@ -120,7 +140,9 @@ def test_frequency_weights_repeat_a_rankings_groups():
     rows["w"] = rows.q % 2 + 1
     models = {"baseline": "a", "candidate": "b", "actual": "y", "group": "q"}
     weighted = se.compare(rows, se.RankingAccumulator(frequency_weights=True), weight="w", **models).mrr
-    repeated = se.compare(pd.concat([rows, rows[rows.w == 2].eval("q = q + 99")]), se.RankingAccumulator(), **models).mrr
+    repeated = se.compare(
+        pd.concat([rows, rows[rows.w == 2].eval("q = q + 99")]), se.RankingAccumulator(), **models
+    ).mrr
     assert (weighted.p_value, *weighted.ci) == pytest.approx((repeated.p_value, *repeated.ci))
 
 
@@ -130,7 +152,10 @@ def test_a_mean_over_cells_is_tested_where_some_are_skipped():
     tags = np.where(np.arange(ROWS)[:, None] % 3 == [0, 9], np.nan, TAGS)
     rows = pd.DataFrame(np.hstack([old, new, tags]), columns=list("abcdef"))
     found = se.compare(rows, se.MultilabelAccumulator(2), baseline=["a", "b"], candidate=["c", "d"], actual=["e", "f"])
-    more_wrong, cells = np.nansum(abs((new >= 0.5) - tags) - abs((old >= 0.5) - tags), axis=1), np.isfinite(tags).sum(axis=1)
+    more_wrong, cells = (
+        np.nansum(abs((new >= 0.5) - tags) - abs((old >= 0.5) - tags), axis=1),
+        np.isfinite(tags).sum(axis=1),
+    )
     difference = more_wrong.sum() / cells.sum()
     error = stats.sem(more_wrong - difference * cells) / cells.mean()
     assert found.hamming_loss.ci == pytest.approx(stats.t.interval(0.95, ROWS - 1, difference, error))
@@ -163,7 +188,9 @@ class TestModelsInTwoFiles:
             order = rows.sample(frac=1, random_state=len(own)) if "id" in how else rows
             self.write(order, name, id="id", **own, **({"y": "y"} if name == actual_in else {}))
         labels = ("--labels", "truth.csv") if actual_in == "truth.csv" else ()
-        found = cli("compare", "binary", "old.csv", "--candidate-source", "new.csv", *labels, *how, *self.MODELS, "--by", "shop").json
+        found = cli(
+            "compare", "binary", "old.csv", "--candidate-source", "new.csv", *labels, *how, *self.MODELS, "--by", "shop"
+        ).json
         found.pop("join", None)
         expected = se.compare(rows, se.BinaryAccumulator(), baseline="old", candidate="new", actual="y", by="shop")
         assert found == expected.to_dict()

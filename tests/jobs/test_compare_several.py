@@ -78,7 +78,7 @@ def test_a_list_of_one_is_a_single_comparison(rows, kind):
         (se.BinaryAccumulator(), {"candidates": ["b", "shop"]}, "'shop'"),
         (se.BinaryAccumulator(), {"candidate": "b", "lower_is_positive": "c"}, "names 'c'"),
         (se.RegressionAccumulator(), {"candidate": "b", "lower_is_positive": "b"}, "binary models"),
-        (se.MulticlassAccumulator(), {"candidate": "b"}, "--cluster"),
+        (se.MulticlassAccumulator(), {"candidate": "b"}, "not a class"),
         (se.Windowed(se.BinaryAccumulator(), size="1d"), {"candidate": "b"}, "without rows or windows"),
         (se.Sliced(se.BinaryAccumulator(), max_slices=2), {"candidate": "b", "by": "shop"}, "more than 2 slices"),
     ],
@@ -200,7 +200,7 @@ class TestCommand:
         assert pd.read_csv(tmp_path / "out.csv")["mae.difference"].tolist() == pytest.approx(expected.mean().tolist())
         worst = outcome.out.splitlines()[-2].split()
         assert int(worst[0]) == expected.mean().idxmax()
-        low, high = stats.norm.interval(0.95, expected.mean().max(), expected.sem()[int(worst[0])])
+        low, high = stats.ttest_1samp(expected.get_group(int(worst[0])), 0).confidence_interval()
         assert (float(worst[3]), float(worst[5])) == pytest.approx((low, high), abs=1e-4)
 
     def test_one_model_is_a_scorecard(self, cli, rows, tmp_path):

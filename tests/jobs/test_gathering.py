@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import ndcg_score
 
 import streameval as se
-from streameval.jobs import gathering, group_runs
+from streameval.jobs import gathering
 
 COLUMNS = {"prediction": "score", "actual": "grade", "group": "query"}
 WRAPPED = se.Windowed(se.Sliced(se.Clustered(se.RankingAccumulator([1, 5]))), size="1d")
@@ -102,11 +102,18 @@ def test_a_source_may_fill_the_same_arrays_again():
 
 
 @pytest.mark.parametrize("size", [10, 2])
-def test_a_group_that_comes_again_is_refused(size, monkeypatch):
-    monkeypatch.setattr(group_runs, "_REMEMBERED_GROUPS", 2)
+def test_a_group_that_comes_again_is_refused(size):
     rows = pd.DataFrame({"score": 1, "grade": 1, "query": list("abbca")})
     with pytest.raises(se.InputError, match=r"row 5, column 'query': the group 'a' comes again.*--grouped"):
         se.accumulate(cut(rows, size), se.RankingAccumulator(), **COLUMNS, grouped=True)
+
+
+@pytest.mark.parametrize("again", [0, 70_000, 139_999])
+def test_however_many_groups_lie_between(again):
+    rows = pd.DataFrame({"score": 1, "grade": 1, "query": [*range(150_000), again]})
+    assert se.evaluate(cut(rows[:-1], 9_000), se.RankingAccumulator(), **COLUMNS, grouped=True).groups == 150_000
+    with pytest.raises(se.InputError, match=f"row 150,?001, column 'query': the group '{again}' comes again"):
+        se.accumulate(cut(rows, 9_000), se.RankingAccumulator(), **COLUMNS, grouped=True)
 
 
 @pytest.mark.usefixtures("route")
@@ -121,7 +128,10 @@ def test_several_columns_may_name_a_group(grouped):
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize(
     ("last", "words"),
-    [("1,-1,a,1", "line 5, column 'grade': the relevance -1"), ("1,0,a,2", "line [45], column 'query': .*'a' differ")],
+    [
+        ("1,inf,a,1", "line 5, column 'grade': the relevance inf"),
+        ("1,0,a,2", "line [45], column 'query': .*'a' differ"),
+    ],
 )
 def test_an_error_names_the_line_that_the_row_came_from(tmp_path, grouped, last, words):
     (tmp_path / "rows.csv").write_text(f"score,grade,query,weight\n1,0,z,1\n2,1,z,1\n3,1,a,1\n{last}\n")

@@ -276,7 +276,7 @@ def test_a_mean_takes_its_keys_from_the_labels():
 
 def test_dask_users_are_sent_to_their_engine():
     frame = pytest.importorskip("dask.dataframe").from_pandas(two_sides()[0], 2)
-    with pytest.raises(se.InputError, match="join the two in that engine"):
+    with pytest.raises(se.InputError, match="join them in that engine"):
         joined(frame, two_sides()[1])
 
 

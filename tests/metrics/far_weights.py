@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy import stats
 
 Z = NormalDist().inv_cdf(0.975)
 SEEDS = range(4)
@@ -147,13 +148,21 @@ def log_losses(probabilities):
     return exactly(-np.log(np.clip(probabilities, 2.0**-52, 1 - 2.0**-52)))
 
 
+def students(centre, error, repeats):
+    """The interval of a mean, which is undefined if its ends are one float."""
+    low, high = stats.t.interval(0.95, float(repeats.sum() - 1), float(centre), error)
+    return (low, high) if low < high else (math.nan, math.nan)
+
+
 def assert_paired(found, baseline, candidate, repeats):
-    """`found` is the z test of the difference between two models' losses on each row."""
+    """`found` is the t test of the difference between two models' losses on each row."""
     difference = mean(candidate - baseline, repeats)
     error = math.sqrt(variance_of_mean(candidate - baseline, repeats))
     assert (found.baseline, found.candidate) == close([mean(baseline, repeats), mean(candidate, repeats)], 1e-15)
     assert found.difference == close(difference, 1e-14)
     if repeats.sum() > 1.5:
-        assert found.ci == close([difference - Z * error, difference + Z * error], 1e-14)
+        assert found.ci == close(students(difference, error, repeats), 1e-14)
         assert found.z == pytest.approx(difference / error, rel=1e-9)
-        assert found.p_value == pytest.approx(2 * NormalDist().cdf(-abs(difference / error)), abs=1e-9)
+        assert found.p_value == pytest.approx(
+            2 * stats.t.sf(abs(difference / error), float(repeats.sum() - 1)), abs=1e-9
+        )

@@ -24,10 +24,10 @@ def assert_agreement(result, predicted, actual, weights):
     assert result.kappa == close(share(correct / total - chance, 1 - chance), 1e-14)
 
 
-def per_class_and_averaged(result, values, supports):
+def per_class_and_averaged(result, values, supports, averaged=None):
     """Each entry of the result with its expected value. The averages leave out the classes that have none."""
-    defined = [at for at, value in enumerate(values) if not math.isnan(value)]
-    kept = np.array(values, object)[defined]
+    defined = [at for at, value in enumerate(averaged or values) if not math.isnan(value)]
+    kept = np.array(averaged or values, object)[defined]
     macro, weighted = share(kept.sum(), len(kept)), mean(kept, np.array(supports, object)[defined])
     return zip([*result.classes, result.macro, result.weighted], [*values, macro, weighted], strict=True)
 
@@ -46,7 +46,10 @@ def test_from_labels(case, rows, classes):
     assert [entry.support for entry in result.classes] == close(supports)
     assert result.balanced_accuracy == result.macro.recall
     for name in ("precision", "recall", "f1"):
-        for entry, expected in per_class_and_averaged(result, [each.rate(name) for each in counts], supports):
+        values = [each.rate(name) for each in counts]
+        # A class that has rows, but is never predicted, counts as 0.
+        averaged = [0 if math.isnan(value) and rows else value for value, rows in zip(values, supports, strict=True)]
+        for entry, expected in per_class_and_averaged(result, values, supports, averaged):
             assert getattr(entry, name) == close(expected), name
 
 

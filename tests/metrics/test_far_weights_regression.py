@@ -9,7 +9,7 @@ import pytest
 
 import streameval as se
 from tests.metrics import far_weights as reference
-from tests.metrics.far_weights import CASES, Z, close, exactly, mean
+from tests.metrics.far_weights import CASES, close, exactly, mean
 
 N = 30
 LEVELS = [0, 1e-20, 0.1, 0.25, 1 / 3, 0.5, 0.9, 1]
@@ -29,7 +29,7 @@ def test_the_fields(case):
 
     mae, mse, spread = mean(abs(error), weights), mean(error**2, weights), covariance(actual, actual)
     mape = 100 * mean(abs(error / actual), weights)
-    reach = Z * math.sqrt(reference.variance_of_mean(abs(error), weights))
+    mae_error = math.sqrt(reference.variance_of_mean(abs(error), weights))
     expected = {
         "mae": mae,
         "mse": mse,
@@ -50,7 +50,7 @@ def test_the_fields(case):
     }
     assert {name: getattr(result, name) for name in expected} == {name: close(x) for name, x in expected.items()}
     if weights.sum() > 1.5:
-        assert result.mae_ci == close([max(mae - reach, 0), mae + reach], 1e-14)
+        assert result.mae_ci == close(np.maximum(reference.students(mae, mae_error, weights), 0), 1e-14)
 
 
 def assert_quantiles(errors, given, limit, levels):

@@ -47,7 +47,7 @@ def test_every_number(weight, instruction_set):
 def test_intervals():
     result = se.ForecastAccumulator(LEVELS).update(QUANTILES, ACTUAL).compute(confidence=0.9)
     losses = abs(QUANTILES[:, 2] - ACTUAL) / 2
-    assert result.pinball_ci[0.5] == pytest.approx(stats.norm.interval(0.9, losses.mean(), stats.sem(losses)))
+    assert result.pinball_ci[0.5] == pytest.approx(stats.t.interval(0.9, 1499, losses.mean(), stats.sem(losses)))
     covered = QUANTILES[:, 3] >= ACTUAL
     inside = covered & (QUANTILES[:, 1] <= ACTUAL)
     for interval, hits in (result.coverage_ci[0.9], covered), (result.interval_coverage_ci[0.8], inside):
@@ -113,7 +113,10 @@ def test_actuals_of_zero_and_the_largest_values():
     result = se.ForecastAccumulator([0.25, 0.75]).update([[-1e60, 1e60]] * 2, [0, 0]).compute()
     assert (result.pinball[0.25], result.interval_width[0.5]) == (0.25e60, 2e60)
     assert math.isnan(result.weighted_quantile_loss)
-    assert result.notes == ("Every actual is 0, so weighted_quantile_loss is undefined; pinball is not.",)
+    assert result.notes == (
+        "Every actual is 0, so weighted_quantile_loss is undefined; pinball is not.",
+        "pinball_ci is undefined at some level: it needs at least two rows whose losses differ.",
+    )
 
 
 @pytest.mark.parametrize("levels", [[], [0], [1], [10, 90], [0.5, 0.5], ["0.5"], [math.nan], np.arange(1, 300) / 300])

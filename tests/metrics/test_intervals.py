@@ -70,7 +70,7 @@ def test_weights_void_intervals_unless_they_are_repeats(kind, read):
     )
 
 
-def test_the_base_rate_has_wilsons_interval_and_the_bias_a_normal_one():
+def test_the_base_rate_has_wilsons_interval_and_the_bias_students():
     scores, labels = shapes.rows("ordinary", 90)
     binary = se.BinaryAccumulator(higher_is_positive=False).update(scores, labels).compute(confidence=0.9)
     assert binary.base_rate_ci == pytest.approx(stats.binomtest(int(labels.sum()), 90).proportion_ci(0.9, "wilson"))
@@ -78,7 +78,7 @@ def test_the_base_rate_has_wilsons_interval_and_the_bias_a_normal_one():
     prediction, actual = 1e9 + scores, 1e9 + labels
     errors = prediction - actual
     regression = se.RegressionAccumulator().update(prediction, actual).compute(confidence=0.9)
-    assert regression.bias_ci == pytest.approx(stats.norm.interval(0.9, errors.mean(), stats.sem(errors)))
+    assert regression.bias_ci == pytest.approx(stats.t.interval(0.9, 89, errors.mean(), stats.sem(errors)))
 
 
 def test_one_row_gives_no_interval_of_errors():
@@ -91,6 +91,71 @@ def test_one_positive_gives_no_auc_interval():
     result = se.BinaryAccumulator().update([0.1, 0.6, 0.7], [0, 1, 0]).compute()
     assert np.isnan(result.auc_ci).all()
     assert any("auc_ci" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("passes", "trials"), [(20, 20), (0, 20), (13, 15), (1, 1)])
+def test_a_mean_of_zeros_and_ones_has_wilsons_interval(passes, trials):
+    values = np.arange(trials) < passes
+    expected = pytest.approx(tuple(stats.binomtest(passes, trials).proportion_ci(0.95, "wilson")), abs=1e-12)
+    state = se.MeanAccumulator().update(values * 1.0)
+    assert state.compute().mean_ci == se.from_bytes(state.to_bytes()).compute().mean_ci == expected
+    hits = se.RankingAccumulator(1).update([[2, 1]] * trials, np.column_stack([values, ~values]))
+    assert hits.compute().hit_rate_ci[1] == expected
+
+
+def test_other_values_with_the_same_sums_have_students():
+    values = [0.5, 0.5, 0.5, -0.5, 1, 0]
+    state = se.MeanAccumulator().update(values[4:]) + se.MeanAccumulator().update(values[:4])
+    assert state.compute().mean_ci == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+
+
+@pytest.mark.parametrize(("scores", "pairs_right"), [(range(12), 4), (range(12, 0, -1), 0), ([3] * 12, 2)])
+def test_an_auc_whose_placements_all_agree_has_wilsons_interval_on_the_smaller_class(scores, pairs_right):
+    result = se.BinaryAccumulator().update(scores, [0] * 8 + [1] * 4).compute()
+    assert result.auc_ci == pytest.approx(tuple(stats.binomtest(pairs_right, 4).proportion_ci(0.95, "wilson")))
+
+
+ALIKE = {
+    "mean": (se.MeanAccumulator(), [[0.1] * 40]),
+    "binary": (se.BinaryAccumulator(), [[0, 1] * 20] * 2),
+    "regression": (se.RegressionAccumulator(), [[0.3] * 40, [0.1] * 40]),
+    "perfect regression": (se.RegressionAccumulator(), [range(40)] * 2),
+    "errors of one size": (se.RegressionAccumulator(), [[0.1, -0.1] * 20, [0] * 40]),
+    "multiclass": (se.MulticlassAccumulator(classes=2), [np.eye(2)[[0, 1] * 20], [0, 1] * 20]),
+    "multilabel": (se.MultilabelAccumulator(2), [np.eye(2)[[0, 1] * 20]] * 2),
+    "forecast": (se.ForecastAccumulator([0.1, 0.9]), [[[1, 3]] * 40, [2] * 40]),
+    "ranking": (se.RankingAccumulator(2), [[[3, 2, 1]] * 40, [[0, 1, 0]] * 40]),
+}
+
+
+@pytest.mark.parametrize("is_clustered", [False, True])
+@pytest.mark.parametrize("kind", ALIKE)
+def test_rows_that_are_all_alike_give_no_single_point(kind, is_clustered):
+    blank, rows = ALIKE[kind]
+    state = se.Clustered(blank).update(*rows, cluster=range(40)) if is_clustered else blank.copy().update(*rows)
+    result = state.compute()
+    [row] = result.to_table().to_pylist()
+    intervals = np.array([(row[name], row[name.replace("_low", "_high")]) for name in row if "ci_low" in name], float)
+    widths = intervals[:, 1] - intervals[:, 0]
+    assert not (widths < 1e-6).any()
+    assert not np.isnan(widths).any() or "undefined" in str(result.notes)
+
+
+def covered_share(values, truth):
+    """Each row of `values` is a sample."""
+    samples = np.arange(len(values)).repeat(values.shape[1])
+    table = se.Sliced(se.MeanAccumulator()).update(values.ravel(), by=samples).compute().to_table().to_pandas()
+    return ((table.mean_ci_low <= truth) & (truth <= table.mean_ci_high)).mean()
+
+
+@pytest.mark.parametrize("rows", [4, 5, 10, 30])
+def test_a_means_interval_covers_from_four_normal_rows(rows):
+    # Three standard errors of a share of 4,000 samples.
+    assert covered_share(np.random.default_rng(0).normal(3, 2, (4_000, rows)), 3) == pytest.approx(0.95, abs=0.011)
+
+
+def test_and_for_fifteen_trials_at_a_rate_of_nine_in_ten():
+    assert covered_share(1.0 * (np.random.default_rng(0).random((4_000, 15)) < 0.9), 0.9) >= 0.9
 
 
 @pytest.mark.parametrize("confidence", [0, 1, 95, np.nan, "0.9"])

@@ -1,10 +1,10 @@
 """The mean kind against fractions and NumPy."""
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import streameval as se
 from tests.kernel.twin import exact_sum
@@ -29,7 +29,7 @@ def test_frequency_weights_give_the_interval_and_quantiles_of_repeated_rows():
     rng = np.random.default_rng(0)
     values, counts = rng.normal(0, 5, 300), rng.integers(0, 4, 300)
     repeated = np.repeat(values, counts)
-    reach = NormalDist().inv_cdf(0.95) * repeated.std(ddof=1) / math.sqrt(len(repeated))
+    reach = stats.t.ppf(0.95, len(repeated) - 1) * repeated.std(ddof=1) / math.sqrt(len(repeated))
     prototype = se.MeanAccumulator(quantiles=LEVELS, frequency_weights=True)
     for acc in (prototype.empty().update(values, counts), prototype.empty().update(repeated)):
         result = acc.compute(confidence=0.9)

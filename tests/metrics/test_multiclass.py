@@ -126,3 +126,15 @@ def test_refused_rows(classes, prediction, actual, message):
 def test_refused_classes(classes):
     with pytest.raises(se.InputError, match="class"):
         se.MulticlassAccumulator(classes=classes)
+
+
+@pytest.mark.parametrize("classes", [None, list("abcz")])
+@pytest.mark.parametrize("average", ["macro", "weighted"])
+def test_a_class_that_is_never_predicted_counts_as_0_and_an_ignored_one_not_at_all(classes, average):
+    predicted, actual = list("aabzbaa"), list("aabbccz")
+    result = se.MulticlassAccumulator(classes=classes, ignore_labels=["z"]).update(predicted, actual).compute()
+    settings = {"labels": list("abc"), "average": average, "zero_division": 0}
+    expected = metrics.precision_recall_fscore_support(actual[:-1], predicted[:-1], **settings)[:3]
+    found = getattr(result, average)
+    assert (found.precision, found.recall, found.f1) == close(expected)
+    assert found.iou == close(metrics.jaccard_score(actual[:-1], predicted[:-1], **settings))

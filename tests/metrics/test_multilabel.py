@@ -213,3 +213,20 @@ def test_evaluate_refines_a_label_whose_scores_crowd():
     assert high - low > 0.1
     low, high = se.evaluate(pa.table(rows), prototype, **columns).labels["toxic"].auc_bounds
     assert low <= sk.roc_auc_score(actual[:, 0], rows["p0"]) <= high < low + 0.01
+
+
+@pytest.mark.parametrize("silent", [[0], [0, 1, 2]])
+@pytest.mark.parametrize("average", ["macro", "micro", "weighted"])
+def test_a_label_that_is_never_predicted_counts_as_0_in_precision(average, silent):
+    scores, actual = sample(200)
+    scores[:, silent] /= 3
+    expected = sk.precision_score(actual, scores >= 0.5, average=average, zero_division=0)
+    assert getattr(scored(scores, actual), average).precision == pytest.approx(expected)
+
+
+def test_every_joined_label_is_read_and_gets_the_default():
+    rows = {"id": [1, 2, 3, 4], "p": [0.9, 0.1, 0.8, 0.7], "q": [0.1, 0.9, 0.8, 0.6]}
+    actual = {"x": ["1", "0", "?"], "y": ["?", "1", "0"]}
+    blank, columns = se.MultilabelAccumulator(2, ignore_labels=["?"]), {"prediction": ["p", "q"], "actual": ["x", "y"]}
+    joined = se.evaluate(rows, blank, **columns, labels={"id": [1, 2, 3], **actual}, id="id", default_label=0)
+    assert joined.hamming_loss == 3 / 6

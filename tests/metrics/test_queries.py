@@ -86,7 +86,7 @@ def test_intervals_are_those_of_a_mean_over_groups():
     result = se.RankingAccumulator(KS).update(score, relevance, group=group).compute(confidence=0.9)
     values = trec_eval(score, relevance, group)
     for interval, each in (result.ndcg_ci[3], values["ndcg@3"]), (result.mrr_ci, values["mrr"]):
-        assert interval == close(stats.norm.interval(0.9, each.mean(), stats.sem(each)))
+        assert interval == close(stats.t.interval(0.9, len(each) - 1, each.mean(), stats.sem(each)))
 
 
 def test_frequency_weights_repeat_whole_groups():
@@ -108,7 +108,8 @@ def test_matrices_and_columns_in_any_order_give_the_same_bytes():
         columns = {name: values[cells // 7] for name, values in each.items()}
         found = blank.copy().update(score.ravel()[cells], relevance.ravel()[cells], group=cells // 7, **columns)
         assert found.to_bytes() == expected.to_bytes()
-    is_used = ~np.isnan(score + relevance) & ((weight > 0) & ~np.isnat(time))[:, None]
+    is_scored = (weight > 0) & ~np.isnat(time) & ~np.isnan(relevance).all(axis=1)
+    is_used = ~(np.isnan(score) & np.isnan(relevance)) & is_scored[:, None]
     overall = expected.compute().overall.overall
     assert (overall.n, overall.groups) == (is_used.sum(), is_used.any(axis=1).sum())
     assert overall.n + overall.skipped == 7 * (weight != 0).sum()
@@ -133,7 +134,7 @@ def test_the_notes_say_how_groups_of_one_class_count():
     result = se.RankingAccumulator().update([[2, 1], [2, 1]], [[0, 0], [1, 1]]).compute()
     assert (result.map, result.groups_without_relevant, result.groups_without_auc) == (0.5, 1, 2)
     assert math.isnan(result.group_auc)
-    for words in "Nothing is relevant in 1 of 2", "Every row is relevant in 1 of 2", "no group has both":
+    for words in "Nothing is relevant in 1 of 2", "In 1 of 2 groups, the items with both", "no group has both":
         assert words in str(result.notes)
 
 
@@ -157,11 +158,11 @@ def test_a_group_whose_rows_disagree_is_refused(wrap, more, words):
     assert accumulator == accumulator.empty()
 
 
-def test_times_may_differ_inside_a_pane_and_skipped_rows_may_differ_in_anything():
-    times = ["2024-05-01T09:00", "2024-05-01T09:59", "2024-05-01T11:00"]
+def test_times_may_differ_inside_a_pane_and_items_that_lack_a_value_may_differ_in_anything():
+    times = ["2024-05-01T09:00", "2024-05-01T09:59", "2024-05-01T11:00", None]
     hourly = se.Windowed(se.RankingAccumulator())
-    hourly.update([1, 2, None], [1, 0, 0], group=[5, 5, 5], time=times, weight=[1, 1, 2])
-    assert [(w.result.groups, w.result.skipped) for w in hourly.compute().windows] == [(1, 0), (0, 1)]
+    hourly.update([1, 2, None, 3], [1, 0, 1, None], group=[5] * 4, time=times, weight=[1, 1, 2, None])
+    assert [(w.result.groups, w.result.n, w.result.map) for w in hourly.compute().windows] == [(1, 4, close(1 / 6))]
 
 
 @pytest.mark.parametrize(
@@ -171,7 +172,7 @@ def test_times_may_differ_inside_a_pane_and_skipped_rows_may_differ_in_anything(
         ({}, ([[1, 2]], [[0, 1]], [1]), r"prediction has shape \(1, 2\); pass columns"),
         ({}, ([[1, 2]], [[0, 1, 0]], None), r"actual has shape \(1, 3\), but needs that of prediction"),
         ({}, ([1, 2], [0, 1], [1]), "group has 1"),
-        ({}, ([1, 2, 3], [0, 1, -1], [2, 1, 1]), r"actual\[2\]: the relevance -1 .* not relevant 0"),
+        ({}, ([1, 2, 3], [0, 1, 1e70], [2, 1, 1]), r"actual\[2\]: the relevance 1e\+70 .* scale"),
         ({}, ([[None, None], [1, 2]], [[0, 0], [np.inf, 0]], None), r"actual\[1\]: the relevance inf"),
         ({"gain": "exponential"}, ([[1, 2]], [[0, 5000]], None), r"actual\[0\]: .*--gain linear"),
         ({"missing": "error"}, ([[1, 2], [1, 2]], [[0, 1], [0, None]], None), r"actual\[1\]: the value is missing"),

@@ -29,18 +29,19 @@ REFERENCES = {
     "huber@2.5": partial(huber, delta=2.5),
     **{f"tweedie_deviance@{p}": partial(metrics.mean_tweedie_deviance, power=p) for p in (-1.5, 0, 1, 1.5, 2, 3)},
 }
-ALL = [*REFERENCES, "mase", "rmsse"]
+SCALED = {"mase": metrics.mean_absolute_error, "rmsse": metrics.root_mean_squared_error}
 
 
 @pytest.mark.parametrize("weight", [None, WEIGHTS], ids=["plain", "weighted"])
-def test_every_loss(weight):
-    result = se.RegressionAccumulator(extra=ALL).update(PREDICTION, ACTUAL, scale=SCALE, weight=weight).compute()
+@pytest.mark.parametrize("scaled", SCALED)
+def test_every_loss(weight, scaled):
+    names = [*REFERENCES, scaled]
+    result = se.RegressionAccumulator(extra=names).update(PREDICTION, ACTUAL, scale=SCALE, weight=weight).compute()
     expected = {name: loss(ACTUAL, PREDICTION, sample_weight=weight) for name, loss in REFERENCES.items()}
-    expected["mase"] = metrics.mean_absolute_error(ACTUAL / SCALE, PREDICTION / SCALE, sample_weight=weight)
-    expected["rmsse"] = metrics.root_mean_squared_error(ACTUAL / SCALE, PREDICTION / SCALE, sample_weight=weight)
+    expected[scaled] = SCALED[scaled](ACTUAL / SCALE, PREDICTION / SCALE, sample_weight=weight)
     assert result.extra == pytest.approx(expected, rel=1e-13)
     assert result.to_dict(flat=True).items() >= result.extra.items()
-    assert result.to_table().select(ALL).to_pylist() == [result.extra]
+    assert result.to_table().select(names).to_pylist() == [result.extra]
 
 
 def test_the_other_fields_are_those_of_a_plain_regression():
@@ -52,11 +53,14 @@ def test_the_other_fields_are_those_of_a_plain_regression():
     assert b"extra" not in se.RegressionAccumulator(extra=[]).to_bytes()
 
 
-def test_every_instruction_set_gives_the_same_bytes(use_instruction_set):
+@pytest.mark.parametrize("scaled", SCALED)
+def test_every_instruction_set_gives_the_same_bytes(use_instruction_set, scaled):
     states = set()
     for name in kernel.instruction_sets():
         use_instruction_set(name)
-        states.add(se.RegressionAccumulator(extra=ALL).update(PREDICTION, ACTUAL, scale=SCALE).to_bytes())
+        states.add(
+            se.RegressionAccumulator(extra=[*REFERENCES, scaled]).update(PREDICTION, ACTUAL, scale=SCALE).to_bytes()
+        )
     assert len(states) == 1
 
 

@@ -86,11 +86,14 @@ def test_each_scope_of_a_rule(rig):
     assert keys == [[None, "a", "b"], [None], [None], ["a", "b"], ["b"], []]
 
 
-def test_a_window_that_mostly_lacks_predictions_resolves_nothing(rig):
-    unscored = [{**record, "score": None} for record in pairs(1, True, 2)]
-    append(rig.log, *pairs(0, False), *pairs(1, True), *unscored, *pairs(2, True))
-    rig.run(**RULE)
-    assert said(rig) == [("firing", 0), ("resolved", 2)]
+@pytest.mark.parametrize(
+    ("scored_pairs", "more", "hour"), [(98, [], 2), (99, [], 1), (98, ["skipped_share > 0.05"], 1)]
+)
+def test_a_window_that_lacks_over_one_percent_of_its_predictions_resolves_nothing(rig, scored_pairs, more, hour):
+    unscored = [{**record, "score": None} for record in pairs(1, True)]
+    append(rig.log, *pairs(0, False), *pairs(1, True, scored_pairs), *unscored, *pairs(2, True))
+    rig.run(alerts=[*RULE["alerts"], *more])
+    assert said(rig) == [("firing", 0), ("resolved", hour)]
 
 
 def test_a_restart_remembers_which_rows_lacked_a_prediction(rig):

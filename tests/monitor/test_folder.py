@@ -11,6 +11,7 @@ import pytest
 
 import streameval as se
 from streameval.checkpoint import read_folder
+from streameval.core.layout import VERSION
 from tests.fixtures import write_monitor
 from tests.monitor.rig import HOUR, Rig, append, batch, counts, events, hourly
 from tests.monitor.test_migration import make_schema_1
@@ -50,7 +51,7 @@ def test_a_committed_folder_goes_on(tmp_path, name):
     assert counts(result) == {"predictions": 4, "labels": 4, "matched": 4, "conflicts": 1, "rejected": 1}
     assert (result.overall.overall.auc, result.windows[0].coverage) == (1 / 4, 1)
     assert (rig.alerts, len(rig.journal("alerts"))) == ([], 2)
-    assert formats(rig) == [('["x"]', 2)]
+    assert formats(rig) == [('["x"]', VERSION)]
 
 
 def test_a_folder_may_mix_formats(tmp_path):
@@ -58,7 +59,7 @@ def test_a_folder_may_mix_formats(tmp_path):
     rig.predict([record])
     rig.label([record])
     rig.run(**write_monitor.SETTINGS)
-    assert formats(rig) == [('["\\u00e9"]', 2), ('["x"]', 1)]
+    assert formats(rig) == [('["\\u00e9"]', VERSION), ('["x"]', 1)]
     assert read_folder(rig.state) == batch([*MATCHED, MATCHED[0] | record], BY_SHOP, "shop")
 
 

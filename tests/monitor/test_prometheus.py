@@ -63,11 +63,11 @@ def test_in_a_services_own_registry(rig):
     [
         (se.BinaryAccumulator(thresholds=[0.1, 0.5]), "score", 'streameval_auc{window="complete"} 0.25'),
         (se.RegressionAccumulator(), "score", 'streameval_mape_ratio{window="latest"} 0.5'),
-        (se.MulticlassAccumulator(), "label", 'streameval_accuracy{window="complete"} 1.0'),
+        (se.MulticlassAccumulator(), "guess", 'streameval_accuracy{window="complete"} 1.0'),
     ],
 )
 def test_promtool_accepts_the_metrics(rig, prototype, prediction, sample):
-    append(rig.log, *RECORDS)
+    append(rig.log, *({**record, "guess": record["label"]} for record in RECORDS))
     with rig.monitor(hourly(se.Sliced(prototype)), by="Shop-Id", prediction=prediction, alerts=["n > 0"]) as monitor:
         monitor.run(once=True)
         page = client.generate_latest(registry_of(monitor)).decode()

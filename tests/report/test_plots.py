@@ -120,7 +120,7 @@ def test_slices_of_a_mean_come_weakest_first(higher_is_better):
 def test_a_mean_over_time_has_its_intervals():
     ax = drawn(result("windowed slices of a mean"), "time")
     days = [PROFIT[day == HOURS // 24] for day in np.unique(HOURS // 24)]
-    expected = [stats.norm.interval(0.95, day.mean(), stats.sem(day)) for day in days]
+    expected = [stats.t.interval(0.95, len(day) - 1, day.mean(), stats.sem(day)) for day in days]
     np.testing.assert_allclose([segment[:, 1] for segment in ax.collections[0].get_segments()], expected)
 
 

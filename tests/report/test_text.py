@@ -18,10 +18,10 @@ def cells(text):
 
 
 def test_a_mean_prints_its_fields():
-    # The mean is 5 and the squares about it add up to 32, so the interval reaches 1.96 * sqrt(32 / 7 / 8) = 1.4816.
+    # The mean is 5 and the squares about it add up to 32, so the interval reaches 2.3646 * sqrt(32 / 7 / 8) = 1.7875.
     outcome = se.MeanAccumulator(quantiles=[0.5]).update([2, 4, 4, 4, 5, 5, 7, 9, None]).compute()
     assert cells(str(outcome).partition("\n\n")[0]) == [
-        ["Mean", "5", "95% CI 3.5184 to 6.4816"],
+        ["Mean", "5", "95% CI 3.2125 to 6.7875"],
         ["Sum", "40"],
         ["Standard deviation", "2"],
         ["Quantile 0.5", "4", "exact"],
@@ -46,12 +46,14 @@ def test_the_group_auc_follows_the_auc():
     assert [row[:2] for row in cells(str(outcome))[:2]] == [["AUC", "0.5000"], ["Group AUC", "0.5000"]]
 
 
-@pytest.mark.parametrize(("higher_is_better", "order"), [(True, "bcad"), (False, "acbd")])
-def test_the_weakest_mean_follows_its_direction_and_an_undefined_one_comes_last(higher_is_better, order):
-    outcome = se.Sliced(se.MeanAccumulator(higher_is_better)).update([3, -7, 1, None], by=list("abcd")).compute()
-    header, *rows, _ = cells(str(outcome).partition("Slices, weakest first by mean\n")[2].partition("\n\n")[0])
-    assert header == ["key", "n", "mean", "95% CI", "std", "sum"]
-    assert [(row[0], row[2]) for row in rows] == [
+@pytest.mark.parametrize(("higher_is_better", "order"), [(True, "dbca"), (False, "dacb")])
+def test_the_weakest_mean_follows_its_direction_after_any_slice_with_no_value(higher_is_better, order):
+    outcome = (
+        se.Sliced(se.MeanAccumulator(higher_is_better)).update([3, -7, 1, None] * 30, by=list("abcd") * 30).compute()
+    )
+    header, *rows = cells(str(outcome).partition("Slices, weakest first by mean\n")[2].partition("\n\n")[0])
+    assert header == ["key", "n", "skipped", "mean", "95% CI", "std", "sum"]
+    assert [(row[0], row[3]) for row in rows] == [
         (key, {"a": "3", "b": "-7", "c": "1", "d": "n/a"}[key]) for key in order
     ]
 

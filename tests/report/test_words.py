@@ -120,7 +120,7 @@ def test_scores_that_are_not_probabilities_get_no_empty_tile_and_no_default_thre
 
 
 def test_a_tiny_p_value_is_not_printed_as_zero():
-    rows = {"old": np.arange(100.0) % 2 + 9, "new": np.ones(100), "y": np.zeros(100)}
+    rows = {"old": np.arange(1000.0) % 2 + 9, "new": np.ones(1000), "y": np.zeros(1000)}
     outcome = se.compare(pa.table(rows), se.RegressionAccumulator(), baseline="old", candidate="new", actual="y")
     assert outcome.mae.p_value == 0
     assert re.search(r"^mae .* <0\.0001 ", str(outcome), re.MULTILINE)

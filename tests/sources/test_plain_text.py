@@ -155,3 +155,14 @@ def test_rows_inside_stray_quotes_get_a_warning(write):
 )
 def test_a_spaced_header_names_the_flag(write, header):
     refusal(write(f"{header}\n0.5 1\n"), "--delimiter whitespace")
+
+
+@pytest.mark.parametrize("comment", ["# two words", "#note", "# 1", "#no numbers"])
+def test_a_comment_among_spaced_columns_is_passed_over(write, comment):
+    text = f"{comment}\n0.25 0\n0.5 1\n{comment}\n1.75 1\n-2 0\n"
+    assert read(write(text), [FIRST, SECOND], header=False, **SPACED) == ROWS
+
+
+def test_a_row_that_starts_with_a_hash_is_still_a_row(write):
+    assert read(write("tag p\n#cats 0.5\n# 0.25\n"), [Need("p", Cell.NUMBER)], **SPACED) == [(0.5,), (0.25,)]
+    refusal(write("tag p y\n#cats 0.5 1\n#dogs 0.25\n"), "line 3", prediction="p", actual="y", **SPACED)

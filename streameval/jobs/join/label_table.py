@@ -23,9 +23,11 @@ class LabelTable:
 
     def __init__(self, connection: Any, source: Source, ids: list[Need], needs: list[Need], default: object) -> None:
         self._connection = connection
-        self._actual = next((need for need in needs if need.side is Side.LABELS), None)
-        self._codes = {need: LabelCodes(need) for need in needs if need.side is Side.LABELS and need.kind is Cell.LABEL}
-        self._default = None if default is None else self._carried_default(default)
+        self._actuals = [need for need in needs if need.side is Side.LABELS]
+        self._codes = {need: LabelCodes(need) for need in self._actuals if need.kind is Cell.LABEL}
+        if default is not None and not self._actuals:
+            raise InputError("default_label (--default-label) needs a kind of metric that has an actual")
+        self._defaults = {} if default is None else {need: self._carried(default, need) for need in self._actuals}
         self.staged = Staged("labels", source, ids, needs, self._codes)
         self.name = "labels_with_ids"
         self.key_names = [f"key_{at}" for at in range(len(ids))]
@@ -52,17 +54,13 @@ class LabelTable:
 
     def columns(self, rows: pa.RecordBatch, forms: Sequence[int]) -> dict[Need, Array]:
         columns = self.staged.columns(rows, forms)
-        if self._actual is None:
-            return columns
-        actual = columns[self._actual]
-        if self._default is not None and rows.column("label_origin").null_count:
-            values = unwrap(actual, self._actual.name)
+        if self._defaults and rows.column("label_origin").null_count:
             is_unlabelled = np.ma.getmaskarray(unwrap(rows.column("label_origin"), "the labels"))
-            actual = np.ma.MaskedArray(values, copy=True)
-            actual[is_unlabelled] = self._default
-        if codes := self._codes.get(self._actual):
-            actual = codes.decoded(actual)
-        return columns | {self._actual: actual}
+            for need, default in self._defaults.items():
+                actual: Any = np.ma.MaskedArray(unwrap(columns[need], need.name), copy=True)
+                actual[is_unlabelled] = default
+                columns[need] = actual
+        return columns | {need: codes.decoded(columns[need]) for need, codes in self._codes.items()}
 
     def example(self, side: Staged) -> str:
         """For an error: one id of a side, as text."""
@@ -71,12 +69,10 @@ class LabelTable:
         found = self._row(f"SELECT {', '.join(keys)} FROM {side.table} WHERE {has_id} ORDER BY rowid LIMIT 1")
         return "no id at all" if found is None else _named(side.ids, found)
 
-    def _carried_default(self, default: object) -> float:
-        if self._actual is None:
-            raise InputError("default_label (--default-label) needs a kind of metric that has an actual")
-        label = label_setting(default, "default_label", self._actual.words)
-        if self._actual in self._codes:
-            return self._codes[self._actual].code_of(label)
+    def _carried(self, default: object, actual: Need) -> float:
+        label = label_setting(default, "default_label", actual.words)
+        if actual in self._codes:
+            return self._codes[actual].code_of(label)
         if isinstance(label, str):
             raise InputError(f"default_label (--default-label) must be a number here, not {quoted(default)}")
         return float(label)
@@ -110,7 +106,7 @@ class LabelTable:
         raise AssertionError("a conflict has two values")
 
     def _shown(self, need: Need, value: Any) -> str:
-        if need is not self._actual:
+        if need not in self._actuals:
             return "one "
         return quoted(self._codes[need].labels[value] if need in self._codes else value) + " "
 

@@ -21,7 +21,7 @@ class JoinOptions:
 
     def __post_init__(self) -> None:
         has_default, says_how = self.default_label is not None, bool(self.ids or self.by_position)
-        if (says_how and not self.is_join) or ((self.label_ids or has_default) and not self.has_labels):
+        if (says_how and not self.is_join) or ((_names(self.label_id) or has_default) and not self.has_labels):
             raise InputError(
                 "id, label_id, by_position and default_label (--id, --label-id, --by-position, --default-label) "
                 "are about a join, so they need labels (--labels)"
