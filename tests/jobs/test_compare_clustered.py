@@ -108,10 +108,9 @@ def test_each_kind_in_one_pass_with_sampling_weights(rows, case):
     result = se.compare(iter([rows]), prototype, **columns, weight="w", cluster="user")
     for name, metric in references.items():
         assert_jackknife(result.differences[name], rows, metric)
-    # Where the models do not differ, as in the share of rows whose class is among the top three of three, z is 0.
-    assert all(
-        np.isfinite(it.ci).all() or it.z == 0 for it in result.differences.values() if np.isfinite(it.difference)
-    )
+    # Two models cannot differ in the base rate, or in the share of rows whose class is among the top three of three.
+    tested = [it for name, it in result.differences.items() if name not in ("base_rate", "top_k_accuracy@3")]
+    assert all(np.isfinite(entry.ci).all() for entry in tested if np.isfinite(entry.difference))
     assert pickle.loads(pickle.dumps(result)) == result
 
 

@@ -137,7 +137,7 @@ def test_rows_that_are_all_alike_give_no_single_point(kind, is_clustered):
     [row] = result.to_table().to_pylist()
     intervals = np.array([(row[name], row[name.replace("_low", "_high")]) for name in row if "ci_low" in name], float)
     widths = intervals[:, 1] - intervals[:, 0]
-    assert not (widths < 1e-6).any()
+    assert not (widths <= 1e-6 * abs(intervals[:, 1])).any()
     assert not np.isnan(widths).any() or "undefined" in str(result.notes)
 
 
