@@ -52,4 +52,4 @@ class Moments:
         if not np.any(is_within_0_and_1):
             return students
         is_binary = is_within_0_and_1 & ((self.total - self.squares).signs() == 0)
-        return either(is_binary, wilson(self.mean.clip(0, 1), count, z), students)
+        return either(is_binary, wilson(self.mean.clip(0, 1), count.clip(1), z), students)

@@ -7,6 +7,7 @@ import numpy as np
 
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arrays import column
+from streameval.core.kind import Kind
 from streameval.grouping.keys import by_name
 from streameval.jobs.group_runs import GroupRuns, joined, keys_of, plain, taken
 from streameval.sources.chunks import Cell, Chunk, Need
@@ -20,7 +21,6 @@ class Batches:
     """Each batch is the arguments of ``update``, by name."""
 
     def __init__(self, accumulator: Accumulator[Any]) -> None:
-        self.kind = cells_of(accumulator).kind
         # The rows, but for those that `_runs` holds back.
         self._ended = accumulator
         self._runs = GroupRuns(_REMEDY)
@@ -28,6 +28,10 @@ class Batches:
         self._arguments: dict[Need, tuple[str, Any]] = {}
         # Its arguments that are no columns, such as `time_unit`.
         self._options: dict[str, Any] = {}
+
+    @property
+    def kind(self) -> Kind[Any]:
+        return cells_of(self._ended).kind
 
     def add(self, batch: Mapping[str, Any]) -> None:
         if batch.get("group") is None:

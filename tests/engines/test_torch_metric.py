@@ -151,7 +151,7 @@ def test_a_ranking_takes_matrices_or_keys_for_its_rows():
     metric = Metric(se.RankingAccumulator(k=[3]), "ndcg@3")
     assert metric(scores, relevance).item() == expected
     assert metric(scores, relevance, group=keys).item() == expected
-    assert metric(scores.flatten(), relevance.flatten(), group=keys.flatten()).item() == expected
+    assert metric(scores.flatten(), relevance.flatten(), group=keys.flatten() + 6).item() == expected
     weight = torch.rand(6)
     weighted = sk.ndcg_score(relevance, scores, k=3, sample_weight=weight)
     assert metric(scores, relevance, weight=weight).item() == pytest.approx(weighted)

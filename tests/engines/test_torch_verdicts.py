@@ -15,6 +15,8 @@ pytest.importorskip("torchmetrics")
 
 from streameval.torch import Metric, for_trainer  # noqa: E402
 
+pytestmark = pytest.mark.engines
+
 LABELS = torch.arange(1000) % 2
 
 

@@ -82,7 +82,7 @@ def test_every_evaluating_command_writes_one(cli, examples, tmp_path):
         (["merge", state], "From &lt;i&gt;&amp;.state"),
         (["regression", examples / "diabetes.csv", "--prediction", "predicted", "--actual", "baseline"], "MAPE"),
         (["multiclass", examples / "wine.csv", "--prediction", "predicted", "--actual", "cultivar"], "Macro F1"),
-        (["compare", "binary", cancer, *models], "Two classifiers compared"),
+        (["compare", "binary", cancer, *models], "two models compared"),
     ]:
         assert cli(*command, "--html", page).code == 0
         text = page.read_text(encoding="utf-8")
