@@ -43,6 +43,8 @@ class Doubts:
     rules: Sequence[Rule] = ()
     # The rules are alerts, which are judged in each window, and are true of what is wrong.
     are_alerts: bool = False
+    # The fewest rows of a part that is judged.
+    min_rows: int = 1
 
     def about(self, verdicts: Verdicts) -> list[Doubt]:
         rule = verdicts.rule
@@ -59,19 +61,22 @@ class Doubts:
         outputs = self._about_kind.outputs
         if parts is not None and not outputs and not parts.readout.unscored.any():
             return
-        names = {"n": Measure, "skipped": Measure, "skipped_share": Measure, "unscored": InternalMeasure}
+        names = dict.fromkeys(["n", "skipped", "skipped_share"], Measure)
+        names |= dict.fromkeys(["unscored", "blank"], InternalMeasure)
         places = outputs or [None]
         values = iter(self._read(parts, [measure(name, at) for at in places for name, measure in names.items()]))
         for at in places:
             yield self._lacking(parts, at, {name: next(values) for name in names})
 
-    def _about_parts(self, rule: Rule, parts: Parts[Any] | None) -> Iterator[Doubt]:
-        yield from self.missing_predictions(parts)
-        if misleads_if := self._about_kind.field(rule.measure.name).misleads_if:
-            flag, reason = misleads_if
-            yield Doubt(self._read(parts, [InternalMeasure(flag, rule.measure.at)])[0] > 0, lambda _: reason)
+    def misleading(self, measure: Measure, parts: Parts[Any] | None = None) -> Iterator[Doubt]:
+        """Where this one number would flatter the model, in these parts or in the whole result."""
+        if reason := self._about_kind.field(measure.name).misleads_if:
+            yield Doubt(self._read(parts, [InternalMeasure("is_misleading", measure.at)])[0] > 0, lambda _: reason)
 
-    def _about_slices(self, verdicts: Verdicts) -> Iterator[Doubt]:
+    def _about_parts(self, rule: Rule, parts: Parts[Any] | None) -> list[Doubt]:
+        return [*self.missing_predictions(parts), *self.misleading(rule.measure, parts)]
+
+    def _about_slices(self, verdicts: Verdicts) -> list[Doubt]:
         """A gap, a ratio or an average is in doubt if one of the slices that it is of is."""
         disparities = verdicts.disparities
         assert disparities is not None
@@ -85,7 +90,17 @@ class Doubts:
 
             return Doubt(firsts >= 0, reason)
 
-        return map(of_groups, self._about_parts(verdicts.rule, disparities.slices))
+        doubts = self._about_parts(verdicts.rule, disparities.slices)
+        doubts += self._undefined_by_the_model(verdicts.rule.measure, disparities.slices)
+        return list(map(of_groups, doubts))
+
+    def _undefined_by_the_model(self, measure: Measure, slices: Parts[Any]) -> Iterator[Doubt]:
+        """A slice whose metric is undefined is otherwise left out, which here would hide the model's failure."""
+        field = self._about_kind.field(measure.name)
+        if field.defined_with and "." not in measure.name:
+            own, other = self._read(slices, [Measure(name, measure.at) for name in (field.name, field.defined_with)])
+            reason = f"{field.name} is undefined because of what the model predicts there"
+            yield Doubt(np.isnan(own) & ~np.isnan(other), lambda _: reason)
 
     def _about_all_rows(self, verdicts: Verdicts) -> Iterator[Doubt]:
         if self.are_alerts:
@@ -94,29 +109,45 @@ class Doubts:
         measure = verdicts.rule.measure
         if whole.lacks_threshold and whole.about.needs_threshold(measure.name, measure.at):
             yield Doubt(everywhere, lambda _: NO_THRESHOLD)
-        # Rows without a time are in no window or slice, and could be from any.
+        # Rows without a time are in no window or slice, and could be all the rows of one.
         untimed = self._survey.cells.header.untimed_unscored if self._survey else 0
-        if verdicts.parts is not None and untimed > NOTABLE_SHARE * (whole.n + whole.skipped):
-            reasons = [doubt.reason(0) for doubt in self.missing_predictions() if doubt.holds[0]]
-            yield Doubt(everywhere & bool(reasons), lambda _: f"counting those without a time, {reasons[0]}")
+        if verdicts.parts is not None and untimed >= max(self.min_rows, 1):
+            values = {name: np.array([getattr(whole, name)]) for name in ("skipped", "skipped_share")}
+            fault = f"rows that lack both a {whole.about.scored_input} and a time, {untimed:,} in all, are in no window"
+            reason = self._with_remedy(fault, None, None, whole.skipped_share)
+            yield Doubt(everywhere & ~self._is_allowed(None, None, values), lambda _: reason)
 
     def _lacking(self, parts: Parts[Any] | None, output: str | None, values: dict[str, Floats]) -> Doubt:
-        rows, unscored = values["n"] + values["skipped"], values["unscored"]
-        holds = unscored > NOTABLE_SHARE * rows
-        for rule in self.rules:
-            if rule.is_about_skipping and rule.measure.at in (None, output):
-                holds &= ~(self._covers(rule, parts) & (rule.compare(values[rule.measure.name]) != self.are_alerts))
+        """The share is taken of all rows, and again of the labelled ones, so that the others cannot dilute it."""
+        unscored, rows = values["unscored"], values["n"] + values["skipped"]
+        labelled_unscored = unscored - values["blank"]
+        labelled = values["n"] + labelled_unscored
+        of_all, of_labelled = unscored > NOTABLE_SHARE * rows, labelled_unscored > NOTABLE_SHARE * labelled
 
         def reason(at: int) -> str:
+            some, total, noun = (
+                (unscored, rows, "rows") if of_all[at] else (labelled_unscored, labelled, "labelled rows")
+            )
             of_output = "" if output is None else f" for {output!r}"
-            fault = f"{unscored[at]:,.0f} of {rows[at]:,.0f} rows lack a {self._about_kind.scored_input}{of_output}"
+            fault = f"{some[at]:,.0f} of {total[at]:,.0f} {noun} lack a {self._about_kind.scored_input}{of_output}"
             if not self.rules or not values["n"][at]:
                 return fault
-            name = Measure(f"{self._scope_of(parts)}skipped_share", output)
-            allowance = f"{name} <= {math.ceil(100 * values['skipped_share'][at]) / 100:g}"
-            return f"{fault}; if that is expected, say how many may be skipped, as in --require {allowance!r}"
+            return self._with_remedy(fault, parts, output, values["skipped_share"][at])
 
-        return Doubt(holds, reason)
+        return Doubt((of_all | of_labelled) & ~self._is_allowed(parts, output, values), reason)
+
+    def _is_allowed(self, parts: Parts[Any] | None, output: str | None, values: dict[str, Floats]) -> Mask:
+        """Where a rule on the skipped rows covers the part, and finds nothing wrong with it."""
+        is_allowed = np.zeros(len(values["skipped"]), np.bool_)
+        for rule in self.rules:
+            if rule.is_about_skipping and rule.measure.at in (None, output):
+                is_allowed |= self._covers(rule, parts) & (rule.compare(values[rule.measure.name]) != self.are_alerts)
+        return is_allowed
+
+    def _with_remedy(self, fault: str, parts: Parts[Any] | None, output: str | None, skipped_share: float) -> str:
+        name = Measure(f"{self._scope_of(parts)}skipped_share", output)
+        allowance = f"{name} <= {math.ceil(100 * skipped_share) / 100:g}"
+        return f"{fault}; if that is expected, say how many may be skipped, as in --require {allowance!r}"
 
     def _covers(self, rule: Rule, parts: Parts[Any] | None) -> Mask | bool:
         """A rule covers the parts that it is judged on. Without a key, it also covers what those add up to."""

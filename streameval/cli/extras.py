@@ -31,8 +31,8 @@ class Extras:
     """Those of a kind that has none."""
 
     @property
-    def seeks_threshold(self) -> bool:
-        return False
+    def threshold_goals(self) -> list[str]:
+        return []
 
     def validate(self, empty: "Result") -> None:
         """Raises InputError, before any row is read, if the flags do not suit results like this one."""
@@ -59,8 +59,8 @@ class BinaryQuestions(Extras):
     gains: Annotated[bool, Option("--gains", help="Show lift and cumulative recall by tenths.")] = False
 
     @property
-    def seeks_threshold(self) -> bool:
-        return bool(self.threshold_for)
+    def threshold_goals(self) -> list[str]:
+        return self.threshold_for or []
 
     def validate(self, empty: "Result") -> None:
         from streameval.grouping.windowed_result import whole_of

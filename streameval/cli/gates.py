@@ -90,8 +90,8 @@ def outcome_table(outcomes: Sequence[Outcome], about: About) -> Table:
 
 
 class Gates:
-    def __init__(self, options: Output, empty: Result, evidence: Evidence, seeks_threshold: bool) -> None:
-        """`empty` is a result of the right kind, on which the rules' names are checked."""
+    def __init__(self, options: Output, empty: Result, evidence: Evidence, goals: Sequence[str]) -> None:
+        """`empty` is a result of the right kind, to check the rules' names on. `goals` come from --threshold-for."""
         self._evidence = evidence
         self._about: About = whole_of(empty).about
         with usage():
@@ -101,8 +101,8 @@ class Gates:
                     _validate_join_rule(rule, evidence)
                     continue
                 rule.validate(empty, evidence.key_columns)
-                if seeks_threshold:
-                    _require_named_threshold(rule, self._about)
+                if goals:
+                    _require_named_threshold(rule, self._about, goals[0])
 
     def answers(self, result: Result, min_rows: int) -> list[Answer]:
         """The gaps, ratios and averages that the rules name, over all time, since the result does not show them."""
@@ -119,7 +119,7 @@ class Gates:
     ) -> list[Outcome]:
         outcomes = []
         for whose, judged in _judged(result):
-            doubts, place_of = Doubts(judged, self._rules), partial(_place_of, judged, is_page)
+            doubts, place_of = Doubts(judged, self._rules, min_rows=min_rows), partial(_place_of, judged, is_page)
             for rule in self._rules:
                 if rule.measure.name.startswith(_JOIN):
                     verdicts, found = rule.on_count(join_counts[rule.measure.name.removeprefix(_JOIN)]), []
@@ -177,19 +177,19 @@ class Gates:
 def _validate_join_rule(rule: Rule, evidence: Evidence) -> None:
     names = [_JOIN + field.name for field in fields(JoinCounts)]
     if not evidence.has_labels_joined:
-        raise InputError(f"{quoted(rule.text)} is about a join, but there is no --labels; a state keeps no such counts")
+        raise InputError(
+            f"{quoted(rule.text)} is about a join with --labels, and this run has none; a state keeps no such counts"
+        )
     if rule.subject.removeprefix("overall.") not in names:
         raise InputError(f"a join's counts are {', '.join(names)}; they take no slice, window or @")
     rule.require_unit(Unit.TOTAL)
 
 
-def _require_named_threshold(rule: Rule, about: About) -> None:
+def _require_named_threshold(rule: Rule, about: About, goal: str) -> None:
     """Beside --threshold-for, a rate without an @ seems to be at the threshold that is found."""
     if about.has_default_threshold and about.needs_threshold(rule.measure.name, rule.measure.at):
         name = rule.measure.name
-        raise InputError(
-            f"with --threshold-for, say at which threshold {name} is meant: {name}@recall=0.8, or {name}@0.5"
-        )
+        raise InputError(f"with --threshold-for, say at which threshold {name} is meant: {name}@{goal}, or {name}@0.5")
 
 
 def _judged(result: Result) -> list[tuple[str, Result]]:

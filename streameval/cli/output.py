@@ -98,7 +98,7 @@ class Delivery:
             empty = results(accumulator.empty(), confidence=output.confidence)
             self._view = _view_of(output, empty)
             extras.validate(empty)
-        self._gates = Gates(output, empty, evidence, extras.seeks_threshold)
+        self._gates = Gates(output, empty, evidence, extras.threshold_goals)
 
     def show_sizes(self, by_size: Survey) -> None:
         self._view = self._view._replace(by_size=by_size)

@@ -52,8 +52,10 @@ class Field:
     rests_on: tuple[str, ...] = ()
     # It is counted at a threshold, which is the result's own unless its name gives another.
     is_at_threshold: bool = False
-    # The result's internal flag that says where this number would mislead a rule, and the reason in words.
-    misleads_if: tuple[str, str] | None = None
+    # In words, when this number would mislead a rule. A result's `is_misleading` says whether that is the case.
+    misleads_if: str = ""
+    # Where that other number is defined and this one is not, the model is to blame: it always predicted the same.
+    defined_with: str = ""
     # What a page calls it, and one line for a reader who does not know it. {at} stands for what follows the @.
     label: str = ""
     meaning: str = ""

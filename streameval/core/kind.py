@@ -208,8 +208,10 @@ def completed(
         "confidence": confidence,
         "notes": notes_of_rows(about, summaries, notes),
         "unscored": unscored,
+        "blank": summaries.blank,
         "weighted_rows": summaries.weighted,
         "are_probabilities": True,
+        "is_misleading": False,
         "about": about,
     }
     return record(**(shared | fields))

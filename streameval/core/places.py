@@ -76,9 +76,9 @@ def timed(selection: Selection, times: Times, timeline: Timeline) -> Places:
     has_no_time = times.missing | times.invalid
     if selection.fates is None or not has_no_time.any():
         return Places(selection.fates, panes, newest=newest)
-    _, skipped, unscored, *_ = np.bincount(selection.fates[has_no_time], minlength=len(kernel.Fate)).tolist()
+    _, skipped, unscored, blank, *_ = np.bincount(selection.fates[has_no_time], minlength=len(kernel.Fate)).tolist()
     fates = np.where(has_no_time, np.uint8(kernel.Fate.MASKED), selection.fates)
-    return Places(fates, panes, newest=newest, untimed=skipped + unscored, untimed_unscored=unscored)
+    return Places(fates, panes, newest=newest, untimed=skipped + unscored + blank, untimed_unscored=unscored + blank)
 
 
 def _newest(seconds: Integers, selection: Selection) -> int:

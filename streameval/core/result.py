@@ -91,10 +91,14 @@ class Metrics(Result):
     notes: tuple[str, ...] = field()
     # The skipped rows that lack a prediction.
     unscored: int = field(repr=False)
+    # Those of them that lack another value too, such as their label.
+    blank: int = field(repr=False)
     # Some weight was not 1.
     weighted_rows: bool = field(repr=False)
     # False if some score lay outside [0, 1] and was no logit, in a kind that has thresholds.
     are_probabilities: bool = field(repr=False)
+    # The numbers whose fields have `misleads_if` would flatter the model here.
+    is_misleading: bool = field(repr=False)
     about: About = field(repr=False)
 
     @property

@@ -46,7 +46,7 @@ class Selection:
         self.used: Mask = counted & ~lacking
         self._rows: Integers | None = None
         # Each row's `kernel.Fate`, or None if every row is used.
-        self.fates = None if self.used.all() else _fates(missing, live, counted, self.used)
+        self.fates = None if self.used.all() else _fates(missing, live, counted)
 
         self.weights = None if weights is None else self.keep(weights)
         if (kept := self.weights) is not None:
@@ -102,10 +102,13 @@ class Selection:
         return values
 
 
-def _fates(missing: Mapping[str, Mask], live: Mask, counted: Mask, used: Mask) -> NDArray[np.uint8]:
-    unscored = reduce(np.logical_or, (mask for name, mask in missing.items() if name not in NOT_FROM_THE_MODEL))
-    # USED is 0, SKIPPED 1, UNSCORED 2 and MASKED 3, so they can be added up without a branch.
-    fates: NDArray[np.uint8] = (~used).view(np.uint8) + (unscored & counted) + np.uint8(2) * ~live
+def _fates(missing: Mapping[str, Mask], live: Mask, counted: Mask) -> NDArray[np.uint8]:
+    """BLANK has the bits of both SKIPPED and UNSCORED, so a row's reasons can be joined without a branch."""
+    fates = np.zeros(len(live), np.uint8)
+    for name, mask in missing.items():
+        fates |= np.uint8(kernel.Fate.SKIPPED if name in NOT_FROM_THE_MODEL else kernel.Fate.UNSCORED) * mask
+    fates *= counted
+    fates |= np.uint8(kernel.Fate.SKIPPED) * (live & ~counted) | np.uint8(kernel.Fate.MASKED) * ~live
     return fates
 
 

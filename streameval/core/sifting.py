@@ -106,7 +106,7 @@ class LabelReader:
 
 
 def _if_missing(name: str) -> int:
-    return int(kernel.Flag.MISSING) + (0 if name in NOT_FROM_THE_MODEL else int(kernel.Flag.NO_PREDICTION))
+    return int(kernel.Flag.MISSING if name in NOT_FROM_THE_MODEL else kernel.Flag.NO_PREDICTION)
 
 
 def _values_and_nulls(array: NDArray[Any]) -> tuple[NDArray[Any], Mask | None]:

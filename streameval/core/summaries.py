@@ -54,6 +54,8 @@ class Summaries:
     skipped: NDArray[np.uint64]
     # The skipped rows that lack a prediction.
     unscored: NDArray[np.uint64]
+    # Those of them that lack another value too, such as their label.
+    blank: NDArray[np.uint64]
     # Ranking: the groups that were left out because they have no grade.
     ungraded: NDArray[np.uint64]
     # Some weight was not 1.
@@ -80,11 +82,12 @@ class Summaries:
     @classmethod
     def read(cls, store: kernel.Store, runs: Runs, expected_buckets: int = 0) -> "Summaries":
         counts, max_error, sums, buckets, offsets, pairs, pair_offsets, ranks = store.read(*runs, expected_buckets)
-        rows, skipped, unscored, ungraded, weighted, non_binary = counts.T
+        rows, skipped, unscored, blank, ungraded, weighted, non_binary = counts.T
         return cls(
             rows=rows,
             skipped=skipped,
             unscored=unscored,
+            blank=blank,
             ungraded=ungraded,
             weighted=weighted > 0,
             non_binary=non_binary > 0,

@@ -85,6 +85,7 @@ class Method(ABC):
             differences=differences,
             is_clustered=readouts[0].cells.is_clustered,
             are_probabilities=old.are_probabilities & new.are_probabilities,
+            is_misleading=old.is_misleading | new.is_misleading,
             notes=self.all_notes(notes, old, new),
         )
 

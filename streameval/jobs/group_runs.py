@@ -34,7 +34,7 @@ class GroupRuns:
         self.held: list[Chunk] = []
         self._held_key: list[str] | None = None
         self._remedy = remedy
-        self._seen = _Hashes()
+        self.seen = Hashes()
 
     def add(self, chunk: Chunk) -> Chunk:
         """Takes a `plain` chunk, and gives the rows whose groups have ended."""
@@ -57,7 +57,7 @@ class GroupRuns:
         return joined(ready)
 
     def _require_new(self, chunk: Chunk, keys: GroupKeys, starts: Integers) -> None:
-        if (repeat := self._seen.add(keys.hashes(starts))) is not None:
+        if (repeat := self.seen.add(keys.hashes(starts))) is not None:
             row = int(starts[repeat])
             raise cell_error(
                 chunk.place(row),
@@ -66,11 +66,14 @@ class GroupRuns:
             )
 
 
-class _Hashes:
+class Hashes:
     """A set that takes eight bytes for each member: a few sorted arrays, each over twice as long as the next."""
 
     def __init__(self) -> None:
         self._levels: list[NDArray[np.uint64]] = []
+
+    def members(self) -> NDArray[np.uint64]:
+        return np.concatenate([np.zeros(0, np.uint64), *self._levels])
 
     def add(self, hashes: NDArray[np.uint64]) -> int | None:
         """Gives the place of the first that is known or repeated, and then adds none."""

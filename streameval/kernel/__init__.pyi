@@ -23,14 +23,16 @@ class Malformed(Exception):
 class Fate(enum.IntEnum):
     """What becomes of a row. An unscored row is skipped, for lack of a prediction.
 
-    An ungraded one is skipped too, and is the first row of a ranking's group that has no grade.
+    A blank one is unscored, and lacks another value too, such as its label.
+    An ungraded one is skipped, and is the first row of a ranking's group that has no grade.
     """
 
     USED = 0
     SKIPPED = 1
     UNSCORED = 2
-    MASKED = 3
-    UNGRADED = 4
+    BLANK = 3
+    MASKED = 4
+    UNGRADED = 5
 
 class Mark(enum.IntEnum):
     """What is known of one label in one row. A skipped one has no actual, and an unscored one has no score."""

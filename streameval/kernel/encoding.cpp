@@ -36,8 +36,8 @@ class Writer {
   Writer(const Recipe& recipe, const std::vector<int64_t>& class_ids) : recipe_(recipe), place_of_(class_ids) {}
 
   Encoded take() {
-    if (ungraded_.find_first_not_of('\0') != std::string::npos) out_.reasons += ungraded_;
-    ungraded_.clear();
+    if (rare_reasons_.find_first_not_of('\0') != std::string::npos) out_.reasons += rare_reasons_;
+    rare_reasons_.clear();
     return std::exchange(out_, Encoded());
   }
 
@@ -53,7 +53,8 @@ class Writer {
     varint(counts.skipped);
     if (counts.skipped) {
       append_varint(out_.reasons, counts.unscored);
-      append_varint(ungraded_, counts.ungraded);
+      append_varint(rare_reasons_, counts.blank);
+      append_varint(rare_reasons_, counts.ungraded);
     }
     if (!counts.used) return;
     byte((summary.weighted ? WEIGHTED : 0) | (summary.max_error != 0 ? HAS_MAX_ERROR : 0) |
@@ -137,7 +138,7 @@ class Writer {
   ClassPlaces place_of_;
   Exacts sums_;
   Encoded out_;
-  std::string ungraded_;
+  std::string rare_reasons_;
 };
 
 void require(bool holds, const char* what) {
@@ -414,14 +415,13 @@ void decode(Store& store, std::string_view bytes, size_t key_columns, const std:
     require(unscored <= skipped, "more rows lack a prediction than were skipped");
     store.restore(cell, {0, 0, unscored}, Summary(store.recipe()));
   }
-  const bool has_ungraded = !parser.is_done() && store.recipe().loop == Loop::TERMS;
-  for (size_t i = 0; has_ungraded && i < skipping.size(); ++i) {
-    const auto [cell, skipped] = skipping[i];
-    const uint64_t ungraded = parser.varint();
-    require(ungraded <= skipped - store.counts(cell).unscored, "more groups lack a grade than rows were skipped");
-    store.restore(cell, {0, 0, 0, ungraded}, Summary(store.recipe()));
+  if (parser.is_done()) return;
+  for (const auto& [cell, skipped] : skipping) {
+    const uint64_t blank = parser.varint(), ungraded = parser.varint(), unscored = store.counts(cell).unscored;
+    require(blank <= unscored && ungraded <= skipped - unscored, "there are more reasons than skipped rows");
+    store.restore(cell, {0, 0, 0, blank, ungraded}, Summary(store.recipe()));
   }
-  require(parser.is_done() && (!has_ungraded || store.total.ungraded > 0), "bytes are left over");
+  require(parser.is_done() && (store.total.blank || store.total.ungraded), "bytes are left over");
 }
 
 }  // namespace streameval

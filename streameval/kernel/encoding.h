@@ -2,7 +2,8 @@
 //
 //   cells      count | each, by pane, key and group: [pane's rise] | [length | text] for each key column | [group] |
 //              summary
-//   reasons    for each cell with skipped rows, its unscored rows | [for each of them, its ungraded groups]
+//   reasons    for each cell with skipped rows, its unscored rows | [for each of them, its blank rows |
+//              its ungraded groups]
 //   summary    used rows | skipped rows | and if some were used: u8 flags | [f64 largest error] | sums | histograms |
 //              [pairs | ranks]
 //   sum        0 for zero, 1 for undefined, or else 2 * length + sign | low zero bytes left out | magnitude
@@ -27,7 +28,7 @@ struct Malformed : std::runtime_error {
 
 struct Encoded {
   std::string cells;
-  // Why rows were skipped. The counts of ungraded groups are left out if all are 0.
+  // Why rows were skipped. The counts of blank rows and ungraded groups are left out if all are 0.
   std::string reasons;
 };
 

@@ -13,20 +13,21 @@
 
 namespace streameval {
 
-// What an input says of a row. A row's inputs are joined by "or". A strange label is one that Python must look at.
+// What an input says of a row. A row's inputs are joined by "or". MISSING is for any value but a prediction. A strange
+// label is one that Python must look at.
 enum Flag : uint8_t { MISSING = 1, NO_PREDICTION = 2, IGNORED = 4, STRANGE = 8, WEIGHTLESS = 16 };
 
 // The same rule as in selection.py. It has no branch, so that a loop over it is vectorised.
 inline uint8_t fate_of(uint8_t flags) {
-  const uint8_t is_skipped = (flags & (MISSING | IGNORED)) != 0;
-  const uint8_t is_unscored = (flags & (NO_PREDICTION | IGNORED)) == NO_PREDICTION;
-  const uint8_t is_masked = (flags & WEIGHTLESS) != 0;
-  return static_cast<uint8_t>((is_skipped + is_unscored) | (-is_masked & MASKED));
+  static_assert(int{MISSING} == SKIPPED && int{NO_PREDICTION} == UNSCORED && (MISSING | NO_PREDICTION) == BLANK);
+  const uint8_t counted = flags & IGNORED ? SKIPPED : flags & (MISSING | NO_PREDICTION);
+  return flags & WEIGHTLESS ? uint8_t{MASKED} : counted;
 }
 
 // Whether a row with these flags may be refused, or has a label to learn.
 inline bool needs_care(uint8_t flags, bool refuses_missing) {
-  return (flags == STRANGE) | (refuses_missing & ((flags & (MISSING | IGNORED | WEIGHTLESS)) == MISSING));
+  const bool lacks_value = ((flags & (MISSING | NO_PREDICTION)) != 0) & ((flags & (IGNORED | WEIGHTLESS)) == 0);
+  return (flags == STRANGE) | (refuses_missing & lacks_value);
 }
 
 // The first code, and for each code from there on, its flags and its class. Two more entries follow: that of any

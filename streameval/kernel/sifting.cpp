@@ -160,8 +160,7 @@ bool tally(Store& store, size_t rows, const SieveArrays& predicted_arrays, const
     const uint8_t flags = actual.entry_flags[pair / width] | predicted.entry_flags[pair % width];
     if (needs_care(flags, refuses_missing)) return false;
     const uint8_t fate = fate_of(flags);
-    (fate == USED ? counts.used : counts.skipped) += count;
-    if (fate == UNSCORED) counts.unscored += count;
+    counts += Counts::of(fate, count);
     if (fate != USED) continue;
     found.push_back({actual_ids[pair / width], predicted_ids[pair % width], static_cast<double>(count)});
   }

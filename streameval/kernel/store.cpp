@@ -44,10 +44,6 @@ class Tokens {
   std::vector<int64_t> known_;
 };
 
-Counts counts_of(uint8_t fate) {
-  return {fate == USED, fate != USED && fate != MASKED, fate == UNSCORED, fate == UNGRADED};
-}
-
 }  // namespace
 
 size_t rows_with(Fate fate, const Places& places) {
@@ -120,9 +116,7 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
   if (has_one_cell()) {
     Counts counts{rows.size};
     if (places.fates) {
-      counts.unscored = rows_with(UNSCORED, places);
-      counts.ungraded = rows_with(UNGRADED, places);
-      counts.skipped = rows_with(SKIPPED, places) + counts.unscored + counts.ungraded;
+      for (const Fate fate : {SKIPPED, UNSCORED, BLANK, UNGRADED}) counts += Counts::of(fate, rows_with(fate, places));
     }
     count(0, counts);
     fed = feed_at_once(rows);
@@ -137,7 +131,7 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
     for (size_t i = 0, used = 0; i < places.size; ++i) {
       if (i + AHEAD < places.size && cells[i + AHEAD] != NO_NUMBER) prefetch(&cells_[cells[i + AHEAD]]);
       const uint8_t fate = places.fates ? places.fates[i] : uint8_t{USED};
-      count(cells[i], counts_of(fate));
+      count(cells[i], Counts::of(fate));
       if (fate == USED && used < rows.size) logged_cells[used++] = cells[i];
     }
   }
@@ -211,7 +205,7 @@ bool Store::admit(const Limits& limits) {
     const Counts& counts = cells_[cell].counts;
     expired += counts.seen();
     total = {total.used - counts.used, total.skipped - counts.skipped, total.unscored - counts.unscored,
-             total.ungraded - counts.ungraded};
+             total.blank - counts.blank, total.ungraded - counts.ungraded};
     cells_[cell] = Cell();
   }
   expired_cells += limits.expiring.size();

@@ -21,21 +21,31 @@ namespace streameval {
 // Before any time that a row can have.
 constexpr int64_t NEVER = -(int64_t{1} << 62);
 
-// What becomes of a row of a chunk. An unscored row is skipped, for lack of a prediction. An ungraded one is skipped
-// too, and is the first row of a ranking's group that has no grade, so these count such groups.
-enum Fate : uint8_t { USED, SKIPPED, UNSCORED, MASKED, UNGRADED };
+// What becomes of a row of a chunk. An unscored row is skipped, for lack of a prediction. A blank one is unscored, and
+// lacks another value too, such as its label. An ungraded one is skipped, and is the first row of a ranking's group
+// that has no grade, so these count such groups.
+enum Fate : uint8_t { USED, SKIPPED, UNSCORED, BLANK, MASKED, UNGRADED };
 
+// The skipped rows include the unscored and the ungraded ones, and the unscored rows include the blank ones.
 struct Counts {
   uint64_t used = 0;
   uint64_t skipped = 0;
   uint64_t unscored = 0;
+  uint64_t blank = 0;
   uint64_t ungraded = 0;
+
+  static Counts of(uint8_t fate, uint64_t rows = 1) {
+    const bool is_skipped = fate != USED && fate != MASKED, is_unscored = fate == UNSCORED || fate == BLANK;
+    return {rows * (fate == USED), rows * is_skipped, rows * is_unscored, rows * (fate == BLANK),
+            rows * (fate == UNGRADED)};
+  }
 
   uint64_t seen() const { return used + skipped; }
   Counts& operator+=(const Counts& other) {
     used += other.used;
     skipped += other.skipped;
     unscored += other.unscored;
+    blank += other.blank;
     ungraded += other.ungraded;
     return *this;
   }

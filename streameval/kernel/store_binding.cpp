@@ -267,6 +267,7 @@ void bind_store(nb::module_& module) {
       .value("USED", USED)
       .value("SKIPPED", SKIPPED)
       .value("UNSCORED", UNSCORED)
+      .value("BLANK", BLANK)
       .value("MASKED", MASKED)
       .value("UNGRADED", UNGRADED);
   nb::enum_<Outcome>(module, "Outcome")

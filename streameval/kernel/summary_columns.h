@@ -20,8 +20,8 @@ class SummaryColumns {
   }
 
   void append(const Counts& counts, const Summary& summary) {
-    counts_.insert(counts_.end(), {counts.used, counts.skipped, counts.unscored, counts.ungraded, summary.weighted,
-                                   summary.non_binary});
+    counts_.insert(counts_.end(), {counts.used, counts.skipped, counts.unscored, counts.blank, counts.ungraded,
+                                   summary.weighted, summary.non_binary});
     max_errors_.push_back(summary.max_error);
     for (size_t which = 0; which < sums_.size(); ++which) summary.append_sum(which, sums_[which]);
     const size_t layers = recipe_.focus.layers();
@@ -43,7 +43,7 @@ class SummaryColumns {
   nb::tuple to_python() {
     const size_t runs = max_errors_.size(), buckets = buckets_.size(), pairs = pairs_.size();
     const size_t ranks = recipe_.class_ids.size();
-    return nb::make_tuple(to_numpy<uint64_t>(std::move(counts_), {runs, 6}), to_numpy(std::move(max_errors_)),
+    return nb::make_tuple(to_numpy<uint64_t>(std::move(counts_), {runs, 7}), to_numpy(std::move(max_errors_)),
                           std::move(sums_), to_numpy<double>(std::move(buckets_), {buckets, 4}),
                           to_numpy(std::move(bucket_offsets_)), to_numpy<int64_t>(std::move(pairs_), {pairs, 3}),
                           to_numpy(std::move(pair_offsets_)), to_numpy<double>(std::move(ranks_), {runs, ranks}));

@@ -298,6 +298,8 @@ class BinaryKind(Kind[BinaryResult]):
             confusion=confusion,
             are_probabilities=are_probabilities,
             is_reversed=is_reversed,
+            # A KS that favours the positives is at most the AUC, however few the rows.
+            is_misleading=is_reversed | ((auc.high < 0.5) & (auc.high < ranks.ks.low)),
             scores=ScoreColumns(summaries, scale, are_probabilities, z),
         )
 

@@ -184,7 +184,7 @@ def _fields(thresholds: list[float]) -> Iterator[Field]:
     both = "positives", "negatives"
     yield Field("auc", "AUC", headline=1, is_exported=True, limits=SHARE, rests_on=both)
     yield Field("average_precision", "Average precision", headline=2, is_exported=True, limits=SHARE, rests_on=both)
-    yield Field("ks", "KS", is_exported=True, is_smooth=False, rests_on=both, misleads_if=("is_reversed", _REVERSED))
+    yield Field("ks", "KS", is_exported=True, is_smooth=False, rests_on=both, misleads_if=_REVERSED)
     yield Field("gini", "Gini", limits=CORRELATION, rests_on=both)
     yield Field("log_loss", "Log loss", better=Better.LOWER, headline=3, is_exported=True, limits=NOT_NEGATIVE)
     yield Field("normalized_entropy", "Normalized entropy", better=Better.LOWER, is_optional=True, limits=NOT_NEGATIVE)
@@ -212,10 +212,13 @@ def _fields_at_thresholds(thresholds: list[float]) -> Iterator[Field]:
         for rate in "accuracy", "recall", "precision", "fpr", "neg_rate":
             better = Better.LOWER if rate == "fpr" else Better.HIGHER
             yield Field(f"{rate}@{threshold!r}", better=better, is_exported=True, is_merit=rate != "neg_rate")
-    for rate in "accuracy", "balanced_accuracy", "recall", "sensitivity", "specificity", "precision", "npv", "f1":
+    for rate in "accuracy", "balanced_accuracy", "recall", "sensitivity", "specificity", "f1":
         yield Field(rate, limits=SHARE)
+    yield Field("precision", limits=SHARE, defined_with="recall")
+    yield Field("npv", limits=SHARE, defined_with="specificity")
+    yield Field("false_omission_rate", better=Better.LOWER, limits=SHARE, defined_with="specificity")
     yield Field("neg_rate", limits=SHARE)
-    yield Field("mcc", limits=CORRELATION)
-    yield from (Field(name, better=Better.LOWER, limits=SHARE) for name in ("fpr", "error_rate", "false_omission_rate"))
+    yield Field("mcc", limits=CORRELATION, defined_with="balanced_accuracy")
+    yield from (Field(name, better=Better.LOWER, limits=SHARE) for name in ("fpr", "error_rate"))
     yield from (Field(name, unit=Unit.TOTAL) for name in ("tp", "tn", "predicted_positives", "predicted_negatives"))
     yield from (Field(name, unit=Unit.TOTAL, better=Better.LOWER) for name in ("fp", "fn"))

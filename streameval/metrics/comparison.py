@@ -111,6 +111,7 @@ def _part(metric: Field, part: str) -> Field:
         unit={"p_value": Unit.P_VALUE, "z": Unit.RATE}.get(part, metric.unit),
         better=metric.better,
         is_at_threshold=metric.is_at_threshold,
+        misleads_if=metric.misleads_if,
         label=f"{metric.label} {label}",
         meaning=meaning or metric.meaning,
     )

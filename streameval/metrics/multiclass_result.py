@@ -99,7 +99,7 @@ def _fields(declared_classes: int, has_auc: bool) -> Iterator[Field]:
     yield Field("balanced_accuracy", "Balanced accuracy", is_exported=True, limits=SHARE)
     yield Field("macro.f1", "Macro F1", headline=1, is_exported=True, limits=SHARE)
     yield Field("macro.iou", "Mean IoU", limits=SHARE)
-    yield Field("mcc", "MCC", is_exported=True, limits=CORRELATION)
+    yield Field("mcc", "MCC", is_exported=True, limits=CORRELATION, defined_with="kappa")
     yield Field("kappa", "Kappa", limits=CORRELATION)
     if has_auc:
         yield Field("macro.auc", "Macro AUC", headline=3, is_optional=True, is_exported=True, limits=SHARE)
@@ -110,6 +110,7 @@ def _fields(declared_classes: int, has_auc: bool) -> Iterator[Field]:
     for k in 2, 5:
         if k < declared_classes:
             yield Field(f"top_k_accuracy@{k}", f"Top-{k} accuracy", is_optional=True, limits=SHARE)
-    yield from (Field(name, limits=SHARE) for name in ("precision", "recall", "f1", "iou", "auc", "average_precision"))
+    yield Field("precision", limits=SHARE, defined_with="recall")
+    yield from (Field(name, limits=SHARE) for name in ("recall", "f1", "iou", "auc", "average_precision"))
     yield Field("top_k_accuracy", limits=SHARE)
     yield Field("support", unit=Unit.TOTAL, better=Better.NEITHER)

@@ -144,7 +144,9 @@ class MultilabelKind(Kind[MultilabelResult]):
         lacks_score = np.isnan(scores) & ~is_ignored
         policy = self.settings["missing"]
         is_skipped = is_ignored | lacks_actual | lacks_score if policy == "skip" else is_ignored
-        absent: dict[str, Any] = {"prediction": lacks_score.all(axis=1), "actual": is_skipped.all(axis=1)}
+        has_no_score = lacks_score.all(axis=1)
+        has_no_pair = np.where(has_no_score, lacks_actual.all(axis=1), is_skipped.all(axis=1))
+        absent: dict[str, Any] = {"prediction": has_no_score, "actual": has_no_pair}
         selection = Selection({**absent, **missing}, weight, policy, is_ignored.all(axis=1))
 
         self._refuse_strange(selection, (marks == _STRANGE) & ~lacks_score, values)

@@ -19,7 +19,7 @@ from streameval.core.labels import Labels
 from streameval.core.layout import MAX_ROWS
 from streameval.core.notes import Note
 from streameval.core.record import Interval
-from streameval.core.result import Metrics
+from streameval.core.result import NOTABLE_SHARE, Metrics
 from streameval.core.summaries import Summaries
 from streameval.core.terms import TermsKind
 from streameval.core.whole_groups import GroupKeys
@@ -140,7 +140,7 @@ class RankingKind(TermsKind[RankingResult]):
         sums |= {name: ["group weight", name] for name in ("has_auc", "rows with auc", "auc times rows")}
         sums |= _moments_of([name for name in self._means if name not in cut_at_k])
         self._sums_in_format_2 = 1 + len(sums)
-        sums |= {"unretrieved": ["unretrieved"]} | _moments_of(cut_at_k)
+        sums |= {name: [name] for name in ("unretrieved", "without_results")} | _moments_of(cut_at_k)
         super().__init__(sums, **given)
         del self.settings["max_buckets"]
         summary = (
@@ -181,7 +181,7 @@ class RankingKind(TermsKind[RankingResult]):
         relevant, rows_with_auc, *values = kernel.score_queries(scores, gains, items.offsets, cutoffs, discounts)
         means = dict(zip(self._means, values, strict=True))
         weights = np.ones(len(rows)) if items.groups.weights is None else items.groups.weights
-        unretrieved = np.flatnonzero(np.isnan(scores) & (gains > 0))
+        unscored = np.flatnonzero(np.isnan(scores))
         return {
             **means,
             **{f"weighted {name}": weights * value for name, value in means.items()},
@@ -193,7 +193,8 @@ class RankingKind(TermsKind[RankingResult]):
             "has_auc": rows_with_auc > 0,
             "rows with auc": rows_with_auc,
             "auc times rows": rows_with_auc * means["auc"],
-            "unretrieved": np.diff(unretrieved.searchsorted(items.offsets)),
+            "unretrieved": np.diff(unscored[gains[unscored] > 0].searchsorted(items.offsets)),
+            "without_results": np.diff(unscored.searchsorted(items.offsets)) == rows,
         }
 
     def _gains(self, items: Items) -> Floats:
@@ -254,6 +255,7 @@ class RankingKind(TermsKind[RankingResult]):
             "groups_without_grades": np.where(is_of_format_2, np.nan, ungraded) if is_of_format_2.any() else ungraded,
             "groups_without_relevant": without_relevant,
             "groups_without_auc": without_auc,
+            "is_misleading": sums["without_results"].rounded() > NOTABLE_SHARE * groups,
         }
         return self.result(RankingResult, summaries, confidence, notes, **fields)
 
@@ -268,6 +270,7 @@ _FORMAT_2 = (
     "map@k, mrr@k and groups_without_grades are undefined: some rows were saved in stored format 2, which lacks them. "
     "It also left out every item that lacked a score or a grade. Score those rows again."
 )
+_NO_RESULTS = f"over {NOTABLE_SHARE:.0%} of the groups have no score at all, and the AUCs leave those out"
 _NO_AUC = "group_auc and mean_group_auc are undefined: no group has both a relevant row and one that is not."
 
 
@@ -297,8 +300,8 @@ def _fields(cutoffs: Sequence[int]) -> Iterator[Field]:
     for headline, (name, title) in enumerate(_CUT_AT_K.items(), 3):
         yield from (Field(f"{name}@{k}", f"{title}@{k}", is_optional=True, limits=SHARE) for k in cutoffs)
         yield Field(name, title, headline=headline, limits=SHARE)
-    yield Field("group_auc", "Group AUC", headline=5, remark="weighted by rows", limits=SHARE)
-    yield Field("mean_group_auc", "Mean group AUC", limits=SHARE)
+    yield Field("group_auc", "Group AUC", headline=5, remark="weighted by rows", limits=SHARE, misleads_if=_NO_RESULTS)
+    yield Field("mean_group_auc", "Mean group AUC", limits=SHARE, misleads_if=_NO_RESULTS)
     remark = "{groups_without_relevant} with nothing relevant"
     yield Field("groups", "Groups", Unit.TOTAL, Better.NEITHER, remark=remark, is_merit=False)
     for lack in "grades", "relevant", "auc":

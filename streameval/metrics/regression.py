@@ -284,7 +284,7 @@ def _fields(quantiles: list[float]) -> Iterator[Field]:
     yield Field("r2", "R²", headline=4, is_exported=True, limits=AT_MOST_ONE)
     yield Field("adjusted_r2", "Adjusted R²", remark="predictors: {predictors}", limits=AT_MOST_ONE)
     yield Field("explained_variance", "Explained variance", limits=AT_MOST_ONE)
-    yield Field("correlation", "Correlation", limits=CORRELATION)
+    yield Field("correlation", "Correlation", limits=CORRELATION, defined_with="r2")
     yield Field("rmse", "RMSE", Unit.DATA, lower, remark="MSE {mse}", is_exported=True, limits=NOT_NEGATIVE)
     yield Field("mae", "MAE", Unit.DATA, lower, headline=2, is_exported=True, limits=NOT_NEGATIVE)
     yield from (Field(f"quantile@{q}", f"Error quantile {q:g}", Unit.DATA, lower, is_smooth=False) for q in quantiles)

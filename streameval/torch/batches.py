@@ -1,15 +1,18 @@
 """Adds a training loop's batches to an accumulator. A ranking's last group may go on in the next batch."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arrays import column
+from streameval.core.errors import InputError, listed
 from streameval.core.kind import Kind
 from streameval.grouping.keys import by_name
-from streameval.jobs.group_runs import GroupRuns, joined, keys_of, plain, taken
+from streameval.jobs.group_runs import GroupRuns, Hashes, joined, keys_of, plain, taken
 from streameval.sources.chunks import Cell, Chunk, Need
 
 _REMEDY = "give each group a key of its own, and keep its rows together, as with shuffle=False"
@@ -33,14 +36,21 @@ class Batches:
     def kind(self) -> Kind[Any]:
         return cells_of(self._ended).kind
 
+    @property
+    def seen_groups(self) -> Hashes:
+        return self._runs.seen
+
     def add(self, batch: Mapping[str, Any]) -> None:
         if batch.get("group") is None:
             self._ended.update(**batch)
             return
         # A batch that is refused must leave no row held back.
         self.alone(batch)
-        ready = self._runs.add(self._in_runs(self._as_chunk(batch)))
+        ready = self._runs.add(self._in_runs(self._as_chunk({**batch, "weight": _weights(batch)})))
         self._ended.update(**self._as_batch(ready))
+
+    def merge(self, other: Accumulator[Any]) -> None:
+        self._ended = self._ended + other
 
     def alone(self, batch: Mapping[str, Any]) -> Accumulator[Any]:
         return self._ended.empty().update(**batch)
@@ -65,14 +75,18 @@ class Batches:
         return taken(chunk, places.argsort(kind="stable"))
 
     def _as_chunk(self, batch: Mapping[str, Any]) -> Chunk:
-        self._options = {name: value for name, value in batch.items() if value is None or name in _OPTIONS}
-        self._arguments, columns = {}, {}
-        for argument in (name for name in batch if name not in self._options):
+        options = {name: value for name, value in batch.items() if value is None or name in _OPTIONS}
+        arguments, columns = {}, {}
+        for argument in (name for name in batch if name not in options):
             for name, own in by_name(batch[argument], None).items():
                 kind = Cell.NUMBER if argument in _NUMBERS else Cell.TEXT
                 need = Need(argument if name is None else f"{argument}.{name}", kind, is_group=argument == "group")
-                self._arguments[need], columns[need] = (argument, name), column(own, argument)
-        return plain(Chunk(columns, len(next(iter(columns.values()))), _place))
+                arguments[need], columns[need] = (argument, name), column(own, argument)
+        if self._runs.held and arguments != self._arguments:
+            now, before = (listed(need.name for need in needs) for needs in (arguments, self._arguments))
+            raise InputError(f"this batch has the columns {now}, but the one before had {before}")
+        self._arguments, self._options = arguments, options
+        return _without_keys_of_padding(plain(Chunk(columns, len(next(iter(columns.values()))), _place)))
 
     def _as_batch(self, chunk: Chunk) -> dict[str, Any]:
         batch = dict(self._options)
@@ -80,6 +94,20 @@ class Batches:
             values = chunk.columns[need]
             batch[argument] = values if name is None else {**batch.get(argument, {}), name: values}
         return batch
+
+
+def _weights(batch: Mapping[str, Any]) -> Any:
+    """Rows of several batches can be joined only if all have weights."""
+    return np.ones(len(batch["prediction"])) if batch.get("weight") is None else batch["weight"]
+
+
+def _without_keys_of_padding(chunk: Chunk) -> Chunk:
+    """Padding and masked rows belong to no group, whatever key fills their place."""
+    scores, grades, weights = (chunk.columns[Need(name, Cell.NUMBER)].to_numpy(False) for name in _NUMBERS)
+    is_padding = (np.isnan(scores) & np.isnan(grades)) | (weights == 0)
+    rows = pa.array(np.arange(chunk.rows), mask=is_padding)
+    keys = {need: part.take(rows) for need, part in chunk.columns.items() if need.is_group}
+    return replace(chunk, columns={**chunk.columns, **keys})
 
 
 def _place(row: int) -> str:

@@ -27,6 +27,8 @@ torchmetrics = require("torchmetrics", "torch")
 
 # The key in a checkpoint. Its value is a tensor of bytes, which ``torch.load`` accepts under `weights_only`.
 _STATE = "state"
+# Beside it, the hashes of a ranking's groups, so that none is counted both before and after the checkpoint.
+_GROUPS = "groups"
 
 F = TypeVar("F")
 
@@ -128,7 +130,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         """Add the rows of another metric, which stays as it is."""
         if not isinstance(incoming_state, Metric):
             raise MergeError(f"merge_state takes another streameval.torch.Metric, not {quoted(incoming_state)}")
-        self._replace_rows(self.accumulator + incoming_state.accumulator)
+        self._batches.merge(incoming_state.accumulator)
+        self._go_on_from(self._batches)
 
     def unsync(self, should_unsync: bool = True) -> None:
         super().unsync(should_unsync)
@@ -143,6 +146,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         destination = super().state_dict(destination=destination, prefix=prefix, keep_vars=keep_vars)
         if self._is_saved:
             destination[prefix + _STATE] = torch.from_numpy(np.frombuffer(self._scored.to_bytes(), np.uint8).copy())
+            if len(groups := self._batches.seen_groups.members()):
+                destination[prefix + _GROUPS] = torch.from_numpy(groups.view(np.int64))
         return destination
 
     def extra_repr(self) -> str:
@@ -152,7 +157,9 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         if prefix + _STATE in state_dict:
             saved = storage.from_bytes(state_dict.pop(prefix + _STATE).numpy(force=True).tobytes())
             # The merge refuses a state that has other settings.
-            self._replace_rows(self.accumulator.empty().merge(saved))
+            self._go_on_from(Batches(self.accumulator.empty().merge(saved)))
+        if prefix + _GROUPS in state_dict:
+            self._batches.seen_groups.add(state_dict.pop(prefix + _GROUPS).numpy(force=True).view(np.uint64))
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
@@ -162,9 +169,9 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
     def _scored(self) -> Accumulator[Any]:
         return self.accumulator if self._synced is None else self._synced
 
-    def _replace_rows(self, accumulator: Accumulator[Any]) -> None:
-        self.reset()
-        self._batches = Batches(accumulator)
+    def _go_on_from(self, batches: Batches) -> None:
+        super().reset()
+        self._batches, self._synced = batches, None
         self._update_count = 1
         self._has_own_updates = True
 

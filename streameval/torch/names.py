@@ -43,23 +43,30 @@ def numbers_named(names: Iterable[str], result: Any, has_chosen_threshold: bool 
             name for name, rule in rules.items() if whole.about.needs_threshold(rule.measure.name, rule.measure.at)
         ]
         numbers |= _undefined(rates, NO_THRESHOLD)
-    return _unless_unscored(numbers, result)
+    return _unless_in_doubt(numbers, result)
 
 
 def all_numbers(result: Any) -> dict[str, float]:
     """Those that are defined. If predictions are missing all are given, as NaN, since a callback may await one."""
     if not in_doubt(Doubts(result).missing_predictions()):
-        return dict(result.to_dict(flat=True))
-    return _unless_unscored({number.name: number.value for number in numbers_in(result)}, result)
+        return _unless_in_doubt(result.to_dict(flat=True), result)
+    return _unless_in_doubt({number.name: number.value for number in numbers_in(result)}, result)
 
 
-def _unless_unscored(numbers: Mapping[str, float], result: Any) -> dict[str, float]:
-    """The rows that a diverging model still scores are no sample of its work."""
-    for doubt in Doubts(result).missing_predictions():
+def _unless_in_doubt(numbers: Mapping[str, float], result: Any) -> dict[str, float]:
+    doubts = Doubts(result)
+    # The rows that a diverging model still scores are no sample of its work.
+    for doubt in doubts.missing_predictions():
         if doubt.holds[0]:
             metrics = [name for name in numbers if name.lower().partition("@")[0] not in _COUNTS_OF_ROWS]
             return {**numbers, **_undefined(metrics, doubt.reason(0))}
-    return dict(numbers)
+    checked = dict(numbers)
+    for name in numbers:
+        stem, _, at = name.partition("@")
+        for doubt in doubts.misleading(Measure(stem.strip().lower(), at.strip() or None)):
+            if doubt.holds[0]:
+                checked |= _undefined([name], doubt.reason(0))
+    return checked
 
 
 def _undefined(names: list[str], reason: str) -> dict[str, float]:

@@ -68,6 +68,34 @@ def test_the_limit_is_one_percent_for_every_kind(gate, start):
     assert gate(without("p", 10, "land == 'JP'"), (*start, *BY), "n >= 2").code == 0
 
 
+@pytest.mark.parametrize("start", [start for start in STARTS if "--actual" in start], ids=lambda it: " ".join(it[:2]))
+def test_rows_without_a_label_neither_hide_missing_predictions_nor_make_them_weigh_more(gate, start):
+    """Only the first 200 of 4,000 rows have their labels."""
+    rows = clicks()
+    rows.loc[200:, ["y", "y2"]] = None
+    failed = gate(without("p", 3, rows=rows.copy()), start, "n >= 2")
+    assert (failed.code, "3 of 200 labelled rows lack a prediction" in failed.err) == (3, True)
+    assert gate(without("p", 3, rows=rows.copy()), start, "n >= 2", "skipped_share <= 0.96").code == 0
+    rows.loc[::100, "p"] = None
+    assert gate(rows, start, "n >= 2").code == 0
+
+
+@pytest.mark.parametrize("wrap", [None, se.Sliced], ids=["whole", "sliced"])
+@pytest.mark.parametrize("form", [np.array, list], ids=["arrays", "lists"])
+@pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.MulticlassAccumulator])
+def test_each_reason_to_skip_a_row_is_counted_saved_and_merged(kind, form, wrap):
+    """Used; no label; no prediction, twice; neither, three times; ignored, with and without a prediction; masked."""
+    nan = np.nan
+    prediction, actual = [1, 1, nan, nan, nan, nan, nan, 1, nan, nan], [1, nan, 0, 1, nan, nan, nan, 9, 9, nan]
+    accumulator = kind(ignore_labels=[9])
+    more = {"by": ["a"] * 10} if wrap else {}
+    accumulator = wrap(accumulator) if wrap else accumulator
+    accumulator.update(form(prediction), form(actual), weight=form([1.0] * 9 + [0]), **more)
+    result = (se.from_bytes(accumulator.to_bytes()) + accumulator).compute()
+    result = result.overall if wrap else result
+    assert (result.n, result.skipped, result.unscored, result.blank) == (2, 16, 10, 6)
+
+
 def test_drift_too(gate, tmp_path):
     se.ScoreAccumulator().update([0, 1]).save(tmp_path / "old.state")
     start = "drift", "--prediction", "p", "--reference", tmp_path / "old.state"
@@ -146,6 +174,15 @@ def test_rows_that_lack_their_time_too_could_be_from_any_window(gate):
     assert gate(rows, start, "auc > 0").code == 3
     assert gate(rows, start, "auc > 0", "overall.skipped_share <= 0.03").code == 0
     assert gate(without("t", 100), start, "auc > 0").code == 0
+
+
+def test_and_however_few_they_are_they_could_be_a_whole_slice(gate):
+    rows, start = without("t", 20, rows=without("p", 20)), ("binary", *COLUMNS, *BY, *DAILY)
+    rows.loc[:19, "land"] = "NZ"
+    failed = gate(rows, start, "slices.auc > 0", "slices.skipped <= 0")
+    assert (failed.code, "lack both a prediction and a time, 20 in all" in failed.err) == (3, True)
+    assert gate(rows, start, "slices.auc > 0", re.search(r"--require '(.*)'", failed.err)[1]).code == 0
+    assert [gate(rows, (*start, "--min-rows", n), "auc > 0").code for n in (20, 21)] == [3, 0]
 
 
 def test_a_label_without_scores_is_not_averaged_away(gate):

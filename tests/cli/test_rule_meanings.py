@@ -166,6 +166,45 @@ def test_ks_is_unknown_for_a_model_that_ranks_backwards(cli, rows):
     assert codes(cli, "multilabel", "rows.csv", *labels, rules=["ks@y > 0.3", "ks@y2 > 0.3"]) == [3, 0]
 
 
+@pytest.mark.parametrize(("positives", "negatives"), [(1, 150), (3, 3), (1, 1)])
+def test_however_few_rows_a_class_has(cli, positives, negatives):
+    y = np.repeat([1, 0], [positives, negatives])
+    pd.DataFrame({"p": np.linspace(0, 1, len(y)), "y": y}).to_csv("few.csv", index=False)
+    start = "binary", "few.csv", *COLUMNS
+    assert codes(cli, *start, rules=["auc == 0", "ks >= 0.99"]) == [0, 3]
+    assert codes(cli, *start, "--lower-is-positive", rules=["ks >= 0.99"]) == [0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric", "constant"),
+    [
+        ("binary", "precision", 0),
+        ("binary", "precision_ci_low@0.5", 0),
+        ("binary", "npv", 1),
+        ("binary", "mcc", 0),
+        ("multiclass", "precision@1", 0),
+        ("multiclass", "mcc", 0),
+        ("regression", "correlation", 0),
+    ],
+)
+def test_a_slice_is_not_left_out_because_the_model_predicts_the_same_all_over_it(cli, kind, metric, constant):
+    rules = [f"average.{metric} >= 0", f"gap.{metric} <= 1", f"ratio.{metric} >= 0"]
+
+    def verdicts(actual):
+        rows = {"p": [0, 1, 0, 1, constant, constant], "y": [0, 1, 0, 1, *actual], "land": list("aabbcc")}
+        pd.DataFrame(rows).to_csv("lands.csv", index=False)
+        return codes(cli, kind, "lands.csv", *COLUMNS, "--by", "land", rules=rules)
+
+    assert verdicts([0, 1]) == [3, 3, 3]
+    # Here the model is right, and no other could define the metric.
+    assert verdicts([constant, constant]) == [0, 0, 0]
+
+
+def test_the_remedy_for_an_unnamed_threshold_is_the_users_own_goal(cli, rows):
+    outcome = cli("binary", "rows.csv", *COLUMNS, "--threshold-for", "fpr=0.1", "--require", "recall >= 0.1")
+    assert (outcome.code, "recall@fpr=0.1" in outcome.err) == (2, True)
+
+
 def test_an_average_counts_each_slice_once(cli):
     """The series' RMSSEs are 1 and 3, where that of all rows is the root of 3. The third has none."""
     rows = {"id": list("aaabc"), "p": [1, 1, 1, 3, 1], "y": [0] * 5, "s": [1, 1, 1, 1, 0]}

@@ -50,6 +50,22 @@ def test_so_it_does_in_the_trainer(names, count):
     assert evaluated(compute_metrics, logits_lacking(10), LABELS)["auc"] == 1
 
 
+def test_ignored_rows_do_not_hide_it():
+    metric = Metric(se.BinaryAccumulator(logits=True, ignore_labels=[255]), "auc")
+    metric.update(logits_lacking(8), LABELS.where(torch.arange(1000) < 10, 255))
+    with pytest.warns(UserWarning, match="8 of 10 labelled rows lack a prediction"):
+        assert metric.compute().isnan()
+
+
+def test_a_number_that_flatters_is_nan_and_the_others_stay():
+    with pytest.warns(UserWarning, match="the AUC is clearly under 0.5"):
+        found = Metric(se.BinaryAccumulator(logits=True), ["ks", "auc"])(-logits_lacking(0), LABELS)
+    assert (found["ks"].isnan(), found["auc"]) == (True, 0)
+    with pytest.warns(UserWarning, match="have no score at all"):
+        found = evaluated(for_trainer(se.RankingAccumulator()), [[2, 1], [math.nan] * 2], [[1, 0], [1, 0]])
+    assert (math.isnan(found["group_auc"]), math.isnan(found["mean_group_auc"]), found["map"]) == (True, True, 0.5)
+
+
 def test_one_diverged_head_is_enough():
     metric = Metric(se.MultilabelAccumulator(2, logits=True), "macro.auc")
     metric.update(torch.stack([logits_lacking(0), logits_lacking(1000)], 1), torch.stack([LABELS, LABELS], 1))
@@ -108,3 +124,45 @@ def test_a_query_that_comes_back_is_refused_and_changes_nothing():
     with pytest.raises(se.InputError, match="the group '99990' comes again"):
         metric.update(torch.ones(2), torch.ones(2), group=torch.tensor([-1, 99_990]))
     assert metric.compute() == 100_010
+
+
+def add(metric, scores, grades, group, **columns):
+    metric.update(torch.tensor(scores), torch.tensor(grades), group=torch.tensor(group), **columns)
+
+
+def test_the_key_of_padding_is_no_group():
+    metric = Metric(se.RankingAccumulator(), ["mrr", "groups"])
+    for query in 1, 2, 3:
+        add(metric, [[2.0, 1, 9, 9]], [[0, 1, -100, 1]], [[query, query, 0, -1]], weight=[[1, 1, 1, 0]])
+    assert metric.compute() == {"mrr": 0.5, "groups": 3}
+
+
+def test_only_some_batches_need_have_weights_but_all_need_the_same_keys():
+    metric = Metric(se.RankingAccumulator(), "mrr")
+    add(metric, [2.0, 1], [1, 0], [1, 1])
+    add(metric, [2.0, 1], [0, 1], [2, 2], weight=[2, 2])
+    add(metric, [2.0, 1], [1, 0], [3, 3])
+    with pytest.raises(se.InputError, match="the one before had"):
+        metric.update(torch.ones(1), torch.ones(1), group={"user": [4], "day": [1]})
+    assert metric.compute() == (1 + 2 / 2 + 1) / 4
+
+
+def test_a_query_goes_on_after_a_merge():
+    metric, other = (Metric(se.RankingAccumulator(), ["mrr", "groups"]) for _ in range(2))
+    add(metric, [2.0], [0], [1])
+    add(other, [2.0], [1], [2])
+    metric.merge_state(other)
+    add(metric, [1.0], [1], [1])
+    assert metric.compute() == {"mrr": 0.75, "groups": 2}
+
+
+def test_a_query_is_not_counted_on_both_sides_of_a_checkpoint(tmp_path):
+    metric, resumed = (Metric(se.RankingAccumulator(), "groups") for _ in range(2))
+    add(metric, [2.0], [1], [1])
+    metric.persistent(True)
+    torch.save(metric.state_dict(), tmp_path / "saved.pt")
+    resumed.load_state_dict(torch.load(tmp_path / "saved.pt", weights_only=True))
+    with pytest.raises(se.InputError, match="the group '1' comes again"):
+        add(resumed, [1.0, 1], [1, 1], [1, 2])
+    add(resumed, [1.0], [1], [2])
+    assert resumed.compute() == 2

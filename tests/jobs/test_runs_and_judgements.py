@@ -138,3 +138,26 @@ def test_two_runs_are_compared_query_by_query():
     assert set(result.differences) == {*old, "mean_group_auc"}
     # Each run has an AUC for other queries.
     assert math.isnan(result.mean_group_auc.p_value)
+
+
+@pytest.mark.parametrize(("unscored", "code"), [(1, 0), (2, 3)])
+def test_the_aucs_do_not_pass_a_ranker_that_scores_nothing_in_some_groups(cli, tmp_path, unscored, code):
+    rows = pd.DataFrame({"q": np.arange(200) // 2, "grade": np.arange(200) % 2})
+    rows.assign(old=rows.grade, new=rows.grade.where(rows.q >= unscored)).to_csv(path := tmp_path / "rows.csv")
+    columns = path, "--actual", "grade", "--group", "q", "--require"
+    for rule in "group_auc == 1", "mean_group_auc == 1":
+        assert cli("ranking", *columns, rule, "--prediction", "new").code == code
+    assert cli("ranking", *columns, "map > 0.9", "--prediction", "new").code == 0
+    models = "--baseline", "old", "--candidate", "new"
+    assert cli("compare", "ranking", *columns, "mean_group_auc.difference >= 0", *models).code == code
+
+
+@pytest.mark.parametrize("flags", ["--id q --id d --group q --group land", "--id d --group land"])
+def test_a_missed_item_whose_group_the_labels_do_not_say_is_a_missing_prediction(cli, tmp_path, flags):
+    (tmp_path / "run.csv").write_text("q,d,score,land\n1,a,2,US\n")
+    (tmp_path / "qrels.csv").write_text("q,d,grade\n1,a,1\n1,b,1\n1,c,1\n1,d,1\n")
+    files = tmp_path / "run.csv", "--labels", tmp_path / "qrels.csv"
+    outcome = cli(
+        "ranking", *files, "--prediction", "score", "--actual", "grade", *flags.split(), "--require", "map > 0"
+    )
+    assert (outcome.code, "is unknown: 3 of 4 rows lack a prediction" in outcome.err) == (3, True)

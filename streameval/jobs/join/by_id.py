@@ -114,9 +114,8 @@ class JoinedById(Joined):
         return predictions, labels
 
     def _stand_ins_for(self, ours: Sequence[Need], label_ids: Sequence[Need]) -> dict[Need, Need] | None:
-        """None if unused labels are to be no rows. Those of a ranking are none if they do not say their group."""
-        groups = [need for need in (*ours, *self._theirs) if need.is_group]
-        if self.side is Side.LABELS and not groups:
+        """None if unused labels are to be no rows."""
+        if self.side is Side.LABELS and not any(need.is_group for need in (*ours, *self._theirs)):
             return None
         id_names = dict(zip(map(loose, self._options.ids), self._options.label_ids, strict=True))
         stand_ins = {}
@@ -127,7 +126,7 @@ class JoinedById(Joined):
                 stand_ins[need] = need._replace(name=id_names[loose(need.name)])
             elif may_be_there and has_column(self.labels, need, label_ids[:1]):
                 stand_ins[need] = need
-        return stand_ins if all(need in stand_ins or need not in ours for need in groups) else None
+        return stand_ins
 
     def _refuse_repeated_items(self, predictions: Staged) -> None:
         """Each repeat of a relevant item would count as another hit."""
