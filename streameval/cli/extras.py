@@ -80,7 +80,7 @@ class BinaryQuestions(Extras):
         from streameval.metrics.goals import Goal
 
         try:
-            return [Goal.parse(text) for text in self.threshold_for or ()]
+            return [Goal.parse(text) for text in self.threshold_goals]
         except InputError as error:
             raise InputError(f"--threshold-for: {error}") from None
 

@@ -54,7 +54,8 @@ class Field:
     is_at_threshold: bool = False
     # In words, when this number would mislead a rule. A result's `is_misleading` says whether that is the case.
     misleads_if: str = ""
-    # Where that other number is defined and this one is not, the model is to blame: it always predicted the same.
+    # Names a number that needs the same of the labels, as recall does for precision. Where only that one is defined,
+    # the model is to blame, for predicting the same in every row.
     defined_with: str = ""
     # What a page calls it, and one line for a reader who does not know it. {at} stands for what follows the @.
     label: str = ""

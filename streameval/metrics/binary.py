@@ -298,7 +298,7 @@ class BinaryKind(Kind[BinaryResult]):
             confusion=confusion,
             are_probabilities=are_probabilities,
             is_reversed=is_reversed,
-            # A KS that favours the positives is at most the AUC, however few the rows.
+            # A KS above the AUC can only come from negatives that outrank positives, however few the rows.
             is_misleading=is_reversed | ((auc.high < 0.5) & (auc.high < ranks.ks.low)),
             scores=ScoreColumns(summaries, scale, are_probabilities, z),
         )

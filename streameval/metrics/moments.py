@@ -52,4 +52,5 @@ class Moments:
         if not np.any(is_within_0_and_1):
             return students
         is_binary = is_within_0_and_1 & ((self.total - self.squares).signs() == 0)
+        # A damaged state may hold a total weight so small that the interval would overflow.
         return either(is_binary, wilson(self.mean.clip(0, 1), count.clip(1), z), students)

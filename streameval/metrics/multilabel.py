@@ -145,8 +145,9 @@ class MultilabelKind(Kind[MultilabelResult]):
         policy = self.settings["missing"]
         is_skipped = is_ignored | lacks_actual | lacks_score if policy == "skip" else is_ignored
         has_no_score = lacks_score.all(axis=1)
-        has_no_pair = np.where(has_no_score, lacks_actual.all(axis=1), is_skipped.all(axis=1))
-        absent: dict[str, Any] = {"prediction": has_no_score, "actual": has_no_pair}
+        # A row with scores lacks its actual if none of them can be used. One without does only if it has no label.
+        has_no_actual = np.where(has_no_score, lacks_actual.all(axis=1), is_skipped.all(axis=1))
+        absent: dict[str, Any] = {"prediction": has_no_score, "actual": has_no_actual}
         selection = Selection({**absent, **missing}, weight, policy, is_ignored.all(axis=1))
 
         self._refuse_strange(selection, (marks == _STRANGE) & ~lacks_score, values)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arrays import column
+from streameval.core.columns import numbers
 from streameval.core.errors import InputError, listed
 from streameval.core.kind import Kind
 from streameval.grouping.keys import by_name
@@ -103,7 +104,7 @@ def _weights(batch: Mapping[str, Any]) -> Any:
 
 def _without_keys_of_padding(chunk: Chunk) -> Chunk:
     """Padding and masked rows belong to no group, whatever key fills their place."""
-    scores, grades, weights = (chunk.columns[Need(name, Cell.NUMBER)].to_numpy(False) for name in _NUMBERS)
+    scores, grades, weights = (numbers(column(chunk.columns[Need(name, Cell.NUMBER)], name), name) for name in _NUMBERS)
     is_padding = (np.isnan(scores) & np.isnan(grades)) | (weights == 0)
     rows = pa.array(np.arange(chunk.rows), mask=is_padding)
     keys = {need: part.take(rows) for need, part in chunk.columns.items() if need.is_group}

@@ -8,7 +8,7 @@ from streameval.core.accumulator import Accumulator, blank_prototype
 from streameval.core.errors import InputError, listed, quoted, warn
 from streameval.core.readings import Measure
 from streameval.core.record import numbers_in
-from streameval.doubts import NO_THRESHOLD, Doubts, in_doubt
+from streameval.doubts import NO_THRESHOLD, Doubts
 from streameval.grouping.windowed_result import whole_of
 from streameval.rules import Rule
 
@@ -43,25 +43,33 @@ def numbers_named(names: Iterable[str], result: Any, has_chosen_threshold: bool 
             name for name, rule in rules.items() if whole.about.needs_threshold(rule.measure.name, rule.measure.at)
         ]
         numbers |= _undefined(rates, NO_THRESHOLD)
-    return _unless_in_doubt(numbers, result)
+    if reason := _missing_predictions(result):
+        return _only_counts(numbers, reason)
+    return _unless_misleading(numbers, result)
 
 
 def all_numbers(result: Any) -> dict[str, float]:
     """Those that are defined. If predictions are missing all are given, as NaN, since a callback may await one."""
-    if not in_doubt(Doubts(result).missing_predictions()):
-        return _unless_in_doubt(result.to_dict(flat=True), result)
-    return _unless_in_doubt({number.name: number.value for number in numbers_in(result)}, result)
+    if reason := _missing_predictions(result):
+        return _only_counts({number.name: number.value for number in numbers_in(result)}, reason)
+    return _unless_misleading(result.to_dict(flat=True), result)
 
 
-def _unless_in_doubt(numbers: Mapping[str, float], result: Any) -> dict[str, float]:
-    doubts = Doubts(result)
-    # The rows that a diverging model still scores are no sample of its work.
-    for doubt in doubts.missing_predictions():
-        if doubt.holds[0]:
-            metrics = [name for name in numbers if name.lower().partition("@")[0] not in _COUNTS_OF_ROWS]
-            return {**numbers, **_undefined(metrics, doubt.reason(0))}
-    checked = dict(numbers)
+def _missing_predictions(result: Any) -> str | None:
+    """In words, if there are too many."""
+    return next((doubt.reason(0) for doubt in Doubts(result).missing_predictions() if doubt.holds[0]), None)
+
+
+def _only_counts(numbers: Mapping[str, float], reason: str) -> dict[str, float]:
+    """The rows that a diverging model still scores are no sample of its work."""
+    metrics = [name for name in numbers if name.lower().partition("@")[0] not in _COUNTS_OF_ROWS]
+    return {**numbers, **_undefined(metrics, reason)}
+
+
+def _unless_misleading(numbers: Mapping[str, float], result: Any) -> dict[str, float]:
+    doubts, checked = Doubts(result), dict(numbers)
     for name in numbers:
+        # Unlike a rule, a result may name a class that `Measure.parse` refuses, such as one with a line break.
         stem, _, at = name.partition("@")
         for doubt in doubts.misleading(Measure(stem.strip().lower(), at.strip() or None)):
             if doubt.holds[0]:
