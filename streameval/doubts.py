@@ -97,9 +97,11 @@ class Doubts:
     def _undefined_by_the_model(self, measure: Measure, slices: Parts[Any]) -> Iterator[Doubt]:
         """A slice whose metric is undefined is otherwise left out, which here would hide the model's failure."""
         field = self._about_kind.field(measure.name)
-        if field.defined_with and "." not in measure.name:
-            own, other = self._read(slices, [Measure(name, measure.at) for name in (field.name, field.defined_with)])
-            reason = f"{field.name} is undefined because of what the model predicts there"
+        name = field.name.partition("@")[0]
+        # An average such as macro.precision only borrows the field, and has its own rule for what is never predicted.
+        if field.defined_with and measure.name.startswith(name):
+            own, other = self._read(slices, [Measure(each, measure.at) for each in (name, field.defined_with)])
+            reason = f"{name} is undefined because of what the model predicts there"
             yield Doubt(np.isnan(own) & ~np.isnan(other), lambda _: reason)
 
     def _about_all_rows(self, verdicts: Verdicts) -> Iterator[Doubt]:

@@ -112,6 +112,7 @@ def _part(metric: Field, part: str) -> Field:
         better=metric.better,
         is_at_threshold=metric.is_at_threshold,
         misleads_if=metric.misleads_if,
+        defined_with=metric.defined_with and f"{metric.defined_with}.{part}",
         label=f"{metric.label} {label}",
         meaning=meaning or metric.meaning,
     )

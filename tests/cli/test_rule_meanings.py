@@ -200,6 +200,26 @@ def test_a_slice_is_not_left_out_because_the_model_predicts_the_same_all_over_it
     assert verdicts([constant, constant]) == [0, 0, 0]
 
 
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [
+        ("binary", "precision.difference"),
+        ("binary", "precision.candidate@0.5"),
+        ("binary", "mcc.difference"),
+        ("multiclass", "precision.difference@1"),
+        ("multiclass", "mcc.difference"),
+        ("regression", "correlation.difference"),
+    ],
+)
+def test_nor_in_a_comparison(cli, kind, metric):
+    rows = pd.DataFrame({"user": range(60), "y": [0, 1] * 30, "land": np.repeat(list("abc"), 20)})
+    rows.assign(old=rows.y, good=rows.y, new=rows.y * (rows.land != "c")).to_csv("lands.csv")
+    start = "compare", kind, "lands.csv", "--baseline", "old", "--actual", "y", "--by", "land", "--cluster", "user"
+    start += ("--class", 0, "--class", 1) if kind == "multiclass" else ()
+    good, new = (cli(*start, "--candidate", it, "--require", f"gap.{metric} <= 0.1") for it in ("good", "new"))
+    assert (good.code, new.code, "because of what the model predicts" in new.err) == (0, 3, True)
+
+
 def test_the_remedy_for_an_unnamed_threshold_is_the_users_own_goal(cli, rows):
     outcome = cli("binary", "rows.csv", *COLUMNS, "--threshold-for", "fpr=0.1", "--require", "recall >= 0.1")
     assert (outcome.code, "recall@fpr=0.1" in outcome.err) == (2, True)
