@@ -109,7 +109,10 @@ def main() -> None:
     # At the default rate, the collector would walk the results of 100,000 slices again and again.
     gc.set_threshold(100_000)
     # Unwinding removes temporary files, which the default action would leave behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")):
+        # Under nohup, a hang-up is to be ignored.
+        if signal.getsignal(ending) is not signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         with _printed_warnings():
             _app(sys.argv[1:])(prog_name="streameval")

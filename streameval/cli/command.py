@@ -1,11 +1,9 @@
-"""A command that lists its flags by topic, and warns of a flag which is given twice but takes one value."""
+"""A command that lists its flags by topic, and refuses a flag that takes one value but is given two."""
 
-from collections import Counter
+from copy import copy
 from typing import Any
 
 from typer.core import TyperCommand
-
-from streameval.core.errors import quoted, warn
 
 # A flag that is not listed here is one of the kind's own, and goes under the first topic.
 TOPICS = {
@@ -15,7 +13,7 @@ TOPICS = {
     "Labels from elsewhere": "labels id label-id by-position default-label label-timeout label-policy",
     "Gates and alerts": "require alert min-rows confidence webhook",
     "Output": "json html title output save show sort-by top threshold-for gains listen max-exported-slices",
-    "Reading": "sql format delimiter decimal encoding quote escape no-header missing-value missing sheet unwrap",
+    "Reading": "sql format delimiter decimal encoding quote escape no-header missing-value missing sheet allow unwrap",
     "Precision": "max-buckets focus one-pass exact",
     "Running": "config state-dir rejects once threads memory help",
 }
@@ -27,6 +25,12 @@ def _place_of(parameter: Any) -> tuple[str, int]:
     if parameter.param_type_name == "argument":
         return "Arguments", 0
     return _PLACES.get(max(parameter.opts, key=len), (next(iter(TOPICS)), 0))
+
+
+def _repeatable(flag: Any) -> Any:
+    twin = copy(flag)
+    twin.multiple = True
+    return twin
 
 
 class Command(TyperCommand):
@@ -41,10 +45,12 @@ class Command(TyperCommand):
                     formatter.write_dl(records)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        values, _, given = self.make_parser(ctx).parse_args(list(args))
-        for flag, times in Counter(given).items():
-            if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
-                is_secret = getattr(flag, "hide_input", False)
-                used = "" if is_secret else f", {quoted(values[str(flag.name)])},"
-                warn(f"{flag.opts[0]} takes one value but was given {times} times; the last{used} is used")
+        single = [flag for flag in self.params if flag.param_type_name == "option" and not flag.multiple]
+        # A twin of the command, in which every flag may be repeated, collects all their values.
+        twin = copy(self)
+        twin.params = [_repeatable(flag) if flag in single else flag for flag in self.params]
+        values, _, _ = twin.make_parser(ctx).parse_args(list(args))
+        for flag in single:
+            if len(set(values.get(str(flag.name), ()))) > 1:
+                ctx.fail(f"{flag.opts[0]} takes one value, but was given several")
         return super().parse_args(ctx, args)

@@ -67,11 +67,11 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
       streameval drift today.csv --prediction score --reference test.csv --actual label --by region
     """
     from streameval.cli.gates import Evidence
-    from streameval.cli.output import Delivery, local, origin
+    from streameval.cli.output import Delivery, origin
     from streameval.cli.reading import opened, origin_of
     from streameval.jobs.accumulate import run
     from streameval.jobs.drift import cuts_for, drift_result, load_reference, reference_of
-    from streameval.sources.paths import expand
+    from streameval.sources.paths import expand, local_paths
 
     def current_with(cuts: Sequence[float]) -> Any:
         return windowing.wrap(slicing.wrap(settings.unlabelled(cuts).build()))
@@ -80,7 +80,7 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
     files = expand(settings.reference)
     is_state = _are_states(files)
     _check_flags(settings, reading, is_state)
-    output.protect(local(files))
+    output.protect(local_paths(files))
     columns = _columns(current_with(()), settings.unlabelled(), slicing, windowing)
     # A focus keeps the reference's buckets from reaching across an edge, and adds no threshold to the estimates.
     focused = replace(settings, focus=[*(settings.focus or ()), *map(repr, edges or ())])

@@ -1,6 +1,7 @@
 """The commands that read rows or states and print one result."""
 
 from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,12 +63,18 @@ def _by_size(settings: Settings, slicing: Grouping, windowing: Windowing) -> Any
     return sliced if windowing.time is None else replace(windowing, window="12mo", step=None).wrap(sliced)
 
 
+class _Merging(StrEnum):
+    COPIES = "copies"
+    RUNNING_TOTAL = "running-total"
+
+
 def merge(
     states: Annotated[
         list[str], typer.Argument(metavar="STATE...", help="Files from --save, monitors' folders, or globs.")
     ],
     questions: BinaryQuestions,
     output: Output,
+    allow: Annotated[list[_Merging] | None, typer.Option(help="What would count rows twice by mistake.")] = None,
 ) -> None:
     """Combine saved states and print the result. One state is just printed.
 
@@ -76,14 +83,13 @@ def merge(
       streameval merge 'shards/*.state' --save all.state
     """
     from streameval.cli.gates import Evidence
-    from streameval.cli.output import Delivery, local, origin
-    from streameval.core.errors import warn
+    from streameval.cli.output import Delivery, origin
     from streameval.jobs.merge import merge_states, read_states
-    from streameval.sources.paths import expand
+    from streameval.sources.paths import expand, local_paths
 
     files = expand(states)
-    output.protect_states(local(files))
-    parts = read_states(states, warn)
+    output.protect_states(local_paths(files), _Merging.RUNNING_TOTAL in (allow or ()))
+    parts = read_states(states, allows_copies=_Merging.COPIES in (allow or ()))
     _, total = next(parts)
     delivery = Delivery(total, output, questions, Evidence(is_merged=True))
     # A monitor's folder is one state, whatever files it holds.

@@ -4,9 +4,11 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from streameval.cli.config import Config
+from streameval.cli.output_options import Output
 
 
 def with_groups(command: Callable[..., None], **chosen: type) -> Callable[..., None]:
@@ -19,9 +21,11 @@ def with_groups(command: Callable[..., None], **chosen: type) -> Callable[..., N
     groups: dict[str, Any] = {name: group for name, group in classes.items() if dataclasses.is_dataclass(group)}
 
     @functools.wraps(command)
-    def run(config: object, **given: Any) -> None:
+    def run(config: Path | None, **given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
+        if config and isinstance(output := given.get("output"), Output):
+            output.protect([str(config)])
         command(**given)
 
     flat = [

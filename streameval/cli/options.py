@@ -96,6 +96,10 @@ class Reading(Formats):
     sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook. [default: the one with the columns]")] = (
         None
     )
+    allow: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT", help="Read what only looks like a mistake. A refusal says which word. Repeatable."),
+    ] = None
     threads: Annotated[
         int | None, Option(metavar="N", min=1, max=1024, callback=_bound_threads, help="[default: every core]")
     ] = None
@@ -120,7 +124,7 @@ class Reading(Formats):
         from streameval.sources.options import ReadOptions
 
         with usage():
-            reading = ReadOptions(**self.format_arguments(), sheet=self.sheet, grouped=grouped)
+            reading = ReadOptions(**self.format_arguments(), sheet=self.sheet, grouped=grouped, allow=self.allow or ())
             pairing = self.id, self.label_id, self.by_position, self.default_label
             join = JoinOptions(self.labels or None, *pairing, self.candidate_sources or None)
             return Opening(reading, join, memory_size(self.memory), self.threads)

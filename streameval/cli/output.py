@@ -41,10 +41,6 @@ def show(result: Result, about: str, parts: Iterator[Table], document: dict[str,
         print(text.notes(result.notes), file=sys.stderr)
 
 
-def local(files: Sequence[File] | None) -> list[str]:
-    return [stored.path for file in files or () if file.filesystem is None for stored in file.members or [file]]
-
-
 def origin(files: Sequence[File] | None) -> str:
     """Without folders, since a report is sent on."""
     first, *rest = [PurePath(file.name).name for file in files or ()] or ["no file"]

@@ -1,5 +1,6 @@
 """The options that say what is printed, written and required of a result."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,11 @@ def _writable(path: Path | None) -> Path | None:
     """Found out before a long pass, not after it."""
     if path is not None and (path.is_dir() or not path.parent.is_dir()):
         raise typer.BadParameter(f"{str(path)!r} " + ("is a folder" if path.is_dir() else "is in no existing folder"))
+    if path is not None and path.exists():
+        from streameval.checkpoint import DATABASE
+
+        if real_path(path).name.startswith(DATABASE) or path.name.startswith(DATABASE):
+            raise typer.BadParameter(f"{str(path)!r} is a monitor's database, and would be overwritten")
     return path
 
 
@@ -36,11 +42,16 @@ def _page_file(path: Path | None) -> Path | None:
     return _writable(path)
 
 
-def _spare(sources: Iterable[str], *targets: Path | None) -> None:
+def _replaced(sources: Iterable[str], *targets: Path | None) -> str | None:
     existing = [path for path in targets if path and path.is_file()]
-    for source in sources:
-        if any(Path(source).exists() and path.samefile(source) for path in existing):
-            raise typer.BadParameter(f"{source!r} is a source, and would be overwritten")
+    # Unlike Path.exists, this takes any text, such as a string of a query.
+    found = (source for source in sources if existing and os.path.exists(source))  # noqa: PTH110
+    return next((source for source in found if any(path.samefile(source) for path in existing)), None)
+
+
+def _spare(sources: Iterable[str], *targets: Path | None) -> None:
+    if source := _replaced(sources, *targets):
+        raise typer.BadParameter(f"{source!r} is read by this command, and would be overwritten")
 
 
 @dataclass
@@ -85,10 +96,15 @@ class Output:
         """Refuse to write over the rows that are to be read."""
         _spare(sources, self.html, self.output, self.save)
 
-    def protect_states(self, states: Sequence[str]) -> None:
-        """--save may replace one of the merged states, which is how a running total is kept, but no monitor's file."""
+    def protect_states(self, states: Sequence[str], is_running_total: bool) -> None:
+        """Only a running total may be saved over one of the merged states, and never over a monitor's file."""
         from streameval.checkpoint import DATABASE
 
         _spare(states, self.html, self.output)
         monitors = [Path(state).parent for state in states if Path(state).name == DATABASE]
         _spare((str(path) for folder in monitors for path in folder.iterdir()), self.save)
+        if len(states) > 1 and not is_running_total and _replaced(states, self.save):
+            raise typer.BadParameter(
+                f"{str(self.save)!r} is among the states, so each run would add the others to it again; save the total "
+                "elsewhere, or if the others are new each time, use --allow running-total"
+            )

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from streameval.cli.extras import Answer
 from streameval.cli.options import Reading
-from streameval.cli.output import local, origin
+from streameval.cli.output import origin
 from streameval.cli.output_options import Output
 from streameval.cli.progress import progress_bar
 from streameval.jobs.join.joined import Joined
@@ -21,16 +21,8 @@ def opened(reading: Reading, output: Output, grouped: bool = False) -> Iterator[
     """With a progress bar, and after a check that no output would overwrite a file that is read."""
     data = reading.sources if reading.sql is None else Query(reading.sql)
     with progress_bar() as progress, reading.opening(grouped).opened(data, progress) as source:
-        output.protect(_local_files(source))
+        output.protect(source.local_paths)
         yield source
-
-
-def _local_files(source: Source) -> list[str]:
-    return (
-        _local_files(source.predictions) + _local_files(source.labels)
-        if isinstance(source, Joined)
-        else local(source.files)
-    )
 
 
 def origin_of(source: Source) -> str:

@@ -140,8 +140,12 @@ class Clock:
     naive_timezone: Annotated[
         str | None, Option(metavar="NAME", help="Of times without an offset, if that is not --timezone.")
     ] = None
-    time_unit: Annotated[str | None, Option(metavar="UNIT", help="Times count s, ms, us or ns since 1970.")] = None
-    time_format: Annotated[str | None, Option(metavar="FORMAT", help="Unless ISO 8601; as in %d/%m/%Y.")] = None
+    time_unit: Annotated[
+        str | None, Option(metavar="UNIT", help="s, ms, us or ns since 1970; elapsed-s and so on from any start.")
+    ] = None
+    time_format: Annotated[str | None, Option(metavar="FORMAT", help="Unless it has one meaning; as in %d/%m/%Y.")] = (
+        None
+    )
 
 
 @dataclass

@@ -92,8 +92,11 @@ def _from_container(values: Any, name: str) -> Array:
     # Asked of the type, since pandas offers index labels as attributes.
     kind = type(values)
     if hasattr(kind, "detach"):
+        values = values.to_dense()
         narrow = values.is_floating_point() and values.element_size() < 4
         return (values.float() if narrow else values).numpy(force=True)
+    if hasattr(kind, "toarray"):
+        return values.toarray()
     if hasattr(kind, "columns"):
         return _from_frame(values, name)
     dtype = getattr(values, "dtype", None)

@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import kernel
-from streameval.core.arrays import Array, Integers, Mask, column
-from streameval.core.class_spellings import Spellings
+from streameval.core.arrays import Array, Integers, Mask, arrow_texts, column
+from streameval.core.class_spellings import Spellings, with_spellings
 from streameval.core.errors import ConflictError, InputError, listed
+from streameval.core.keys import require_same_bands
 from streameval.core.kind import Batch, Kind
 from streameval.core.labels import Label, Labels
 from streameval.core.layout import MAX_ROWS
@@ -64,7 +65,7 @@ class Cells(Generic[R]):
         self.is_locked = self.lock.locked
         self.store = self._new_store()
         self._panes = Panes(self.store)
-        self._spellings = Spellings()
+        self._spellings: Spellings = {}
 
     @property
     def header(self) -> Header:
@@ -99,7 +100,7 @@ class Cells(Generic[R]):
         with self.lock:
             self.store.settle()
             twin.store = self.store.copy()
-            twin._spellings.first.update(self._spellings.first)
+            twin._spellings = self._spellings
         return twin
 
     def clear(self) -> None:
@@ -107,7 +108,7 @@ class Cells(Generic[R]):
         with self.lock:
             self.store = self._new_store()
             self._panes = Panes(self.store)
-            self._spellings = Spellings()
+            self._spellings = {}
 
     def prepare(self, given: Sequence[Any], weight: Any = None, missing: Mapping[str, Mask] = {}) -> Batch:
         """`given` are the kind's inputs, as ``update`` got them."""
@@ -201,7 +202,7 @@ class Cells(Generic[R]):
                 untimed=known.untimed + places.untimed,
                 untimed_unscored=known.untimed_unscored + places.untimed_unscored,
             )
-            self._spellings.add(batch.spellings)
+            spellings = with_spellings(self._spellings, batch.spellings)
             columns = batch.first, batch.second, None if batch.holds_weights else weights
             limits = self._limits(places.newest)
             outcome = self.store.add(
@@ -211,6 +212,7 @@ class Cells(Generic[R]):
                 raise InputError(self._too_many_keys(header))
             if outcome is kernel.Outcome.DECLINED:
                 return False
+            self._spellings = spellings
             self._after_change()
             return True
 
@@ -251,16 +253,21 @@ class Cells(Generic[R]):
         if sum(part.rows_seen for part in (self, *others)) > MAX_ROWS:
             raise ConflictError("the result would count more than 2**63 rows")
         header = self._joined_header(others)
-        for other in others:
-            self._spellings.add(other._spellings.first.items())
+        try:
+            spellings = with_spellings(self._spellings, (item for other in others for item in other._spellings.items()))
+        except InputError as error:
+            raise ConflictError(str(error)) from None
         filled = [part for part in (self, *others) if part.rows_seen]
         if len(filled) == 1 and filled[0] is not self:
             filled[0].store.settle()
-            self.store = filled[0].store.copy()
+            self.store, self._spellings = filled[0].store.copy(), spellings
             return
+        for at, name in enumerate(header.names):
+            require_same_bands(name, (_key_texts(part.store, at) for part in reversed(filled) if part.header.names))
         limits = self._limits(max(part.store.newest for part in (self, *others)))
         if not self.store.merge([(other.store, None) for other in others], limits, header):
             raise ConflictError(self._too_many_keys(header))
+        self._spellings = spellings
         self._after_change()
 
     def _knows(self, labels: Labels) -> bool:
@@ -318,6 +325,10 @@ class Cells(Generic[R]):
             return
         self.store = new
         self._panes = Panes(new)
+
+
+def _key_texts(store: kernel.Store, column: int) -> pa.Array:
+    return arrow_texts(*store.key_texts(column, store.keys_in_order()))
 
 
 def _as_number(label: Label | None) -> float:

@@ -1,6 +1,9 @@
 """Reads a column as keys, which are text so that every kind of source gives the same ones."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,9 +11,12 @@ import pyarrow as pa
 
 from streameval.core.arrays import Array, Integers, Mask, arrow_texts, packed_texts, to_arrow, unwrap
 from streameval.core.columns import categories, is_null
-from streameval.core.errors import InputError, quoted
+from streameval.core.errors import ConflictError, InputError, quoted
 from streameval.core.places import AnyKeyArrays, KeyArrays
 from streameval.core.spelling import spelling
+
+_EDGE = r"(-?(?:inf|[0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?))"
+_BAND = re.compile(rf"[\[(]{_EDGE}, {_EDGE}[\])]")
 
 
 def key_text(value: Any, argument: str = "by") -> str:
@@ -53,6 +59,28 @@ def key_arrays(values: Array, rows: Mask | None, argument: str = "by") -> KeyArr
     return found.codes, *packed_texts(
         [key_text(x, argument) if count else "" for x, count in zip(found.values, occurs, strict=True)]
     )
+
+
+def require_same_bands(name: str, keys_of_states: Iterable[pa.Array]) -> None:
+    """Raises ConflictError if the states have cut a key column into bands at different edges, so that some overlap."""
+    bands: set[tuple[float, float, str]] = set()
+    for keys in keys_of_states:
+        # A missing value has the empty key. Looking at two keys spares the search of a column that has no bands.
+        if not any(_BAND.fullmatch(key) or not key for key in keys[:2].to_pylist()):
+            return
+        matches = filter(None, map(_BAND.fullmatch, keys.unique().to_pylist()))
+        own = {(float(found[1]), float(found[2]), found[0]) for found in matches}
+        # Ranges that overlap within one state are meant to.
+        if _overlap(own):
+            return
+        bands |= own
+    if pair := _overlap(bands):
+        raise ConflictError(f"the bands of {quoted(name)} have different edges: {pair[0]} overlaps {pair[1]}")
+
+
+def _overlap(bands: set[tuple[float, float, str]]) -> tuple[str, str] | None:
+    pairs = pairwise(sorted(bands))
+    return next(((lower, upper) for (_, end, lower), (start, _, upper) in pairs if start < end), None)
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -16,6 +16,7 @@ from streameval import kernel
 from streameval.core import settings
 from streameval.core.arithmetic import ratio
 from streameval.core.arrays import Array, Floats, Integers, Mask, column
+from streameval.core.class_spellings import Spelling
 from streameval.core.columns import Categories, numbers
 from streameval.core.errors import ArgumentsError
 from streameval.core.exact import Exact
@@ -70,8 +71,8 @@ class Batch:
     second: Any = None
     # The inputs that hold labels, by name.
     labels: Mapping[str, Categories] = field(default_factory=dict)
-    # Texts that were read as numbers: each is an input with a class, and its text.
-    spellings: Sequence[tuple[tuple[str, Label], str]] = ()
+    # The texts that were read as numbers, where classes are learned.
+    spellings: Sequence[Spelling] = ()
     # Set if `first` has a row for each group of rows.
     groups: WholeGroups | None = None
     # The weights are among the columns of `first`, so the store is given none.

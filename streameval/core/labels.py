@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.core.arrays import Array
+from streameval.core.arrays import Array, column_names
 from streameval.core.columns import Categories, categories, is_null
 from streameval.core.errors import ColumnError, quoted
 
@@ -82,6 +82,22 @@ def order_by_name(names: Sequence[object], classes: Sequence[Label]) -> list[int
     known = set(classes)
     places = {to_label(name, "a column", known): at for at, name in enumerate(names)}
     return [places[label] for label in classes] if places.keys() == known else None
+
+
+def in_label_order(arrays: Sequence[Array], containers: Sequence[Any], labels: Sequence[Label]) -> list[Array]:
+    """The prediction and the actual, with a matrix's columns in the order of `labels` if they are named for those.
+
+    If they have other names, the actual's columns go with the prediction's of the same names.
+    """
+    predicted, actual = (
+        column_names(container, len(labels)) if getattr(array, "ndim", 1) == 2 else []
+        for array, container in zip(arrays, containers, strict=True)
+    )
+    orders = [order_by_name(predicted, labels), order_by_name(actual, labels)]
+    places = {name: at for at, name in enumerate(actual)}
+    if not orders[1] and len(places) == len(actual) == len(predicted) and places.keys() == set(predicted):
+        orders[1] = [places[name] for name in predicted]
+    return [array.take(order, axis=1) if order else array for array, order in zip(arrays, orders, strict=True)]
 
 
 def in_order(labels: Iterable[Label]) -> list[Label]:

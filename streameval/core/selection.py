@@ -39,7 +39,7 @@ class Selection:
         require_one_length({name: len(mask) for name, mask in missing.items()})
 
         lacking: Mask = reduce(np.logical_or, missing.values())
-        live = np.ones_like(lacking) if weights is None else ~((weights >= 0) & (weights < kernel.MIN_WEIGHT))
+        live = np.ones_like(lacking) if weights is None else weights != 0
         counted = live if ignored is None else live & ~ignored
         if policy == "error":
             _refuse_missing(missing, counted)
@@ -52,6 +52,11 @@ class Selection:
         if (kept := self.weights) is not None:
             bad = (kept < 0) | (kept > kernel.MAX_WEIGHT)
             self.refuse("weight", bad, lambda at: f"{kept[at]} is not between 0 and {kernel.MAX_WEIGHT:g}")
+            problem, remedy = (
+                f"is under {kernel.MIN_WEIGHT:g}, too small to count",
+                "scale the weights up, or make it 0",
+            )
+            self.refuse("weight", kept < kernel.MIN_WEIGHT, lambda at: (f"{kept[at]} {problem}", remedy))
 
     @classmethod
     def of_fates(cls, rows: int, fates: NDArray[np.uint8] | None, weights: Floats | None) -> "Selection":

@@ -1,7 +1,8 @@
 """Reads one time from text. A zone that the text names is never dropped."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from contextlib import suppress
+from datetime import UTC, date, datetime, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -17,23 +18,49 @@ _ISO = re.compile(
     re.VERBOSE,
 )
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+# In each, the year has four digits and comes first, or else the month is a word.
+_DATE_FORMATS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%b-%d"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%a, %d %b %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+)
+_DATE_AND_CLOCK = re.compile(
+    r"(?P<date>[^:]{6,30}?)"
+    r"(?:(?:,? |[T:])(?P<hour>[0-9]{1,2})(?P<rest>:[0-9:.,]+)(?: ?(?P<half>[AaPp][Mm])\b)?(?P<zone>.*))?"
+)
 
 
 class UnknownZoneError(ValueError):
     """The text is a time, but the name of its zone does not settle its offset."""
 
 
-def from_iso(text: str, home: tzinfo) -> datetime:
-    """`home` is the zone whose abbreviations are understood. Raises ValueError."""
-    match = _ISO.fullmatch(text)
-    if match is None:
-        if not _ISO_DATE.fullmatch(text):
-            raise ValueError(text)
+def from_text(text: str, home: tzinfo) -> datetime:
+    """A time that has one meaning. `home` is the zone whose abbreviations are understood. Raises ValueError."""
+    if _ISO_DATE.fullmatch(text):
         return datetime.fromisoformat(text)
+    if not (match := _ISO.fullmatch(text) or _ISO.fullmatch(_as_iso(text))):
+        raise ValueError(text)
     clock, offset, zone = match.groups()
     if offset:
         return datetime.fromisoformat(clock + offset)
     return _in_named_zone(datetime.fromisoformat(clock), zone, home) if zone else datetime.fromisoformat(clock)
+
+
+def _as_iso(text: str) -> str:
+    if not (found := _DATE_AND_CLOCK.fullmatch(text)):
+        raise ValueError(text)
+    hour = int(found["hour"] or 0)
+    if found["half"]:
+        hour = datetime.strptime(f"{hour} {found['half']}", "%I %p").hour
+    return f"{_date_of(found['date'])}T{hour:02}{found['rest'] or ':00'}{found['zone'] or ''}"
+
+
+@lru_cache(4096)
+def _date_of(text: str) -> date:
+    for format in _DATE_FORMATS:
+        with suppress(ValueError):
+            return datetime.strptime(text, format).date()
+    raise ValueError(text)
 
 
 def from_format(text: str, format: str, home: tzinfo) -> datetime:

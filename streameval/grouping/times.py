@@ -13,11 +13,10 @@ from streameval.core import settings
 from streameval.core.arrays import Array, Integers, Mask, unwrap
 from streameval.core.arrow_types import without_views
 from streameval.core.columns import categories, decoded, is_null
-from streameval.core.errors import InputError, quoted, warn
+from streameval.core.errors import InputError, quoted
 from streameval.core.places import SECOND, Times
-from streameval.grouping import time_hints
 from streameval.grouping.calendar import DAY, EPOCH, time_zone
-from streameval.grouping.time_text import UnknownZoneError, from_format, from_iso
+from streameval.grouping.time_text import UnknownZoneError, from_format, from_text
 
 # The years 400 to 9600, which leave room for a window or `keep` of a century on either side.
 EARLIEST, LATEST = (int(np.datetime64(year, "us").astype(np.int64)) for year in ("0400", "9600"))
@@ -28,11 +27,12 @@ _NUMBER = re.compile(rf"{_EPOCH_NUMBER.pattern}|-?inf")
 _SPACED_OFFSET = r" ([+-][0-9:]+)$"
 _BLANKS = {"", "na", "nan", "nat", "null", "n/a", "#n/a"}
 _MISSING, _INVALID = -(2**63), 2**63 - 1
-_FEBRUARY_1970 = 31 * 86_400 * SECOND
-_LIKELY_START, _LIKELY_END = (
-    int(np.datetime64(str(year), "us").astype(np.int64))
-    for year in (time_hints.LIKELY_YEARS.start, time_hints.LIKELY_YEARS.stop)
-)
+FEBRUARY_1970 = 31 * DAY
+# The seconds of the years 1980 to 2100. Units are a thousand times apart, so at most one puts a count among them.
+_LIKELY_START, _LIKELY_END = 3652 * DAY, 47_482 * DAY
+_DIGITS_OF_DATES = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S", 17: "%Y%m%d%H%M%S%f"}
+# Before a unit, it says that the times count from some start other than 1970.
+ELAPSED = "elapsed-"
 _FIRST_SECOND, _LAST_SECOND = EARLIEST // SECOND, LATEST // SECOND
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 _OUT_OF_RANGE = "is outside the years 400 to 9600"
@@ -46,10 +46,9 @@ class TimeReader:
     zone: tzinfo
     unit: str | None = None
     format: str | None = None
+    is_elapsed: bool = False
 
     def __post_init__(self) -> None:
-        if self.unit is not None:
-            settings.choice(self.unit, "time_unit", _NANOSECONDS)
         if self.format is not None:
             if self.unit is not None:
                 raise InputError("give time_unit (--time-unit) or time_format (--time-format), not both")
@@ -70,8 +69,8 @@ class TimeReader:
             invalid = ~missing & ((micros < EARLIEST) | (micros > LATEST))
             unusable = missing | invalid
             micros = np.where(unusable, 0, micros)
-        if self.unit is not None and len(micros):
-            self._check_unit(array, micros, unusable)
+        if self.unit and not self.is_elapsed and not _are_between(micros, _LIKELY_START * SECOND, _LIKELY_END * SECOND):
+            invalid = invalid | self._means_another_time(array, micros, unusable)
         if self.zone is not UTC and np.any(local):
             micros = np.where(local, micros - self._offsets(micros), micros)
         return Times(micros, missing, invalid, lambda row: self._problem(array, row))
@@ -96,23 +95,20 @@ class TimeReader:
                 return None
         else:
             return None
+        if self.unit and not self.is_elapsed and not _LIKELY_START <= second < _LIKELY_END:
+            return None
         return second if _FIRST_SECOND < second < _LAST_SECOND else None
 
-    def _check_unit(self, array: Array, micros: Integers, unusable: Mask) -> None:
-        """Warns if the times are unlikely. The text is the same for every batch, so that it is shown once."""
-        row = int(unusable.argmin())
-        if unusable[row] or _LIKELY_START <= micros[row] < _LIKELY_END:
-            return
-        number = _number_at(array, row)
-        if number is None:
-            return
-        setting = f"time_unit (--time-unit) {self.unit!r}"
-        if format := time_hints.compact_format(number, shortest=8):
-            warn(f"the times seem to spell dates; in place of {setting}, give time_format (--time-format) {format!r}")
-        elif micros.min() >= 0 and micros.max() < _FEBRUARY_1970:
-            unit = time_hints.likely_unit(number)
-            remedy = f"they seem to count {unit!r}" if unit else "check that they count this unit, and from 1970"
-            warn(f"{setting} puts the times in January 1970; {remedy}")
+    def _means_another_time(self, array: Array, micros: Integers, unusable: Mask) -> Mask:
+        """The counts that give an unlikely time in this unit, and a likely one in another or as a date's digits."""
+        assert self.unit is not None
+        counts = micros * (1000 / _NANOSECONDS[self.unit])
+        is_unlikely = ~unusable & ~_is_likely(micros, "us")
+        fits_another = np.any([_is_likely(counts, unit) for unit in _NANOSECONDS], axis=0)
+        is_suspect = is_unlikely & (fits_another | _spell_dates(counts))
+        # A timestamp or ISO text says for itself what it means, whatever the unit.
+        is_count = is_suspect.any() and _NUMBER.fullmatch(self._text(_value_at(array, int(is_suspect.argmax()))))
+        return np.asarray(is_suspect & bool(is_count))
 
     def _parse(self, array: Array) -> tuple[Integers, Mask | bool]:
         """The times, and whether each is a local clock reading."""
@@ -187,7 +183,7 @@ class TimeReader:
         if self.unit and _EPOCH_NUMBER.fullmatch(text):
             number = int(text) if text.lstrip("+-").isdigit() and abs(int(text)) < 2**63 else float(text)
             return int(_from_epoch(np.array([number]), self.unit)[0])
-        return from_iso(text, self.zone)
+        return from_text(text, self.zone)
 
     def _offsets(self, clock: Integers) -> Integers:
         """Clocks change on a quarter of an hour, so each quarter is looked up once."""
@@ -204,20 +200,55 @@ class TimeReader:
             return f"the time {_OUT_OF_RANGE}"
         text = self._text(value)
         is_number = _NUMBER.fullmatch(text) is not None
-        hint = time_hints.number_hint(text) if is_number else time_hints.text_hint(text)
         if is_number and self.unit:
-            return f"{quoted(value)} {_OUT_OF_RANGE} as a count of {self.unit}; in place of that unit, {hint}"
+            return f"{quoted(value)} {self._as_count(float(text))}"
         try:
             self._from_text(text)
         except UnknownZoneError as error:
             return f"{quoted(value)} has no certain offset: {error}"
         except (ValueError, OverflowError):
             if self.format is not None:
-                return f"{quoted(value)} is not a time of the format {self.format!r}; in place of that format, {hint}"
+                return f"{quoted(value)} is not a time of the format {self.format!r}"
             if is_number:
-                return f"{quoted(value)} is a number; {hint}"
-            return f"{quoted(value)} is not an ISO 8601 time, and day and month are never guessed; {hint}"
+                return f"{quoted(value)} is a number; {_number_advice(float(text))}"
+            return (
+                f"{quoted(value)} is not a time with one meaning, and day and month are never guessed; describe it "
+                "with time_format (--time-format), as for strptime, such as '%d/%m/%Y' or '%m/%d/%Y'"
+            )
         return f"{quoted(value)} {_OUT_OF_RANGE}"
+
+    def _as_count(self, count: float) -> str:
+        assert self.unit is not None
+        micros = count * _NANOSECONDS[self.unit] / 1000
+        if not EARLIEST <= micros <= LATEST:
+            return f"{_OUT_OF_RANGE} as a count of {self.unit}; in place of that unit, {_number_advice(count)}"
+        return (
+            f"is in {EPOCH + timedelta(microseconds=micros):%B %Y} as a count of {self.unit}; in place of that unit, "
+            f"{_number_advice(count)}, or if it is right, time_unit (--time-unit) {ELAPSED + self.unit!r}"
+        )
+
+
+def _is_likely(counts: Any, unit: str) -> Any:
+    seconds = counts * (_NANOSECONDS[unit] / 10**9)
+    return (seconds >= _LIKELY_START) & (seconds < _LIKELY_END)
+
+
+def _spell_dates(counts: Any) -> Any:
+    """Whether the first eight digits are a day of the years 1980 to 2100, as in 20190302 or 20190302123005."""
+    digits = np.floor(np.log10(np.maximum(counts, 1))) + 1
+    day = counts // 10 ** (digits - 8)
+    is_day = (day > 19_800_000) & (day < 21_000_000) & (day // 100 % 100 <= 12) & (day % 100 <= 31)
+    return is_day & np.isin(digits, list(_DIGITS_OF_DATES))
+
+
+def _number_advice(count: float) -> str:
+    advice = [f"time_unit (--time-unit) {unit!r}" for unit in _NANOSECONDS if _is_likely(count, unit)]
+    if math.isfinite(count) and _spell_dates(count):
+        advice.insert(0, f"time_format (--time-format) {_DIGITS_OF_DATES[len(str(int(count)))]!r}")
+    general = (
+        "time_unit (--time-unit) if it counts from 1970, or time_format (--time-format) if its digits spell a date"
+    )
+    return f"give {' or '.join(advice) or general}"
 
 
 def time_reader(
@@ -225,7 +256,10 @@ def time_reader(
 ) -> TimeReader:
     """The reader for these arguments of `Windowed.update`."""
     zone = calendar_zone if naive_timezone is None else time_zone(naive_timezone, "naive_timezone (--naive-timezone)")
-    return TimeReader(zone, time_unit, time_format)
+    if time_unit is None:
+        return TimeReader(zone, None, time_format)
+    settings.choice(time_unit, "time_unit", [*_NANOSECONDS, *(ELAPSED + unit for unit in _NANOSECONDS)])
+    return TimeReader(zone, time_unit.removeprefix(ELAPSED), time_format, time_unit.startswith(ELAPSED))
 
 
 def _holds_timestamps(array: Array) -> bool:
@@ -241,12 +275,6 @@ def _value_at(array: Array, row: int) -> Any:
     cell = array[row : row + 1]
     distinct = categories(decoded(cell, "time") if isinstance(cell, pa.DictionaryArray) else cell, "time")
     return distinct.values[distinct.codes[0]]
-
-
-def _number_at(array: Array, row: int) -> str | None:
-    """The text of a cell that holds a number."""
-    text = "" if _holds_timestamps(array) else str(_value_at(array, row)).strip()
-    return text if _EPOCH_NUMBER.fullmatch(text) else None
 
 
 def _cast(text: pa.Array, targets: list[pa.DataType]) -> pa.Array | None:

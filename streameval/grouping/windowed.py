@@ -78,9 +78,11 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
     ) -> Self:
         """Add rows as the prototype would, each to the pane of its `time`. A row without a time is skipped.
 
-        Times are timestamps, dates or ISO 8601 text; numbers since 1970 need a `time_unit` (s, ms, us or ns),
-        and other text a strptime `time_format`. A time that carries no zone is in `naive_timezone`, or else in
-        the calendar's. Raises InputError, and changes nothing, if any row is refused.
+        Times are timestamps, dates or text with one meaning, such as ISO 8601. Other text needs a strptime
+        `time_format`. Numbers since 1970 need a `time_unit` (s, ms, us or ns), and those since any other start one such
+        as "elapsed-s". A time that carries no zone is in `naive_timezone`, or else in the calendar's.
+
+        Raises InputError, and changes nothing, if any row is refused.
         """
         cells, options = cells_of(self), (time_unit, time_format, naive_timezone)
         is_sliced = cells.max_keys is not None

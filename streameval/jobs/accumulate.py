@@ -51,6 +51,7 @@ def accumulate(
     missing_values: Sequence[str] = (),
     sheet: str | None = None,
     grouped: bool = False,
+    allow: str | Sequence[str] = (),
     labels: Any = None,
     id: str | Sequence[str] | None = None,
     label_id: str | Sequence[str] | None = None,
@@ -86,6 +87,7 @@ def accumulate(
         missing_values: Further words or numbers that stand for a missing value, such as "?" or -999.
         sheet: Of a workbook in which several sheets have the columns.
         grouped: For a ranking: each group's rows follow one another, so they need not be brought together.
+        allow: What a refusal has named, such as "total", to read input that looked like a mistake but is none.
         labels: Another source, which holds the `actual` and any other column that `source` lacks.
         id: The column or columns by which rows meet their labels. This needs the extra `sql`.
         label_id: Their names in `labels`, if those differ.
@@ -96,7 +98,9 @@ def accumulate(
 
     Raises InputError, naming the file, row and column, for anything that cannot be read for certain.
     """
-    reading = ReadOptions(format, delimiter, decimal, encoding, quote, escape, header, missing_values, sheet, grouped)
+    reading = ReadOptions(
+        format, delimiter, decimal, encoding, quote, escape, header, missing_values, sheet, grouped, allow
+    )
     opening = Opening(
         reading, JoinOptions(labels, id, label_id, by_position, default_label), memory_size(memory), threads
     )
@@ -126,6 +130,7 @@ def run(source: Source, accumulator: A, columns: Columns, threads: int | None) -
     else:
         total = _in_parts(source, accumulator, columns, threads)
     require_rows(source, total)
+    columns.require_likely_times(total)
     return merged(source, accumulator, [total, accumulator])
 
 

@@ -17,7 +17,7 @@ from streameval.core.errors import ColumnError, InputError, RowError, listed, qu
 from streameval.core.kind import Form, Input
 from streameval.core.labels import Label, label_column, label_setting, order_by_name
 from streameval.grouping.bands import BandedColumn, Edges, band_keys
-from streameval.grouping.times import time_reader
+from streameval.grouping.times import ELAPSED, FEBRUARY_1970, time_reader
 from streameval.sources.chunks import Cell, Chunk, Need, Side, cell_error
 
 # One column, or for class probabilities several: in the order of `classes`, or by class.
@@ -112,6 +112,15 @@ class Columns:
                 "after another, so if the actual's is in another file, give that as labels (--labels)"
             )
 
+    def require_likely_times(self, total: Accumulator[Any]) -> None:
+        """Days, years or a spreadsheet's serial dates that are taken for seconds all fall in January 1970."""
+        unit = self.options.get("time_unit")
+        if unit and not unit.startswith(ELAPSED) and 0 <= cells_of(total).store.newest < FEBRUARY_1970:
+            raise InputError(
+                f"time_unit (--time-unit) {unit!r} puts every time in January 1970; if the numbers are days or a "
+                f"spreadsheet's dates, export them as dates, and if they count from some start, use {ELAPSED + unit!r}"
+            )
+
     def arguments(self, chunk: Chunk) -> dict[str, Any]:
         arguments = {argument: chunk.columns[need] for argument, need in self.needs.items()}
         for argument, needs in self.matrices.items():
@@ -184,7 +193,11 @@ def _keys(by: By | None) -> tuple[list[Need], dict[str, Edges]]:
 def _input_need(name: object, form: Input) -> Need:
     if form.form is Form.NUMBER:
         return _need(name, Cell.NUMBER)._replace(words=form.words, takes_booleans=form.takes_booleans)
-    return _need(name, Cell.LABEL)._replace(words=form.words, holds_classes=form.form is Form.CLASS)
+    holds_classes = form.form is Form.CLASS
+    learns_classes = holds_classes and not form.matrix_columns
+    return _need(name, Cell.LABEL)._replace(
+        words=form.words, holds_classes=holds_classes, learns_classes=learns_classes
+    )
 
 
 def _class_columns(argument: str, classes: list[Label], columns: Sequence[str] | Mapping[Any, str]) -> list[Need]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from streameval.core.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of
 from streameval.core.arrays import Floats, Integers
-from streameval.core.errors import InputError, quoted, warn
+from streameval.core.errors import InputError, quoted
 from streameval.core.fields import About
 from streameval.core.files import PathLike
 from streameval.core.kind import Kind
@@ -70,7 +70,7 @@ def require_scores(state: object, name: str) -> None:
 
 def load_reference(paths: Sequence[PathLike]) -> Accumulator[Any]:
     """The sum of the states in these files, globs or monitors' folders."""
-    states = read_states([os.fspath(path) for path in paths], warn)
+    states = read_states([os.fspath(path) for path in paths])
     file, first = next(states)
     require_scores(first, f"the reference {quoted(file.name)}")
     return merge_states(first, states)

@@ -47,7 +47,7 @@ class _Gathered(Source):
 
     def _whole_chunks(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Chunk, None, None]:
         source = self._source
-        if source.options.grouped and source.has_row_order:
+        if source.options.grouped and not source.why_unordered:
             with closing(source.pieces(needs, threads, chunk_rows)) as pieces:
                 yield from cut_between_groups(map(plain, chain.from_iterable(pieces)), are_runs_certain=False)
         elif source.is_repeatable and (held := self._all_if_few(needs, threads, chunk_rows)) is not None:

@@ -1,7 +1,7 @@
 """Merges stored states, holding only about a megabyte of them, or one large one, beside the total."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ _BATCH_BYTES = 1 << 20
 Stored: TypeAlias = tuple[File, Accumulator[Any]]
 
 
-def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[Stored]:
+def read_states(paths: Sequence[str], allows_copies: bool = False) -> Iterator[Stored]:
     """At least one, each with its file. Of a monitor's folder only the database counts."""
     seen: dict[bytes, str] = {}
     files = expand(paths)
@@ -32,8 +32,11 @@ def read_states(paths: Sequence[str], warn: Callable[[str], None]) -> Iterator[S
             with file.open() as stream:
                 state, data = storage.read(stream, file.size, file.name)
         twin = seen.setdefault(hashlib.sha256(data).digest(), file.name)
-        if twin != file.name and cells_of(state).rows_seen:
-            warn(f"{file.name} has the same bytes as {twin}; if one is a copy, its rows are now counted twice")
+        if twin != file.name and cells_of(state).rows_seen and not allows_copies:
+            raise InputError(
+                f"{file.name} has the same bytes as {twin}, so their rows would count twice; remove the copy, or if "
+                "both are to count, merge them with `streameval merge --allow copies`"
+            )
         yield file, state
     if not seen:
         raise InputError("there is no state to merge")

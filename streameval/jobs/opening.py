@@ -31,6 +31,7 @@ class ReadingArguments(TypedDict, total=False):
     missing_values: Sequence[str]
     sheet: str | None
     grouped: bool
+    allow: str | Sequence[str]
     labels: Any
     id: str | Sequence[str] | None
     label_id: str | Sequence[str] | None

@@ -33,8 +33,7 @@ endif()
 nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_SUPPRESS_WARNINGS
   census.cpp directory.cpp dispatch.cpp encoding.cpp exact_sum.cpp exacts.cpp feed.cpp formulas_binding.cpp
   histogram.cpp module.cpp queries.cpp ranking.cpp reader.cpp recipe_binding.cpp records.cpp records_binding.cpp
-  rounding.cpp sifting.cpp sorting.cpp store.cpp store_binding.cpp summary.cpp table.cpp tidying.cpp vocabulary.cpp
-  plain_rows.cpp)
+  rounding.cpp sifting.cpp sorting.cpp store.cpp store_binding.cpp summary.cpp table.cpp tidying.cpp vocabulary.cpp)
 target_link_libraries(_streameval_kernel PRIVATE options)
 
 function(add_loops name lanes)

@@ -287,17 +287,3 @@ def find_swallowed_rows(
     text: NDArray[np.uint8], dialect: tuple[str, str, str], is_number: Sequence[bool], /
 ) -> int | None:
     """The position of a quoted cell whose lines look like whole rows. `is_number` has an entry for each column."""
-
-class CellForm(enum.Enum):
-    """What a cell must hold, unless it is missing. A bit is 0 or 1 in CSV, and false or true in JSON."""
-
-    UNUSED = 0
-    NUMBER = 1
-    WHOLE = 2
-    BIT = 3
-
-def read_plain_csv(text: _Bytes, marks: tuple[str, str, str], forms: Sequence[CellForm], /) -> list[_Floats] | None:
-    """The columns that are used, with NaN for an empty cell. None if the text has a quote, or needs any care."""
-
-def read_plain_json(text: _Bytes, names: Sequence[str], forms: Sequence[CellForm], /) -> list[_Floats] | None:
-    """These fields, with NaN where one is null or absent. None if the text has nesting, or needs any care."""

@@ -88,35 +88,37 @@ void append_unescaped(std::string& out, std::string_view cell, Dialect dialect) 
   }
 }
 
-// `line` has a cell for each column.
-bool has_numbers(std::string_view line, char delimiter, const std::vector<bool>& is_number) {
-  constexpr std::string_view NUMBER_CHARACTERS = "0123456789+-.,eE ";
+bool is_row(std::string_view line, char delimiter, const std::vector<bool>& is_number) {
+  // With the letters of NA, NaN, null and #N/A.
+  constexpr std::string_view NUMBER_CHARACTERS = "0123456789+-.,eE NAULnaul#/";
   size_t column = 0;
   for (const char c : line) {
     if (c == delimiter) {
-      ++column;
+      if (++column == is_number.size()) return false;
     } else if (is_number[column] && NUMBER_CHARACTERS.find(c) == NONE) {
       return false;
     }
   }
-  return true;
+  return column + 1 == is_number.size();
 }
 
 // Whether the lines that the cell from `open` to `end` touches would be rows.
 bool spans_rows(std::string_view text, size_t open, size_t end, char delimiter, const std::vector<bool>& is_number) {
   size_t start = open;
   while (start > 0 && !is_line_end(text[start - 1])) --start;
-  size_t lines_with_numbers = 0;
+  size_t lines = 0, rows = 0;
   while (start < end) {
     const std::string_view rest = text.substr(start);
     const std::string_view line = rest.substr(0, std::find_if(rest.begin(), rest.end(), is_line_end) - rest.begin());
     start += line.size() + 1;
     if (line.empty()) continue;
-    if (static_cast<size_t>(std::count(line.begin(), line.end(), delimiter)) + 1 != is_number.size()) return false;
-    lines_with_numbers += has_numbers(line, delimiter, is_number);
+    ++lines;
+    rows += is_row(line, delimiter, is_number);
   }
   // The numbers of one true row account for one line, however many delimiters its prose happens to hold.
-  return lines_with_numbers >= 2;
+  // With no number to go by, commas in prose are too common, so every line must fit.
+  const bool has_numbers = std::find(is_number.begin(), is_number.end(), true) != is_number.end();
+  return rows >= 2 && (has_numbers ? 2 * rows > lines : rows == lines);
 }
 
 }  // namespace
@@ -187,17 +189,11 @@ Tidy tidy_records(std::string_view text, Dialect dialect) {
 }
 
 std::optional<size_t> find_swallowed_rows(std::string_view text, Dialect dialect, const std::vector<bool>& is_number) {
-  // A writer that has rightly quoted this many cells leaves no stray quotes. Searching on would add 10% to 30%
-  // to the time that a file of prose takes to read.
-  constexpr size_t CONVINCING_CELLS = 100;
-  size_t rightly_quoted = 0;
   for (size_t open, end = 0; (open = next_opening_quote(text, end, dialect)) != NONE;) {
     end = std::min(cell_end(text, open, dialect), text.size());
     const std::string_view cell = text.substr(open, end - open);
-    const auto needs_quotes = [&](char c) { return ends_cell(c, dialect); };
-    if (std::none_of(cell.begin(), cell.end(), needs_quotes)) continue;
-    if (spans_rows(text, open, end, dialect.delimiter, is_number)) return open;
-    if (++rightly_quoted == CONVINCING_CELLS) break;
+    const bool has_lines = cell.find('\n') != NONE || cell.find('\r') != NONE;
+    if (has_lines && spans_rows(text, open, end, dialect.delimiter, is_number)) return open;
   }
   return std::nullopt;
 }

@@ -40,8 +40,7 @@ struct Tidy {
 Tidy tidy_records(std::string_view text, Dialect dialect);
 
 // Where the first quoted cell starts whose lines would be whole rows if its quotes were ordinary characters.
-// Each such line has a cell for each column, and two or more have numbers in the columns where `is_number` is set.
-// The search ends early in text that shows many cells whose quotes are needed.
+// Most of its lines, and at least two, have a cell for each column, with numbers where `is_number` is set.
 std::optional<size_t> find_swallowed_rows(std::string_view text, Dialect dialect, const std::vector<bool>& is_number);
 
 }  // namespace streameval

@@ -6,7 +6,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "binding.h"
-#include "plain_rows.h"
 #include "records.h"
 
 namespace streameval {
@@ -38,34 +37,9 @@ std::optional<size_t> find_swallowed(Vector<uint8_t> text, Marks marks, const st
   return on_text(text, marks, [&](auto view, auto dialect) { return find_swallowed_rows(view, dialect, is_number); });
 }
 
-nb::object to_python(PlainColumns columns) {
-  if (!columns) return nb::none();
-  nb::list arrays;
-  for (std::vector<double>& column : *columns) arrays.append(to_numpy(std::move(column)));
-  return arrays;
-}
-
-nb::object plain_csv(Vector<uint8_t> text, Marks marks, const std::vector<CellForm>& forms) {
-  return to_python(on_text(text, marks, [&](auto view, auto dialect) {
-    return read_plain_csv(view, dialect.delimiter, dialect.quote, forms);
-  }));
-}
-
-nb::object plain_json(Vector<uint8_t> text, const std::vector<std::string>& names, const std::vector<CellForm>& forms) {
-  require(names.size() == forms.size(), "each name needs a form");
-  return to_python(on_text(text, {}, [&](auto view, auto) { return read_plain_json(view, names, forms); }));
-}
-
 }  // namespace
 
 void bind_records(nb::module_& module) {
-  nb::enum_<CellForm>(module, "CellForm")
-      .value("UNUSED", CellForm::UNUSED)
-      .value("NUMBER", CellForm::NUMBER)
-      .value("WHOLE", CellForm::WHOLE)
-      .value("BIT", CellForm::BIT);
-  module.def("read_plain_csv", plain_csv);
-  module.def("read_plain_json", plain_json);
   module.def("scan_records", scan);
   module.def("tidy_records", tidy);
   module.def("find_swallowed_rows", find_swallowed);

@@ -88,8 +88,7 @@ class Sieve {
       if (loops().within({weights, values.column.type}, n, MIN_WEIGHT, INF)) return;
       for (size_t i = 0; i < n; ++i) {
         const bool is_known = !nulls_ || !nulls_[start + i];
-        const bool is_weightless = is_known & (weights[i] >= 0) & (weights[i] < MIN_WEIGHT);
-        flags[i] |= is_weightless ? WEIGHTLESS : 0;
+        flags[i] |= is_known & (weights[i] == 0) ? WEIGHTLESS : 0;
       }
     });
   }

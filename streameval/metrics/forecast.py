@@ -1,5 +1,6 @@
 """Forecasts that give several quantiles for each row: their loss, and whether they hold as often as they claim."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -22,7 +23,7 @@ from streameval.core.result import Metrics
 from streameval.core.selection import Selection, require_one_length
 from streameval.core.summaries import Summaries
 from streameval.core.terms import TermsKind
-from streameval.metrics.forecast_levels import central_intervals, forecast_levels, in_order_of, order_by_level
+from streameval.metrics.forecast_levels import central_intervals, columns_of, forecast_levels, in_order_of
 from streameval.metrics.meanings import FORECAST, explained
 from streameval.metrics.moments import Moments
 
@@ -185,6 +186,10 @@ class ForecastKind(TermsKind[ForecastResult]):
     def _matrix(self, prediction: Any, rows: int) -> Array:
         """With a column for each level, in the order in which they were given."""
         levels = self._given_order
+        # A Series has a name for each column only if it is one row.
+        names = column_names(prediction, sys.maxsize) if rows == 1 or getattr(prediction, "ndim", 2) == 2 else []
+        if order := columns_of(levels, names):
+            prediction = {level: prediction[names[at]] for level, at in zip(levels, order, strict=True)}
         if isinstance(prediction, Mapping):
             parts = [numbers(column(part, "prediction"), "prediction") for part in in_order_of(levels, prediction)]
             require_one_length({f"level {level}": len(part) for level, part in zip(levels, parts, strict=True)})
@@ -199,8 +204,7 @@ class ForecastKind(TermsKind[ForecastResult]):
             wanted = f"one for each of levels=[{listed(levels)}] is needed"
             remedy = "; transpose it" if len(matrix) == len(levels) and matrix.shape[1] == rows else ""
             raise ColumnError("prediction", f"has {matrix.shape[1]:,} in each row, but {wanted}{remedy}")
-        order = order_by_level(column_names(prediction, len(levels)), levels)
-        return matrix if order is None else matrix[:, order]
+        return matrix
 
 
 def _fields(levels: Sequence[float], shares: Sequence[float]) -> Iterator[Field]:

@@ -30,24 +30,34 @@ def central_intervals(levels: Sequence[float]) -> dict[float, tuple[float, float
     return dict(sorted((round(high - low, _DIGITS), (low, high)) for low, high in pairs))
 
 
-def order_by_level(names: Sequence[object], levels: Sequence[float]) -> list[int] | None:
-    """Where each level is among some columns, if their names are exactly the levels."""
-    places = {_level_named(name): at for at, name in enumerate(names)}
-    return [places[level] for level in levels] if len(names) == len(levels) and places.keys() == set(levels) else None
+def columns_of(levels: Sequence[float], names: Sequence[object]) -> list[int] | None:
+    """Where each level is among some columns, which may be more. None if no column is named for a level."""
+    places = {level: at for at, name in enumerate(names) if (level := _level_named(name)) is not None}
+    if not places:
+        return None
+    wanted = [round(level, _DIGITS) for level in levels]
+    if not places.keys() >= set(wanted):
+        raise _not_the_levels(levels, names)
+    return [places[level] for level in wanted]
 
 
 def in_order_of(levels: Sequence[float], columns: Sequence[Any] | Mapping[Any, Any]) -> list[Any]:
-    """From a mapping by level, or from the names of columns. Names that are not the levels are in order already."""
+    """From a mapping by level, or from the names of columns. Names that are not levels are in order already."""
     names = list(columns) if isinstance(columns, Mapping) else settings.several(columns)
-    order = order_by_level(names, levels)
-    if len(names) != len(levels) or (order is None and isinstance(columns, Mapping)):
-        raise InputError(f"prediction needs one column for each of levels=[{listed(levels)}], not {quoted(names)}")
+    order = columns_of(levels, names)
+    if order is None and (isinstance(columns, Mapping) or len(names) != len(levels)):
+        raise _not_the_levels(levels, names)
     values = list(columns.values()) if isinstance(columns, Mapping) else names
     return values if order is None else [values[at] for at in order]
 
 
+def _not_the_levels(levels: Sequence[float], names: Sequence[object]) -> InputError:
+    return InputError(f"prediction needs one column for each of levels=[{listed(levels)}], not {quoted(names)}")
+
+
 def _level_named(name: Any) -> float | None:
     try:
-        return float(name)
+        level = round(float(name), _DIGITS)
     except (TypeError, ValueError):
         return None
+    return level if 0 < level < 1 else None

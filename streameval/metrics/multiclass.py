@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from streameval import kernel
 from streameval.core import settings
 from streameval.core.accumulator import PairAccumulator
-from streameval.core.arrays import Array, Floats, Integers, Mask, column_names, column_or_matrix
+from streameval.core.arrays import Array, Floats, Integers, Mask, column_or_matrix
+from streameval.core.class_spellings import spellings_in
 from streameval.core.columns import Categories, categories, numbers
 from streameval.core.errors import ColumnError, InputError, listed, quoted
 from streameval.core.exact import Exact
@@ -21,10 +22,9 @@ from streameval.core.labels import (
     Label,
     Labels,
     declared_classes,
+    in_label_order,
     in_order,
     label_setting,
-    label_text,
-    order_by_name,
     to_label,
 )
 from streameval.core.selection import Fault, Selection
@@ -135,12 +135,7 @@ class MulticlassKind(Kind[MulticlassResult]):
         is_one_row = len(actual) == 1 and len(predicted) == len(self._declared) > 0
         if is_one_row and isinstance(predicted, np.ndarray) and predicted.ndim == 1:
             predicted = predicted[None]
-        return [self._in_given_order(predicted, given[0]), self._in_given_order(actual, given[1])]
-
-    def _in_given_order(self, array: Array, container: Any) -> Array:
-        names = column_names(container, len(self._declared)) if _is_matrix(array) else []
-        order = order_by_name(names, self._given_order)
-        return array[:, order] if order else array
+        return in_label_order([predicted, actual], given, self._given_order)
 
     def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
         given = dict(zip(self.inputs, columns, strict=True))
@@ -168,13 +163,16 @@ class MulticlassKind(Kind[MulticlassResult]):
             places = np.array([self._classes.places.get(label, 0) for label in used["actual"].values], np.int64)
             return Batch(selection, scores, places[used["actual"].codes])
         predicted_ids, actual_ids = (class_ids(used[name].values)[used[name].codes] for name in self.inputs)
-        return Batch(selection, predicted_ids, actual_ids, used, [] if self._declared else _spellings(written, used))
+        spellings = (
+            [] if self._declared else [x for name in used for x in spellings_in(name, written[name], used[name])]
+        )
+        return Batch(selection, predicted_ids, actual_ids, used, spellings)
 
     def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
         if any(map(_is_matrix, columns)) or len(self._declared or labels) > MAX_CODES:
             return ()
         readers = _label_readers(self._declared or labels, self._ignored, self._declared)
-        # Where classes are learned, two spellings of one number get a warning.
+        # Where classes are learned, two spellings of one number are refused, which takes their texts.
         return [reader.sieve(array, bool(self._declared)) for reader, array in zip(readers, columns, strict=True)]
 
     def _matrix(self, array: Array, name: str) -> Matrix:
@@ -282,17 +280,6 @@ def _rows_with_any(marks: Mask) -> Mask:
 
 def _is_matrix(array: Array) -> bool:
     return getattr(array, "ndim", 1) == 2
-
-
-def _spellings(written: Mapping[str, Categories], used: Mapping[str, Categories]) -> list[Any]:
-    """The texts of used rows that were read as numbers, for `Batch.spellings`."""
-    return [
-        ((name, labels.values[code]), label_text(written[name].values[code]))
-        for name, labels in used.items()
-        if any(isinstance(value, str | bytes) for value in written[name].values)
-        for code in labels.present()
-        if isinstance(written[name].values[code], str | bytes) and not isinstance(labels.values[code], str)
-    ]
 
 
 def _require_one_hot(selection: Selection, matrix: Matrix) -> None:

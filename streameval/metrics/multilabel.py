@@ -9,13 +9,21 @@ import numpy as np
 from streameval import kernel
 from streameval.core import settings
 from streameval.core.accumulator import PairAccumulator
-from streameval.core.arrays import Array, Floats, Mask, column_names, column_or_matrix
+from streameval.core.arrays import Array, Floats, Mask, column_or_matrix
 from streameval.core.columns import Categories, numbers
 from streameval.core.errors import ColumnError, InputError, listed, quoted
 from streameval.core.exact import Exact
 from streameval.core.focus import Focus
 from streameval.core.kind import Batch, Form, Input, Kind
-from streameval.core.labels import Label, Labels, declared_classes, in_order, label_column, label_setting, order_by_name
+from streameval.core.labels import (
+    Label,
+    Labels,
+    declared_classes,
+    in_label_order,
+    in_order,
+    label_column,
+    label_setting,
+)
 from streameval.core.selection import Fault, Selection, require_one_length
 from streameval.core.summaries import Summaries
 from streameval.metrics.binary import BinaryAccumulator, binary_kind, with_default_thresholds
@@ -123,16 +131,16 @@ class MultilabelKind(Kind[MultilabelResult]):
         self.about = about_multilabel(labels, self._binary.about)
 
     def unwrap(self, given: Sequence[Any]) -> list[Array]:
-        return [self._matrix(values, name) for name, values in zip(self.inputs, given, strict=True)]
+        matrices = [self._matrix(values, name) for name, values in zip(self.inputs, given, strict=True)]
+        return in_label_order(matrices, given, self._labels)
 
     def _matrix(self, values: Any, name: str) -> Array:
-        """With its columns in the order of the labels. One value for each label is one row."""
+        """One value for each label is one row."""
         array, count = column_or_matrix(values, name), len(self._labels)
         shape = getattr(array, "shape", (len(array),))
         if not isinstance(array, np.ndarray) or (shape[1:] != (count,) and shape not in ((count,), (0,))):
             raise ColumnError(name, f"has shape {shape}, but {count} labels need a matrix of shape (rows, {count})")
-        order = order_by_name(column_names(values, count), self._labels)
-        return array.reshape(-1, count) if order is None else array.reshape(-1, count).take(order, axis=1)
+        return array.reshape(-1, count)
 
     def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
         prediction, actual = columns

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.core import settings
 from streameval.core.arrays import Array, Mask, column
-from streameval.core.class_spellings import Spellings
+from streameval.core.class_spellings import Spellings, with_spellings
 from streameval.core.columns import numbers
 from streameval.core.errors import InputError, quoted
 from streameval.core.kind import Form, Input, Kind
@@ -27,7 +27,7 @@ class Screen:
         self.words = columns.needs["actual"].words
         self.is_numeric = columns.needs["actual"].kind is Cell.NUMBER
         self._kind = kind
-        self._spellings = Spellings()
+        self._spellings: Spellings = {}
 
     def check_predictions(self, inputs: Mapping[str, Array], weight: Array | None) -> None:
         """`inputs` are all that the kind takes but the actual."""
@@ -48,8 +48,8 @@ class Screen:
         values = next(iter(given.values()))
         inputs = [given[name] if name in given else _stand_in(form, values) for name, form in self._kind.inputs.items()]
         batch = self._kind.prepare(self._kind.unwrap(inputs), None if weight is None else column(weight, "weight"), {})
-        self.labels = self._kind.admit(self.labels, batch)
-        self._spellings.add(batch.spellings)
+        spellings = with_spellings(self._spellings, batch.spellings)
+        self.labels, self._spellings = self._kind.admit(self.labels, batch), spellings
 
 
 def _stand_in(form: Input, beside: Array) -> Array:

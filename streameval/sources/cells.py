@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.core.arrays import Array, column, to_arrow
-from streameval.core.errors import quoted, warn
+from streameval.core.errors import quoted
 from streameval.sources import lists, missing
 from streameval.sources.chunks import Cell, Need, Place, cell_error
 
@@ -17,7 +17,11 @@ MISSING = ("", "NA", "NaN", "null", "n/a", "#N/A")
 
 _MISSING = "(?i)^(" + "|".join(MISSING) + ")$"
 NUMBER = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
-COMMA_NUMBER = r"^[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?$"
+
+
+def fraction(decimal: str) -> str:
+    """The pattern of a number that has this decimal mark."""
+    return rf"^[+-]?[0-9]*[{decimal}][0-9]+([eE][+-]?[0-9]+)?$"
 
 
 def grouped(separator: str, decimal: str) -> str:
@@ -25,9 +29,13 @@ def grouped(separator: str, decimal: str) -> str:
     return rf"^[+-]?[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}})+([{decimal}][0-9]*)?$"
 
 
+def is_missing(cell: str) -> bool:
+    return bool(re.match(_MISSING, cell))
+
+
 def is_number(cell: str) -> bool:
     """With either decimal mark."""
-    return any(re.match(pattern, cell) for pattern in (NUMBER, COMMA_NUMBER, grouped(".", ",")))
+    return any(re.match(pattern, cell) for pattern in (NUMBER, fraction(","), grouped(".", ",")))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -120,8 +128,7 @@ def _not_a_number(cell: str, decimal: str | None) -> str:
         return ambiguous(cell)
     # The mark is suggested only if it would read this cell.
     for mark, separator in (".,", ",.") if decimal else ():
-        plain = rf"[+-]?[0-9]*[{mark}][0-9]+([eE][+-]?[0-9]+)?"
-        if re.fullmatch(plain, cell) or re.fullmatch(grouped(separator, mark), cell):
+        if re.fullmatch(fraction(mark), cell) or re.fullmatch(grouped(separator, mark), cell):
             return (
                 f"{quoted(cell)} is not a number with the decimal mark {decimal!r}; set the mark with --decimal {mark}"
             )
@@ -132,7 +139,10 @@ def _not_a_number(cell: str, decimal: str | None) -> str:
 
 
 def ambiguous(cell: str) -> str:
-    return f"{quoted(cell)} is ambiguous; use --decimal , if the comma is the decimal mark, or --decimal . if it is not"
+    """Of a number such as 1,234 or 1.234."""
+    name, mark, other = ("comma", ",", ".") if "," in cell else ("point", ".", ",")
+    remedy = f"use --decimal {mark} if the {name} is the decimal mark, or --decimal {other} if it is not"
+    return f"{quoted(cell)} is ambiguous; {remedy}"
 
 
 def parse_words(cells: pa.Array, need: Need, decimal: str = ".") -> pa.Array:
@@ -142,9 +152,11 @@ def parse_words(cells: pa.Array, need: Need, decimal: str = ".") -> pa.Array:
     if need.kind is Cell.LABEL:
         spellings = [word for word in MISSING if word.lower() not in {named.lower() for named in need.words}]
         pattern = f"(?i)^({'|'.join(spellings)})$"
-        if need.holds_classes:
-            _warn_of_lost_classes(words.filter(pc.match_substring_regex(words, pattern)), need)
+        lost = words.filter(pc.match_substring_regex(words, pattern))
         words = pc.replace_substring_regex(words, pattern, "")
+        if need.learns_classes:
+            # No row refers to these entries. They show `ClassWords` what was taken for a missing value.
+            words = pa.concat_arrays([words, lost])
         if decimal == ",":
             words = pc.replace_substring_regex(words, r"^([+-]?[0-9]+),([0-9]+([eE][+-]?[0-9]+)?)$", r"\1.\2")
     return pa.DictionaryArray.from_arrays(encoded.indices, words, safe=False)
@@ -156,12 +168,6 @@ def constant(text: str, need: Need, rows: int, place: Place) -> pa.Array:
     firsts = to_arrow(np.zeros(rows, np.int8))
     if need.kind is Cell.NUMBER:
         return parse_numbers(cell, need, place).take(firsts)
-    return parse_words(pa.DictionaryArray.from_arrays(firsts, cell), need)
-
-
-def _warn_of_lost_classes(lost: pa.Array, need: Need) -> None:
-    for word in filter(None, missing.blanked(lost, need).to_pylist()):
-        warn(
-            f"column {quoted(need.name)}: {quoted(word)} is read as a missing value, so its rows are skipped; "
-            "if it is a class, declare every class with classes (--class)"
-        )
+    # No writer names a folder NA for a missing value.
+    words = need.words | {text} if text.lower() == "na" else need.words
+    return parse_words(pa.DictionaryArray.from_arrays(firsts, cell), need._replace(words=words))

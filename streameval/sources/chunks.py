@@ -35,8 +35,10 @@ class Need(NamedTuple):
     kind: Cell
     # Text labels that the settings name. They stay labels even if, like NA, they spell a missing value.
     words: frozenset[str] = frozenset()
-    # Any word could name a class here, so one that is read as missing gets a warning.
+    # A class a row, or a list of scores for the classes.
     holds_classes: bool = False
+    # No classes are declared, so any word could name one.
+    learns_classes: bool = False
     # The user's own words for a missing value. A `Source` fills them in for its readers.
     missing: tuple[str, ...] = ()
     side: Side = Side.EITHER

@@ -1,5 +1,8 @@
 """A private DuckDB database, for a join or for the user's own query."""
 
+import glob
+import os
+import re
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,6 +14,8 @@ from streameval.core.errors import InputError
 from streameval.core.extras import require
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.options import ReadOptions
+from streameval.sources.paths import without_file_scheme
+from streameval.sources.relations import why_unordered
 from streameval.sources.source import Progress, Source
 
 _QUERY = "the query"
@@ -54,16 +59,40 @@ def failures_of(work: str) -> Iterator[None]:
         raise
 
 
+def _without_last_semicolons(query: str) -> str:
+    """DuckDB puts a relation's text inside other queries, where a semicolon is an error."""
+    text = query.encode()
+    starts = [at for at, kind in require("duckdb", "sql").tokenize(query) if kind.name != "comment"]
+    while starts and text.startswith(b";", starts[-1]):
+        text = text[: starts.pop()]
+    return text.decode()
+
+
 class QuerySource(Source):
     """The rows of a query's last statement. Those before it, such as an ATTACH, are run once, at the start."""
 
     def __init__(self, connection: Any, query: str, options: ReadOptions, progress: Progress | None) -> None:
         with failures_of(_QUERY):
+            query = _without_last_semicolons(query)
             statements = connection.extract_statements(query)
-            if not statements or statements[-1].type.name != "SELECT":
+            # A PIVOT is several statements in one.
+            if not statements or statements[-1].type.name not in ("SELECT", "MULTI"):
                 raise InputError(f"{_QUERY} gives no rows; its last statement must be a SELECT")
             super().__init__(connection.sql(query), options, progress, _QUERY)
         self.must_have_rows = True
+        self._query = query
+
+    @property
+    def why_unordered(self) -> str | None:
+        with failures_of(_QUERY):
+            return why_unordered(self.data, self._query)
+
+    @property
+    def local_paths(self) -> list[str]:
+        """The files that any name or string in the query matches."""
+        words = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)"|([\w.]+)""", self._query)
+        patterns = {os.path.expanduser(without_file_scheme("".join(word).replace("''", "'"))) for word in words}  # noqa: PTH111
+        return [path for pattern in patterns for path in (pattern, *glob.glob(pattern, recursive=True))]  # noqa: PTH207
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         with failures_of(_QUERY):

@@ -1,5 +1,7 @@
-"""CSV and its kin. Arrow parses a clean slab straight to numbers; any other is tidied and parsed as text."""
+"""CSV and its kin. Arrow parses a slab straight to numbers. If it cannot, one slow pass does, or names the line."""
 
+import codecs
+import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
@@ -11,15 +13,17 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streameval import kernel
-from streameval.core.arrays import Array, Integers, column
-from streameval.core.errors import InputError, quoted, warn
-from streameval.sources import cells, plain_rows
+from streameval.core.arrays import Array, Integers, Mask, column
+from streameval.core.errors import InputError, quoted
+from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
-from streameval.sources.header import Header, find_header
+from streameval.sources.first_lines import FirstLines
+from streameval.sources.header import MAX_TITLE_LINES, Header, find_header
 from streameval.sources.names import found_apart, position, present
-from streameval.sources.options import ReadOptions
+from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.slabs import Slab, TextFile, lines_before
+from streameval.sources.table_checks import SAMPLE_ROWS, refuse_rows_above_header
 from streameval.sources.whitespace import parted
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
@@ -31,12 +35,31 @@ def delimited_pieces(
 ) -> Iterator[Piece]:
     header = find_header(file.pending, file.ended, [need.name for need in needs], options, file.name)
     parser = RowParser(file.name, header, [*needs, *present(optional, header.names)], options)
-    parser.check_header(file.pending)
+    if options.header:
+        parser.learn_header(file.pending)
+        if header.start and Allow.TITLES not in options.allow:
+            _check_titles(file, header, parser.positions)
     file.skip(header.size, header.lines)
-    for number, slab in enumerate(file.slabs(header.dialect)):
-        if number == 0 and options.decimal is None and header.dialect.delimiter != ",":
-            parser.choose_decimal(slab)
-        yield parser.parse(slab)
+
+    def piece(slab: Slab) -> Piece:
+        chunk = parser.parse(slab)
+        if problem := parser.swallowed_rows(slab, chunk.rows):
+            raise InputError(problem)
+        yield chunk
+
+    knows_decimal = options.decimal is not None or header.dialect.delimiter == ","
+    for slab in file.slabs(header.dialect):
+        # A point is in doubt only beside semicolons. With any other delimiter, a later comma is an error.
+        knows_decimal = knows_decimal or parser.choose_decimal(slab) or header.dialect.delimiter != ";"
+        yield piece(slab)
+
+
+def _check_titles(file: TextFile, header: Header, positions: Mapping[Need, int]) -> None:
+    lines = FirstLines(file.pending, file.ended, MAX_TITLE_LINES + SAMPLE_ROWS)
+    titles = (lines.record(at, header.dialect) for at in range(lines.offsets.index(header.start)))
+    above = {f"{file.name}, line {title.start + 1:,}": title.cells for title in titles}
+    below = (row.cells for row in itertools.islice(lines.records(header.lines, header.dialect), SAMPLE_ROWS))
+    refuse_rows_above_header(above, [row for row in below if len(row) == len(header.names)], positions)
 
 
 class _Tidy(NamedTuple):
@@ -49,61 +72,71 @@ class RowParser:
         self._origin, self._header = origin, header
         self._sets_the_width = "the header" if options.header else "the first row"
         self._names = [str(at) for at in range(len(header.names))]
-        self._columns = found_apart(needs, lambda name: str(position(name, header.names, origin)), origin)
+        self.positions = found_apart(needs, lambda name: position(name, header.names, origin), origin)
+        self._columns = {need: str(at) for need, at in self.positions.items()}
         self.decimal = options.decimal or "."
         self._declared = options.decimal is not None
         numbers = {name for need, name in self._columns.items() if need.kind is Cell.NUMBER}
         self._missing = [*cells.MISSING, *{word for need in needs for word in need.missing}]
         self._is_number = [name in numbers for name in self._names]
-        # A user who names the quote has vouched for it. Otherwise a file gets at most one warning.
+        # A user who names the quote has vouched for it.
         self._doubts_quotes = options.quote is None
-        # The types to try, fastest first. One that fails for a slab is not tried for the next ones.
-        bits = any(need.kind is Cell.LABEL and not need.words for need in needs)
-        labels = (pa.bool_(), _WORDS) if bits else (_WORDS,)
-        self._label_types = labels if len(set(self._columns.values())) == len(needs) else ()
-        # The kernel knows nothing of the user's words for a missing value. Once it declines, it is not asked again.
-        self._may_be_plain = not any(need.missing for need in needs)
+        self._repeated_header: re.Pattern[bytes] | None = None
 
-    def check_header(self, start: bytes) -> None:
-        """A stray quote in a column's name takes the first rows into the header."""
+    def learn_header(self, start: bytes) -> None:
+        """From now on a line that repeats the header, as joining files leaves it, is no row."""
         header = self._header
         text = start[header.start : header.size]
+        # A stray quote in a column's name takes the first rows into the header.
         if self._doubts_quotes and self._swallowing_line(text, 1, [False] * len(header.names)):
-            self._warn_of_swallowed_rows(1 + lines_before(start, header.start))
+            raise InputError(self._swallowing_problem(1 + lines_before(start, header.start)))
+        # Only a word in a column of numbers shows for certain that such a line is not data.
+        if not all(map(_may_be_number, itertools.compress(header.names, self._is_number))):
+            line = (parted(text, header.dialect) if header.dialect.delimiter == WHITESPACE else text).rstrip(b"\r\n")
+            self._repeated_header = re.compile(rb"(?<![^\r\n])(%b)?%b(?![^\r\n])" % (codecs.BOM_UTF8, re.escape(line)))
 
-    def choose_decimal(self, slab: Slab) -> None:
-        """From the first slab alone, so that every thread reads the file alike. A later surprise is an error."""
-        if not re.search(rb",[0-9]", slab.text):
-            return
+    def choose_decimal(self, slab: Slab) -> bool:
+        """Whether the slab's numbers show the decimal mark. Raises InputError if it could also separate thousands."""
+        marks = ",." if self._header.dialect.delimiter == ";" else ","
+        if not re.search(f"[{marks}][0-9]".encode(), slab.text):
+            return False
         tidy = self._tidy(self._parted(slab))
-        place, table = self._place(lambda: tidy), self._read_bytes(tidy)
+        place = self._place(lambda: tidy)
+        texts = {
+            need: cells.decoded(values, need, place)
+            for need, values in self._read_cells(tidy).items()
+            if need.kind is not Cell.TEXT
+        }
         doubtful = None
-        for need, name in self._columns.items():
-            if need.kind is not Cell.TEXT:
-                text = cells.decoded(table[name].combine_chunks(), need, place)
-                comma = column(pc.match_substring_regex(text, cells.COMMA_NUMBER), need.name)
-                if (comma & ~column(pc.match_substring_regex(text, cells.grouped(",", ".")), need.name)).any():
-                    self.decimal = ","
-                    return
-                if comma.any() and need.kind is Cell.NUMBER and doubtful is None:
-                    row = int(comma.argmax())
-                    doubtful = cell_error(place(row), need.name, cells.ambiguous(text[row].as_py()))
+        for mark, (need, text) in itertools.product(marks, texts.items()):
+            has_mark = _matches(text, cells.fraction(mark))
+            if (has_mark & ~_matches(text, cells.grouped(mark, "." if mark == "," else ","))).any():
+                self.decimal = mark
+                return True
+            if has_mark.any() and need.kind is Cell.NUMBER and doubtful is None:
+                row = int(has_mark.argmax())
+                doubtful = cell_error(place(row), need.name, cells.ambiguous(text[row].as_py()))
         if doubtful:
             raise doubtful
+        return False
 
-    def parse(self, slab: Slab) -> Piece:
+    def parse(self, slab: Slab) -> Chunk:
         slab = self._parted(slab)
         tidy = cache(partial(self._tidy, slab))
         place = self._place(tidy)
-        columns = None if slab.needs_tidying else self._read_typed(slab.text)
+        columns = self._read_typed(tidy().text if slab.needs_tidying else slab.text)
         # A row of bare separators is no row, where one that lacks only the named columns is skipped.
         if columns is None or (all(map(_has_gaps, columns.values())) and len(tidy().lines) != _length(columns)):
-            columns = self._read_typed(tidy().text) or self.converted(self._read_cells(tidy()), place)
+            columns = self.converted(self._read_cells(tidy()), place)
+        return Chunk(columns, _length(columns), place, slab.size)
+
+    def swallowed_rows(self, slab: Slab, rows: int) -> str | None:
+        """The problem, if quotes hide rows in a slab that gave this many."""
         # With a row for each line, no cell spans lines, and the search is spared.
-        may_have_lost_rows = self._doubts_quotes and _length(columns) < slab.lines
-        if may_have_lost_rows and (line := self._swallowing_line(slab.text, slab.first_line, self._is_number)):
-            self._warn_of_swallowed_rows(line)
-        yield Chunk(columns, _length(columns), place, slab.size)
+        if not self._doubts_quotes or rows >= slab.lines:
+            return None
+        line = self._swallowing_line(slab.text, slab.first_line, self._is_number)
+        return None if line is None else self._swallowing_problem(line)
 
     def layout(self, slab: Slab) -> tuple[Integers, Integers]:
         """The line on which each row starts, and how many cells it has."""
@@ -158,18 +191,19 @@ class RowParser:
         found = kernel.find_swallowed_rows(np.frombuffer(text, np.uint8), dialect, is_number)
         return None if found is None else first_line + lines_before(text, found)
 
-    def _warn_of_swallowed_rows(self, line: int) -> None:
-        if self._doubts_quotes:
-            self._doubts_quotes = False
-            warn(
-                f"{self._origin}, line {line:,}: a quoted cell holds what look like whole rows, which are not "
-                f"counted; {STRAY_QUOTES}, and if the cell is meant, use --quote '\"'"
-            )
+    def _swallowing_problem(self, line: int) -> str:
+        return (
+            f"{self._origin}, line {line:,}: a quoted cell holds what look like whole rows, which would not be "
+            f"counted; {STRAY_QUOTES}, and if the cell is meant, use --quote '\"'"
+        )
 
     def _place(self, tidy: Callable[[], _Tidy]) -> Place:
         return lambda row: f"{self._origin}, line {tidy().lines[row]:,}"
 
     def _tidy(self, slab: Slab) -> _Tidy:
+        if self._repeated_header:
+            blanked = self._repeated_header.sub(lambda found: b" \n" * found[0].count(b"\n") + b" ", slab.text)
+            slab = slab._replace(text=memoryview(blanked))
         tidy, widths = self._measured(slab)
         for row in np.flatnonzero(widths != len(self._names))[:1]:
             number = int(tidy.lines[row])
@@ -197,55 +231,40 @@ class RowParser:
         return f"{expected}, but found {width:,} in {quoted(line)}; {advice}"
 
     def _read_typed(self, text: bytes | memoryview) -> dict[Need, Array] | None:
-        label_types = self._label_types
-        for tried, labels in enumerate(label_types):
-            types = {Cell.NUMBER: pa.float64(), Cell.LABEL: labels, Cell.TEXT: _WORDS}
-            wanted = {name: types[need.kind] for need, name in self._columns.items()}
-            if found := self._read_plain(text, wanted):
-                return {need: found[name] for need, name in self._columns.items()}
-            try:
-                table = self._read(text, wanted)
-            except pa.ArrowInvalid:
-                continue
-            self._label_types = label_types[tried:]
-            arrays = {need: table[name].combine_chunks() for need, name in self._columns.items()}
-            return {
-                need: cells.parse_words(array, need, self.decimal) if array.type == _WORDS else array
-                for need, array in arrays.items()
-            }
-        return None
-
-    def _read_plain(self, text: bytes | memoryview, types: dict[str, pa.DataType]) -> dict[str, pa.Array] | None:
-        if not self._may_be_plain or self.decimal != "." or not len(text):
+        """None if some cell needs the slow pass, or if one column is needed both as numbers and as words."""
+        types = {need: pa.float64() if need.kind is Cell.NUMBER else _WORDS for need in self._columns}
+        by_name = {name: types[need] for need, name in self._columns.items()}
+        if any(by_name[name] != types[need] for need, name in self._columns.items()):
             return None
-        found = plain_rows.csv_columns(text, self._header.dialect, self._names, types)
-        self._may_be_plain = found is not None
-        return found
+        try:
+            arrays = self._read(text, by_name)
+        except pa.ArrowInvalid:
+            return None
+        return {
+            need: cells.parse_words(array, need, self.decimal) if array.type == _WORDS else array
+            for need, array in arrays.items()
+        }
 
     def _read_cells(self, tidy: _Tidy) -> dict[Need, Array]:
-        table = self._read_bytes(tidy)
-        return {need: table[name].combine_chunks() for need, name in self._columns.items()}
-
-    def _read_bytes(self, tidy: _Tidy) -> pa.Table:
         return self._read(tidy.text or b"\n", dict.fromkeys(self._columns.values(), pa.binary()))
 
-    def _read(self, text: bytes | memoryview, types: dict[str, pa.DataType]) -> pa.Table:
+    def _read(self, text: bytes | memoryview, types: dict[str, pa.DataType]) -> dict[Need, Array]:
         delimiter, quote, _ = self._header.dialect
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
             pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, quote_char=False if quote == NO_MARK else quote, newlines_in_values=True
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=self._missing,
-                true_values=["1"],
-                false_values=["0"],
-                decimal_point=self.decimal,
+                column_types=types, include_columns=list(types), null_values=self._missing, decimal_point=self.decimal
             ),
         )
+        return {need: table[name].combine_chunks() for need, name in self._columns.items()}
+
+
+def _matches(text: pa.Array, pattern: str) -> Mask:
+    return np.asarray(column(pc.match_substring_regex(text, pattern), "text"))
 
 
 def _may_be_number(cell: str) -> bool:

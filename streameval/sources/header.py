@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streameval.core.errors import InputError, quoted, warn
+from streameval.core.errors import InputError, quoted
 from streameval.sources import headerless
 from streameval.sources.dialect import WHITESPACE, Dialect, flag
 from streameval.sources.first_lines import FirstLines, Record
 from streameval.sources.names import loose, matches, unknown_column
-from streameval.sources.options import ReadOptions
+from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.slabs import SLAB_BYTES
 
 MAX_TITLE_LINES = 1000
@@ -38,6 +38,8 @@ def find_header(start: bytes, is_whole: bool, wanted: Sequence[str], options: Re
     dialects = [options.dialect(mark) for mark in delimiters if mark not in (options.quote, options.escape)]
     if options.header:
         record, dialect = _written(lines, dialects, wanted, origin)
+        if Allow.NUMERIC_HEADER not in options.allow:
+            _refuse_row_as_header(lines, record, dialect, wanted, origin)
     else:
         record, dialect = _numbered(lines, dialects, wanted, options.decimal, origin)
     if len(record.cells) > MAX_COLUMNS:
@@ -54,8 +56,6 @@ def _written(lines: FirstLines, dialects: list[Dialect], wanted: Sequence[str], 
     record, dialect = best
     if absent := _absent(wanted, record.cells):
         raise unknown_column(absent[0], record.cells, origin, _hint(lines, record, dialect, dialects, wanted))
-    if all(name.isdecimal() for name in wanted) and headerless.is_data(record.cells):
-        _doubt_header_of_numbers(lines, record, dialect, wanted, origin)
     return best
 
 
@@ -116,17 +116,15 @@ def _absent(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
     return [name for name in wanted if loose(name) not in known]
 
 
-def _doubt_header_of_numbers(
+def _refuse_row_as_header(
     lines: FirstLines, header: Record, dialect: Dialect, wanted: Sequence[str], origin: str
 ) -> None:
-    """A row of a file without a header can hold the numbers of the columns by chance."""
+    if not (all(name.isdecimal() for name in wanted) and headerless.is_data(header.cells)):
+        return
     first = next(lines.records(0, dialect))
     if first.start < header.start and len(first.cells) == len(header.cells) and headerless.is_data(first.cells):
         raise unknown_column(wanted[0], first.cells, origin, f" The first line is all data; {_NO_HEADER}")
-    numbers = list(filter(None, header.cells))
-    # pandas writes 0, 1, 2 above columns that have no names.
-    if numbers != [str(at) for at in range(len(numbers))]:
-        warn(f"{origin}, line {header.start + 1:,}: this line is taken for the header; if it is a row, {_NO_HEADER}")
+    headerless.refuse_row_as_header(header.cells, wanted, f"{origin}, line {header.start + 1:,}")
 
 
 def _hint(lines: FirstLines, best: Record, dialect: Dialect, tried: list[Dialect], wanted: Sequence[str]) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from streameval.core.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.dialect import WHITESPACE, Dialect, flag
+from streameval.sources.dialect import Dialect, flag
 from streameval.sources.first_lines import FirstLines, Record
+from streameval.sources.options import Allow
 
 _SAMPLE_ROWS = 100
 
@@ -19,6 +20,18 @@ def is_data(row: Sequence[str]) -> bool:
     """Whether it holds a number, and otherwise only missing values."""
     known = [cell for cell in row if cell not in cells.MISSING]
     return bool(known) and all(map(cells.is_number, known))
+
+
+def refuse_row_as_header(names: Sequence[str], wanted: Sequence[str], place: str) -> None:
+    """A row of a file without a header can hold the numbers of the wanted columns by chance."""
+    numbers = list(filter(None, names))
+    # pandas writes 0, 1, 2 above columns that have no names.
+    is_from_pandas = numbers == [str(at) for at in range(len(numbers))]
+    if is_data(names) and set(wanted) <= set(column_names(len(names))) and not is_from_pandas:
+        raise InputError(
+            f"{place}: these numbers may be the header or the first row; if they are a row, use --no-header, which "
+            f"names the columns 1, 2, ..., and otherwise {Allow.NUMERIC_HEADER.flag}"
+        )
 
 
 def starts_with_data(lines: FirstLines, dialect: Dialect) -> bool:
@@ -35,12 +48,10 @@ def first_row(
     top = 1 if lines.declared_delimiter else 0
     if lines.declared_delimiter:
         dialects = dialects[:1]
-    samples = {dialect: list(itertools.islice(lines.records(top, dialect), _SAMPLE_ROWS)) for dialect in dialects}
+    samples = {dialect: _sample(lines, top, dialect) for dialect in dialects}
     # What is a row of bare separators in one dialect is text in the others, so it is left out of them too.
-    top = max((sample[0].start for sample in samples.values() if sample), default=top)
-    samples = {dialect: [row for row in sample if row.start >= top] for dialect, sample in samples.items()}
-    for dialect in (dialect for dialect in samples if dialect.delimiter == WHITESPACE):
-        samples[dialect] = [row for row in samples[dialect] if not row.cells[0].startswith("#")] or samples[dialect]
+    plain_top = max((sample[0].start for sample in samples.values() if sample), default=top)
+    samples = {dialect: [row for row in sample if row.start >= plain_top] for dialect, sample in samples.items()}
     if not all(samples.values()):
         raise InputError(f"{origin}: no row was found at the start of the file")
     if len(samples) > 1:
@@ -52,7 +63,26 @@ def first_row(
     if others:
         flags = " or ".join(flag("--delimiter", each.delimiter) for each in (dialect, *others))
         raise InputError(f"{origin}: without a header, the delimiter is ambiguous; use {flags}")
-    return samples[dialect][0], dialect
+    plain = samples[dialect][0]
+    return next(row for row in lines.records(top, dialect) if not _is_comment(row, plain)), dialect
+
+
+def _sample(lines: FirstLines, top: int, dialect: Dialect) -> list[Record]:
+    """A line that starts with # may be a comment, which says nothing of the delimiter."""
+    plain = (row for row in lines.records(top, dialect) if not row.cells[0].startswith("#"))
+    return list(itertools.islice(plain, _SAMPLE_ROWS)) or list(lines.records(top, dialect))
+
+
+def _is_comment(line: Record, row: Record) -> bool:
+    """A line above the first plain row may itself be a row that starts with a hashtag or with #N/A."""
+    if line.start == row.start:
+        return False
+    if len(line.cells) != len(row.cells) or line.cells[0].startswith("# "):
+        return True
+    pairs = zip(line.cells, row.cells, strict=True)
+    return any(
+        cells.is_number(below) and not (cells.is_number(cell) or cells.is_missing(cell)) for cell, below in pairs
+    )
 
 
 def _settle_commas(

@@ -15,7 +15,7 @@ import pyarrow.json
 
 from streameval.core.arrays import Array
 from streameval.core.errors import InputError, quoted
-from streameval.sources import cells, lists, plain_rows
+from streameval.sources import cells, lists
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
 from streameval.sources.names import (
     FieldPath,
@@ -34,6 +34,10 @@ MAX_SEARCH_BYTES = 16 << 20
 
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 _SAMPLE_RECORDS = 1000
+_ONE_OBJECT = (
+    "the whole file is one JSON object, and so one row; write one object for each row, "
+    "as pandas does with to_json(orient='records', lines=True)"
+)
 
 
 class JsonReader:
@@ -41,7 +45,8 @@ class JsonReader:
 
     def __init__(self) -> None:
         self._seen: dict[FieldPath, None] = {}
-        self._unseen: dict[str, str] = {}
+        # Each name that a file has lacked, with that file and a hint.
+        self._unseen: dict[str, tuple[str, str]] = {}
         self._searched = 0
 
     def pieces(
@@ -54,9 +59,9 @@ class JsonReader:
             yield _parse(origin, slab, needs, dict(paths))
 
     def finish(self) -> None:
-        for name, origin in self._unseen.items():
+        for name, (origin, hint) in self._unseen.items():
             if not stored_name(name, dotted(self._seen)):
-                raise unknown_column(name, dotted(self._seen), origin)
+                raise unknown_column(name, dotted(self._seen), origin, hint)
 
     def _search(
         self, origin: str, slab: Slab, needs: Sequence[Need], optional: Sequence[Need], paths: dict[Need, FieldPath]
@@ -75,10 +80,14 @@ class JsonReader:
                 return
         for need in needs:
             if need not in paths:
-                self._unseen.setdefault(need.name, origin)
+                self._unseen.setdefault(need.name, (origin, f" Here {_ONE_OBJECT}." if _is_one_line(slab) else ""))
         self._searched += len(slab.text)
         if self._searched > MAX_SEARCH_BYTES:
             self.finish()
+
+
+def _is_one_line(slab: Slab) -> bool:
+    return slab.first_line == slab.lines == 1 and slab.line_word == "line"
 
 
 def _leaves(record: Mapping[str, Any], parent: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
@@ -110,7 +119,7 @@ def _parse(origin: str, slab: Slab, needs: Sequence[Need], paths: Mapping[Need, 
         return f"{origin}, {slab.line_word} {next(itertools.islice(records_in(slab, refuse), row, None))[0]:,}"
 
     def refuse_cell(need: Need, row: int, problem: str) -> None:
-        raise cell_error(place(row), need.name, problem)
+        raise cell_error(place(row), need.name, f"{problem}. Here {_ONE_OBJECT}" if _is_one_line(slab) else problem)
 
     if found := uniform_columns(slab, paths, refuse):
         rows = len(next(iter(found.values())))
@@ -133,12 +142,10 @@ def uniform_columns(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) 
     """None unless every line is good, and each field keeps one type and one spelling."""
     try:
         types = _sampled_types(slab, paths, on_bad)
-        if not (arrays := plain_rows.json_columns(slab.text, types)):
-            table = _read_with_nan(slab.text, types)
-            arrays = {path: follow(table, path).combine_chunks() for path in types}
+        table = _read_typed(slab.text, types)
     except pa.ArrowException:
         return None
-    found = {need: arrays[path] for need, path in paths.items()}
+    found = {need: follow(table, path).combine_chunks() for need, path in paths.items()}
     if any(found[need].null_count and _may_be_respelled(slab, path) for need, path in paths.items()):
         return None
     return found
@@ -170,28 +177,18 @@ def _takes_lists(need: Need, path: FieldPath) -> bool:
     return need.holds_classes or element_index(need.name, path) is not None
 
 
-def _read_with_nan(text: memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.Table:
-    """Python's json writes NaN, which Arrow refuses. It is read as null, unless that may have changed a string."""
-    try:
-        return _read_typed(text, types)
-    except pa.ArrowException:
-        if any(re.search("NaN|null", name) for name in dotted(types)):
-            raise
-        table = _read_typed(text.tobytes().replace(b"NaN", b"null"), types)
-        strings = (follow(table, path) for path, kind in types.items() if kind == pa.string())
-        if any(pc.any(pc.match_substring(values, "null")).as_py() for values in strings):
-            raise
-        return table
-
-
-def _read_typed(text: bytes | memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.Table:
+def _read_typed(text: memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.Table:
     """Raises an ArrowException unless every line is one standard JSON object, with fields of these types or null."""
     if not types:
         raise pa.ArrowInvalid("there is no field to count rows by")
     objects = _count_objects(text)
+    standard = pa.py_buffer(text)
+    # Python's json writes NaN, which Arrow refuses. A quote that follows a letter cannot be inside a string.
+    if re.search(b"NaN", text):
+        standard = pc.replace_substring_regex(cells.one_cell(text), r'(\w" ?: ?)NaN', r"\1null")[0].as_buffer()
     table = pyarrow.json.read_json(
-        pa.BufferReader(pa.py_buffer(text)),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+        pa.BufferReader(standard),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(standard) + 1),
         pyarrow.json.ParseOptions(pa.schema(_fields(types)), unexpected_field_behavior="ignore"),
     )
     if len(table) != objects:
@@ -200,7 +197,7 @@ def _read_typed(text: bytes | memoryview, types: Mapping[FieldPath, pa.DataType]
     return table
 
 
-def _count_objects(text: bytes | memoryview) -> int:
+def _count_objects(text: memoryview) -> int:
     """Arrow pays no heed to lines, so its rows are held against the lines that open an object."""
     codes = np.frombuffer(text, np.uint8)
     firsts = np.concatenate([codes[:1], codes[1:][codes[:-1] <= ord("\r")]])
@@ -258,6 +255,8 @@ def _line_problem(line: bytes, error: Exception) -> str:
         return "it holds NUL bytes, which JSON never does; the file may be damaged"
     if isinstance(error, UnicodeDecodeError):
         return "this is not UTF-8 text; name its --encoding, such as cp1252"
+    if line.lstrip().startswith(b"{") and line.endswith((b"{", b"[", b",")):
+        return "this object goes on over several lines; write one JSON object a line, or one array of objects"
     reason = f"{error.msg} at character {error.pos + 1:,}" if isinstance(error, json.JSONDecodeError) else str(error)
     return f"expected one JSON object a line, but found {quoted(line[:200].decode(errors='replace'))} ({reason})"
 

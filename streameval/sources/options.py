@@ -4,6 +4,7 @@ import codecs
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple
 
 from streameval.core import settings
@@ -37,6 +38,20 @@ def format_of(name: str) -> Format:
     return Format(_FORMATS.get(inner if compression else outer), compression)
 
 
+class Allow(StrEnum):
+    """Input that is refused because it is more often a mistake than not, unless the user vouches for it."""
+
+    TITLES = "titles"
+    NUMERIC_HEADER = "numeric-header"
+    TOTAL = "total"
+    TABLE_FILES = "table-files"
+    SIMILAR_IDS = "similar-ids"
+
+    @property
+    def flag(self) -> str:
+        return f"allow (--allow {self})"
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     format: str | None = None
@@ -50,6 +65,7 @@ class ReadOptions:
     sheet: str | None = None
     # The rows of each group follow one another.
     grouped: bool = False
+    allow: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.format is not None and format_of(self.format).name is None:
@@ -68,6 +84,8 @@ class ReadOptions:
         self._check_quoting()
         settings.flag(self.grouped, "grouped")
         object.__setattr__(self, "missing_values", missing.words_of(self.missing_values))
+        allowed = tuple(settings.choice(name, "allow", list(map(str, Allow))) for name in settings.several(self.allow))
+        object.__setattr__(self, "allow", allowed)
         if self.decimal is not None:
             settings.choice(self.decimal, "decimal", (".", ","))
         try:

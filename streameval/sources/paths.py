@@ -14,6 +14,7 @@ from streameval.core.errors import InputError
 from streameval.core.files import PathLike
 from streameval.sources.buckets import Bucket
 from streameval.sources.files import File
+from streameval.sources.options import format_of
 from streameval.sources.tables import DELTA_LOG, refuse_table_log
 
 # A secret key may hold a slash or an at sign, and people paste it unescaped.
@@ -30,9 +31,9 @@ SIDE_FILES = (".crc", "_$folder$")
 
 
 def expand(paths: Sequence[PathLike]) -> list[File]:
-    """In a stable order. A file that is named twice is refused, since its rows would count twice."""
+    """In a stable order. A file that is there twice is refused, since its rows would count twice."""
     files: list[File] = []
-    seen: set[str] = set()
+    seen: dict[object, str] = {}
     buckets: dict[str, Bucket] = {}
     for path in [without_file_scheme(os.fspath(path)) for path in paths]:
         # The shell's own expansion of `output/*` includes Spark's markers.
@@ -54,6 +55,15 @@ def expand(paths: Sequence[PathLike]) -> list[File]:
     return files
 
 
+def local_paths(files: Iterable[File]) -> list[str]:
+    return [stored.path for file in files if file.filesystem is None for stored in file.members or [file]]
+
+
+def natural_order(path: str) -> tuple[str, str]:
+    """A sort key that puts part.2 before part.10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path), path
+
+
 def is_remote(path: str) -> bool:
     return bool(_URI.fullmatch(path))
 
@@ -73,13 +83,24 @@ def is_marker(name: str) -> bool:
     return bool(_MARKER.fullmatch(name))
 
 
-def _claim(file: File, seen: set[str]) -> None:
+def _claim(file: File, seen: dict[object, str]) -> None:
     """Adds the file to those that have been `seen`, and with a table all that is in it."""
     for stored in (file, *file.members):
-        identity = stored.name if stored.filesystem or stored.path == "-" else os.path.realpath(stored.path)
+        is_local = stored.filesystem is None and stored.path != "-"
+        status = Path(stored.path).stat() if is_local else None
+        # Some network file systems number no inodes.
+        identity = (status.st_dev, status.st_ino) if status and status.st_ino else stored.name
         if identity in seen:
-            raise InputError(f"{stored.name} is given twice, so its rows would count twice")
-        seen.add(identity)
+            also = "" if seen[identity] == stored.name else f", also as {seen[identity]}"
+            raise InputError(f"{stored.name} is given twice{also}, so its rows would count twice")
+        path = os.path.abspath(stored.path) if is_local else stored.name  # noqa: PTH100
+        uncompressed = "uncompressed", path.rpartition(".")[0] if format_of(path).compression else path
+        if uncompressed in seen:
+            raise InputError(
+                f"{seen[uncompressed]} and {stored.name} differ only in compression, so their rows would count twice; "
+                "name one of them with a glob, or if their rows differ, rename one"
+            )
+        seen[identity] = seen[uncompressed] = stored.name
 
 
 def without_file_scheme(path: str) -> str:
@@ -194,7 +215,7 @@ def _data_files(paths: Iterable[str], root: str, pattern: str) -> Iterator[str]:
     """Leaves out what Spark and Hive write beside the data: names with a leading dot or underscore not asked for."""
     depth = len(PurePath(root).parts)
     asked = [part for part in PurePath(pattern).parts[depth:] if part.startswith((".", "_"))]
-    for path in sorted(paths):
+    for path in sorted(paths, key=natural_order):
         parts = PurePath(path).parts[depth:]
         refuse_table_log(root, parts)
         hidden = filter(is_hidden, parts)

@@ -12,10 +12,15 @@ from streameval import kernel
 from streameval.core.errors import InputError, quoted
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, Dialect
 from streameval.sources.files import File
-from streameval.sources.options import ReadOptions
+from streameval.sources.options import FORMAT_CHOICES, ReadOptions
 
 SLAB_BYTES = 2 << 20
 MAX_RECORD_BYTES = 32 << 20
+
+NOT_TEXT = (
+    "it holds binary bytes, and is not UTF-8 text; name its --encoding, such as utf-16, or unpack it if it is an "
+    f"archive, or set --format to {FORMAT_CHOICES}"
+)
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
@@ -38,6 +43,14 @@ class Slab(NamedTuple):
     def lines(self) -> int:
         """The last line of a file may have no end."""
         return self.line_ends + (self.text[-1] not in b"\r\n")
+
+
+def is_binary(start: bytes) -> bool:
+    """Whether a file's first bytes are not UTF-8 text. A log may start with NULs, and text may hold a stray one."""
+    sample = start[:4096].lstrip(b"\0")
+    # The sample may end inside a character.
+    is_utf8 = "\N{REPLACEMENT CHARACTER}" not in sample.decode(errors="replace")[:-1]
+    return sample.count(0) > (len(sample) // 4 if is_utf8 else 0)
 
 
 def lines_before(text: bytes | memoryview, position: int) -> int:
@@ -64,6 +77,8 @@ class TextFile:
         self.pending, self.line = b"", 1
         self.read_more()
         self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
+        if is_binary(self.pending):
+            raise InputError(f"{self.name}: {NOT_TEXT}")
 
     def read_more(self) -> None:
         # A long record doubles the read, so that scanning it again and again stays linear.

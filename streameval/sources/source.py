@@ -22,12 +22,13 @@ from streameval.sources.ipc import ipc_pieces
 from streameval.sources.json_array import json_slabs
 from streameval.sources.jsonl import JsonReader
 from streameval.sources.npy import npy_pieces
-from streameval.sources.options import FORMAT_CHOICES, Format, ReadOptions, format_of
+from streameval.sources.options import FORMAT_CHOICES, Allow, Format, ReadOptions, format_of
 from streameval.sources.parquet import parquet_pieces
-from streameval.sources.paths import expand
-from streameval.sources.signatures import misread
+from streameval.sources.paths import expand, local_paths, natural_order
+from streameval.sources.relations import why_unordered
 from streameval.sources.slabs import TextFile
-from streameval.sources.tables import warn_of_logs
+from streameval.sources.table_checks import TableChecks
+from streameval.sources.tables import refuse_uncommitted
 
 
 class Progress:
@@ -61,7 +62,8 @@ class Source:
         for file in self.files or ():
             if file.size != 0 and self._format(file).name is None:
                 raise self._unknown_format(file)
-        warn_of_logs(self.files or ())
+        if Allow.TABLE_FILES not in self.options.allow:
+            refuse_uncommitted(self.files or ())
 
     @property
     def name(self) -> str:
@@ -79,9 +81,24 @@ class Source:
         return not frames.is_one_shot(self.data) if self.files is None else self.size is not None
 
     @property
-    def has_row_order(self) -> bool:
-        """A Delta table gives its rows in any order."""
-        return not any(file.members for file in self.files or ())
+    def why_unordered(self) -> str | None:
+        """Why the rows may come in another order than the user expects, with the remedy."""
+        if self.files is None:
+            return why_unordered(self.data)
+        if any(file.members for file in self.files):
+            return "the rows of a Delta table have no fixed order; join them with --id"
+        names = [file.name for file in self.files]
+        if names == sorted(names) != sorted(names, key=natural_order):
+            return (
+                "the files are given in alphabetical order, which puts part 10 before part 2; pass their folder, or a "
+                "glob in quotes, which is read in the order of the numbers"
+            )
+        return None
+
+    @property
+    def local_paths(self) -> list[str]:
+        """What no output may replace."""
+        return local_paths(self.files or ())
 
     @property
     def are_formats_named(self) -> bool:
@@ -102,14 +119,15 @@ class Source:
         if self.files is None:
             yield from frames.frame_pieces(self.data, needs, chunk_rows, self.name)
             return
-        json, spare_threads = JsonReader(), threads - len(self.files)
+        json, checks, spare_threads = JsonReader(), TableChecks(needs, self.options), threads - len(self.files)
         for file in self.files:
             values = file.partition_values(needs)
             inside = [need for need in needs if need not in values]
             if not inside:
                 raise InputError(f"{file.name}: every column is a folder's name; at least one must be in the file")
             with self._reading(file):
-                for piece in self._file_pieces(file, inside, list(values), json, chunk_rows, spare_threads):
+                pieces = self._file_pieces(file, inside, list(values), json, chunk_rows, spare_threads)
+                for piece in checks.checked(pieces, inside) if self._format(file).name in ("csv", "xlsx") else pieces:
                     yield self._completed(piece, file, values)
         json.finish()
 
@@ -122,7 +140,7 @@ class Source:
         return Format(given.name or named.name, given.compression or named.compression)
 
     def _unknown_format(self, file: File) -> InputError:
-        advice = misread(file, self._format(file), self.options.encoding) or f"set --format to {FORMAT_CHOICES}"
+        advice = f"set --format to {FORMAT_CHOICES}"
         # One --format would apply to all the files.
         if file.is_part and any(self._format(other).name for other in self.files or ()):
             advice = "if it is not data, name the other files with a glob, and otherwise rename it"
@@ -171,22 +189,18 @@ class Source:
 
     @contextmanager
     def _reading(self, file: File) -> Iterator[None]:
-        """A file of the wrong kind can fail in any way, so that cause is looked for first."""
         try:
             yield
-        except (InputError, UnicodeError, OSError, pa.ArrowException) as error:
+        except (UnicodeError, OSError, pa.ArrowException) as error:
             if isinstance(error, OSError) and error.errno:
                 raise InputError(f"{file.name}: {os.strerror(error.errno)}") from error
             reason = str(error).strip().rstrip(".")
             if re.search("AWS Error|google::cloud", reason):
                 raise InputError(f"{file.name}: {reason}") from error
-            if problem := misread(file, self._format(file), self.options.encoding):
-                raise InputError(f"{file.name}: {problem}") from None
-            if isinstance(error, InputError):
-                raise
             if isinstance(error, UnicodeError) and self.options.encoding:
                 raise InputError(f"{file.name}: {reason}; check --encoding") from None
-            raise InputError(f"{file.name}: the file is cut off or damaged ({reason})") from error
+            problem = f"the file is cut off or damaged, or is not what its name or --format says ({reason})"
+            raise InputError(f"{file.name}: {problem}") from error
 
 
 def _is_path(item: object) -> bool:
@@ -204,7 +218,7 @@ def _listed_if_paths(data: Any) -> Any:
     rest = iter(data)
     first = list(itertools.islice(rest, 1))
     items = itertools.chain(first, rest)
-    return sorted(items, key=str) if first and _is_path(first[0]) else items
+    return sorted(items, key=lambda path: natural_order(str(path))) if first and _is_path(first[0]) else items
 
 
 def _accept_empty(file: File) -> None:

@@ -1,43 +1,40 @@
 """Recognises folders in which a log, and not the list of files, says which rows exist."""
 
+import json
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import PurePath, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+from urllib.parse import unquote
 
-from streameval.core.errors import InputError, warn
+import pyarrow as pa
+
+from streameval.core.errors import InputError
 from streameval.sources.buckets import Bucket
 from streameval.sources.files import File
+from streameval.sources.options import Allow
 
 
-class Log(NamedTuple):
-    # What a folder with this log is, and which rows it holds that the log leaves out.
-    folder: str
-    extra_rows: str
+class Table(NamedTuple):
+    kind: str
     remedy: str
 
 
 DELTA_LOG = "_delta_log"
 
-_READ_WITH = "read it with {} and pass the frame to streameval.accumulate"
 _REMOVED = "deleted rows and old versions of updated ones"
-_DELTA = Log("a Delta table", _REMOVED, f"to leave them out, pass the very folder that has {DELTA_LOG} in it")
-_HUDI = Log("a Hudi table", _REMOVED, _READ_WITH.format("a Hudi library"))
-_ICEBERG = Log("an Iceberg table", _REMOVED, _READ_WITH.format("an Iceberg library"))
-_STREAMING = Log(
-    "a streaming job's output, with a _spark_metadata log", "rows that were never committed", _READ_WITH.format("Spark")
-)
-_DATABRICKS = Log(
-    "a Databricks job's output, with _committed_* or _started_* markers",
-    "rows that were overwritten or never committed",
-    _READ_WITH.format("Spark on Databricks"),
-)
-
-_TABLE_LOGS = {DELTA_LOG: _DELTA, ".hoodie": _HUDI}
-_LOG_FOLDERS = {**_TABLE_LOGS, "_spark_metadata": _STREAMING}
+_READ_WITH = "read it with {} and pass the frame to streameval.accumulate"
+_TABLES = {
+    DELTA_LOG: Table("a Delta table", f"to leave them out, pass the very folder that has {DELTA_LOG} in it"),
+    ".hoodie": Table("a Hudi table", _READ_WITH.format("a Hudi library")),
+}
+_ICEBERG = Table("an Iceberg table", _READ_WITH.format("an Iceberg library"))
 _ICEBERG_VERSION = re.compile(r"(v[0-9]+|[0-9]+-[0-9a-z-]+)(\.gz)?\.metadata\.json(\.gz)?")
+_STREAMING_LOG = "_spark_metadata"
+_AS_THEY_ARE = f"or to count the files as they are, use {Allow.TABLE_FILES.flag}"
 
 
 class _Disk:
@@ -53,56 +50,98 @@ class _Disk:
             return os.listdir(folder)  # noqa: PTH208
         return []
 
+    def open(self, path: str) -> pa.NativeFile:
+        return pa.OSFile(os.fsencode(path))
 
+
+_Store: TypeAlias = Bucket | _Disk
 _DISK = _Disk()
 
 
 def refuse_table_log(root: str, parts: Sequence[str]) -> None:
     """Raises InputError if a file, found at these parts below `root`, belongs to a table's log."""
-    logs = [_TABLE_LOGS[part] for part in parts if part in _TABLE_LOGS]
+    tables = [_TABLES[part] for part in parts if part in _TABLES]
     if "metadata" in parts[-2:-1] and _ICEBERG_VERSION.fullmatch(parts[-1]):
-        logs.append(_ICEBERG)
-    if logs:
-        log = logs[0]
-        raise InputError(f"{root or '.'} holds {log.folder}, whose files also keep {log.extra_rows}; {log.remedy}")
+        tables.append(_ICEBERG)
+    if tables:
+        raise InputError(f"{root or '.'} holds {tables[0].kind}, whose files also keep {_REMOVED}; {tables[0].remedy}")
 
 
-def warn_of_logs(files: Sequence[File]) -> None:
-    """One warning for each kind of log that lies beside or above any of the files."""
-    folders: dict[Log, set[str]] = {}
-    for log, folder in _logs_round(files):
-        folders.setdefault(log, set()).add(folder)
-    for log, found in folders.items():
-        others = f" (like {len(found) - 1:,} more of the folders read)" if len(found) > 1 else ""
-        warn(
-            f"{min(found)}{others} is {log.folder}. Reading its files directly can count {log.extra_rows}; {log.remedy}"
+def refuse_uncommitted(files: Sequence[File]) -> None:
+    """Raises InputError if a log beside or above any of the files does not vouch for all their rows."""
+    beside: dict[tuple[_Store, PurePath], dict[str, File]] = defaultdict(dict)
+    below: dict[tuple[_Store, PurePath], dict[str, File]] = defaultdict(dict)
+    for file in files:
+        if file.size is not None and not file.members:
+            # A relative path or a link can lead into a table without naming it.
+            path = PurePosixPath(file.path) if file.filesystem else PurePath(os.path.realpath(file.path))
+            beside[file.filesystem or _DISK, path.parent][path.name] = file
+    for (store, folder), named in beside.items():
+        for above in (above for above in (folder, *folder.parents) if above.parts):
+            below[store, above] |= named
+    for (store, folder), named in below.items():
+        if table := _table_at(store, folder):
+            raise InputError(
+                f"{next(iter(named.values())).name} is inside {table.kind}, whose files also keep {_REMOVED}; "
+                f"{table.remedy}, {_AS_THEY_ARE}"
+            )
+        if store.holds(str(folder), _STREAMING_LOG):
+            _refuse_any(named, named.keys() - _streamed(store, folder / _STREAMING_LOG), _STREAMING_LOG)
+        # An engine names its files as parts, and looking for its markers takes requests.
+        if any(name.startswith("part-") for name in named):
+            if (store, folder) in beside:
+                _refuse_any(named, _not_committed(store, folder, beside[store, folder]), "Databricks' _committed_*")
+            if store.holds(str(folder), "_temporary") and not store.holds(str(folder), "_SUCCESS"):
+                raise InputError(
+                    f"{store.scheme}{folder} has _temporary and no _SUCCESS, so the job that writes it has not "
+                    f"finished; run that job to its end, {_AS_THEY_ARE}"
+                )
+
+
+def _refuse_any(files: dict[str, File], names: Collection[str], log: str) -> None:
+    if names:
+        raise InputError(
+            f"{files[min(names)].name}: by the log in {log}, its rows were never committed or have been replaced; "
+            f"read the folder with Spark and pass the frame to streameval.accumulate, {_AS_THEY_ARE}"
         )
 
 
-def _logs_round(files: Sequence[File]) -> Iterator[tuple[Log, str]]:
-    stored = [file for file in files if file.size is not None and not file.members]
-    located = [(file.filesystem or _DISK, _folder_of(file), file.is_part) for file in stored]
-    # Listing a folder can be slow, so it is not done for a lone file that no engine wrote.
-    for store, folder in {(store, folder) for store, folder, is_part in located if is_part}:
-        if any(name.startswith(("_committed_", "_started_")) for name in store.names_in(str(folder))):
-            yield _DATABRICKS, f"{store.scheme}{folder}"
-    nearest = {(store, folder) for store, folder, _ in located}
-    enclosing = {(store, above) for store, folder in nearest for above in (folder, *folder.parents) if above.parts}
-    for store, folder in enclosing:
-        yield from _logs_at(store, folder)
-
-
-def _logs_at(store: Bucket | _Disk, folder: PurePath) -> Iterator[tuple[Log, str]]:
-    for name, log in _LOG_FOLDERS.items():
-        if store.holds(str(folder), name):
-            yield log, f"{store.scheme}{folder}"
+def _table_at(store: _Store, folder: PurePath) -> Table | None:
     # Iceberg keeps its log in `metadata`, beside `data`.
     if folder.name == "data" and len(folder.parts) > 1:
         names = store.names_in(str(folder.parent / "metadata"))
         if any(map(_ICEBERG_VERSION.fullmatch, names)):
-            yield _ICEBERG, f"{store.scheme}{folder.parent}"
+            return _ICEBERG
+    return next((table for name, table in _TABLES.items() if store.holds(str(folder), name)), None)
 
 
-def _folder_of(file: File) -> PurePath:
-    """A relative path or a link can lead into a table without naming it."""
-    return (PurePosixPath(file.path) if file.filesystem else PurePath(os.path.realpath(file.path))).parent
+def _streamed(store: _Store, log: PurePath) -> set[str]:
+    """The names of the files that a streaming job has committed. A compacted batch holds all those before it."""
+    batches = sorted(
+        (int(found[1]), found[0])
+        for name in store.names_in(str(log))
+        if (found := re.fullmatch(r"([0-9]+)(\.compact)?", name))
+    )
+    first = max((number for number, name in batches if name.endswith(".compact")), default=0)
+    texts = (_text(store, log / name) for number, name in batches if number >= first)
+    return {unquote(name) for text in texts for name in re.findall(r'"path" *: *"[^"]*/([^"/]*)"', text)}
+
+
+def _not_committed(store: _Store, folder: PurePath, names: Collection[str]) -> set[str]:
+    """Databricks marks the start of each transaction, names its files after it, and at its commit lists them."""
+    markers = store.names_in(str(folder))
+    added, removed = set(), set()
+    for marker in (marker for marker in markers if marker.startswith("_committed_")):
+        # A marker that cannot be read commits nothing.
+        with suppress(ValueError):
+            commit = json.loads(_text(store, folder / marker))
+            added.update(commit.get("added", ()))
+            removed.update(commit.get("removed", ()))
+    transactions = {name: found[1] for name in names if (found := re.search("-tid-([0-9]+)-", name))}
+    started = {name for name, transaction in transactions.items() if f"_started_{transaction}" in markers}
+    return (started - added) | removed.intersection(names)
+
+
+def _text(store: _Store, path: PurePath) -> str:
+    with store.open(str(path)) as raw:
+        return str(raw.read().decode(errors="replace"))

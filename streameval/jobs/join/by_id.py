@@ -16,6 +16,7 @@ from streameval.jobs.join.staging import Staged
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Side
 from streameval.sources.database import failures_of
 from streameval.sources.names import UnknownColumnError, loose
+from streameval.sources.options import Allow
 from streameval.sources.source import Source
 
 
@@ -47,8 +48,8 @@ class JoinedById(Joined):
         return True
 
     @property
-    def has_row_order(self) -> bool:
-        return False
+    def why_unordered(self) -> str | None:
+        return "a join by id gives its rows in any order"
 
     @property
     def lends_buffers(self) -> bool:
@@ -77,6 +78,8 @@ class JoinedById(Joined):
             first_unused = min(first_unused, int(_rowids(alone, "label_origin").min()))
             if self._stand_ins is not None:
                 yield self._chunks(alone, predictions, labels, self._stand_ins)
+        if unused and matched < predictions.rows and Allow.SIMILAR_IDS not in self.options.allow:
+            labels.refuse_similar_ids(predictions)
         if not matched:
             raise InputError(
                 f"no id in {self.predictions.name} is in {self.labels.name}: "

@@ -26,13 +26,17 @@ class JoinedByPosition(Joined):
         return self.predictions.is_repeatable and self.labels.is_repeatable
 
     @property
+    def why_unordered(self) -> str | None:
+        return self.predictions.why_unordered
+
+    @property
     def lends_buffers(self) -> bool:
         return self.predictions.lends_buffers or self.labels.lends_buffers
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         for side in (self.predictions, self.labels):
-            if not side.has_row_order:
-                raise InputError(f"{side.name}: the rows of a Delta table have no fixed order; join them with --id")
+            if problem := side.why_unordered:
+                raise InputError(f"{side.name} cannot be joined by position: {problem}")
         ours, theirs = self.sides(needs)
         if not (ours and theirs):
             unused = self.labels if ours else self.predictions

@@ -13,16 +13,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.core.arrays import Array, arrow_texts, column, column_or_matrix, packed_texts, to_arrow, unwrap
-from streameval.core.columns import numbers
-from streameval.core.errors import ColumnError, RowError
-from streameval.core.keys import key_arrays
-from streameval.core.labels import Label, label_column
+from streameval.core.class_spellings import Spellings, spellings_in, with_spellings
+from streameval.core.columns import Categories, categories, numbers
+from streameval.core.errors import ColumnError, RowError, quoted
+from streameval.core.keys import key_arrays, laid_out
+from streameval.core.labels import Label, to_label
 from streameval.sources.chunks import Cell, Need
 
 # Far more than any kind takes. It stops a column of scores that was named as the labels.
 _MAX_LABELS = 100_000
 _NO_LABEL = -1
 _TIME_UNITS = [(unit, 1) for unit in ("D", "s", "ms", "us", "ns")]
+_HOUR_END = len("2024-03-01 09")
+_TIME = (
+    r"^(?P<clock>\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?)(?:\.(?P<fraction>\d*?)0*)? ?"
+    r"(?P<zone>Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
+)
 
 
 class Form(NamedTuple):
@@ -73,7 +79,26 @@ def carried_id(values: Array, need: Need) -> pa.Array:
             array = np.ma.MaskedArray(known.filled(0).astype(np.int64), known.mask)
     if isinstance(array, np.ndarray) and array.dtype.kind in "iu" and np.ma.filled(array, 0).max(initial=0) < 2**63:
         return _from_numpy(array.astype(np.int64, copy=False))
-    return _texts(array)
+    return _texts(array) if need.is_group else _with_times_alike(_texts(array), need)
+
+
+def _with_times_alike(ids: pa.Array, need: Need) -> pa.Array:
+    """Ids that are ISO 8601 times, in one spelling. A midnight is its date, and a time with an offset is in UTC."""
+    offsets, data = laid_out(ids)
+    # Most ids are no times, which one byte of each shows far sooner than the pattern does.
+    if not (data[offsets[:-1][np.diff(offsets) > _HOUR_END] + _HOUR_END] == ord(":")).any():
+        return ids
+    parts = pc.extract_regex(ids.cast(pa.string()), _TIME)
+    clock, fraction, zone = parts.flatten()
+    offset = pc.replace_substring_regex(zone, "^(UTC)?$", "Z")
+    try:
+        seconds = pc.binary_join_element_wise(clock, offset, "").cast(pa.timestamp("s", "UTC"))
+    except pa.ArrowInvalid as error:
+        raise ColumnError(need.name, f"holds ids that look like times, but one is none ({error})") from None
+    mark = pc.replace_substring_regex(zone, ".+", "Z")
+    texts = pc.binary_join_element_wise(seconds.cast(pa.timestamp("s")).cast(pa.string()), ".", fraction, mark, "")
+    texts = pc.replace_substring_regex(texts, r"( 00:00:00)?\.$|\.(Z)", r"\2")
+    return pc.coalesce(texts.cast(ids.type), ids)
 
 
 class LabelCodes:
@@ -82,10 +107,16 @@ class LabelCodes:
     def __init__(self, need: Need) -> None:
         self._need = need
         self._codes: dict[Label, int] = {}
+        self._spellings: Spellings = {}
         self._lock = threading.Lock()
 
     def encoded(self, values: Array) -> pa.Array:
-        found = label_column(column(values, self._need.name), self._need.name, self._need.words)
+        name = self._need.name
+        written = categories(column(values, name), name)
+        found = Categories([to_label(value, name, self._need.words) for value in written.values], written.codes)
+        if self._need.learns_classes:
+            with self._lock:
+                self._spellings = with_spellings(self._spellings, spellings_in(quoted(name), written, found))
         present = found.among(None)
         codes = np.array([self.code_of(label) for label in present.values], np.int32)[present.codes]
         return _from_numpy(np.ma.masked_equal(codes, _NO_LABEL, copy=False))

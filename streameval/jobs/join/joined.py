@@ -37,6 +37,10 @@ class Joined(Source):
         self.must_have_rows = predictions.must_have_rows
         self.counts = JoinCounts()
 
+    @property
+    def local_paths(self) -> list[str]:
+        return self.predictions.local_paths + self.labels.local_paths
+
     def sides(
         self, needs: Sequence[Need], ids: Sequence[Need] = (), label_ids: Sequence[Need] = ()
     ) -> tuple[list[Need], list[Need]]:

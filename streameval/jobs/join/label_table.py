@@ -12,6 +12,7 @@ from streameval.core.labels import label_setting
 from streameval.jobs.join.carriers import LabelCodes
 from streameval.jobs.join.staging import Staged
 from streameval.sources.chunks import Cell, Need, Side
+from streameval.sources.options import Allow
 from streameval.sources.source import Source
 
 # The share of the memory that the hashes of the ids may take while repeats are looked for.
@@ -69,6 +70,32 @@ class LabelTable:
         found = self._row(f"SELECT {', '.join(keys)} FROM {side.table} WHERE {has_id} ORDER BY rowid LIMIT 1")
         return "no id at all" if found is None else _named(side.ids, found)
 
+    def refuse_similar_ids(self, predictions: Staged) -> None:
+        """Raises InputError if a prediction and a label both lack a partner, and their ids are one whole number."""
+        sides, places = (predictions, self.staged), range(len(self.key_names))
+        texts = [(side, f"text_{at}") for side in sides for at in places if not side.has_only_numbers(at)]
+        if not any(
+            self._row(f"SELECT 1 FROM {side.table} WHERE {_bare(text)} <> {text} LIMIT 1") for side, text in texts
+        ):
+            return
+        keys = ", ".join(self.key_names)
+        ours, theirs = (
+            f"(SELECT {', '.join(f'{side.key(at, as_number=False)} AS key_{at}' for at in places)} FROM {side.table})"
+            for side in sides
+        )
+        found = self._row(f"""
+            FROM (FROM {ours} ANTI JOIN {theirs} USING ({keys})) AS unlabelled
+            JOIN (FROM {theirs} ANTI JOIN {ours} USING ({keys})) AS unused
+            ON {" AND ".join(f"{_bare('unlabelled.' + key)} = {_bare('unused.' + key)}" for key in self.key_names)}
+            LIMIT 1
+        """)
+        if found:
+            raise InputError(
+                f"{predictions.source.name} has the id {_named(predictions.ids, found[: len(places)])} and "
+                f"{self.staged.source.name} has {_named(self.staged.ids, found[len(places) :])}, which do not match; "
+                f"write the ids alike on both sides, or if these are two ids, use {Allow.SIMILAR_IDS.flag}"
+            )
+
     def _carried(self, default: object, actual: Need) -> float:
         label = label_setting(default, "default_label", actual.words)
         if actual in self._codes:
@@ -124,6 +151,11 @@ def may_have_repeats(connection: Any, keys: Sequence[str], table: str, rows: int
         if (hashes[1:] == hashes[:-1]).any():
             return True
     return False
+
+
+def _bare(text: str) -> str:
+    """SQL for an id without the leading zeros or the .0 that a spreadsheet or pandas may drop or add."""
+    return rf"regexp_replace({text}, '^0*([0-9]+?)(\.0*)?$', '\1')"
 
 
 def _named(ids: Sequence[Need], values: Sequence[object]) -> str:

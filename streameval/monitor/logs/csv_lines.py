@@ -21,6 +21,7 @@ from streameval.sources.first_lines import FirstLines
 from streameval.sources.header import Header, find_header
 from streameval.sources.names import present
 from streameval.sources.slabs import Slab, quote_problem, scan, split_lines
+from streameval.sources.table_checks import ClassWords
 
 _REST_OF_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
@@ -107,13 +108,16 @@ class CsvLines(Lines):
                 self._parser.choose_decimal(slab)
                 self._decimal = self._parser.decimal
         try:
-            chunk = next(self._parser.parse(slab))
+            chunk = self._parser.parse(slab)
         except InputError:
             slab = self._without_misfits(slab)
             cells = self._parser.unconverted(slab)
             events = Events(cells, np.arange(len(next(iter(cells.values())))), self._rejecting(slab), self.origin)
             yield from converted(events, partial(self._parser.converted, place=str))
         else:
+            doubts = [ClassWords(need).problem(chunk) for need in chunk.columns if need.learns_classes]
+            for doubt in filter(None, [*doubts, self._parser.swallowed_rows(slab, chunk.rows)]):
+                self.request.warn_once(doubt)
             yield Events(chunk.columns, np.arange(chunk.rows), self._rejecting(slab), self.origin)
 
     def _without_misfits(self, slab: Slab) -> Slab:

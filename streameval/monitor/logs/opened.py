@@ -17,8 +17,7 @@ from streameval.monitor.logs.lines import is_wide, whole_lines
 from streameval.monitor.logs.request import Request
 from streameval.monitor.logs.text import Text
 from streameval.sources.files import File
-from streameval.sources.options import Format
-from streameval.sources.signatures import has_signature, misread
+from streameval.sources.slabs import NOT_TEXT, is_binary
 
 # Enough to get past a title and a header, which many files share.
 OPENING_LINES = 16
@@ -45,8 +44,8 @@ class Opened:
             raise InputError(f"{found.name}: {_FORMATS}")
         encoding = options.encoding if is_wide(options) and not self.is_parquet else None
         self.text = Text(raw, stamp[1], compression, encoding)
-        if not self.is_parquet and has_signature(self.text.head):
-            raise InputError(f"{found.name}: {misread(self.file, Format(kind, compression), encoding) or _FORMATS}")
+        if not self.is_parquet and is_binary(self.text.head):
+            raise InputError(f"{found.name}: {NOT_TEXT}")
         # A log of JSON Lines may be called anything, also scores.txt.
         self.is_csv = kind == "csv" and (options.format is not None or not _looks_like_json_lines(self.text.head))
         if kind == "jsonl" and _JSON_ARRAY.match(self.text.head) and not _looks_like_json_lines(self.text.head):

@@ -1,0 +1,183 @@
+"""Checks on the tables that people edit and join by hand, which are delimited text and workbooks.
+
+Every cell of such a table may be readable although a row is no row, or a row is not where it should be.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+
+import numpy as np
+import pyarrow.compute as pc
+
+from streameval.core.arrays import Floats, column
+from streameval.core.columns import categories, numbers
+from streameval.core.errors import InputError, quoted
+from streameval.sources import cells
+from streameval.sources.chunks import Cell, Chunk, Need, Piece, Side
+from streameval.sources.names import loose
+from streameval.sources.options import Allow, ReadOptions
+
+# How many rows below the header show what a row looks like.
+SAMPLE_ROWS = 100
+_FEWEST_ROWS_IN_A_TOTAL = 10
+# Each spelling of NA, with the codes among which it could be one: regions, languages, elements.
+_CODES_LIKE = {"NA": "[A-Z]{2,5}", "na": "[a-z]{2}", "Na": "[A-Z][a-z]"}
+
+
+def refuse_rows_above_header(
+    above: Mapping[str, Sequence[str]], below: Sequence[Sequence[str]], columns: Mapping[Need, int]
+) -> None:
+    """`above` has the cells of each line by its place. One is a row if its cells are like those below the header."""
+    scored = {at for need, at in columns.items() if need.kind is not Cell.TEXT}
+    known = [set(values).difference(cells.MISSING) for values in zip(*below, strict=True)]
+    are_numbers = [all(map(cells.is_number, values)) and bool(values) for values in known]
+
+    def fits(at: int, cell: str) -> bool:
+        return cells.is_number(cell) if are_numbers[at] else at not in scored or cell in known[at]
+
+    for place, row in above.items():
+        filled = {at: cell for at, cell in enumerate(row) if cell not in cells.MISSING}
+        if len(row) == len(known) and scored and scored <= filled.keys() and all(map(fits, filled, filled.values())):
+            raise InputError(
+                f"{place}: this looks like a row, but it is above the header and would not be counted; move the header "
+                f"to the top, or if it is a title, use {Allow.TITLES.flag}"
+            )
+
+
+class TableChecks:
+    """For one pass over a source. Threads may read its pieces at once."""
+
+    def __init__(self, needs: Sequence[Need], options: ReadOptions) -> None:
+        self._classes = {need: ClassWords(need) for need in needs if need.learns_classes}
+        self._allows_total = Allow.TOTAL in options.allow
+
+    def checked(self, pieces: Iterable[Piece], needs: Sequence[Need]) -> Iterator[Piece]:
+        """The pieces of one file."""
+        sums = _ColumnSums([] if self._allows_total else _summed(needs))
+
+        def checked_piece(piece: Piece, number: int) -> Piece:
+            for chunk in piece:
+                _refuse_repeated_header(chunk)
+                for need in self._classes.keys() & chunk.columns.keys():
+                    if problem := self._classes[need].problem(chunk):
+                        raise InputError(f"from {chunk.place(0)}, {problem}")
+                sums.add(chunk, number)
+                yield chunk
+            sums.leave()
+
+        for number, piece in enumerate(pieces):
+            sums.enter()
+            yield checked_piece(piece, number)
+        sums.leave()
+
+
+def _refuse_repeated_header(chunk: Chunk) -> None:
+    """Where classes are learned, the names in a second header would become classes."""
+    needs = [need for need in chunk.columns if need.learns_classes]
+    names = {loose(need.name) for need in needs if not cells.is_number(need.name)}
+    is_header = np.full(chunk.rows, bool(names))
+    for need in needs:
+        words = categories(chunk.columns[need], need.name)
+        is_header &= words.rows_with([loose(word).lstrip("\ufeff") in names for word in words.values])
+    if is_header.any():
+        raise InputError(
+            f"{chunk.place(int(is_header.argmax()))}: this row repeats the header, as when files are joined with cat; "
+            "pass the files themselves, or if these names are classes, declare every class with classes (--class)"
+        )
+
+
+class ClassWords:
+    """Notices an NA that was read as a missing value in a column whose other words are codes like it."""
+
+    def __init__(self, need: Need) -> None:
+        self._need = need
+        settled = {word.lower() for word in (*need.words, *need.missing)}
+        self._patterns = {} if "na" in settled else _CODES_LIKE
+        self._lock = threading.Lock()
+        # For each spelling: whether it has occurred, and a code that has.
+        self._lost: set[str] = set()
+        self._codes: dict[str, str] = {}
+
+    def problem(self, chunk: Chunk) -> str | None:
+        words = chunk.columns[self._need].dictionary
+        with self._lock:
+            for na, pattern in self._patterns.items():
+                codes = set(words.filter(pc.match_substring_regex(words, f"^{pattern}$")).to_pylist())
+                self._lost |= codes & {na}
+                if others := {code for code in codes if not cells.is_missing(code)}:
+                    self._codes.setdefault(na, min(others))
+                if na in self._lost and na in self._codes:
+                    return (
+                        f"column {quoted(self._need.name)}: {quoted(na)} may be a missing value, or a class like "
+                        f"{quoted(self._codes[na])}; name it in missing_values (--missing-value {na}), "
+                        "or declare every class with classes (--class)"
+                    )
+        return None
+
+
+def _summed(needs: Sequence[Need]) -> list[Need]:
+    """The scored columns. Beside labels there are none to check, since the total of labels is no label."""
+    if any(need.kind is Cell.LABEL for need in needs):
+        return []
+    numeric = [need for need in needs if need.kind is Cell.NUMBER]
+    # The value of a mean has no side, and comes before its weight.
+    return [need for need in numeric if need.side is not Side.EITHER] or numeric[:1]
+
+
+class _ColumnSums:
+    """Adds up a file's columns. Whichever thread leaves last holds the last row against the rest."""
+
+    def __init__(self, needs: Sequence[Need]) -> None:
+        self._needs = needs
+        self._lock = threading.Lock()
+        # The pieces that are not yet read, and the thread that lists them.
+        self._busy = 1
+        # For each column: its sum, its sum of squares, and how many of its values are not zero.
+        self._sums = np.zeros((3, len(needs)))
+        self._last: tuple[int, Chunk, int, Floats] | None = None
+
+    def enter(self) -> None:
+        with self._lock:
+            self._busy += 1
+
+    @np.errstate(all="ignore")
+    def add(self, chunk: Chunk, piece: int) -> None:
+        if not (self._needs and chunk.rows):
+            return
+        values = np.array([numbers(column(chunk.columns[need], need.name), need.name) for need in self._needs])
+        is_missing = np.isnan(values)
+        # Notes may follow a total.
+        row = chunk.rows - 1 - int(is_missing[:, ::-1].any(axis=0).argmin())
+        last = values[:, row].copy()
+        values[is_missing] = 0
+        sums = values.sum(axis=1), np.einsum("ij,ij->i", values, values), np.count_nonzero(values, axis=1)
+        with self._lock:
+            self._sums += sums
+            if not np.isnan(last).any() and (self._last is None or piece >= self._last[0]):
+                self._last = piece, chunk, row, last
+
+    @np.errstate(all="ignore")
+    def leave(self) -> None:
+        with self._lock:
+            self._busy -= 1
+            if self._busy or self._last is None:
+                return
+        _, chunk, row, last = self._last
+        if _is_total(last, *(self._sums - [last, last**2, last != 0])):
+            raise InputError(
+                f"{chunk.place(row)}: this row is the total of the others, and would count as one more; delete it, "
+                f"or if it is a row like them, use {Allow.TOTAL.flag}"
+            )
+
+
+def _is_total(last: Floats, sums: Floats, squares: Floats, counts: Floats) -> bool:
+    if counts.max() < _FEWEST_ROWS_IN_A_TOTAL or not np.isfinite(last).all():
+        return False
+    # A total is often of the values before they were rounded, and their errors grow with the root of their number.
+    unit = np.array([10.0 ** min(0, int(Decimal(repr(x)).normalize().as_tuple().exponent)) for x in last.tolist()])
+    rounding = np.minimum(unit * (0.5 + 1.2 * np.sqrt(counts)), 0.02 * np.abs(last))
+    tolerance = rounding + 1e-5 * np.sqrt(np.maximum(squares, last**2))
+    # Where values of both signs cancel, an ordinary row can be near their sum by chance.
+    is_no_chance = (last**2 > squares).any() or np.prod((2 * tolerance + unit) / np.sqrt(squares)) < 1e-3
+    return bool((np.abs(last - sums) <= tolerance).all() and is_no_chance)
