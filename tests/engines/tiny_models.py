@@ -27,9 +27,30 @@ def tiny_bert(head, outputs, **settings):
     return head(config).eval()
 
 
+def tiny_gpt():
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 30, "n_embd": 8, "n_layer": 1, "n_head": 1, "bos_token_id": 0, "eos_token_id": 0}
+    return transformers.GPT2LMHeadModel(transformers.GPT2Config(initializer_range=0.5, **sizes)).eval()
+
+
+def tiny_t5():
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 30, "d_model": 8, "d_kv": 8, "d_ff": 8, "num_layers": 1, "num_heads": 1}
+    config = transformers.T5Config(decoder_start_token_id=0, use_cache=False, **sizes)
+    return transformers.T5ForConditionalGeneration(config).eval()
+
+
+def own_loss(model, data):
+    """The mean over all labelled tokens, paired with the logits as the model itself pairs them."""
+    with torch.no_grad():
+        return model(**padded(data)).loss.item()
+
+
 def sentences(task):
     torch.manual_seed(1)
     lengths = [2 + at % 7 for at in range(SENTENCES)]
+    if task == "copies":
+        return [dict.fromkeys(["input_ids", "labels"], torch.randint(1, 30, (length,))) for length in lengths]
     return [{"input_ids": torch.randint(1, 30, (length,)), "labels": LABELS[task](length)} for length in lengths]
 
 
@@ -47,8 +68,8 @@ def one_by_one(model, data):
     return torch.cat(logits).double(), torch.cat([sentence["labels"].flatten() for sentence in data])
 
 
-def evaluated(model, data, compute_metrics, folder, batch_eval_metrics=True, **settings):
-    arguments = transformers.TrainingArguments(
+def trainer_of(model, compute_metrics, folder, batch_eval_metrics=True, family="", **settings):
+    arguments = getattr(transformers, f"{family}TrainingArguments")(
         folder,
         batch_eval_metrics=batch_eval_metrics,
         per_device_eval_batch_size=3,
@@ -57,4 +78,8 @@ def evaluated(model, data, compute_metrics, folder, batch_eval_metrics=True, **s
         disable_tqdm=True,
         **settings,
     )
-    return transformers.Trainer(model, arguments, padded, compute_metrics=compute_metrics).evaluate(data)
+    return getattr(transformers, f"{family}Trainer")(model, arguments, padded, compute_metrics=compute_metrics)
+
+
+def evaluated(model, data, *arguments, **settings):
+    return trainer_of(model, *arguments, **settings).evaluate(data)
