@@ -10,7 +10,7 @@ import pyarrow as pa
 from streameval.core.accumulator import Accumulator, cells_of
 from streameval.core.arrays import column
 from streameval.core.columns import numbers
-from streameval.core.errors import InputError, listed
+from streameval.core.errors import InputError, MergeError, listed
 from streameval.core.kind import Kind
 from streameval.grouping.keys import by_name
 from streameval.jobs.group_runs import GroupRuns, Hashes, joined, keys_of, plain, taken
@@ -38,6 +38,17 @@ class Batches:
         return cells_of(self._ended).kind
 
     @property
+    def keywords(self) -> list[str]:
+        """Those that the accumulator's ``update`` takes after its first two inputs."""
+        cells = cells_of(self._ended)
+        keywords = ["weight", *list(cells.kind.inputs)[2:]]
+        if cells.max_keys is not None:
+            keywords.append("by")
+        if cells.is_clustered:
+            keywords.append("cluster")
+        return keywords if cells.timeline is None else [*keywords, "time", *_OPTIONS]
+
+    @property
     def seen_groups(self) -> Hashes:
         return self._runs.seen
 
@@ -50,8 +61,11 @@ class Batches:
         ready = self._runs.add(self._in_runs(self._as_chunk({**batch, "weight": _weights(batch)})))
         self._ended.update(**self._as_batch(ready))
 
-    def merge(self, other: Accumulator[Any]) -> None:
-        self._ended = self._ended + other
+    def merge(self, other: "Batches") -> None:
+        merged = self._ended + other.whole()
+        if self.seen_groups.add(other.seen_groups.members()) is not None:
+            raise MergeError("a group has rows in both metrics; give each group a key of its own, and to one metric")
+        self._ended = merged
 
     def alone(self, batch: Mapping[str, Any]) -> Accumulator[Any]:
         return self._ended.empty().update(**batch)

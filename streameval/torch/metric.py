@@ -6,7 +6,8 @@ class does what torchmetrics would do with such states: reset, sync, merge, save
 shares with its base class are torchmetrics' hooks and caches; Lightning reads `_forward_cache` too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -17,9 +18,12 @@ from streameval.core.errors import ArgumentsError, MergeError, quoted
 from streameval.core.extras import require
 from streameval.core.fields import Better
 from streameval.core.readings import Measure
+from streameval.jobs.group_runs import Hashes
 from streameval.jobs.torch import all_reduce
 from streameval.torch.batches import Batches
+from streameval.torch.callers import caller
 from streameval.torch.names import checked_names, numbers_named, own_accumulator
+from streameval.torch.repeats import without_repeat
 from streameval.torch.shapes import as_rows, with_padded_items
 
 torch = require("torch", "torch")
@@ -29,6 +33,8 @@ torchmetrics = require("torchmetrics", "torch")
 _STATE = "state"
 # Beside it, the hashes of a ranking's groups, so that none is counted both before and after the checkpoint.
 _GROUPS = "groups"
+# And the rank that saved it, unless that was rank 0.
+_RANK = "rank"
 
 F = TypeVar("F")
 
@@ -49,6 +55,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         process_group: The ranks that `compute` merges; by default, all.
         sync_on_compute: False scores each rank's rows alone.
         compute_with_cache: Whether `compute` repeats its answer, without a sync, until this rank's next `update`.
+        drop_repeats: Under Lightning, whether to leave out the samples that a ``DistributedSampler`` repeats.
     """
 
     is_differentiable = False
@@ -62,6 +69,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         process_group: Any = None,
         sync_on_compute: bool = True,
         compute_with_cache: bool = True,
+        drop_repeats: bool = True,
     ) -> None:
         super().__init__(
             process_group=process_group, sync_on_compute=sync_on_compute, compute_with_cache=compute_with_cache
@@ -73,7 +81,10 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         # A state that has been pickled or synced no longer tells this.
         self._has_chosen_threshold = not cells_of(accumulator).kind.about.has_default_threshold
         self._gives_dict = not isinstance(names, str)
+        self._drops_repeats = drop_repeats
         self._is_saved = False
+        # The rank whose rows were loaded from a checkpoint, until the next reset.
+        self._loaded_rank: int | None = None
         # A compute group that is declared by hand raises the update count of its members, but gives them no rows.
         self._has_own_updates = False
 
@@ -96,7 +107,14 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         `columns` are the accumulator's further arguments, such as `weight` or `by`, for each row or each sample.
         """
         self._has_own_updates = True
-        self._batches.add(self._rows(preds, target, columns))
+        if not _can_be_resampled({"target": target, **columns}) and caller(".wrappers.bootstrapping.update"):
+            raise ArgumentsError(
+                "BootStrapper resamples only tensors, and breaks up groups; pass tensors, and a ranking as matrices"
+            )
+        rows = self._rows(preds, target, columns)
+        if self._drops_repeats and self.distributed_available_fn():
+            rows = without_repeat(rows, next(iter(self._batches.kind.inputs)), preds)
+        self._batches.add(rows)
 
     @_uncompiled
     def forward(self, preds: Any, target: Any = None, **columns: Any) -> Any:
@@ -121,16 +139,21 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         return scored.compute(confidence=confidence)
 
     def reset(self) -> None:
+        if caller("torchmetrics.metric._forward_full_state_update"):
+            raise ArgumentsError(
+                "calling a wrapper such as MinMaxMetric or BootStrapper makes it forget the earlier batches; "
+                "use its update and compute"
+            )
         super().reset()
         self._batches.reset()
-        self._synced = None
+        self._synced = self._loaded_rank = None
         self._has_own_updates = False
 
     def merge_state(self, incoming_state: "Metric") -> None:
         """Add the rows of another metric, which stays as it is."""
         if not isinstance(incoming_state, Metric):
             raise MergeError(f"merge_state takes another streameval.torch.Metric, not {quoted(incoming_state)}")
-        self._batches.merge(incoming_state.accumulator)
+        self._batches.merge(incoming_state._batches)
         self._go_on_from(self._batches)
 
     def unsync(self, should_unsync: bool = True) -> None:
@@ -148,6 +171,8 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
             destination[prefix + _STATE] = torch.from_numpy(np.frombuffer(self._scored.to_bytes(), np.uint8).copy())
             if len(groups := self._batches.seen_groups.members()):
                 destination[prefix + _GROUPS] = torch.from_numpy(groups.view(np.int64))
+            if self.distributed_available_fn() and (rank := torch.distributed.get_rank()):
+                destination[prefix + _RANK] = torch.tensor(rank)
         return destination
 
     def extra_repr(self) -> str:
@@ -158,12 +183,41 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
             saved = storage.from_bytes(state_dict.pop(prefix + _STATE).numpy(force=True).tobytes())
             # The merge refuses a state that has other settings.
             self._go_on_from(Batches(self.accumulator.empty().merge(saved)))
+            rank = int(state_dict.pop(prefix + _RANK, 0))
+            self._loaded_rank = rank if cells_of(saved).rows_seen else None
         if prefix + _GROUPS in state_dict:
             self._batches.seen_groups.add(state_dict.pop(prefix + _GROUPS).numpy(force=True).view(np.uint64))
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
     def _sync_dist(self, dist_sync_fn: Any = None, process_group: Any = None) -> None:
-        self._synced = all_reduce(self.accumulator, process_group or self.process_group)
+        group = process_group or self.process_group
+        total = all_reduce(self.accumulator, group)
+        # Every rank sees the same, so all refuse or none does.
+        ranks: list[Any] = [None] * torch.distributed.get_world_size(group)
+        torch.distributed.all_gather_object(ranks, (self._loaded_rank, self._batches.seen_groups.members()), group)
+        loaded = [rank for rank, _ in ranks if rank is not None]
+        if len(set(loaded)) < len(loaded):
+            raise MergeError(
+                "several ranks loaded one rank's rows from a checkpoint, and would each count them; "
+                "let each rank save and load its own, or call reset() after loading"
+            )
+        if Hashes().add(np.concatenate([hashes for _, hashes in ranks])) is not None:
+            raise MergeError(
+                "a group has rows on several ranks; keep each group on one rank, with a key that no other rank uses"
+            )
+        self._synced = total
+
+    def _filter_kwargs(self, **given: Any) -> dict[str, Any]:
+        """This member's share of a collection's keywords. A likely misspelling is kept, so that `update` refuses it."""
+        taken = ["preds", "target", *self._batches.keywords]
+        absent = [name for name in self._batches.keywords if name not in given]
+        return {name: value for name, value in given.items() if name in taken or get_close_matches(name, absent)}
+
+    def _reduce_states(self, incoming_state: Any) -> None:
+        raise ArgumentsError(
+            "Running keeps only states that are tensors, and this metric's rows are in an accumulator; "
+            "use Windowed(accumulator, ...) and read the windows from result()"
+        )
 
     @property
     def _scored(self) -> Accumulator[Any]:
@@ -192,3 +246,11 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         numbers = numbers_named(self._names, accumulator.compute(), self._has_chosen_threshold)
         tensors = {name: torch.tensor(value, dtype=dtype, device=self.device) for name, value in numbers.items()}
         return tensors if self._gives_dict else tensors[self._names[0]]
+
+
+def _can_be_resampled(columns: Mapping[str, Any]) -> bool:
+    return columns.get("group") is None and all(
+        _can_be_resampled(values) if isinstance(values, Mapping) else torch.is_tensor(values) or np.isscalar(values)
+        for values in columns.values()
+        if values is not None
+    )

@@ -96,7 +96,7 @@ def _needed(first: Input, matrix_axis: int) -> str:
 
 def _for_each_row(values: Any, name: str, rows: Shape) -> Any:
     """A further column has a value for each row, or one for each of the N samples, which then holds for its rows."""
-    if values is None or math.prod(rows[1:]) == 1:
+    if values is None or np.isscalar(values) or math.prod(rows[1:]) == 1:
         return values
     if isinstance(values, Mapping):
         return {key: _for_each_row(column, name, rows) for key, column in values.items()}

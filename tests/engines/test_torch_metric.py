@@ -18,6 +18,8 @@ from streameval.torch import Metric  # noqa: E402
 
 pytestmark = pytest.mark.engines
 
+NEW_YEAR = 1_704_067_200
+
 
 @pytest.fixture(autouse=True)
 def _seeded():
@@ -225,6 +227,91 @@ def test_a_collection_keeps_ours_apart_although_their_first_batches_agree():
     assert len(collection.compute_groups) == 3
     assert values["val_auc"].item() == auc(scores, labels)
     assert values["val_rows"] == 120
+
+
+@pytest.mark.parametrize("method", ["update", "forward"])
+def test_each_member_of_a_collection_takes_its_own_keywords(method):
+    scores, labels = binary(4, 10)
+    keys, weight = NEW_YEAR + torch.arange(4), torch.tensor([1.0, 2, 3, 4])
+    plain = se.BinaryAccumulator()
+    members = {
+        "plain": Metric(plain, "auc"),
+        "sliced": Metric(se.Sliced(plain), "auc"),
+        "windowed": Metric(se.Windowed(plain, size="1d"), "auc"),
+        "clustered": Metric(se.Clustered(plain), "auc"),
+        "groups": Metric(se.RankingAccumulator(), "groups"),
+        "mase": Metric(se.RegressionAccumulator(extra=["mase"]), "mase"),
+        "mae": Metric(se.RegressionAccumulator(), "mae"),
+        "theirs": tm.retrieval.RetrievalMAP(),
+    }
+    collection = tm.MetricCollection(members)
+    columns = dict.fromkeys(["by", "time", "cluster", "group"], keys) | {"scale": torch.full([4], 2.0)}
+    getattr(collection, method)(scores, labels, weight=weight, time_unit="s", indexes=labels * 0, **columns)
+    values = {name: value.item() for name, value in collection.compute().items()}
+    expected = auc(scores, labels, sample_weight=weight.repeat_interleave(10))
+    assert [values[name] for name in ("plain", "sliced", "windowed", "clustered")] == [expected] * 4
+    assert (values["groups"], values["mase"]) == (4, pytest.approx(values["mae"] / 2))
+
+
+@pytest.mark.parametrize("keyword", ["wieght", "weights", "sample_weight"])
+def test_a_misspelt_keyword_is_refused_alone_and_in_a_collection(keyword):
+    for metric in auc_metric(), tm.MetricCollection({"auc": auc_metric()}):
+        with pytest.raises(TypeError, match=keyword):
+            metric.update(*binary(4), **{keyword: torch.ones(4)})
+
+
+def test_a_direct_call_drops_no_keyword():
+    with pytest.raises(TypeError, match="by"):
+        auc_metric()(*binary(4), by=torch.ones(4))
+
+
+def test_running_is_refused_and_windows_do_its_work():
+    running = tm.wrappers.Running(auc_metric(), window=2)
+    windowed = Metric(se.Windowed(se.BinaryAccumulator(), size="2s", step="1s"), "auc")
+    scores, labels = binary(3, 40)
+    for step in range(3):
+        running.update(scores[step], labels[step])
+        windowed.update(scores[step], labels[step], time=torch.full([40], NEW_YEAR + step), time_unit="s")
+    with pytest.raises(se.InputError, match=r"Running keeps only states that are tensors.*Windowed"):
+        running.compute()
+    assert auc(scores[1:], labels[1:]) in [window.result.auc for window in windowed.result().windows]
+
+
+@pytest.mark.parametrize("wrapper", [tm.wrappers.MinMaxMetric, tm.wrappers.BootStrapper])
+def test_a_wrapper_that_forgets_when_called_is_refused_and_its_update_works(wrapper):
+    batches, values = [binary(40) for _ in range(3)], []
+    with pytest.raises(se.InputError, match="use its update"):
+        wrapper(auc_metric())(*batches[0])
+    for metric in wrapper(auc_metric()), wrapper(tm.AUROC("binary")):
+        torch.manual_seed(0)
+        metric.reset()
+        for batch in batches:
+            metric.update(*batch)
+        values.append({name: value.item() for name, value in metric.compute().items()})
+    assert values[0] == pytest.approx(values[1], rel=1e-4)
+
+
+def test_a_bootstrapper_is_refused_what_it_would_not_resample():
+    def bootstrapped(metric, *inputs, **columns):
+        wrapper = tm.wrappers.BootStrapper(metric, sampling_strategy="multinomial")
+        wrapper.update(*inputs, **columns)
+        return wrapper.compute()["mean"]
+
+    labels, ranking = torch.arange(40) % 2, Metric(se.RankingAccumulator(), "map")
+    with pytest.raises(se.InputError, match="pass tensors"):
+        bootstrapped(auc_metric(), labels * 1.0, labels.numpy())
+    with pytest.raises(se.InputError, match="a ranking as matrices"):
+        bootstrapped(ranking, labels * 1.0, labels, group=torch.arange(40) // 4)
+    assert bootstrapped(auc_metric(), labels * 1.0, labels, weight=torch.rand(40)) == pytest.approx(1)
+    assert bootstrapped(ranking, labels.view(10, 4) * 1.0, labels.view(10, 4)) == 1
+
+
+def test_each_output_has_its_own_rows():
+    predictions, actuals = torch.randn(2, 2, 20, 3)
+    metric = tm.wrappers.MultioutputWrapper(Metric(se.RegressionAccumulator(), "mae"), 3)
+    metric(predictions[0], actuals[0])
+    metric.update(predictions[1], actuals[1])
+    assert metric.compute().tolist() == pytest.approx((predictions - actuals).abs().mean((0, 1)).tolist(), rel=1e-5)
 
 
 def test_a_compute_group_declared_by_hand_is_refused():

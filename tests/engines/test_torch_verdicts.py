@@ -153,6 +153,8 @@ def test_a_query_goes_on_after_a_merge():
     add(other, [2.0], [1], [2])
     metric.merge_state(other)
     add(metric, [1.0], [1], [1])
+    with pytest.raises(se.MergeError, match="a group has rows in both metrics"):
+        metric.merge_state(other)
     assert metric.compute() == {"mrr": 0.75, "groups": 2}
 
 
