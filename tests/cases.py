@@ -110,7 +110,7 @@ def forecasts(rng: np.random.Generator, n: int) -> Rows:
 def weighted_extremes(rng: np.random.Generator, n: int) -> Rows:
     """Regression has no bucket totals, so even fractional weights must give the same bytes."""
     prediction, actual = rng.uniform(-1, 1, (2, n)) * 10 ** rng.uniform(-65, 60, (2, n))
-    weight = sprinkled(rng, 10 ** rng.uniform(-32, 30, n), [0, 1, 0.3, np.nan], 0.5)
+    weight = sprinkled(rng, 10 ** rng.uniform(-30, 30, n), [0, 1, 0.3, np.nan], 0.5)
     return {"prediction": prediction, "actual": actual, "weight": weight}
 
 

@@ -108,7 +108,7 @@ def test_single_rows_among_chunks_give_the_same_bytes(case, seed):
 
 def test_every_row_with_a_weight_is_counted(case):
     rows = case.sample(500)
-    is_masked = rows.get("weight", np.ones(500)) < kernel.MIN_WEIGHT
+    is_masked = rows.get("weight", np.ones(500)) == 0
     assert cells_of(case.make().update(**rows)).rows_seen == np.sum(case.counted(rows) * ~is_masked)
 
 

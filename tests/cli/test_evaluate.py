@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -92,11 +93,25 @@ def test_merged_shards_print_what_the_whole_does(cli, examples, folder, command,
     assert (folder / "merged.state").read_bytes() == (folder / "whole.state").read_bytes()
 
 
-def test_merge_may_save_over_one_of_its_inputs(cli):
+def test_merge_saves_over_one_of_its_inputs_only_as_a_running_total(cli):
     se.BinaryAccumulator().update([0.1, 0.2], [0, 1]).save("total.state")
     se.BinaryAccumulator().update([0.8, 0.9], ["0", "1"]).save("new.state")
-    assert cli("merge", "total.state", "new.state", "--save", "total.state").code == 0
+    for states in (["*.state"], ["total.state", "new.state"]):
+        refused = cli("merge", *states, "--save", "total.state")
+        assert (refused.code, "--allow running-total" in refused.err) == (2, True)
+    assert cli("merge", "total.state", "--save", "total.state", "--json").json["n"] == 2
+    assert cli("merge", "*.state", "--save", "total.state", "--allow", "running-total").code == 0
     assert cli("merge", "total.state", "--json").json["auc"] == 0.75
+
+
+@pytest.mark.parametrize("name", ["flags.toml", "watched/monitor.sqlite", "watched/monitor.sqlite-wal"])
+def test_no_output_replaces_the_config_file_or_a_monitors_database(cli, name):
+    Path("watched").mkdir()
+    for kept in ("flags.toml", name):
+        Path(kept).write_text("json = true\n")
+    refused = cli("regression", *SMALL, "--config", "flags.toml", "--save", name)
+    assert (refused.code, "would be overwritten" in refused.err, Path(name).read_text()) == (2, True, "json = true\n")
+    assert cli("regression", *SMALL, "--config", "flags.toml", "--save", "watched/other").code == 0
 
 
 def test_notes_go_to_standard_error(cli):

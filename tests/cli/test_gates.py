@@ -110,13 +110,11 @@ def test_more_than_one_percent_skipped_gets_a_note(make, missing, noted):
     assert any(f"{missing} of 1,000 rows" in note for note in result.notes) == noted
 
 
-def test_a_repeated_flag_says_which_value_is_used(cli, path):
-    outcome = cli(
-        "regression", path(GRID), "--prediction=shop", *COLUMNS, "--by", "t", "--by", "shop", "--json", "--json"
-    )
+def test_a_flag_that_takes_one_value_refuses_two(cli, path):
+    outcome = cli("regression", path(GRID), "--prediction=shop", *COLUMNS)
+    assert (outcome.code, outcome.out, "--prediction takes one value" in outcome.err) == (2, "", True)
+    outcome = cli("regression", path(GRID), *COLUMNS, *COLUMNS, "--by", "t", "--by", "shop", "--json", "--json")
     assert outcome.json["overall"]["n"] == 8
-    warnings = [line for line in outcome.err.splitlines() if line.startswith("Warning")]
-    assert warnings == ["Warning: --prediction takes one value but was given 2 times; the last, 'p', is used"]
 
 
 def test_the_printed_result_names_its_columns(cli, path):

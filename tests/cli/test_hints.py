@@ -103,8 +103,8 @@ def followed(outcome):
 def test_an_auc_that_the_buckets_leave_open(run, by):
     scores, labels = shapes.rows("cluster", 3_000)
     rows, auc = {"p": scores, "y": labels, "shop": "a"}, metrics.roc_auc_score(labels, scores)
-    flags = *by, "--max-buckets", 16, "--require", f"auc >= {auc - 1e-9}"
-    assert run("binary", rows, *flags, *followed(run("binary", rows, *flags))).code == 0
+    flags = *by, "--require", f"auc >= {auc - 1e-9}"
+    assert run("binary", rows, *flags, *followed(run("binary", rows, *flags, "--max-buckets", 16))).code == 0
 
 
 def test_a_rate_at_a_threshold_inside_a_bucket(run):
@@ -118,9 +118,9 @@ def test_a_rate_at_a_threshold_inside_a_bucket(run):
 def test_a_quantile_inside_a_bucket(run):
     rows, flags = (
         {"p": np.arange(1, 1001), "y": 0},
-        ("--quantile", 0.9, "--max-buckets", 16, "--require", "quantile@0.9 == 900"),
+        ("--quantile", 0.9, "--require", "quantile@0.9 == 900"),
     )
-    assert run("regression", rows, *flags, *followed(run("regression", rows, *flags))).code == 0
+    assert run("regression", rows, *flags, *followed(run("regression", rows, *flags, "--max-buckets", 16))).code == 0
 
 
 def test_merged_states_need_the_rows_again(run, cli, tmp_path):

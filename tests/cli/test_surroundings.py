@@ -46,11 +46,11 @@ def test_a_monitor_does_not_blame_its_folder_for_a_stand_in_for_standard_input(m
 def test_closed_standard_error_costs_only_the_messages(cli, command):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "stderr", None)
-        # The repeated flag gives a warning, which must not land among the results.
-        outcome = cli(*command, "a.csv", *FLAGS)
+        # So few rows give a note, which must not land among the results.
+        outcome = cli(*command, "a.csv")
     assert outcome.code == 0
     assert "0.75" in outcome.out
-    assert "Warning" not in outcome.out
+    assert "Note" not in outcome.out
 
 
 @pytest.mark.parametrize(

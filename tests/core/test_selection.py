@@ -29,7 +29,7 @@ def test_a_whole_weight_repeats_its_row(kind):
 
 
 @pytest.mark.parametrize("missing", ["skip", "error"])
-@pytest.mark.parametrize("zero", [0, -0.0, False, 5e-324, math.nextafter(1e-30, 0)])
+@pytest.mark.parametrize("zero", [0, -0.0, False])
 @pytest.mark.parametrize("row", [(0.5, 1), (math.nan, None), (math.inf, -1), (1e300, 0.5)], ids=str)
 def test_a_zero_weight_masks_its_row_whatever_it_holds(kind, missing, zero, row):
     expected = kind(missing=missing).update(0.3, 0)
@@ -46,7 +46,9 @@ def test_the_limits_of_a_weight_are_allowed(kind, weight):
     assert se.from_bytes(kind().update(0.5, 1, weight=weight).to_bytes()).compute().n == 1
 
 
-@pytest.mark.parametrize("weight", [-1, -5e-324, math.nextafter(1e30, math.inf), math.inf, -math.inf])
+@pytest.mark.parametrize(
+    "weight", [-1, -5e-324, 5e-324, math.nextafter(1e-30, 0), math.nextafter(1e30, math.inf), math.inf, -math.inf]
+)
 def test_a_weight_out_of_range_is_refused_with_its_row(kind, weight):
     with pytest.raises(se.InputError, match=r"weight\[3\]"):
         kind().update([0.5, math.nan, 0.5, 0.5], [1, 1, 1, 1], weight=[0, 1, 1, weight])

@@ -57,7 +57,7 @@ def wrapped(accumulator, wrapper):
 def extras(wrapper, rng, share):
     found = {}
     if "weighted" in wrapper:
-        found["weight"] = with_nulls(rng.choice([0, 1e-40, 0.5, 1, 3, 3, np.nan], ROWS), rng, share)
+        found["weight"] = with_nulls(rng.choice([0, 1e-30, 0.5, 1, 3, 3, np.nan], ROWS), rng, share)
     if "sliced" in wrapper:
         found["by"] = rng.integers(3, size=ROWS)
     if "windowed" in wrapper:
@@ -158,10 +158,20 @@ def test_classes_are_learned_and_counted_after_weights_and_probabilities(both_wa
     assert both_ways(se.MulticlassAccumulator(classes=2), chunks) == ([], 1)
 
 
-def test_two_spellings_of_a_learned_class_still_get_their_warning():
+def test_two_spellings_of_a_learned_class_are_still_refused():
     accumulator = se.MulticlassAccumulator().update(*[pa.array(["250.0", "a"] * ROWS)] * 2)
-    with pytest.warns(UserWarning, match="250.00"):
+    with pytest.raises(se.InputError, match=r"250\.00"):
         accumulator.update(*[pa.array(["250.00", "a"] * ROWS)] * 2)
+
+
+@pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.MulticlassAccumulator, se.RegressionAccumulator])
+def test_a_weight_that_is_too_small_to_count_is_still_refused(kind):
+    labels, weights = np.arange(ROWS) % 2, np.ones(ROWS)
+    accumulator = kind().update(labels, labels)
+    weights[[3, 7]] = 0, 1e-40
+    with pytest.raises(se.InputError, match=r"weight\[7\]: 1e-40 is under 1e-30"):
+        accumulator.update(labels, labels, weight=weights)
+    assert accumulator.update(labels, labels, weight=weights * 1e20).compute().n == 2 * ROWS - 1
 
 
 @pytest.mark.parametrize("missing", ["skip", "error"])

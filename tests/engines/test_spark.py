@@ -8,7 +8,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval.core.errors import DataWarning
 from tests import shapes
 from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, compared
 from tests.engines.sockets import listening_hosts
@@ -175,9 +174,10 @@ def test_the_advice_on_a_streaming_jobs_folder_leaves_out_uncommitted_rows(spark
     pq.write_table(table.select(["score", "label"]), source / "rows.parquet")
     writer = spark.readStream.schema("score double, label long").parquet(str(source)).writeStream
     writer.trigger(availableNow=True).start(str(sink), checkpointLocation=str(tmp_path / "at")).awaitTermination()
+    assert BINARY.on(sink) == BINARY.expected(table)
     shutil.copy(source / "rows.parquet", sink / "part-of-a-failed-task.parquet")
-    with pytest.warns(DataWarning, match="_spark_metadata.* read it with Spark"):
-        assert BINARY.on(sink) != BINARY.expected(table)
+    with pytest.raises(se.InputError, match=r"failed-task.*_spark_metadata.* read the folder with Spark"):
+        BINARY.on(sink)
     assert BINARY.on(spark.read.parquet(str(sink))) == BINARY.expected(table)
 
 

@@ -202,7 +202,7 @@ def test_the_commands_flags(sales):
     assert [(w["start"], w["mae"]) for w in windows] == [
         (f"2024-02-0{d}T00:00:00+05:30", x) for d, x in [(1, 2), (2, 9)]
     ]
-    sliding = sales("--window", "2s", "--step", "1s", "--time-unit", "ms", "--json", days=(-1, 0, 1000))
+    sliding = sales("--window", "2s", "--step", "1s", "--time-unit", "elapsed-ms", "--json", days=(-1, 0, 1000))
     assert [window["mae"] for window in sliding.json["windows"]] == [1, 2, 6, 9]
     assert "2024-02-02  2024-02-03" in sales(*DAILY).out
 

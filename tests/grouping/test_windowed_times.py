@@ -85,7 +85,7 @@ def test_local_times_round_a_clock_change_beside_one_with_an_offset(wrap):
     ("times", "options", "words"),
     [
         (["2024-05-01", "01/05/2024"], {}, r"time\[1\].*never guessed.*--time-format"),
-        (pa.array(["2024-05-01", "2024-02-30"]), {}, r"time\[1\].*not an ISO 8601 time"),
+        (pa.array(["2024-05-01", "2024-02-30"]), {}, r"time\[1\].*not a time with one meaning"),
         ([1_700_000_000], {}, "--time-unit"),
         (["20240501"], {}, "--time-format.*%Y%m%d"),
         ([True], {"time_unit": "s"}, "True"),

@@ -4,6 +4,7 @@ import shutil
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streameval as se
@@ -81,12 +82,33 @@ def test_the_same_file_twice_is_an_error(cli, folder, again):
     assert "given twice" in outcome.err
 
 
-def test_a_copy_is_counted_with_a_warning(cli):
+def test_a_copy_is_refused_unless_it_is_allowed(cli):
     shard("a.state")
     shutil.copy("a.state", "b.state")
     outcome = cli("merge", "*.state", "--json")
-    assert outcome.json["n"] == 4
-    assert "b.state has the same bytes as a.state" in outcome.err
+    assert (outcome.code, outcome.out) == (1, "")
+    assert all(part in outcome.err for part in ("b.state has the same bytes as a.state", "--allow copies"))
+    assert cli("merge", "*.state", "--allow", "copies", "--json").json["n"] == 4
+
+
+def banded(values, keys):
+    return se.Sliced(se.MeanAccumulator()).update(values, by={"shop": ["a"] * len(values), "size": keys})
+
+
+@pytest.mark.parametrize("cut", [se.bands, lambda values, edges: pd.cut(values, [0, *edges, 100])])
+def test_states_whose_bands_have_other_edges(cut):
+    values = [1, 4, 6, 9, float("nan")]
+    total = banded(values, cut(values, [5]))
+    with pytest.raises(se.MergeError, match=r"the bands of 'size' have different edges: .* overlaps"):
+        total.merge(banded(values, cut(values, [3, 7])))
+    assert total.merge(banded([2], cut([2], [5])), banded([7], cut([7], [5]))).compute().overall.n == 6
+
+
+def test_bands_that_do_not_overlap_or_are_meant_to_merge():
+    steps = [banded([value], se.bands([value])) for value in (-1e-20, 0, 1e-20, 3, 7, 1e20)]
+    assert len(sum(steps).compute().slices) == 6
+    nested = banded([1, 2], ["[0, 10)", "[0, 20)"])
+    assert (nested + banded([3], ["[0, 30)"])).compute().overall.n == 3
 
 
 def test_states_without_rows_may_be_identical(cli):

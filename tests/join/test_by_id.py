@@ -305,7 +305,7 @@ def test_a_join_beyond_memory(large):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("sign", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("sign", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)])
 def test_a_signal_leaves_no_temporary_file(large, folder, sign, code):
     flags = ["a.parquet", "--labels", "b.parquet", *FLAGS[3:], "--memory", "80MB"]
     with subprocess.Popen([sys.executable, "-m", "streameval", "binary", *flags], stderr=subprocess.PIPE) as process:
@@ -313,3 +313,46 @@ def test_a_signal_leaves_no_temporary_file(large, folder, sign, code):
             time.sleep(0.01)
         process.send_signal(sign)
         assert (process.communicate()[1].strip(), process.returncode) == (b"", code)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(["0007", "1000"], [7, 1000]), ([7, 1000], ["007", "1000"]), (["7.0", "a"], ["7", "a"])]
+)
+def test_ids_that_differ_only_in_their_zeros(ours, theirs):
+    sides = {"id": [*ours, ours[1]], "p": [0.9, 0.1, 0.2]}, {"id": theirs, "y": [1, 0]}
+    with pytest.raises(se.InputError, match=f"id='{ours[0]}'.* id='{theirs[0]}'.*--allow similar-ids"):
+        joined(*sides, default_label=0)
+
+
+def test_similar_ids_that_are_two():
+    sides = {"id": ["07", "8", "a"], "p": [0.9, 0.1, 0.2]}, {"id": ["7", "8", "b"], "y": [1, 0, 1]}
+    assert joined(*sides, allow="similar-ids").compute().n == 1
+    sides = {"id": ["07", "7", "009"], "p": [0.9, 0.1, 0.2]}, {"id": ["7", "008", "0090"], "y": [1, 0, 1]}
+    assert joined(*sides).compute().n == 1
+
+
+@pytest.mark.parametrize(
+    ("zone", "step", "spelling"),
+    [
+        *((None, "h", text) for text in (None, "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M")),
+        (None, "D", "%Y-%m-%d %H:%M:%S"),
+        (None, "D", "%Y-%m-%d"),
+        (None, "250ms", None),
+        (None, "500ns", None),
+        ("UTC", "h", "%Y-%m-%dT%H:%M:%SZ"),
+        ("UTC", "h", "%Y-%m-%d %H:%M:%S UTC"),
+        ("Europe/London", "h", None),
+    ],
+)
+def test_times_as_ids_match_however_they_are_written(zone, step, spelling):
+    times, values = pd.date_range("2024-03-30", periods=48, freq=step, tz=zone), np.arange(48)
+    pd.DataFrame({"id": times, "p": values}).to_parquet("a.parquet")
+    pd.DataFrame({"id": times, "y": values}).to_csv("b.csv", index=False, date_format=spelling)
+    arguments = {"labels": "b.csv", "id": "id", "prediction": "p", "actual": "y"}
+    result = se.evaluate("a.parquet", se.RegressionAccumulator(), **arguments)
+    assert (result.n, result.mae) == (48, 0)
+
+
+def test_a_time_with_a_zone_does_not_meet_one_without():
+    with pytest.raises(se.InputError, match="no id in"):
+        joined({"id": ["2024-03-01T00:00:00Z"], "p": [0.5]}, {"id": ["2024-03-01T00:00:00"], "y": [1]})

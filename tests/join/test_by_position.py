@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,3 +83,55 @@ def test_a_format_for_standard_input_leaves_the_labels_their_own():
     line = [sys.executable, "-m", "streameval", "binary", "-", "--format", "jsonl", "--labels", "b.parquet", *FLAGS]
     done = subprocess.run([*line, "--require", "auc == 1"], input=b'{"p": 0.1}\n{"p": 0.7}\n', capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture
+def parts():
+    """Twelve parts of a perfect model's scores, numbered without leading zeros, and their labels in one file."""
+    labels = np.random.default_rng(0).integers(0, 2, 120)
+    pd.DataFrame({"y": labels}).to_csv("y.csv", index=False)
+    Path("parts").mkdir()
+    for number, part in enumerate(np.split(labels, 12)):
+        pd.DataFrame({"p": part}).to_csv(f"parts/part.{number}.csv", index=False)
+    return [f"parts/part.{number}.csv" for number in range(12)]
+
+
+def test_parts_are_read_in_the_order_of_their_numbers(parts):
+    for source in ("parts", "parts/*.csv", parts, Path("parts").glob("*")):
+        assert joined(source, "y.csv").compute().auc == 1
+
+
+def test_parts_that_a_shell_has_put_in_alphabetical_order(parts):
+    with pytest.raises(se.InputError, match=r"part 10 before part 2.*glob in quotes"):
+        joined(sorted(parts), "y.csv")
+    assert joined(parts[::-1], "y.csv").compute().n == 120
+
+
+ORDERS = {
+    "select y as p from 'a.parquet' where k < 9": True,
+    "select avg(y) as p from 'a.parquet' group by id order by min(id)": True,
+    "select avg(y) as p from 'a.parquet' group by id": False,
+    "select first(y order by k) as p from 'a.parquet' group by id": False,
+    "select p from (select distinct id, y as p from (from 'a.parquet' order by id))": False,
+    "select a.y as p from 'a.parquet' a, 'a.parquet' b where a.id = b.id": False,
+    "select y as p, rank() over (partition by k order by id) from 'a.parquet'": False,
+    "select max(y) over (partition by id) as p from 'a.parquet'": False,
+    "pivot (select id, y, 'p' as k from 'a.parquet') on k using sum(y)": False,
+}
+
+
+@pytest.mark.parametrize("query", ORDERS)
+def test_a_query_must_keep_or_set_its_order(cli, rows, query):
+    rows[:1000].reset_index(names="id").to_parquet("a.parquet")
+    done = cli("binary", "--sql", query, "--labels", "a.parquet", *FLAGS, "--json")
+    assert done.json["auc"] == 1 if ORDERS[query] else (done.code, "end it with ORDER BY" in done.err) == (1, True)
+
+
+def test_a_relation_must_keep_or_set_its_order(rows):
+    with duckdb.connect() as connection:
+        relation = connection.from_df(rows[:1000].reset_index(names="id"))
+        assert joined(relation.project("y as p"), rows[:1000]).compute().auc == 1
+        grouped = relation.aggregate("id, max(y) as p")
+        with pytest.raises(se.InputError, match="ORDER BY"):
+            joined(grouped, rows[:1000])
+        assert joined(grouped.order("id"), rows[:1000]).compute().auc == 1

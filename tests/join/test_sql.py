@@ -78,3 +78,25 @@ def test_a_database_streams_through_adbc():
         rows = cursor.fetch_record_batch()
         result = se.accumulate(rows, se.BinaryAccumulator(), prediction="score", actual="label").compute()
     assert (result.auc, result.n, result.skipped) == (0.75, 4000, 1000)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select 2.0 as v; -- the end",
+        "select 2.0 as v, 'é;' as w; /* the; end */ ;",
+        "select 2.0 as v -- the end;",
+        "select * from (pivot (select 'v' as k, 2.0 as x) on k using sum(x))",
+        "create table t as select 'v' as k, 2.0 as x; pivot t on k using sum(x);",
+    ],
+)
+def test_a_query_as_duckdb_takes_it(cli, query):
+    assert cli("mean", "--sql", query, "--value", "v", "--json").json["mean"] == 2
+
+
+@pytest.mark.parametrize("source", ["'day/1.parquet'", "read_parquet(['./day/*.parquet'])", '"day/1.parquet"'])
+def test_no_output_replaces_a_file_that_the_query_reads(cli, source):
+    before, start = Path("day/1.parquet").read_bytes(), ("mean", "--sql", f"from {source}", "--value", "cost")
+    done = cli(*start, "--output", "day/1.parquet")
+    assert (done.code, "would be overwritten" in done.err, Path("day/1.parquet").read_bytes()) == (2, True, before)
+    assert [cli(*start, "--output", "day/1.csv").code for _ in range(2)] == [0, 0]

@@ -54,35 +54,37 @@ def test_declared_texts_that_spell_different_numbers_are_numbers():
     assert (result.accuracy, [entry.label for entry in result.classes]) == (1, [1, 2])
 
 
-def test_two_spellings_get_a_warning_whose_hint_parts_them(cli, tmp_path):
+def test_two_spellings_are_refused_and_declared_classes_settle_it(cli, tmp_path):
     (tmp_path / "rows.csv").write_text("p,y\n250.0,250.00\n250.0,250.0\nV10,V10\nV10,V10\n")
     start = "multiclass", tmp_path / "rows.csv", "--prediction", "p", "--actual", "y", "--json"
-    joined = cli(*start)
-    assert joined.json["accuracy"] == 1
-    assert all(text in joined.err for text in ("actual has both '250.0' and '250.00'", "--class"))
+    refused = cli(*start)
+    assert refused.code == 1
+    assert all(text in refused.err for text in ("actual has both '250.0' and '250.00'", "--class"))
     parted = cli(*start, *(part for code in CODES for part in ("--class", code)), "--require", "recall@250.00 == 0")
-    assert (parted.json["accuracy"], "Warning" in parted.err) == (3 / 4, False)
+    assert parted.json["accuracy"] == 3 / 4
+    assert cli(*start, "--class", "250", "--class", "V10").json["accuracy"] == 1
 
 
-def test_two_spellings_are_noticed_across_chunks_and_merges():
-    def spelt(text):
-        return se.MulticlassAccumulator().update([1], [text])
-
-    with pytest.warns(UserWarning, match="'1' and '1.0'"):
-        spelt("1").update([1], ["1.0"])
-    with pytest.warns(UserWarning, match="'1' and 'true'"):
-        spelt("1").merge(spelt("true"))
+def spelt(text):
+    return se.MulticlassAccumulator().update([1], [text])
 
 
-@pytest.mark.filterwarnings("error")
+def test_two_spellings_are_noticed_across_chunks_merges_and_joins():
+    total = spelt("1")
+    with pytest.raises(se.InputError, match=r"'1' and '1\.00'"):
+        total.update([2, 1], ["2.00", "1.00"])
+    with pytest.raises(se.MergeError, match="'1' and '1e0'"):
+        total.merge(spelt("1e0"))
+    assert total.update([2], ["2"]).compute().n == 2
+    labels = {"id": [1, 2], "y": ["250.0", "250.00"]}
+    with pytest.raises(se.InputError, match=r"'250\.0' and '250\.00'"):
+        se.accumulate({"id": [1, 2], "p": [1, 1]}, total.empty(), labels=labels, id="id", prediction="p", actual="y")
+
+
+def test_what_a_columns_type_does_to_a_class_is_no_second_spelling():
+    result = sum(map(spelt, ["1", "1.0", "TRUE", "true"])).compute()
+    assert (result.n, result.accuracy) == (4, 1)
+
+
 def test_each_column_may_have_its_own_spelling():
-    assert se.MulticlassAccumulator().update(["1.0", "2.0"], ["1", "2"]).compute().accuracy == 1
-
-
-def test_a_class_called_na_gets_a_warning_whose_hint_keeps_it(cli, tmp_path):
-    (tmp_path / "rows.csv").write_text("p,y\nEU,EU\nNA,EU\nNA,NA\nEU,NA\nAS,AS\nAS,\n")
-    start = "multiclass", tmp_path / "rows.csv", "--prediction", "p", "--actual", "y", "--json"
-    skipping = cli(*start)
-    assert (skipping.json["n"], "'NA' is read as a missing value" in skipping.err) == (2, True)
-    declared = cli(*start, "--class", "EU", "--class", "NA", "--class", "AS")
-    assert (declared.json["n"], declared.json["accuracy"], "Warning" in declared.err) == (5, 3 / 5, False)
+    assert se.MulticlassAccumulator().update(["1.00", "2.00"], ["1", "2"]).compute().accuracy == 1

@@ -149,3 +149,16 @@ def test_a_job_takes_columns_in_order_or_by_level_or_out_of_lists(columns):
     rows = pa.table({"low": LOW, "high": HIGH, "both": ROWS, "sales": [3, 7, 1]})
     found = se.accumulate(rows, se.ForecastAccumulator([0.1, 0.9]), prediction=columns, actual="sales")
     assert found == found.empty().update(ROWS, [3, 7, 1])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pa.table, dict])
+def test_a_frame_with_further_columns_is_read_by_level(frame):
+    columns = {"item": ["a", "b"], "mean": [10.0, 6], "0.9": [14.0, 8], "0.5": [9.0, 5], "0.1": [8.0, 4]}
+    result = se.ForecastAccumulator(levels=[0.1, 0.9]).update(frame(columns), [11, 9]).compute()
+    assert (result.interval_coverage[0.8], result.interval_width[0.8]) == (0.5, 5)
+
+
+@pytest.mark.parametrize("names", [["mean", "0.9"], ["0.05", "0.95"]])
+def test_a_frame_that_is_named_for_other_levels_is_refused(names):
+    with pytest.raises(se.InputError, match=r"one column for each of levels=\[0\.1, 0\.9\]"):
+        se.ForecastAccumulator(levels=[0.1, 0.9]).update(pd.DataFrame([[8, 14], [4, 8]], columns=names), [11, 9])

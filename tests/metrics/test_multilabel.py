@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import scipy.sparse
 import sklearn.metrics as sk
 
 import streameval as se
@@ -230,3 +231,26 @@ def test_every_joined_label_is_read_and_gets_the_default():
     blank, columns = se.MultilabelAccumulator(2, ignore_labels=["?"]), {"prediction": ["p", "q"], "actual": ["x", "y"]}
     joined = se.evaluate(rows, blank, **columns, labels={"id": [1, 2, 3], **actual}, id="id", default_label=0)
     assert joined.hamming_loss == 3 / 6
+
+
+SCORES = {"spam": [0.9, 0.1, 0.8, 0.2], "toxic": [0.1, 0.9, 0.2, 0.8]}
+ACTUALS = {"toxic": [0, 1, 0, 1], "spam": [1, 0, 1, 0]}
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize("labels", [2, ["a", "b"], ["toxic", "spam"]])
+def test_frames_with_the_same_names_in_another_order(frame, labels):
+    assert se.MultilabelAccumulator(labels).update(frame(SCORES), frame(ACTUALS)).compute().macro.auc == 1
+    assert se.MulticlassAccumulator(classes=labels).update(frame(SCORES), frame(ACTUALS)).compute().accuracy == 1
+
+
+def test_frames_with_other_names_go_by_position():
+    actuals = pd.DataFrame(ACTUALS).add_prefix("is_")
+    assert se.MultilabelAccumulator(2).update(pd.DataFrame(SCORES), actuals).compute().macro.auc == 0
+
+
+@pytest.mark.parametrize("sparse", [scipy.sparse.csr_matrix, scipy.sparse.coo_array])
+def test_sparse_actuals(sparse):
+    scores, actuals = pd.DataFrame(SCORES).to_numpy(), np.array([[1, 0], [1, 1], [0, 0], [0, 1]])
+    result = se.MultilabelAccumulator(2).update(scores, sparse(actuals)).compute()
+    assert [result.labels[at].auc for at in range(2)] == [0.5, 1]

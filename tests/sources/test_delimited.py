@@ -52,7 +52,7 @@ def test_files_as_people_save_them(write, monkeypatch, form, slab):
     assert binary(path).to_bytes() == expected().to_bytes()
 
 
-@pytest.mark.parametrize("text", [CSV, SEMICOLONS, CSV + "NA,1\n", SAVED["quoted"], SAVED["spelled labels"]])
+@pytest.mark.parametrize("text", [CSV, SAVED["tabs"], CSV + "NA,1\n", SAVED["quoted"], SAVED["spelled labels"]])
 def test_a_clean_file_is_never_tidied(write, monkeypatch, text):
     monkeypatch.delattr(kernel, "tidy_records")
     assert read(write(text))[:4] == ROWS
@@ -102,7 +102,6 @@ def test_integers_that_turn_into_words_and_fractions(write, small_slabs):
         (CSV + "#DIV/0!,1\n", ["line 6", "'score'", "'#DIV/0!'"]),
         (CSV + "50%,1\n", ["line 6", "'50%'"]),
         (CSV + "0x10,1\n", ["line 6", "'0x10'"]),
-        (CSV + CSV, ["line 6", "'score' is not a number"]),
         (CSV + "0.5,7\n", ["line 6", "'label'", "7"]),
         ('title\r\n\r\nscore,label,x\r\n,,\r\n1,1,"a\r\nb"\r\n\r\n?,1,\r\n', ["line 8", "'?'"]),
         (CSV + "0,5,1\n", ["line 6", "expected 2", "found 3", "'0,5,1'", "may need quotes"]),
@@ -122,7 +121,7 @@ def test_integers_that_turn_into_words_and_fractions(write, small_slabs):
         ("score,label\nNA,1\n,0\n", ["no usable rows", "2"]),
         ("Export\nid,scores,label\n1,2,1\n", ["no column 'score'", "'id', 'scores', 'label'", "mean 'scores'"]),
         (CSV.replace(",", ":"), ["'score:label'", "--delimiter"]),
-        ('{"score": 1, "label": 1}\n', ["--format jsonl"]),
+        ("score;label\n950;0\n1.234;1\n", ["line 3", "'1.234' is ambiguous", "--decimal ,"]),
         (CSV.encode() + b"0.5,caf\xe9\n", ["line 6", "'label'", "--encoding"]),
         (CSV.encode("utf-16"), ["--encoding"]),
     ],
@@ -132,14 +131,41 @@ def test_refusals_say_where_and_what_would_help(write, text, parts):
 
 
 def test_a_decimal_comma_after_the_first_slab_is_not_guessed(write, small_slabs):
-    path = write("score;label\n" + "1;1\n" * 100 + "0,5;0\n")
+    path = write("score\tlabel\n" + "1\t1\n" * 100 + "0,5\t0\n")
     refusal(path, "line 102", "'0,5'", "--decimal")
     assert read(path, decimal=",")[-1] == (0.5, 0)
 
 
+def test_beside_semicolons_the_decimal_mark_may_first_show_late(write, small_slabs):
+    start = "score;label\n" + "1;1\n" * 100
+    assert read(write(start + "0,5;0\n"))[-1] == (0.5, 0)
+    refusal(write(start + "1.234;0\n"), "line 102", "'1.234' is ambiguous")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "score;label\n1.234;1\n0.950;0\n",
+        "score;label\n1.234;1\n9.5;0\n",
+        "score;label\n1.234;1\n1950.000;0\n",
+        "score;label\n1.234;1.0\n950;0.0\n",
+        "score,label\n1.234,1\n950,0\n",
+        "score\tlabel\n1.234\t1\n950\t0\n",
+    ],
+)
+def test_a_point_that_cannot_separate_thousands(write, text):
+    assert read(write(text))[0] == (1.234, 1)
+
+
 @pytest.mark.parametrize(
     ("cell", "decimal", "value"),
-    [("1,234", ",", 1.234), ("1,234", ".", 1234), ("1.234", ",", 1234), ("1.234,5", ",", 1234.5)],
+    [
+        ("1,234", ",", 1.234),
+        ("1,234", ".", 1234),
+        ("1.234", ",", 1234),
+        ("1.234", ".", 1.234),
+        ("1.234,5", ",", 1234.5),
+    ],
 )
 def test_a_declared_decimal_mark_settles_it(write, cell, decimal, value):
     assert read(write(f"score;label\n{cell};1\n"), decimal=decimal) == [(value, 1)]
@@ -170,15 +196,14 @@ def test_every_slab_boundary(write, monkeypatch):
     good, bad = write("score,key\r\n" + body), write("score,key\r\n" + body + "?,x\r\n", "bad.csv")
     for size in range(12, len(body) + 14):
         monkeypatch.setattr(slabs, "SLAB_BYTES", size)
-        assert read(good, [SCORE, KEY]) == [(1, "a\r\nb"), (2, '"\r\n"'), (3, "4,x")] * 3
+        assert read(good, [SCORE, KEY], quote='"') == [(1, "a\r\nb"), (2, '"\r\n"'), (3, "4,x")] * 3
         with pytest.raises(se.InputError, match="line 26,"):
-            read(bad, [SCORE, KEY])
+            read(bad, [SCORE, KEY], quote='"')
 
 
 CELLS = st.text('ab7,;\t|" \r\né', max_size=8)
 
 
-@pytest.mark.filterwarnings("ignore:.*what look like whole rows")
 @settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
 @given(
     rows=st.lists(st.tuples(CELLS, st.floats(allow_nan=False), CELLS), min_size=1, max_size=12),
@@ -191,7 +216,9 @@ def test_what_pythons_writer_wrote_comes_back(write, monkeypatch, rows, delimite
     monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("note", "score", "key"), *rows])
-    assert read(write(text.getvalue()), [SCORE, KEY]) == [(score, key.strip()) for _, score, key in rows]
+    assert read(write(text.getvalue()), [SCORE, KEY], quote='"', decimal=".") == [
+        (score, key.strip()) for _, score, key in rows
+    ]
 
 
 def test_the_limit_on_title_lines(write):

@@ -27,7 +27,6 @@ from tests.sources.reading import (
     piped,
     read,
     refusal,
-    warnings_of,
 )
 from tests.versions import PYARROW
 
@@ -76,7 +75,7 @@ def test_format_overrides_the_extension(write, name, format):
     assert read(write(FILES[name], "wrong.tsv"), format=format) == ROWS
 
 
-@pytest.mark.parametrize("name", ["data.xlsx", "csv", "folder.csv/data"])
+@pytest.mark.parametrize("name", ["data.orc", "csv", "folder.csv/data"])
 def test_an_unknown_extension(write, name):
     refusal(write(CSV, name), name, "--format")
 
@@ -155,13 +154,6 @@ def test_arrow_streams_one_after_another(arrows):
     other = pa.table({"label": ["1"], "note": ["x"], "score": pa.array([9.5], pa.float32())})
     streams = [ipc(pa.ipc.new_stream, table) for table in (TABLE, TABLE[:0], other, TABLE)]
     assert read(arrows(b"".join(streams))) == [*ROWS, (9.5, 1), *ROWS]
-
-
-@pytest.mark.parametrize("rest", [b"\n", b"done, 4 rows\n", FILES["a.arrows"][:30]], ids=len)
-def test_bytes_after_the_last_arrow_stream(arrows, rest):
-    total, [warning] = warnings_of(arrows(FILES["a.arrows"] + rest))
-    assert total == expected()
-    assert f"follows byte {len(FILES['a.arrows']):,}" in warning
 
 
 def test_a_later_arrow_stream_that_is_cut_off(arrows):

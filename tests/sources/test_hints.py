@@ -1,25 +1,19 @@
 """Each hint is followed as a user would follow it, and must end at the rows that were written."""
 
-import bz2
 import gzip
-import io
 import json
 import lzma
 import pickle
 import re
 import shlex
-import sqlite3
-import tarfile
-import zipfile
-from contextlib import closing
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 import pytest
 
 import streameval as se
 from streameval.sources import slabs
-from tests.sources.reading import COLUMNS, CSV, JSONL, ROWS, binary, expected, piped, read, refusal
+from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, piped, read, refusal
 from tests.sources.test_formats import FILES
 
 NOTES = "score,label,note\n0.25,0,{}\n0.5,1,{}\n1.75,1,c\n-2,0,d\n"
@@ -33,24 +27,6 @@ def advised(message):
 
 
 HINTED = {
-    "Parquet named as text": ("a.csv", PARQUET),
-    "Parquet named as JSON": ("a.jsonl", PARQUET),
-    "Parquet without an extension": ("000000_0", PARQUET),
-    "Parquet named as gzip": ("a.csv.gz", PARQUET),
-    "Arrow named as Parquet": ("a.parquet", FEATHER),
-    "an Arrow stream named as text": ("a.txt", STREAM),
-    "text named as Parquet": ("a.parquet", CSV),
-    "text named as Arrow": ("a.arrow", CSV),
-    "text named as Excel": ("a.xls", CSV),
-    "JSON named as text": ("a.txt", JSONL),
-    "a JSON array named as text": ("a.txt", "[" + ",".join(JSONL.splitlines()) + "]"),
-    "JSON in a log": ("a.log", JSONL),
-    "gzip named as text": ("a.csv", gzip.compress(CSV.encode())),
-    "gzip alone": ("a.gz", gzip.compress(JSONL.encode())),
-    "Zstandard named as gzip": ("a.csv.gz", FILES["a.csv.zst"]),
-    **{name: ("a.csv", CSV.encode(name)) for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")},
-    "JSON in UTF-16": ("a.jsonl", JSONL.encode("utf-16")),
-    "UTF-16 in gzip": ("a.csv.gz", gzip.compress(CSV.encode("utf-16"))),
     "colons": ("a.csv", CSV.replace(",", ":")),
     "tildes": ("a.csv", CSV.replace(",", "~")),
     "single quotes in the header": ("a.csv", CSV.replace("score,label", "'score','label'")),
@@ -72,94 +48,57 @@ def test_the_advised_option_gives_the_rows(write, case):
     assert read(path, **advised(refusal(path, name))) == ROWS
 
 
-@pytest.mark.parametrize(
-    "content", [STREAM, JSONL.encode(), gzip.compress(CSV.encode()), CSV.encode("utf-16")], ids=len
-)
-def test_the_option_advised_for_a_pipe_gives_the_rows(tmp_path, content):
-    options = advised(refusal(piped(tmp_path / "first", content)))
-    assert read(piped(tmp_path / "second", content), **options) == ROWS
-
-
-@pytest.mark.parametrize("options", [{}, {"format": "arrow"}])
-@pytest.mark.parametrize("content", [PARQUET, FEATHER], ids=["Parquet", "Arrow"])
-def test_no_option_is_advised_for_an_indexed_file_in_a_pipe(tmp_path, content, options):
-    assert "--" not in refusal(piped(tmp_path / "pipe", content), "pass its path", **options)
-
-
-def zipped(name):
-    sink = io.BytesIO()
-    with zipfile.ZipFile(sink, "w") as archive:
-        archive.writestr(name, CSV)
-    return sink.getvalue()
-
-
-def tarred():
-    sink, member = io.BytesIO(), tarfile.TarInfo("a.csv")
-    member.size = len(CSV)
-    with tarfile.open(fileobj=sink, mode="w") as archive:
-        archive.addfile(member, io.BytesIO(CSV.encode()))
-    return sink.getvalue()
-
-
-def saved_by(save):
-    sink = io.BytesIO()
-    save(sink, np.array(ROWS))
-    return sink.getvalue()
-
-
-def database():
-    with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute("create table rows (score, label)")
-        return connection.serialize()
-
-
-BINARY_FILES = {
-    "zip": (zipped("a.csv"), "unpack"),
-    "tgz": (gzip.compress(tarred()), "unpack"),
-    "bz2": (bz2.compress(CSV.encode()), "unpack"),
-    "xz": (lzma.compress(CSV.encode()), "unpack"),
-    "lz4": (pa.compress(CSV.encode(), "lz4", asbytes=True), "unpack"),
-    "parquet.gz": (gzip.compress(PARQUET), "unpack"),
-    "npy.gz": (gzip.compress(saved_by(np.save)), "unpack"),
-    "npz": (saved_by(np.savez), "unzip it"),
-    "pkl": (pickle.dumps(COLUMNS), "load it in Python"),
-    "db": (database(), "SQLite"),
-    "state": (expected().to_bytes(), "streameval merge"),
+MISNAMED = {
+    "Parquet": (PARQUET, {"format": "parquet"}),
+    "Arrow": (FEATHER, {"format": "arrow"}),
+    "an Arrow stream": (STREAM, {"format": "arrow"}),
+    "gzip": (gzip.compress(CSV.encode()), {"format": "csv.gz"}),
+    **{
+        name: (CSV.encode(name), {"format": "csv", "encoding": name})
+        for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+    },
 }
 
 
-@pytest.mark.parametrize("kind", BINARY_FILES)
-@pytest.mark.parametrize("options", [{}, *({"format": name} for name in ("csv", "jsonl", "parquet", "arrow"))], ids=str)
-def test_no_option_is_advised_where_none_can_help(write, kind, options):
-    content, remedy = BINARY_FILES[kind]
-    for name in (f"a.{kind}", "a.csv"):
-        assert "--" not in refusal(write(content, name), remedy, **options)
-    assert "--" not in refusal(write(content, "a.csv"), remedy, encoding="utf-16", **options)
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.parametrize("case", MISNAMED)
+def test_binary_bytes_under_the_name_of_text(write, name, case):
+    content, options = MISNAMED[case]
+    refusal(path := write(content, name), name, "binary bytes", "--format", "--encoding")
+    assert read(path, **options) == ROWS
 
 
-@pytest.mark.parametrize("name", ["a.bin", "a.csv", "a.jsonl", "a.parquet"])
-def test_no_option_is_advised_for_unknown_bytes(write, name):
-    assert "--" not in refusal(write(np.random.default_rng(0).bytes(5000), name))
+def test_binary_bytes_in_a_pipe(tmp_path):
+    refusal(piped(tmp_path / "first", STREAM), "binary bytes")
+    assert read(piped(tmp_path / "second", STREAM), format="arrow") == ROWS
+    refusal(piped(tmp_path / "third", PARQUET), "pass its path", format="parquet")
+
+
+@pytest.mark.parametrize(
+    "content", [lzma.compress(CSV.encode()), pickle.dumps(COLUMNS), np.random.default_rng(0).bytes(5000)], ids=len
+)
+def test_binary_bytes_that_no_option_reads(write, content):
+    refusal(write(content), "binary bytes", "unpack it")
+
+
+@pytest.mark.parametrize("note", [b"\0", b"caf\xe9"])
+def test_an_odd_byte_in_an_unused_cell_is_no_binary_file(write, note):
+    assert read(write(NOTES.encode().replace(b"{}", note))) == ROWS
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.csv.gz"])
+def test_text_under_another_name(write, name):
+    refusal(write(CSV, name), name, "is not what its name or --format says")
 
 
 @pytest.mark.parametrize("name", ["a.Csv.GZ", "a.parquet", "a.feather", "a.arrows"])
-def test_no_option_is_advised_for_a_cut_off_file(write, name):
-    assert "--" not in refusal(write(FILES[name][:-14], name), "cut off")
+def test_a_cut_off_file(write, name):
+    refusal(write(FILES[name][:-14], name), "cut off")
 
 
 @pytest.mark.parametrize("text", ["<html>\n<body>Access denied</body>\n", "p\n1\n", "scores,label,caf\xe9\n1,1,1\n"])
 def test_no_option_is_advised_for_a_column_that_is_not_there(write, text):
     assert "--" not in refusal(write(text.encode("cp1252")), "no column 'score'")
-
-
-def test_text_that_starts_like_a_signature_keeps_its_own_error(write):
-    refusal(write("PAR1,score,label\n1,high,1\n"), "line 2", "'high'")
-
-
-def test_a_name_that_claims_a_compression(write, tmp_path):
-    path = write(CSV, "a.csv.gz")
-    refusal(path, "not compressed", "rename it")
-    assert read(path.rename(tmp_path / "a.csv")) == ROWS
 
 
 def test_a_folder_with_a_file_that_is_not_data(write, tmp_path):
@@ -169,10 +108,23 @@ def test_a_folder_with_a_file_that_is_not_data(write, tmp_path):
     assert read(tmp_path / "*.parquet") == ROWS
 
 
-def test_a_json_document(write):
-    records = [{"score": score, "label": label} for score, label in ROWS]
-    options = advised(refusal(write(json.dumps({"rows": records}, indent=2), "a.txt"), "one object a line"))
-    assert read(write("\n".join(map(json.dumps, records)), "a.txt"), **options) == ROWS
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(COLUMNS),
+        json.dumps({"rows": [{"score": 0.5, "label": 1}]}),
+        pd.DataFrame(COLUMNS).to_json(),
+        pd.DataFrame(COLUMNS).to_json(orient="split"),
+    ],
+)
+def test_a_json_file_of_one_object(write, text):
+    refusal(write(text, "a.json"), "the whole file is one JSON object", "orient='records', lines=True")
+    refusal(write(json.dumps(json.loads(text), indent=2), "a.json"), "line 1", "goes on over several lines")
+    assert read(write(pd.DataFrame(COLUMNS).to_json(orient="records", lines=True), "a.json")) == ROWS
+
+
+def test_a_json_file_of_one_row(write):
+    assert read(write('{"score": 0.5, "label": 1}', "a.json")) == [(0.5, 1)]
 
 
 @pytest.mark.parametrize(

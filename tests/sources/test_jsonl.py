@@ -46,7 +46,7 @@ def test_nan_and_a_null_first_label_need_no_loop_over_rows(lines, monkeypatch):
 
 
 def test_keys_are_untouched_beside_nan(lines):
-    keys = ["NaN", "007", "NA", "a NaN b"]
+    keys = ["NaN", "007", "NA", "a NaN b", 'a": NaN', ": NaN"]
     path = lines(*({"key": key, "score": float("nan")} for key in keys))
     assert read(path, [KEY, SCORE]) == [(key, None) for key in keys]
 

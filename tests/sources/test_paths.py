@@ -101,3 +101,23 @@ def test_a_file_uri_can_be_a_glob_and_names_the_same_file_as_its_path(write, tmp
 @pytest.mark.parametrize("uri", ["ftp://me:hunter2@x/a.csv", "FTP://me:hun/t@er2@x/a.csv", "ftp://x/a.csv?key=hunter2"])
 def test_another_scheme_is_refused_without_its_secret(uri):
     assert refusal(uri).startswith("ftp://x/a.csv: only local paths")
+
+
+def test_a_hard_link_is_the_same_file(write, tmp_path):
+    (tmp_path / "b.csv").hardlink_to(write(CSV, "a.csv"))
+    refusal(tmp_path, "b.csv is given twice, also as", "a.csv")
+
+
+@pytest.mark.parametrize("other", ["a.csv", "a.csv.zst"])
+def test_a_file_beside_its_compressed_copy(write, tmp_path, other):
+    write(gzip.compress(CSV.encode()), "a.csv.gz")
+    write(CSV, other)
+    refusal(tmp_path, "a.csv.gz", "differ only in compression", "glob")
+    assert read(tmp_path / "*.gz") == ROWS
+
+
+def test_files_that_only_share_their_rows_or_their_name(write, tmp_path):
+    write(CSV, "a.csv")
+    for name in ("b.csv.gz", "old/a.csv.gz"):
+        write(gzip.compress(CSV.encode()), name)
+    assert read(tmp_path) == ROWS * 3

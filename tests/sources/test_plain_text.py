@@ -8,7 +8,7 @@ import pytest
 import streameval as se
 from streameval.sources.chunks import Cell, Need
 from streameval.sources.names import UnknownColumnError
-from tests.sources.reading import KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal, warnings_of
+from tests.sources.reading import KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
 
 FIRST, SECOND = Need("1", Cell.NUMBER), Need("2", Cell.LABEL)
 NUMBERED = {"prediction": "1", "actual": "2"}
@@ -77,11 +77,30 @@ def test_a_real_header_does_not_name_the_flag(write):
     assert "--no-header" not in refusal(write("p,2024\n0.5,1\n"), "no column 'score'")
 
 
-def test_a_header_of_numbers_is_doubted_unless_pandas_wrote_it(write):
-    assert warnings_of(write(",0,1\n0,0.5,1\n"), prediction="0", actual="1")[1] == []
-    (warning,) = warnings_of(write("2,1\n1,0.5\n"), **NUMBERED)[1]
-    assert "line 1" in warning
-    assert "--no-header" in warning
+def test_a_header_of_numbers_that_may_be_a_row(write):
+    path = write("2,1\n1,0.5\n")
+    refusal(path, "line 1", "--no-header", "--allow numeric-header", **NUMBERED)
+    assert read(path, [FIRST], allow="numeric-header") == [(0.5,)]
+    assert read(path, [FIRST], header=False, delimiter=",") == [(2,), (1,)]
+
+
+@pytest.mark.parametrize("header", [",0,1", "7,2023,2024"])
+def test_a_header_of_numbers_that_are_no_positions(write, header):
+    _, prediction, actual = header.split(",")
+    assert binary(write(f"{header}\n0,0.5,1\n"), prediction=prediction, actual=actual).compute().n == 1
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t"])
+@pytest.mark.parametrize("comment", ["# written by a tool", "# p{}y", "#p{}y", "## a, b; c\n#\n", "# 1{}2"])
+def test_comments_above_a_file_without_a_header(write, mark, comment):
+    text = comment.format(mark) + "\n" + "".join(f"{score}{mark}{label}\n" for score, label in ROWS)
+    assert read(write(text), [FIRST, SECOND], header=False) == ROWS
+
+
+@pytest.mark.parametrize(("mark", "options"), [(",", {}), (" ", SPACED)])
+def test_a_first_row_that_starts_with_a_hash_is_no_comment(write, mark, options):
+    assert read(write(f"#N/A{mark}1\n0.5{mark}0\n"), [FIRST, SECOND], header=False, **options) == [(None, 1), (0.5, 0)]
+    assert read(write(f"#cats{mark}1\ndogs{mark}0\n"), [SECOND], header=False, **options) == [(1,), (0,)]
 
 
 @pytest.mark.parametrize(
@@ -145,9 +164,9 @@ def test_errors_in_spaced_text_name_the_line(write, text, parts):
     refusal(write(text), *parts, **SPACED)
 
 
-def test_rows_inside_stray_quotes_get_a_warning(write):
-    (warning,) = warnings_of(write('score label key\n0.5 1 "a\n0.5  0 b\n0.5 1 c"\n'), **SPACED)[1]
-    assert "line 2: a quoted cell holds what look like whole rows" in warning
+def test_rows_inside_stray_quotes_are_refused(write):
+    path = write('score label key\n0.5 1 "a\n0.5  0 b\n0.5 1 c"\n')
+    refusal(path, "line 2: a quoted cell holds what look like whole rows", **SPACED)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from streameval.sources import slabs
-from tests.sources.reading import CSV, KEY, SCORE, read, refusal, warnings_of
+from tests.sources.reading import CSV, KEY, SCORE, binary, read, refusal
 
 
 @settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
@@ -52,19 +52,32 @@ def test_without_quoting_a_quote_is_part_of_its_cell(write, score):
         ('title\nscore,label,"x\n.2,0,5"\n.9,1,b\n', 2, 2),
         ('score,label,"x\n' + ".2,0,a\n" * 30, 1, 30),
         ("score,label,x\n" + '.2,0,"\n.9,1,"\n' * 40, 2, 80),
+        ('score,label,x\n.2,0,"open\nNA,1,5"\n', 2, 1),
+        ('score,label,x\n.2,0,"big, red\n.5,1,a\n.9,1,5"\n', 2, None),
     ],
-    ids=["tabs", "no last line end", "first column", "header", "header never closed", "ditto marks"],
+    ids=[
+        "tabs",
+        "no last line end",
+        "first column",
+        "header",
+        "header never closed",
+        "ditto marks",
+        "NA",
+        "a comma too",
+    ],
 )
-def test_stray_quotes_that_swallow_rows_get_one_warning(write, monkeypatch, text, line, rows, end):
+def test_stray_quotes_that_swallow_rows_are_refused(write, monkeypatch, text, line, rows, end):
     monkeypatch.setattr(slabs, "SLAB_BYTES", 256)
     path = write(text.replace("\n", end))
-    total, [warning] = warnings_of(path, threads=1)
-    assert total.compute().n < rows
-    assert f"data.csv, line {line}:" in warning
-    assert "--quote none" in warning
-    total, warnings = warnings_of(path, quote="none")
-    assert (total.compute().n, warnings) == (rows, [])
-    assert warnings_of(path, quote='"')[1] == []
+    refusal(path, f"data.csv, line {line}:", "--quote none", threads=1)
+    if rows:
+        assert binary(path, quote="none").compute().n == rows
+
+
+def test_a_cell_that_is_meant_to_hold_rows(write):
+    path = write('score,label,x\n.2,0,"a\n.9,1,b"\n')
+    refusal(path, "use --quote '\"'")
+    assert binary(path, quote='"').compute().n == 1
 
 
 @pytest.mark.parametrize(
@@ -76,14 +89,14 @@ def test_stray_quotes_that_swallow_rows_get_one_warning(write, monkeypatch, text
         'score,label,"a\nnote"\n\n.2,0,"1,0,a"\n',
     ],
 )
-def test_prose_over_several_lines_gets_no_warning(write, text):
-    total, warnings = warnings_of(write(text))
-    assert (total.compute().n, warnings) == (1, [])
+def test_prose_over_several_lines_is_one_cell(write, text):
+    assert binary(write(text)).compute().n == 1
 
 
-def test_quotations_that_need_no_quotes_do_not_end_the_search(write):
-    path = write("score,label,x\n" + '.5,1,"hello"\n' * 500 + '.2,0,"open\n.9,1,5"\n')
-    assert "line 502" in warnings_of(path)[1][0]
+@pytest.mark.parametrize("cell", ['"hello"', '"a, b"', '"a\nb"'])
+def test_stray_quotes_after_many_proper_ones(write, cell):
+    proper = "score,label,x\n" + f".5,1,{cell}\n" * 500
+    refusal(write(proper + '.2,0,"open\n.9,1,5"\n'), f"line {len(proper.splitlines()) + 1:,}:")
 
 
 @pytest.mark.parametrize(

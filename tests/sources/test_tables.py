@@ -1,8 +1,10 @@
 """Folders in which a log says which rows exist."""
 
+import json
+
 import pytest
 
-from tests.sources.reading import CSV, ROWS, expected, read, refusal, warnings_of
+from tests.sources.reading import CSV, ROWS, read, refusal
 
 TABLES = {
     "_delta_log/00000000000000000000.json": "Delta",
@@ -11,12 +13,7 @@ TABLES = {
     "metadata/00003-8d2c7f0e-5b1a-4c56-9d0e-0a1b2c3d4e5f.gz.metadata.json": "Iceberg",
 }
 UNREAD_TABLES = [log for log, kind in TABLES.items() if kind != "Delta"]
-LOGS = {
-    **TABLES,
-    "_spark_metadata/0": "_spark_metadata",
-    "data/day=1/_committed_42": "_committed_",
-    "data/day=1/_started_42": "_started_",
-}
+PART = "part-0-tid-42-a.csv"
 
 
 @pytest.mark.parametrize(("log", "path"), [*((log, ".") for log in TABLES), *((log, "t") for log in UNREAD_TABLES)])
@@ -26,15 +23,13 @@ def test_a_whole_table_is_refused(write, tmp_path, log, path):
     assert "--format" not in refusal(tmp_path / path, TABLES[log], "deleted rows")
 
 
-@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize("log", TABLES)
 @pytest.mark.parametrize("path", ["t/data", "t/**/*.csv", "*/data/day=1", "t/data/day=1/part-0.csv"])
-def test_files_under_a_log_are_read_with_a_warning(write, tmp_path, log, path):
+def test_files_inside_a_table(write, tmp_path, log, path):
     write("{}", f"t/{log}")
     write(CSV, "t/data/day=1/part-0.csv")
-    total, [warning] = warnings_of(tmp_path / path)
-    assert total == expected()
-    assert LOGS[log] in warning
-    assert warning.startswith(str(tmp_path / "t"))
+    refusal(tmp_path / path, "part-0.csv is inside", TABLES[log], "--allow table-files")
+    assert read(tmp_path / path, allow="table-files") == ROWS
 
 
 def test_a_relative_path_or_a_link_does_not_hide_the_table(write, tmp_path, monkeypatch):
@@ -43,20 +38,52 @@ def test_a_relative_path_or_a_link_does_not_hide_the_table(write, tmp_path, monk
     (tmp_path / "link.csv").symlink_to(path)
     monkeypatch.chdir(path.parent)
     for source in ("a.csv", tmp_path / "link.csv"):
-        assert "Delta" in warnings_of(source)[1][0]
+        refusal(source, "Delta")
 
 
-def test_many_partitions_give_one_warning_and_markers_are_not_rows(write, tmp_path):
+def streamed(*names):
+    return "v1\n" + "\n".join(json.dumps({"path": f"file:///elsewhere/{name}", "action": "add"}) for name in names)
+
+
+def commit(added=(), removed=()):
+    return json.dumps({"added": added, "removed": removed})
+
+
+UNCOMMITTED = {
+    "a stream's failed task": {"_spark_metadata/0": streamed("other.csv")},
+    "a stream's unfinished batch": {"_spark_metadata/.0.tmp": streamed(PART)},
+    "a transaction that only started": {"day=1/_started_42": ""},
+    "a failed task of a transaction": {"day=1/_started_42": "", "day=1/_committed_42": commit(["other.csv"])},
+    "a commit that is cut off": {"day=1/_started_42": "", "day=1/_committed_42": commit([PART])[:-9]},
+    "an overwritten file": {"day=1/_committed_42": commit([PART]), "day=1/_committed_43": commit([], [PART])},
+    "a job that is still writing": {"_temporary/0/a": ""},
+}
+COMMITTED = {
+    "a stream": {"_spark_metadata/0": streamed("other.csv"), "_spark_metadata/1": streamed(f"day=1/{PART}")},
+    "a compacted stream": {"_spark_metadata/9.compact": streamed(PART), "_spark_metadata/10": streamed()},
+    "a transaction": {"day=1/_started_42": "", "day=1/_committed_42": commit([PART])},
+    "a later transaction without files": {"day=1/_started_43": "", "day=1/_committed_vacuum7": commit()},
+    "a finished job": {"_temporary/0/a": "", "_SUCCESS": ""},
+}
+
+
+@pytest.mark.parametrize("path", ["out", "out/day=1/*", f"out/day=1/{PART}"])
+@pytest.mark.parametrize("case", [*UNCOMMITTED, *COMMITTED])
+def test_an_engines_output_is_read_only_if_it_is_committed(write, tmp_path, case, path):
+    for name, text in {f"day=1/{PART}": CSV, **(UNCOMMITTED | COMMITTED)[case]}.items():
+        write(text, f"out/{name}")
+    if case in UNCOMMITTED:
+        refusal(tmp_path / path, "--allow table-files")
+    assert read(tmp_path / path, allow=["table-files"] * (case in UNCOMMITTED)) == ROWS
+
+
+def test_markers_among_the_paths_are_not_rows(write, tmp_path):
     for day in range(3):
-        write(CSV, f"day={day}/_committed_42")
-        write(CSV, f"day={day}/part-0.csv")
-    for source in (tmp_path, sorted(tmp_path.glob("*/*"))):
-        total, [warning] = warnings_of(source)
-        assert total.compute().n == 12
-        assert "2 more" in warning
+        write(commit([PART]), f"day={day}/_committed_42")
+        write(CSV, f"day={day}/{PART}")
+    assert read(sorted(tmp_path.glob("*/*"))) == ROWS * 3
 
 
-@pytest.mark.filterwarnings("error")
 def test_folders_that_only_resemble_a_table_or_lie_beside_one(write, tmp_path):
     write("{}", "table/_delta_log/0.json")
     write("{}", "run/metadata/model.metadata.json")
