@@ -1,14 +1,18 @@
 """Workbooks. Finds the sheet and the header, and reads the cells below by the rules of delimited text."""
 
 import re
+import zlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.core.arrays import Integers, to_arrow
-from streameval.core.errors import InputError, listed, quoted, warn
+from streameval.core.errors import InputError, listed, quoted
 from streameval.core.extras import require
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
@@ -17,10 +21,12 @@ from streameval.sources.header import MAX_TITLE_LINES
 from streameval.sources.headerless import column_names, is_data
 from streameval.sources.names import found_apart, loose, matches, position, present, unknown_column
 from streameval.sources.options import ReadOptions
-from streameval.sources.sheets import Sheet, SheetColumn
+from streameval.sources.sheets import Sheet, SheetColumn, Workbook
 
 # Excel keeps 15 digits of a number.
 _LONG_NUMBER = 1e15
+# What reading a damaged archive raises. RuntimeError stands for a password or an unknown compression.
+_DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ParseError)
 
 
 class _Table(NamedTuple):
@@ -40,18 +46,22 @@ def excel_pieces(
 ) -> Iterator[Piece]:
     fastexcel = require("fastexcel", "excel")
     try:
-        table = _find_table(fastexcel.read_excel(file.content()), [need.name for need in needs], options, file.name)
-        origin = _origin(file.name, table.sheet)
+        table = _find_table(Workbook(fastexcel, file.content(), file.name), [need.name for need in needs], options)
+        origin = table.sheet.origin
         needs = [*needs, *present(optional, table.names)]
         positions = found_apart(needs, lambda name: position(name, table.names, origin), origin)
         found = table.sheet.columns(list(positions.values()))
     except BaseException as error:
         # Some damage makes fastexcel panic, and that exception has no class that could be imported.
-        if isinstance(error, fastexcel.FastExcelError) or type(error).__name__ == "PanicException":
+        if isinstance(error, (fastexcel.FastExcelError, *_DAMAGE)) or type(error).__name__ == "PanicException":
             raise _unreadable(file.name, str(error).partition("\n")[0]) from error
         raise
     columns = {need: found[at] for need, at in positions.items()}
     rows = table.sheet.filled_rows(table.first_row)
+    for need, at in positions.items():
+        _require_calculated(table, at, need)
+        if need.kind is not Cell.NUMBER:
+            _require_every_digit(table, columns[need].numbers, need)
     for start in range(0, len(rows), chunk_rows):
         yield _piece(columns, rows[start : start + chunk_rows], origin, (file.size or 0) / len(rows), options)
 
@@ -62,19 +72,40 @@ def _unreadable(file_name: str, reason: str) -> InputError:
             f"{file_name}: a cell holds {newer_error[1]}, which stops its whole sheet from being read; "
             "correct the cell, or choose another sheet with --sheet"
         )
-    return InputError(f"{file_name}: the workbook is cut off, damaged or has a password ({reason})")
+    return InputError(
+        f"{file_name}: it is cut off, damaged, has a password or is not an .xlsx, .xls or .ods workbook ({reason}); "
+        "if it is delimited text, use --format csv; if it is HTML or another kind of workbook, save it as .xlsx"
+    )
 
 
-def _origin(file_name: str, sheet: Sheet) -> str:
-    return f"{file_name}, sheet {quoted(sheet.name)}"
+def _require_calculated(table: _Table, at: int, need: Need) -> None:
+    if cell := table.sheet.uncalculated_cell(at, table.first_row):
+        raise InputError(
+            f"{table.sheet.origin}, column {quoted(need.name)}: the formula in {cell} was never calculated; open the "
+            "workbook in a spreadsheet, recalculate it (Ctrl+Shift+F9 in LibreOffice) and save it, or write values"
+        )
 
 
-def _find_table(workbook: Any, wanted: list[str], options: ReadOptions, file_name: str) -> _Table:
+def _require_every_digit(table: _Table, numbers: pa.Array, need: Need) -> None:
+    """A spreadsheet turns every digit after the 15th into 0. A script keeps them, as far as a float is exact."""
+    sizes = np.abs(numbers[table.first_row :].fill_null(0).to_numpy())
+    is_long = sizes >= _LONG_NUMBER
+    is_rounded = sizes >= 2**53 if (sizes[is_long] % 10).any() else is_long
+    if is_rounded.any():
+        raise InputError(
+            f"{table.sheet.origin}, row {table.first_row + is_rounded.argmax() + 1:,}, column {quoted(need.name)}: "
+            "a spreadsheet keeps only 15 digits of a number, so this one may have lost some; "
+            "write the column again from its source, as text"
+        )
+
+
+def _find_table(workbook: Workbook, wanted: list[str], options: ReadOptions) -> _Table:
+    file_name = workbook.name
     names = _sheets_to_search(workbook.sheet_names, options.sheet, file_name)
     best: _Table | None = None
     suitable = []
     for name in names:
-        for table in _best_table(Sheet(workbook, name), wanted, options.header):
+        for table in _best_table(workbook.sheet(name), wanted, options.header):
             if not table.missing:
                 suitable.append(name)
             if best is None or table.merit(wanted) > best.merit(wanted):
@@ -87,11 +118,19 @@ def _find_table(workbook: Any, wanted: list[str], options: ReadOptions, file_nam
         hint = f" None of the sheets {listed(names)} has all of {listed(wanted)}." if len(names) > 1 else ""
         if options.header and all(name.isdecimal() for name in wanted):
             hint += " If the sheet has no header, use --no-header; its columns are then 1, 2 and so on."
-        raise unknown_column(best.missing[0], [*filter(None, best.names)], _origin(file_name, best.sheet), hint)
-    if options.header and _may_be_a_row(best.names, wanted):
-        place = f"{_origin(file_name, best.sheet)}, row {best.first_row:,}"
-        warn(f"{place}: this row is taken for the header; if it is data, use --no-header")
+        raise unknown_column(best.missing[0], [*filter(None, best.names)], best.sheet.origin, hint)
+    if options.header and _may_be_a_row(best.names, wanted) and not _is_header_of_numbers(best.names, wanted):
+        raise InputError(
+            f"{best.sheet.origin}, row {best.first_row:,}: this row of numbers may be the header or data; "
+            "if it is data, use --no-header, and otherwise give a column a name that is not a number"
+        )
     return best
+
+
+def _is_header_of_numbers(names: list[str], wanted: list[str]) -> bool:
+    """pandas writes 0, 1, 2 above columns without names, and a name such as 2024 cannot be a column's position."""
+    numbers = list(filter(None, names))
+    return numbers == [str(at) for at in range(len(numbers))] or any(int(name) > len(names) for name in wanted)
 
 
 def _may_be_a_row(names: list[str], wanted: list[str]) -> bool:
@@ -139,7 +178,7 @@ def _piece(
         if need.kind is Cell.NUMBER:
             parsed[need] = _numbers(part, need, place, options.decimal)
         else:
-            parsed[need] = _words(part, need, origin, options.decimal)
+            parsed[need] = _words(part, need, options.decimal)
     yield Chunk(parsed, len(rows), place, len(rows) * row_size)
 
 
@@ -150,16 +189,10 @@ def _numbers(column: SheetColumn, need: Need, place: Place, decimal: str | None)
     return cells.parse_numbers(pc.coalesce(numbers, words), need, place, decimal or ".", decimal is not None)
 
 
-def _words(column: SheetColumn, need: Need, origin: str, decimal: str | None) -> pa.Array:
-    numbers = column.numbers
-    size = pc.abs(numbers)
-    if pc.any(pc.greater_equal(size, _LONG_NUMBER)).as_py():
-        warn(
-            f"{origin}, column {quoted(need.name)}: spreadsheets keep only 15 digits of a number, and some here have "
-            "more; store long ids as text"
-        )
+def _words(column: SheetColumn, need: Need, decimal: str | None) -> pa.Array:
+    numbers = pc.if_else(pc.equal(column.words, ""), column.numbers, None)
     # Arrow would give a float of eleven digits an exponent.
-    is_whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(size, 2.0**63))
+    is_whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), 2.0**63))
     wholes = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False)
     text = pc.coalesce(wholes.cast(pa.string()), numbers.cast(pa.string()), column.words)
     return cells.parse_words(text, need, decimal or ".")
