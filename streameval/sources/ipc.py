@@ -1,15 +1,19 @@
 """Arrow IPC files and streams."""
 
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from streameval.core.errors import warn
+from streameval.core.errors import InputError
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks
 from streameval.sources.names import FieldPath, needed_paths
+
+# Between a file's last batch and its footer, a writer puts only an end marker and padding.
+_MAX_GAP_BYTES = 128
 
 
 class _Batch(NamedTuple):
@@ -33,11 +37,39 @@ def ipc_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chun
 
 def _file_batches(raw: pa.NativeFile, file: File, needs: Sequence[Need], optional: Sequence[Need]) -> Iterator[_Batch]:
     schema = pa.ipc.open_file(raw).schema
+    if _unindexed_bytes(raw) > _MAX_GAP_BYTES:
+        raise InputError(
+            f"{file.name}: its index covers only a part of it, as when Arrow files are joined with cat; "
+            "pass those files separately, or write Arrow streams, which can be joined"
+        )
     paths = needed_paths(schema, needs, optional, file.name)
     included = sorted({schema.get_field_index(path[0]) for path in paths.values()})
     reader = pa.ipc.open_file(raw, options=pa.ipc.IpcReadOptions(included_fields=included, use_threads=False))
     for at in range(reader.num_record_batches):
         yield _Batch(reader.get_batch(at), paths, raw.size() / reader.num_record_batches)
+
+
+def _unindexed_bytes(raw: pa.NativeFile) -> int:
+    """Between the last block that the footer lists and the footer itself. Arrow verifies the footer, but hides it.
+
+    The file ends with the footer, its length in 4 bytes, and "ARROW1". The footer is a FlatBuffers table, whose
+    third and fourth fields list the dictionaries and the batches, each as an offset and two lengths.
+    """
+    (length,) = struct.unpack("<i", raw.read_at(4, raw.size() - 10))
+    start: int = raw.size() - 10 - length
+    footer = raw.read_at(length, start)
+
+    def number(at: int, size: int = 4) -> int:
+        return int.from_bytes(footer[at : at + size], "little", signed=size == 4)
+
+    table, ends = number(0), []
+    slots = table - number(table)
+    for slot in (8, 10):
+        if slot < number(slots, 2) and (field := number(slots + slot, 2)):
+            vector = table + field + number(table + field)
+            ends += [sum(block) for block in struct.iter_unpack("<qi4xq", footer[vector + 4 :][: 24 * number(vector)])]
+    # Without blocks, the file holds only its schema, as the footer does.
+    return start - int(max(ends, default=length))
 
 
 def _stream_batches(
@@ -46,12 +78,10 @@ def _stream_batches(
     """Appending to a file, or joining files with ``cat``, leaves several streams, each with its own schema."""
     if file.size is not None:
         raw.seek(0)
-    stream = pa.ipc.open_stream(raw)
-    while stream is not None:
+    while (stream := _next_stream(raw, file)) is not None:
         paths = needed_paths(stream.schema, needs, optional, file.name)
         for batch in stream:
             yield _Batch(batch, paths, batch.nbytes)
-        stream = _next_stream(raw, file)
 
 
 def _next_stream(raw: pa.NativeFile, file: File) -> pa.RecordBatchReader | None:
@@ -59,10 +89,13 @@ def _next_stream(raw: pa.NativeFile, file: File) -> pa.RecordBatchReader | None:
     try:
         return pa.ipc.open_stream(raw)
     except (pa.ArrowInvalid, OSError) as error:
+        if end == 0 and file.size is None:
+            raise InputError(
+                f"{file.name}: it is not an Arrow stream ({error}); an Arrow or Feather file keeps its index at the "
+                "end, so it cannot be read from a pipe; pass its path"
+            ) from error
         # A pipe shows that it had more only by having moved.
-        if end < (raw.tell() if file.size is None else file.size):
-            warn(
-                f"{file.name}: what follows byte {end:,} could not be read as an Arrow stream ({error}); "
-                "any rows there are not counted"
-            )
+        if end < (raw.tell() if file.size is None else raw.size()):
+            part = f"what follows byte {end:,}" if end else "it"
+            raise InputError(f"{file.name}: {part} is cut off, damaged or not an Arrow stream ({error})") from error
         return None

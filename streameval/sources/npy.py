@@ -10,49 +10,59 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval.core.arrays import to_arrow
-from streameval.core.errors import InputError, quoted, warn
+from streameval.core.errors import InputError, quoted
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks
-from streameval.sources.names import needed_paths
+from streameval.sources.names import field_paths, present
 
 NEEDS_DISK = "a NumPy array is memory-mapped, so save it to a local file and pass that path"
 
 # A matrix of many classes gets fewer rows a chunk, so that a chunk takes at most 32 MB as float64.
 _CHUNK_VALUES = 1 << 22
-_ARROW_TIME_UNITS = ("D", "s", "ms", "us", "ns")
+# NumPy's own limit would refuse a structured array of a few hundred fields.
+_MAX_HEADER_BYTES = 1 << 20
+_ARROW_TIME_UNITS = [(unit, 1) for unit in ("D", "s", "ms", "us", "ns")]
 
 
 def npy_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
     array = _mapped(file)
-    columns = {name: array[name] for name in array.dtype.names or ()} or {PurePath(file.path).stem: array}
+    names = array.dtype.names or [PurePath(file.path).stem]
+    paths = field_paths([*needs, *present(optional, names)], [(name,) for name in names], file.name)
+    columns = {name: array[name] if array.dtype.names else array for (name,) in paths.values()}
     for name, values in columns.items():
         _check(values, f"{file.name}, column {quoted(name)}")
-    paths = needed_paths(_batch(columns, 0, 0).schema, needs, optional, file.name)
-    width = max(array[:1].size, 1)
+    length = max(map(len, columns.values()))
+    width = max(1, *(values[:1].size for values in columns.values()))
     rows = min(chunk_rows, max(_CHUNK_VALUES // width, 1))
-    row_size = (file.size or 0) / max(len(array), 1)
+    row_size = (file.size or 0) / max(length, 1)
 
     def piece(first: int) -> Piece:
         yield from batch_chunks(_batch(columns, first, first + rows), paths, file.name, first, rows, row_size)
 
-    return map(piece, range(0, len(array), rows))
+    return map(piece, range(0, length, rows))
 
 
 def _mapped(file: File) -> NDArray[Any]:
     if not file.is_on_disk:
         raise InputError(f"{file.name}: {NEEDS_DISK}")
     try:
-        array = np.lib.format.open_memmap(file.path, mode="r")
+        array = np.lib.format.open_memmap(file.path, mode="r", max_header_size=_MAX_HEADER_BYTES)
     except (ValueError, OverflowError, SyntaxError, TokenError) as error:
         if "Python objects" in str(error):
             raise InputError(
                 f"{file.name}: it holds pickled Python objects, which are never loaded; "
                 "save the array as numbers or text, with astype(float) or astype(str)"
             ) from None
-        raise InputError(f"{file.name}: the file is cut off or damaged ({error})") from None
+        raise InputError(
+            f"{file.name}: it is cut off, damaged or not a .npy file ({error}); if it is an .npz archive, unzip it"
+        ) from None
+    # Arrays that were saved one after another may be more rows, or another column.
     if (end := array.offset + array.nbytes) < (file.size or 0):
-        warn(f"{file.name}: the array ends at byte {end:,}; any arrays that were saved after it are not counted")
+        raise InputError(
+            f"{file.name}: more follows the array that ends at byte {end:,}; "
+            "save each array to a file of its own, or join them with np.concatenate and save once"
+        )
     return np.asarray(array)
 
 
@@ -81,7 +91,8 @@ def _values(values: NDArray[Any]) -> pa.Array:
         return to_arrow(values.astype(np.float64))
     if kind in "iuf":
         return to_arrow(values)
-    if kind == "M" and np.datetime_data(values.dtype)[0] not in _ARROW_TIME_UNITS:
+    # Arrow ignores a unit's multiple, as in M8[10s].
+    if kind == "M" and np.datetime_data(values.dtype) not in _ARROW_TIME_UNITS:
         return pa.array(values.astype("M8[us]"))
     array = pa.array(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
     return array.cast(pa.string()) if kind == "S" else array

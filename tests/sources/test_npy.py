@@ -1,6 +1,7 @@
 """NumPy's .npy files."""
 
 import os
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import streameval as se
 from streameval.sources import npy
 from streameval.sources.names import UnknownColumnError
-from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, piped, read, refusal, warnings_of
+from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, piped, read, refusal
 
 MATRIX = np.array([[0.75, 0.125, 0.125], [0.25, 0.5, 0.25], [0.0, 0.25, 0.75], [0.5, 0.25, 0.25]])
 RECORDS = np.array(ROWS, [("score", ">f4"), ("label", "u1")])
@@ -42,6 +43,28 @@ def test_text_and_times(save):
         [(time,), (missing,)] = read(save(np.array(["2024-03-01", "NaT"], f">M8[{unit}]"), "key.npy"), [KEY])
         assert str(time).startswith("2024-03-01")
         assert missing is None
+
+
+@pytest.mark.parametrize(
+    ("unit", "ticks", "time"),
+    [
+        ("10s", 7, datetime(1970, 1, 1, 0, 1, 10)),
+        ("15m", 5, datetime(1970, 1, 1, 1, 15)),
+        ("2D", 3, datetime(1970, 1, 7)),
+        ("250ms", 6, datetime(1970, 1, 1, 0, 0, 1, 500_000)),
+        ("100ns", 146_097 * 86_400 * 10**7, datetime(2370, 1, 1)),
+    ],
+)
+def test_times_whose_unit_has_a_multiple(save, unit, ticks, time):
+    assert read(save(np.array([ticks, "NaT"], f"M8[{unit}]"), "key.npy"), [KEY]) == [(time,), (None,)]
+
+
+def test_only_the_fields_that_are_used_must_be_readable(save):
+    unused = [("z", "c16"), ("image", "u1", (2, 2)), ("took", "m8[s]"), ("inner", [("a", "f4")]), ("digest", "S2")]
+    rows = np.zeros(4, [*RECORDS.dtype.descr, *unused, *((f"feature_{at}", "f4") for at in range(1000))])
+    rows["score"], rows["label"], rows["digest"] = COLUMNS["score"], COLUMNS["label"], b"\xff\xfe"
+    assert read(save(rows)) == ROWS
+    refusal(save(rows), "column 'z'", "complex128", prediction="z")
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
@@ -97,7 +120,7 @@ def test_objects_are_never_unpickled(save, tmp_path):
     ],
 )
 def test_arrays_that_are_not_rows(save, array, part):
-    refusal(save(array), "score.npy", part)
+    refusal(save(array), "score.npy", part, actual="label" if array.dtype.names else "score[0]")
 
 
 def test_a_file_that_is_cut_off_anywhere(save, write):
@@ -106,17 +129,20 @@ def test_a_file_that_is_cut_off_anywhere(save, write):
         refusal(write(content[:end], "cut.npy"), "cut.npy", "cut off")
 
 
-def test_a_second_array_in_the_file_gets_a_warning(save, write):
-    total, [warning] = warnings_of(write(save(RECORDS).read_bytes() * 2, "twice.npy"))
-    assert total.compute().n == 4
-    assert "not counted" in warning
+def test_a_second_array_in_the_file_is_refused(save, write):
+    refusal(write(save(RECORDS).read_bytes() * 2, "twice.npy"), "more follows the array", "np.concatenate")
+    assert read(save(np.concatenate([RECORDS, RECORDS]))) == ROWS * 2
+
+
+def test_an_archive_of_arrays(tmp_path):
+    np.savez(path := tmp_path / "a.npz", score=np.ones(2))
+    refusal(path, "unzip it", format="npy")
 
 
 def test_another_name_or_a_pipe(save, tmp_path):
     path = save(RECORDS, "a.bin")
-    refusal(path, "use --format npy")
+    refusal(path, "--format", "npy")
     assert read(path, format="npy") == ROWS
-    refusal(piped(tmp_path / "first", path.read_bytes()), "local file")
     refusal(piped(tmp_path / "second.npy", path.read_bytes()), "local file")
 
 

@@ -1,0 +1,52 @@
+"""Arrow files and streams with more in them than their reader would see."""
+
+import io
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from tests.sources.reading import COLUMNS, ROWS, piped, read, refusal
+
+TABLE = pa.table({**COLUMNS, "key": pa.array(list("abab")).dictionary_encode()})
+
+
+def stored(new, table=TABLE, **options):
+    sink = pa.BufferOutputStream()
+    with new(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table, max_chunksize=3)
+    return sink.getvalue().to_pybytes()
+
+
+FILE, STREAM = stored(pa.ipc.new_file), stored(pa.ipc.new_stream)
+
+
+@pytest.mark.parametrize("rest", [b"\n", b"done, 4 rows\n", STREAM[:30], bytes(8) + STREAM, FILE], ids=len)
+def test_bytes_after_the_last_stream_are_refused(write, tmp_path, rest):
+    for path in (write(STREAM + rest, "a.arrows"), piped(tmp_path / "pipe.arrows", STREAM + rest)):
+        refusal(path, f"what follows byte {len(STREAM):,}")
+
+
+@pytest.mark.parametrize("rows", [0, 1, 4])
+def test_files_joined_with_cat_are_refused(write, rows):
+    second = stored(pa.ipc.new_file, TABLE[:rows])
+    refusal(write(FILE + second, "both.arrow"), "joined with cat")
+    assert read([write(FILE, "a.arrow"), write(second, "b.arrow")]) == ROWS + ROWS[:rows]
+    assert read(write(STREAM + stored(pa.ipc.new_stream, TABLE[:rows]), "both.arrows")) == ROWS + ROWS[:rows]
+
+
+def test_a_stream_after_a_file_is_refused(write):
+    refusal(write(FILE + STREAM, "a.arrow"), "damaged")
+
+
+@pytest.mark.parametrize("rows", [0, 4])
+def test_the_index_of_any_writer_covers_its_file(write, rows):
+    wide = pa.table({**COLUMNS, **{f"feature {at}": list("abcd") for at in range(300)}}, metadata={"a": "b" * 5000})
+    pl.from_arrow(wide[:rows]).write_ipc(by_polars := io.BytesIO())
+    options = {}, {"compression": "zstd"}, {"use_legacy_format": True, "metadata_version": pa.ipc.MetadataVersion.V4}
+    for content in (by_polars.getvalue(), *(stored(pa.ipc.new_file, wide[:rows], **each) for each in options)):
+        assert read(write(content, "a.arrow")) == ROWS[:rows]
+
+
+def test_a_file_in_a_pipe(tmp_path):
+    refusal(piped(tmp_path / "a.arrow", FILE), "pass its path")
