@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import pyarrow as pa
 
@@ -22,10 +24,18 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 def delta_pieces(root: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
     deltalake = require("deltalake", "delta")
     try:
-        table = deltalake.DeltaTable(_location(root), storage_options=_storage_options(root))
-        yield from _scanned(table, root, needs, optional, chunk_rows)
+        with _location(root) as uri:
+            table = deltalake.DeltaTable(uri, root.pinned.get("version"), _storage_options(root))
+            root.pinned["version"] = table.version()
+            yield from _scanned(table, root, needs, optional, chunk_rows)
     except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
         reason = " ".join(_COLOUR.sub("", str(error)).split())
+        if "type: 'udt'" in reason:
+            raise InputError(
+                f"{root.name}: the Delta table has a column of Spark ML vectors or another user-defined type, and "
+                "deltalake cannot open such a table, whichever columns are used; write the vectors as arrays, with "
+                "Spark's vector_to_array"
+            ) from error
         raise InputError(f"{root.name}: the Delta table cannot be read ({reason})") from error
 
 
@@ -54,10 +64,24 @@ def _joined(reader: pa.RecordBatchReader, rows: int) -> Iterator[pa.RecordBatch]
     yield from pa.Table.from_batches(batches, reader.schema).combine_chunks().to_batches()
 
 
-def _location(root: File) -> str:
-    if root.filesystem is None:
-        return Path(root.path).resolve().as_uri()
-    return root.filesystem.scheme.replace("gcs", "gs") + root.path
+@contextmanager
+def _location(root: File) -> Iterator[str]:
+    """deltalake decodes a URI twice, so that it would look for the files of "a%20b" in "a b"."""
+    if root.filesystem is not None:
+        if unquote(root.path) != root.path:
+            raise InputError(
+                f"{root.name}: deltalake cannot read a table in a bucket if its path has % before two hex digits; "
+                "copy the table to a disk or to another path"
+            )
+        yield root.filesystem.scheme.replace("gcs", "gs") + quote(root.path)
+    elif "%" in str(folder := Path(root.path).resolve()):
+        # It resolves a link to the table's folder, but not links to what is in it.
+        with TemporaryDirectory(prefix="streameval-") as links:
+            for entry in folder.iterdir():
+                Path(links, entry.name).symlink_to(entry)
+            yield Path(links).as_uri()
+    else:
+        yield folder.as_uri()
 
 
 def _storage_options(root: File) -> dict[str, str]:

@@ -97,6 +97,42 @@ def test_progress_covers_the_table_and_it_can_be_read_again(tmp_path):
     assert (source.progress.rows, source.progress.size) == (100_000, pytest.approx(2 * source.size))
 
 
+def test_every_pass_reads_the_version_that_the_first_did(table):
+    def scores(source):
+        [chunks] = fold(source, [SCORE], list, list.append, 1)
+        return sorted(score for chunk in chunks for score in chunk.columns[SCORE].to_pylist())
+
+    source = Source(table)
+    assert scores(source) == sorted(COLUMNS["score"])
+    write_deltalake(table, pa.table({"score": [7.0], "label": [1]}), mode="overwrite")
+    assert scores(source) == sorted(COLUMNS["score"])
+    assert scores(Source(table)) == [7]
+
+
+@pytest.mark.parametrize("name", ["100%", "my%20table", "run=09%3A30/a%25b"])
+def test_a_folder_with_a_percent_sign(table, tmp_path, name):
+    write_deltalake(tmp_path / "other", pa.table(COLUMNS), partition_by=["label"])
+    (path := tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / "other").rename(path)
+    assert binary(path) == expected()
+    assert len(list(path.rglob("*.parquet"))) == 2
+
+
+def test_a_spark_vector_is_named_as_the_cause(tmp_path):
+    """Spark declares the column as a user-defined type, which deltalake cannot write."""
+    write_deltalake(tmp_path, pa.table({**COLUMNS, "p": [[1 - score, score] for score in COLUMNS["score"]]}))
+    assert binary(tmp_path, prediction="p[1]") == expected()
+    commit = tmp_path / "_delta_log" / f"{0:020}.json"
+    actions = [json.loads(line) for line in commit.read_text().splitlines()]
+    [metadata] = [action["metaData"] for action in actions if "metaData" in action]
+    schema = json.loads(metadata["schemaString"])
+    field = schema["fields"][-1]
+    field["type"] = {"type": "udt", "class": "org.apache.spark.ml.linalg.VectorUDT", "sqlType": field["type"]}
+    metadata["schemaString"] = json.dumps(schema)
+    commit.write_text("\n".join(map(json.dumps, actions)))
+    refusal(tmp_path, "Spark ML vectors", "vector_to_array")
+
+
 def test_a_relative_path_and_a_table_beside_a_file(table, write, monkeypatch):
     monkeypatch.chdir(table)
     assert binary(".") == expected()
