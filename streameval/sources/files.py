@@ -1,19 +1,24 @@
 """One file to read: local, in a bucket, or a pipe. A Delta table is read as if it were one file."""
 
 import os
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
+from streameval.core.errors import InputError
 from streameval.sources.buckets import Bucket
 from streameval.sources.chunks import Need
 from streameval.sources.names import matches
 from streameval.sources.pipes import START_BYTES, Pipe, standard_input
 
 _READ_BYTES = 16 << 20
+_TAIL_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class File:
     is_part: bool = False
     # If this is the root folder of a Delta table, every file below it, whether or not its rows still count.
     members: tuple["File", ...] = field(default=(), repr=False)
+    # The version that was read first, which every later pass must read too.
+    pinned: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
     _pipe_start: bytearray = field(default_factory=bytearray, compare=False, repr=False)
 
     @property
@@ -44,8 +51,44 @@ class File:
             return pa.PythonFile(Pipe(stream, owned, self._pipe_start), mode="r")
         return pa.OSFile(os.fsencode(self.path))
 
-    def content(self) -> bytes:
+    @contextmanager
+    def open_unchanged(self, may_grow: bool = False) -> Iterator[pa.NativeFile]:
+        """Raises InputError unless all that is read comes from the version that was first opened in this way."""
         with self.open() as raw:
+            self._require_pinned(raw, may_grow)
+            try:
+                yield raw
+            except Exception:
+                # A mix of two versions can fail in any way.
+                self._check_again(raw, may_grow)
+                raise
+            self._check_again(raw, may_grow)
+
+    def _check_again(self, raw: pa.NativeFile, may_grow: bool) -> None:
+        """An open local file stays the same file, whereas each read of an object gets the latest one of its name."""
+        with self.open() if self.filesystem else nullcontext(raw) as latest:
+            self._require_pinned(latest, may_grow)
+
+    def _require_pinned(self, raw: pa.NativeFile, may_grow: bool) -> None:
+        if self.size is None:
+            return
+        if self.filesystem is not None:
+            # S3 gives times only to the second, but its ETag follows the content. Google's metadata has a generation.
+            version = raw.metadata().get("ETag") or raw.metadata()
+        elif may_grow:
+            # Appending leaves the bytes before the old end as they were.
+            version = zlib.crc32(raw.read_at(min(self.size, _TAIL_BYTES), max(self.size - _TAIL_BYTES, 0)))
+            raw.seek(0)
+        else:
+            status = os.fstat(raw.fileno())
+            version = status.st_ino, status.st_size, status.st_mtime_ns
+        if self.pinned.setdefault("version", version) != version:
+            raise InputError(
+                f"{self.name} changed between the first read and the last; run again on a copy that stays as it is"
+            )
+
+    def content(self) -> bytes:
+        with self.open_unchanged() as raw:
             return b"".join(iter(lambda: raw.read(_READ_BYTES), b""))
 
     def start(self) -> bytes:

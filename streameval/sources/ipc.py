@@ -23,7 +23,7 @@ class _Batch(NamedTuple):
 
 
 def ipc_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
-    with file.open() as raw:
+    with file.open_unchanged() as raw:
         has_index = file.size is not None and raw.read_at(6, 0) == b"ARROW1"
         read_batches = _file_batches if has_index else _stream_batches
         first = 0

@@ -27,7 +27,7 @@ def parquet_pieces(
         raise InputError(
             f"{file.name}: Parquet keeps its index at the end, so it cannot be read from a pipe; pass its path"
         )
-    with file.open() as raw:
+    with file.open_unchanged() as raw:
         opened = pq.ParquetFile(raw)
         metadata, schema = opened.metadata, opened.schema_arrow
     if not metadata.num_rows and not schema.names:
@@ -66,7 +66,7 @@ def _read_groups(
     chunk_rows: int,
 ) -> Piece:
     columns = list(dict.fromkeys(dotted(paths.values())))
-    with file.open() as raw:
+    with file.open_unchanged() as raw:
         # Buffered and without read-ahead, memory does not depend on the size of a row group.
         reader = pq.ParquetFile(
             raw,

@@ -1,12 +1,18 @@
-"""Arrow files and streams with more in them than their reader would see."""
+"""Arrow files and streams with more in them than their reader would see, and files that change."""
 
 import io
+import os
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from tests.sources.reading import COLUMNS, ROWS, piped, read, refusal
+import streameval as se
+from streameval.jobs.fold import fold
+from streameval.sources import parquet
+from streameval.sources.source import Source
+from tests.sources.reading import COLUMNS, ROWS, SCORE, piped, read, refusal
 
 TABLE = pa.table({**COLUMNS, "key": pa.array(list("abab")).dictionary_encode()})
 
@@ -50,3 +56,49 @@ def test_the_index_of_any_writer_covers_its_file(write, rows):
 
 def test_a_file_in_a_pipe(tmp_path):
     refusal(piped(tmp_path / "a.arrow", FILE), "pass its path")
+
+
+def _parquet(table):
+    pq.write_table(table, sink := io.BytesIO(), row_group_size=3, compression="none")
+    return sink.getvalue()
+
+
+_TABLES = [pa.table({"score": [score] * 6}) for score in (0.25, 0.75)]
+# Two versions of one size.
+VERSIONS = {
+    "a.parquet": [_parquet(table) for table in _TABLES],
+    "a.arrow": [stored(pa.ipc.new_file, table) for table in _TABLES],
+    "a.arrows": [stored(pa.ipc.new_stream, table) for table in _TABLES],
+}
+
+
+def scores_if(path, change):
+    """The scores that are read if `change` is called after the first chunk."""
+
+    def step(scores, chunk):
+        if not scores:
+            change()
+        scores.extend(chunk.columns[SCORE].to_pylist())
+
+    return fold(Source(path), [SCORE], list, step, 1, chunk_rows=3)[0]
+
+
+@pytest.mark.parametrize("name", VERSIONS)
+def test_a_file_that_is_overwritten_while_it_is_read(write, name):
+    old, new = VERSIONS[name]
+    assert len(old) == len(new)
+    path = write(old, name)
+    # The clock of a file system may tick only every few milliseconds.
+    os.utime(path, (0, 0))
+    assert scores_if(path, lambda: path.chmod(0o600)) == [0.25] * 6
+    with pytest.raises(se.InputError, match=f"{name} changed"):
+        scores_if(path, lambda: path.write_bytes(new))
+
+
+def test_a_parquet_file_that_is_replaced_between_row_groups(write, monkeypatch):
+    old, new = VERSIONS["a.parquet"]
+    path = write(old, "a.parquet")
+    assert scores_if(path, lambda: write(old, "next").replace(path)) == [0.25] * 6
+    monkeypatch.setattr(parquet, "_PIECE_ROWS", 3)
+    with pytest.raises(se.InputError, match=r"a\.parquet changed"):
+        scores_if(path, lambda: write(new, "next").replace(path))

@@ -8,19 +8,26 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streameval as se
 from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal, warnings_of
 from tests.sources.s3_server import KEY_ID, SECRET, serving
 from tests.sources.test_excel import CLEAN, workbook_bytes
+from tests.sources.test_ipc import VERSIONS, scores_if
 from tests.sources.test_tables import LOGS, TABLES, UNREAD_TABLES
 
 pytestmark = pytest.mark.s3
 
 
 @pytest.fixture(scope="module")
-def uri(tmp_path_factory):
+def server(tmp_path_factory):
     with serving() as server:
         _fill(server.client, tmp_path_factory.mktemp("delta"))
-        yield server.uri
+        yield server
+
+
+@pytest.fixture
+def uri(server):
+    return server.uri
 
 
 def _fill(client, folder):
@@ -37,7 +44,8 @@ def _fill(client, folder):
         objects[f"out/label={label}/part-0.parquet"] = sink.getvalue().to_pybytes()
     deltalake.write_deltalake(folder, pa.table({"score": [9.0], "label": [1]}))
     deltalake.write_deltalake(folder, pa.table(COLUMNS), mode="overwrite")
-    objects |= {f"delta/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in folder.rglob("*.*")}
+    for name in ("delta", "delta #1, 100%", "delta%20b"):
+        objects |= {f"{name}/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in folder.rglob("*.*")}
     objects |= {"sheet.xlsx": workbook_bytes({"Scores": CLEAN}), "score.npy": b"\x93NUMPY"}
     for key, body in objects.items():
         client.put_object(Bucket="bucket", Key=key, Body=body)
@@ -75,13 +83,25 @@ def test_a_whole_table_is_refused(uri, at, log):
     refusal(uri(f"bucket/tables/{at}"), TABLES[log])
 
 
-@pytest.mark.parametrize("path", ["delta", "delta/", "sheet.xlsx"])
+@pytest.mark.parametrize("path", ["delta", "delta/", "delta #1, 100%", "sheet.xlsx"])
 def test_a_delta_table_and_a_workbook(uri, path):
     assert warnings_of(uri(f"bucket/{path}")) == (expected(), [])
 
 
 def test_an_option_that_deltalake_would_not_get_is_refused(uri):
     refusal(uri("bucket/delta") + "&allow_bucket_creation=false", "s3://bucket/delta", "in the environment")
+
+
+@pytest.mark.parametrize("name", VERSIONS)
+def test_an_object_that_is_replaced_while_it_is_read(server, name):
+    def put(content):
+        server.client.put_object(Bucket="bucket", Key=f"replaced/{name}", Body=content)
+
+    old, new = VERSIONS[name]
+    put(old)
+    assert scores_if(server.uri(f"bucket/replaced/{name}"), lambda: put(old)) == [0.25] * 6
+    with pytest.raises(se.InputError, match=f"^s3://bucket/replaced/{name} changed"):
+        scores_if(server.uri(f"bucket/replaced/{name}"), lambda: put(new))
 
 
 def test_an_escaped_secret(uri):
@@ -95,6 +115,7 @@ def test_an_escaped_secret(uri):
         ("bucket/cut.parquet", "cut off"),
         ("bucket/score.npy", "local file"),
         ("bucket/tables/0", "Delta table cannot be read"),
+        ("bucket/delta%20b", "% before two hex digits"),
         ("bucket/empty.csv", "empty"),
         ("bucket/none.csv", "no such file"),
         ("bucket/*.tsv", "matches no file"),
