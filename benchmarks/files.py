@@ -103,7 +103,7 @@ def delimited(table, path):
 
 
 def beside_polars(frame, folder):
-    """Polars only parses the two columns. A column of words leaves CSV to Arrow's parser, and not the kernel's."""
+    """Polars only parses the two columns."""
     frame = frame.with_columns(pl.col("label").cast(pl.Int8))
     worded = frame.with_columns(pl.col("label").cast(pl.Boolean))
     for name, file, write, read in (

@@ -128,7 +128,12 @@ def _are_states(files: Sequence["File"]) -> bool:
     from streameval.core.layout import MAGIC
 
     names = [PurePath(file.path) for file in files]
-    return any(name.name == DATABASE or name.suffix == ".state" for name in names) or files[0].start().startswith(MAGIC)
+    if any(name.name == DATABASE or name.suffix == ".state" for name in names):
+        return True
+    if files[0].size is None or files[0].members:
+        return False
+    with files[0].open() as raw:
+        return bool(raw.read(len(MAGIC)) == MAGIC)
 
 
 def _check_flags(settings: DriftSettings, reading: Reading, is_state: bool) -> None:

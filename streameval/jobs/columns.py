@@ -88,7 +88,7 @@ class Columns:
             raise InputError("`time` and Windowed go together: time names the time column of Windowed(accumulator)")
         if time is None:
             return cls(needs, matrices, keys, bands=bands, group=group)
-        needs["time"] = _need(time, Cell.TEXT)
+        needs["time"] = _need(time, Cell.TEXT)._replace(is_time=True)
         options = {"time_unit": time_unit, "time_format": time_format, "naive_timezone": naive_timezone}
         time_reader(UTC, **options)
         return cls(needs, matrices, keys, options, bands=bands, group=group)

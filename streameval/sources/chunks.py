@@ -48,6 +48,8 @@ class Need(NamedTuple):
     takes_booleans: bool = False
     # A missing value is an error here, so a join refuses a label that has no prediction.
     is_required: bool = False
+    # It holds times, whose last digits matter less than those of an id.
+    is_time: bool = False
 
 
 Place: TypeAlias = Callable[[int], str]

@@ -18,10 +18,12 @@ from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
 from streameval.sources.files import File
 from streameval.sources.header import MAX_TITLE_LINES
-from streameval.sources.headerless import column_names, is_data
+from streameval.sources.headerless import column_names, is_data, refuse_row_as_header
 from streameval.sources.names import found_apart, loose, matches, position, present, unknown_column
-from streameval.sources.options import ReadOptions
-from streameval.sources.sheets import Sheet, SheetColumn, Workbook
+from streameval.sources.options import Allow, ReadOptions
+from streameval.sources.sheets import Sheet, SheetColumn
+from streameval.sources.table_checks import SAMPLE_ROWS, refuse_rows_above_header
+from streameval.sources.workbooks import Workbook
 
 # Excel keeps 15 digits of a number.
 _LONG_NUMBER = 1e15
@@ -58,9 +60,11 @@ def excel_pieces(
         raise
     columns = {need: found[at] for need, at in positions.items()}
     rows = table.sheet.filled_rows(table.first_row)
+    if Allow.TITLES not in options.allow:
+        _check_titles(table, positions)
     for need, at in positions.items():
         _require_calculated(table, at, need)
-        if need.kind is not Cell.NUMBER:
+        if need.kind is not Cell.NUMBER and not need.is_time:
             _require_every_digit(table, columns[need].numbers, need)
     for start in range(0, len(rows), chunk_rows):
         yield _piece(columns, rows[start : start + chunk_rows], origin, (file.size or 0) / len(rows), options)
@@ -79,7 +83,8 @@ def _unreadable(file_name: str, reason: str) -> InputError:
 
 
 def _require_calculated(table: _Table, at: int, need: Need) -> None:
-    if cell := table.sheet.uncalculated_cell(at, table.first_row):
+    formulas = table.sheet.formulas
+    if formulas is not None and (cell := formulas.uncalculated_cell(at, table.first_row)):
         raise InputError(
             f"{table.sheet.origin}, column {quoted(need.name)}: the formula in {cell} was never calculated; open the "
             "workbook in a spreadsheet, recalculate it (Ctrl+Shift+F9 in LibreOffice) and save it, or write values"
@@ -105,7 +110,7 @@ def _find_table(workbook: Workbook, wanted: list[str], options: ReadOptions) -> 
     best: _Table | None = None
     suitable = []
     for name in names:
-        for table in _best_table(workbook.sheet(name), wanted, options.header):
+        for table in _best_table(Sheet(workbook, name), wanted, options.header):
             if not table.missing:
                 suitable.append(name)
             if best is None or table.merit(wanted) > best.merit(wanted):
@@ -119,18 +124,15 @@ def _find_table(workbook: Workbook, wanted: list[str], options: ReadOptions) -> 
         if options.header and all(name.isdecimal() for name in wanted):
             hint += " If the sheet has no header, use --no-header; its columns are then 1, 2 and so on."
         raise unknown_column(best.missing[0], [*filter(None, best.names)], best.sheet.origin, hint)
-    if options.header and _may_be_a_row(best.names, wanted) and not _is_header_of_numbers(best.names, wanted):
-        raise InputError(
-            f"{best.sheet.origin}, row {best.first_row:,}: this row of numbers may be the header or data; "
-            "if it is data, use --no-header, and otherwise give a column a name that is not a number"
-        )
+    if options.header and Allow.NUMERIC_HEADER not in options.allow:
+        refuse_row_as_header(best.names, wanted, f"{best.sheet.origin}, row {best.first_row:,}")
     return best
 
 
-def _is_header_of_numbers(names: list[str], wanted: list[str]) -> bool:
-    """pandas writes 0, 1, 2 above columns without names, and a name such as 2024 cannot be a column's position."""
-    numbers = list(filter(None, names))
-    return numbers == [str(at) for at in range(len(numbers))] or any(int(name) > len(names) for name in wanted)
+def _check_titles(table: _Table, positions: dict[Need, int]) -> None:
+    rows = table.sheet.first_rows(table.first_row + SAMPLE_ROWS)
+    above = {f"{table.sheet.origin}, row {at + 1:,}": rows[at] for at in range(table.first_row - 1)}
+    refuse_rows_above_header(above, rows[table.first_row :], positions)
 
 
 def _may_be_a_row(names: list[str], wanted: list[str]) -> bool:

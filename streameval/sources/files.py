@@ -15,7 +15,7 @@ from streameval.core.errors import InputError
 from streameval.sources.buckets import Bucket
 from streameval.sources.chunks import Need
 from streameval.sources.names import matches
-from streameval.sources.pipes import START_BYTES, Pipe, standard_input
+from streameval.sources.pipes import Pipe, standard_input
 
 _READ_BYTES = 16 << 20
 _TAIL_BYTES = 64 << 10
@@ -36,7 +36,6 @@ class File:
     members: tuple["File", ...] = field(default=(), repr=False)
     # The version that was read first, which every later pass must read too.
     pinned: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
-    _pipe_start: bytearray = field(default_factory=bytearray, compare=False, repr=False)
 
     @property
     def is_on_disk(self) -> bool:
@@ -48,7 +47,7 @@ class File:
         if self.size is None:
             owned = self.path != "-"
             stream = Path(self.path).open("rb") if owned else standard_input()  # noqa: SIM115
-            return pa.PythonFile(Pipe(stream, owned, self._pipe_start), mode="r")
+            return pa.PythonFile(Pipe(stream, owned), mode="r")
         return pa.OSFile(os.fsencode(self.path))
 
     @contextmanager
@@ -90,16 +89,6 @@ class File:
     def content(self) -> bytes:
         with self.open_unchanged() as raw:
             return b"".join(iter(lambda: raw.read(_READ_BYTES), b""))
-
-    def start(self) -> bytes:
-        """The first bytes. Of a pipe, these are only the ones that have been read."""
-        if self.size is None:
-            return bytes(self._pipe_start)
-        try:
-            with self.open() as raw:
-                return bytes(raw.read(START_BYTES))
-        except OSError:
-            return b""
 
     def partition_values(self, needs: Sequence[Need]) -> dict[Need, str]:
         """The columns that the folders above the file give."""

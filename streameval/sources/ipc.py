@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks
 from streameval.sources.names import FieldPath, needed_paths
+from streameval.sources.options import Allow, ReadOptions
 
 # Between a file's last batch and its footer, a writer puts only an end marker and padding.
 _MAX_GAP_BYTES = 128
@@ -22,10 +24,12 @@ class _Batch(NamedTuple):
     stored_bytes: float
 
 
-def ipc_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+def ipc_pieces(
+    file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int, options: ReadOptions
+) -> Iterator[Piece]:
     with file.open_unchanged() as raw:
         has_index = file.size is not None and raw.read_at(6, 0) == b"ARROW1"
-        read_batches = _file_batches if has_index else _stream_batches
+        read_batches = _file_batches if has_index else partial(_stream_batches, options=options)
         first = 0
         for batch, paths, size in read_batches(raw, file, needs, optional):
             # Arrow trusts the offsets in a file, and would read out of bounds on damaged ones.
@@ -73,15 +77,22 @@ def _unindexed_bytes(raw: pa.NativeFile) -> int:
 
 
 def _stream_batches(
-    raw: pa.NativeFile, file: File, needs: Sequence[Need], optional: Sequence[Need]
+    raw: pa.NativeFile, file: File, needs: Sequence[Need], optional: Sequence[Need], options: ReadOptions
 ) -> Iterator[_Batch]:
     """Appending to a file, or joining files with ``cat``, leaves several streams, each with its own schema."""
     if file.size is not None:
         raw.seek(0)
     while (stream := _next_stream(raw, file)) is not None:
         paths = needed_paths(stream.schema, needs, optional, file.name)
+        end = raw.tell()
         for batch in stream:
+            end = raw.tell()
             yield _Batch(batch, paths, batch.nbytes)
+        if raw.tell() == end and Allow.UNFINISHED not in options.allow:
+            raise InputError(
+                f"{file.name}: the Arrow stream has no end marker, so it may be cut off; close its writer, or if it "
+                f"is whole, use {Allow.UNFINISHED.flag}"
+            )
 
 
 def _next_stream(raw: pa.NativeFile, file: File) -> pa.RecordBatchReader | None:

@@ -16,8 +16,6 @@ from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks
 from streameval.sources.names import field_paths, present
 
-NEEDS_DISK = "a NumPy array is memory-mapped, so save it to a local file and pass that path"
-
 # A matrix of many classes gets fewer rows a chunk, so that a chunk takes at most 32 MB as float64.
 _CHUNK_VALUES = 1 << 22
 # NumPy's own limit would refuse a structured array of a few hundred fields.
@@ -45,7 +43,7 @@ def npy_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chun
 
 def _mapped(file: File) -> NDArray[Any]:
     if not file.is_on_disk:
-        raise InputError(f"{file.name}: {NEEDS_DISK}")
+        raise InputError(f"{file.name}: a NumPy array is memory-mapped, so save it to a local file and pass that path")
     try:
         array = np.lib.format.open_memmap(file.path, mode="r", max_header_size=_MAX_HEADER_BYTES)
     except (ValueError, OverflowError, SyntaxError, TokenError) as error:

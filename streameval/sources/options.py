@@ -45,6 +45,7 @@ class Allow(StrEnum):
     NUMERIC_HEADER = "numeric-header"
     TOTAL = "total"
     TABLE_FILES = "table-files"
+    UNFINISHED = "unfinished"
     SIMILAR_IDS = "similar-ids"
 
     @property

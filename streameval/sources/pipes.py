@@ -9,8 +9,6 @@ from typing import Any, BinaryIO
 from streameval.core.errors import InputError
 
 _POLL_SECONDS = 0.1
-# Enough to tell what a file is. Zstandard gives nothing until it has a whole block, which can be 128 KB.
-START_BYTES = 256 << 10
 
 
 def standard_input() -> BinaryIO:
@@ -23,11 +21,9 @@ def standard_input() -> BinaryIO:
 class Pipe(io.RawIOBase):
     """A blocking read misses a signal that came just before it or went to another thread, so this one polls."""
 
-    def __init__(self, stream: Any, owned: bool, start: bytearray) -> None:
-        """A copy of the first bytes goes to `start`, since they cannot be read again."""
+    def __init__(self, stream: Any, owned: bool) -> None:
         self._stream = stream
         self._owned = owned
-        self._start = start
         self._position = 0
 
     def readable(self) -> bool:
@@ -43,7 +39,6 @@ class Pipe(io.RawIOBase):
             parts.append(part)
             size -= len(part)
             self._position += len(part)
-            self._start += part[: START_BYTES - len(self._start)]
         return b"".join(parts)
 
     def close(self) -> None:

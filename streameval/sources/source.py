@@ -162,7 +162,7 @@ class Source:
         if kind == "parquet":
             yield from parquet_pieces(file, needs, optional, chunk_rows, spare_threads)
         elif kind == "arrow":
-            yield from ipc_pieces(file, needs, optional, chunk_rows)
+            yield from ipc_pieces(file, needs, optional, chunk_rows, self.options)
         elif kind == "xlsx":
             yield from excel_pieces(file, needs, optional, chunk_rows, self.options)
         elif kind == "npy":
@@ -170,7 +170,7 @@ class Source:
         elif kind == "delta":
             yield from delta_pieces(file, needs, optional, chunk_rows)
         else:
-            with file.open() as raw:
+            with file.open_unchanged(may_grow=True) as raw:
                 text = TextFile(file, raw, compression, self.options)
                 if text.ended and not text.pending.strip():
                     return _accept_empty(file)

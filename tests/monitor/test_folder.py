@@ -65,7 +65,7 @@ def test_a_folder_may_mix_formats(tmp_path):
 
 def test_folders_of_both_formats_merge(tmp_path, cli):
     states = [copy_of(name, tmp_path).state for name in FOLDERS]
-    assert cli("merge", *states, "--save", tmp_path / "all.state").code == 0
+    assert cli("merge", *states, "--allow", "copies", "--save", tmp_path / "all.state").code == 0
     assert se.load(tmp_path / "all.state") == batch(MATCHED * 2, BY_SHOP, "shop")
 
 

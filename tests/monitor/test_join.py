@@ -151,5 +151,5 @@ def test_clusters_pass_through_the_join_and_a_restart(rig):
         rig.label(part)
         rig.run(prototype, by="shop", cluster="user", join=True)
     columns = {name: [record[name] for record in records] for name in records[0]}
-    fields = {"prediction": "score", "actual": "label", "time": "at", "time_unit": "s", "by": "shop", "cluster": "user"}
-    assert rig.accumulator == se.accumulate(columns, prototype, **fields)
+    fields = {"prediction": "score", "actual": "label", "time": "at", "by": "shop", "cluster": "user"}
+    assert rig.accumulator == se.accumulate(columns, prototype, **fields, time_unit="elapsed-s")

@@ -20,12 +20,6 @@ from tests.monitor.rig import FLAGS, HOUR, append, batch, command, events, hourl
 
 pytestmark = pytest.mark.long
 
-# The rig's times count from zero.
-EARLY_TIMES = (
-    b"Warning: time_unit (--time-unit) 's' puts the times in January 1970; "
-    b"check that they count this unit, and from 1970\n"
-)
-
 
 def committed(rig):
     try:
@@ -44,7 +38,7 @@ def test_a_running_monitor_can_be_read_but_not_doubled_and_stops_on_sigterm(rig,
         append(rig.log, *events(50, 50))
         process.send_signal(signal.SIGTERM)
         out, err = process.communicate(timeout=90)
-    assert (process.returncode, err) == (0, EARLY_TIMES)
+    assert (process.returncode, err) == (0, b"")
     assert json.loads(out)["overall"]["n"] == committed(rig)
     rig.run()
     assert rig.accumulator == batch(events(100))
@@ -101,7 +95,7 @@ def test_a_full_disk_leaves_the_last_commit(rig, join):
     with command(rig.log, "--state-dir", rig.state, "--once", *flags) as process:
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (150_000, 150_000))
         _, err = process.communicate(timeout=90)
-    assert (process.returncode, err.removeprefix(EARLY_TIMES).count(b"\n")) == (1, 1)
+    assert (process.returncode, err.removeprefix(b"").count(b"\n")) == (1, 1)
     assert b"the last commit is intact" in err
     assert read_folder(rig.state) == batch(events(10))
     rig.run(join=join)

@@ -3,7 +3,6 @@
 import math
 import os
 import threading
-import warnings
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +10,6 @@ import pyarrow as pa
 import pytest
 
 import streameval as se
-from streameval.core.errors import DataWarning
 from streameval.core.labels import to_label
 from streameval.jobs.fold import fold
 from streameval.sources.chunks import Cell, Need
@@ -47,13 +45,6 @@ def binary(source, **options):
 
 def expected():
     return se.BinaryAccumulator().update(COLUMNS["score"], COLUMNS["label"])
-
-
-def warnings_of(source, **options):
-    """The accumulator of a source, and the text of each warning that reading it gave."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        total = binary(source, **options)
-    return total, [str(warning.message) for warning in caught if warning.category is DataWarning]
 
 
 def piped(path, content):

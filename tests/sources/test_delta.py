@@ -14,7 +14,7 @@ import streameval as se
 from streameval.jobs.fold import fold
 from streameval.sources.names import UnknownColumnError
 from streameval.sources.source import Progress, Source
-from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal, warnings_of
+from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
 
 FEATURES = {
     "plain": {},
@@ -37,7 +37,7 @@ def table(tmp_path):
 def test_deleted_rows_are_left_out(tmp_path, feature, partition_by):
     write_deltalake(tmp_path, WITH_A_WRONG_ROW, partition_by=partition_by, configuration=FEATURES[feature])
     DeltaTable(tmp_path).delete("score = 9")
-    assert warnings_of(tmp_path, threads=2) == (expected(), [])
+    assert binary(tmp_path, threads=2) == expected()
 
 
 def test_a_row_that_a_deletion_vector_marks(tmp_path):
@@ -151,7 +151,7 @@ def test_no_file_of_the_table_is_overwritten_or_counted_twice(table, cli):
 
 def test_other_ways_into_the_table_point_to_its_root(table):
     refusal(table.parent, "Delta", "the very folder")
-    assert "the very folder" in warnings_of(table / "*.parquet")[1][0]
+    refusal(table / "*.parquet", "Delta", "the very folder")
 
 
 def test_an_unknown_column(table):

@@ -18,7 +18,7 @@ from odf.text import P
 
 import streameval as se
 from streameval.sources.names import UnknownColumnError
-from tests.sources.reading import CSV, KEY, LABEL, ROWS, SCORE, binary, expected, piped, read, refusal, warnings_of
+from tests.sources.reading import CSV, KEY, LABEL, ROWS, SCORE, binary, expected, piped, read, refusal
 
 CLEAN = [("score", "label"), *ROWS]
 NOTES = [("Made by the risk team",), ("score", "what the model said")]
@@ -200,6 +200,13 @@ def test_long_numbers_that_have_lost_nothing_or_are_no_ids(book):
     assert read(path, [KEY, SCORE]) == [("4111111111111110", 1e18), ("4111111111111111", 1)]
 
 
+@pytest.mark.parametrize(("unit", "per_second"), [("us", 10**6), ("ns", 10**9)])
+def test_a_count_of_small_units_may_be_the_time(book, unit, per_second):
+    path = book([("score", "at"), (1, 1_709_285_400 * per_second)])
+    total = se.accumulate(path, se.Windowed(se.MeanAccumulator(), size="1m"), value="score", time="at", time_unit=unit)
+    assert total == se.Windowed(se.MeanAccumulator(), size="1m").update([1], time=["2024-03-01T09:30:00Z"])
+
+
 @pytest.mark.parametrize("shown", ["[h]:mm", "[h]:mm:ss", "[mm]:ss.0", "mm:ss"])
 def test_a_duration_is_its_stored_number(write, shown):
     days = [1.5, 0.1234567890123, 0, -0.25, 40_000.5]
@@ -364,7 +371,7 @@ def test_formulas_whose_results_a_script_supplied_or_that_are_above_the_header(w
 
 
 def test_the_sheet_with_the_columns_is_taken(book):
-    assert warnings_of(book(Notes=NOTES, Empty=[], Scores=CLEAN)) == (expected(), [])
+    assert binary(book(Notes=NOTES, Empty=[], Scores=CLEAN)) == expected()
 
 
 def test_a_sheet_that_is_a_chart(write):
@@ -450,7 +457,7 @@ def test_a_row_that_holds_the_numbers_of_the_columns_is_not_silently_a_header(bo
 
 @pytest.mark.parametrize("names", [(0, 1), (2023, 2024), (1, 3)])
 def test_a_header_of_numbers_that_cannot_be_positions(book, names):
-    assert warnings_of(book([names, *ROWS]), prediction=str(names[0]), actual=str(names[1])) == (expected(), [])
+    assert binary(book([names, *ROWS]), prediction=str(names[0]), actual=str(names[1])) == expected()
 
 
 def test_ids_meet_those_of_text_and_a_column_comes_from_the_side_that_has_it(book, write):

@@ -156,6 +156,14 @@ def test_arrow_streams_one_after_another(arrows):
     assert read(arrows(b"".join(streams))) == [*ROWS, (9.5, 1), *ROWS]
 
 
+def test_an_arrow_stream_that_stops_between_two_batches(arrows):
+    refusal(arrows(FILES["a.arrows"][:-8]), "no end marker", "--allow unfinished")
+
+
+def test_an_arrow_stream_whose_writer_leaves_out_the_end_marker(arrows):
+    assert read(arrows(FILES["a.arrows"][:-8]), allow="unfinished") == ROWS
+
+
 def test_a_later_arrow_stream_that_is_cut_off(arrows):
     refusal(arrows((FILES["a.arrows"] * 2)[:-14]), "cut off")
 

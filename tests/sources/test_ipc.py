@@ -69,6 +69,7 @@ VERSIONS = {
     "a.parquet": [_parquet(table) for table in _TABLES],
     "a.arrow": [stored(pa.ipc.new_file, table) for table in _TABLES],
     "a.arrows": [stored(pa.ipc.new_stream, table) for table in _TABLES],
+    "a.csv": [b"score\n" + row * 6 for row in (b"0.25\n", b"0.75\n")],
 }
 
 
@@ -78,7 +79,7 @@ def scores_if(path, change):
     def step(scores, chunk):
         if not scores:
             change()
-        scores.extend(chunk.columns[SCORE].to_pylist())
+        scores.extend(pa.array(chunk.columns[SCORE]).to_pylist())
 
     return fold(Source(path), [SCORE], list, step, 1, chunk_rows=3)[0]
 
@@ -93,6 +94,14 @@ def test_a_file_that_is_overwritten_while_it_is_read(write, name):
     assert scores_if(path, lambda: path.chmod(0o600)) == [0.25] * 6
     with pytest.raises(se.InputError, match=f"{name} changed"):
         scores_if(path, lambda: path.write_bytes(new))
+
+
+def test_text_that_only_grows_while_it_is_read(write, small_slabs):
+    path = write("score\n" + "0.25\n" * 100)
+    with path.open("ab", buffering=0) as log:
+        assert scores_if(path, lambda: log.write(b"0.75\n")) == [0.25] * 100 + [0.75]
+    with pytest.raises(se.InputError, match="changed"):
+        scores_if(path, lambda: path.write_text("score\n" + "0.75\n" * 200))
 
 
 def test_a_parquet_file_that_is_replaced_between_row_groups(write, monkeypatch):

@@ -9,11 +9,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal, warnings_of
+from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal
 from tests.sources.s3_server import KEY_ID, SECRET, serving
 from tests.sources.test_excel import CLEAN, workbook_bytes
 from tests.sources.test_ipc import VERSIONS, scores_if
-from tests.sources.test_tables import LOGS, TABLES, UNREAD_TABLES
+from tests.sources.test_tables import COMMITTED, PART, TABLES, UNCOMMITTED, UNREAD_TABLES
 
 pytestmark = pytest.mark.s3
 
@@ -36,7 +36,9 @@ def _fill(client, folder):
     objects |= {"odd/a[1].csv": CSV, "odd/a1.csv": CSV + "1,0\n", "odd/b[1]/a.csv": CSV, "odd/b1/a.csv": CSV + "1,0\n"}
     objects |= {"marked": "", "marked/day=1": "", "marked/day=1/a.csv": CSV, "empty.csv": ""}
     objects |= {"both.csv": CSV + "1,0\n", "both.csv/a.csv": CSV}
-    for at, log in enumerate(LOGS):
+    for at, logs in enumerate((UNCOMMITTED | COMMITTED).values()):
+        objects |= {f"jobs/{at}/{name}": text for name, text in {f"day=1/{PART}": CSV, **logs}.items()}
+    for at, log in enumerate(TABLES):
         objects |= {f"tables/{at}/{log}": "{}", f"tables/{at}/data/day=1/part-0.csv": CSV}
     for label in (0, 1):
         sink = pa.BufferOutputStream()
@@ -60,22 +62,25 @@ def test_objects_folders_and_globs(uri, path):
 
 @pytest.mark.parametrize("path", ["odd/a[1].csv", "odd/b[1]", "marked", "marked/day=1", "marked/*/*.csv", "both.csv/"])
 def test_names_that_could_be_read_in_two_ways(uri, path):
-    total, warnings = warnings_of(uri(f"bucket/{path}"))
-    assert total == expected()
-    assert not warnings
+    assert binary(uri(f"bucket/{path}")) == expected()
 
 
 def test_an_object_with_rows_wins_over_the_folder_of_its_name(uri):
     assert read(uri("bucket/both.csv")) == [*ROWS, (1, 0)]
 
 
-@pytest.mark.parametrize(("at", "log"), list(enumerate(LOGS)))
+@pytest.mark.parametrize(("at", "log"), list(enumerate(TABLES)))
 @pytest.mark.parametrize("path", ["data", "**/*.csv", "data/day=1/part-0.csv"])
-def test_objects_under_a_log_are_read_with_a_warning(uri, at, log, path):
-    total, [warning] = warnings_of(uri(f"bucket/tables/{at}/{path}"))
-    assert total == expected()
-    assert warning.startswith(f"s3://bucket/tables/{at}")
-    assert LOGS[log] in warning
+def test_objects_inside_a_table(uri, at, log, path):
+    refusal(uri(f"bucket/tables/{at}/{path}"), f"s3://bucket/tables/{at}", TABLES[log], "--allow table-files")
+
+
+@pytest.mark.parametrize(("at", "case"), list(enumerate(UNCOMMITTED | COMMITTED)))
+def test_an_engines_objects_are_read_only_if_they_are_committed(uri, at, case):
+    if case in UNCOMMITTED:
+        refusal(uri(f"bucket/jobs/{at}"), "--allow table-files")
+    else:
+        assert read(uri(f"bucket/jobs/{at}")) == ROWS
 
 
 @pytest.mark.parametrize(("at", "log"), [(at, log) for at, log in enumerate(TABLES) if log in UNREAD_TABLES])
@@ -85,7 +90,7 @@ def test_a_whole_table_is_refused(uri, at, log):
 
 @pytest.mark.parametrize("path", ["delta", "delta/", "delta #1, 100%", "sheet.xlsx"])
 def test_a_delta_table_and_a_workbook(uri, path):
-    assert warnings_of(uri(f"bucket/{path}")) == (expected(), [])
+    assert binary(uri(f"bucket/{path}")) == expected()
 
 
 def test_an_option_that_deltalake_would_not_get_is_refused(uri):
