@@ -10,9 +10,9 @@ from typer import Option
 from streameval.core.errors import quoted
 
 
-def _load(context: typer.Context, path: Path | None) -> None:
+def _load(context: typer.Context, path: Path | None) -> Path | None:
     if path is None:
-        return
+        return None
     known = {key: parameter for parameter in context.command.params for key in _keys_of(parameter)}
     defaults: dict[Any, Any] = {}
     for written, value in _read(path).items():
@@ -24,6 +24,7 @@ def _load(context: typer.Context, path: Path | None) -> None:
             raise typer.BadParameter(f"{path} gives {key} twice")
         defaults[known[key].name] = _as_given(value, known[key], f"{path}: {key}")
     context.default_map = defaults
+    return path
 
 
 def _read(path: Path) -> dict[str, Any]:

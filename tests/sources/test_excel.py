@@ -305,7 +305,7 @@ def test_far_cells_that_are_only_formatted_or_declared_or_not_so_far(write):
 
 
 def test_a_large_sheet_may_have_a_note_beside_it(write, monkeypatch):
-    monkeypatch.setattr("streameval.sources.sheets._MAX_CELLS", 10)
+    monkeypatch.setattr("streameval.sources.workbooks._MAX_CELLS", 10)
     assert read(write(xlsxwriter_bytes(CLEAN, lambda _, sheet: sheet.write("Z1", "note")), "a.xlsx")) == ROWS
 
 
@@ -450,7 +450,8 @@ def test_the_users_words_for_a_missing_value(book, decimal):
 
 def test_a_row_that_holds_the_numbers_of_the_columns_is_not_silently_a_header(book):
     refusal(book([(3, 4), (1, 2), (0.5, 1)]), "no column '1'", "--no-header", prediction="1", actual="2")
-    refusal(path := book([(2, 1), *ROWS]), "row 1: this row of numbers", "--no-header", prediction="2", actual="1")
+    refusal(path := book([(2, 1), *ROWS]), "row 1: these numbers", "--no-header", prediction="2", actual="1")
+    assert binary(path, prediction="2", actual="1", allow="numeric-header") == expected()
     assert binary(path, prediction="1", actual="2", header=False).compute().n == 5
     assert binary(book([(2, "y"), *ROWS]), prediction="2", actual="y") == expected()
 

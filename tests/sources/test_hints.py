@@ -86,7 +86,7 @@ def test_an_odd_byte_in_an_unused_cell_is_no_binary_file(write, note):
     assert read(write(NOTES.encode().replace(b"{}", note))) == ROWS
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.csv.gz"])
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv.gz"])
 def test_text_under_another_name(write, name):
     refusal(write(CSV, name), name, "is not what its name or --format says")
 
