@@ -27,7 +27,8 @@ def spellings_in(name: str, written: Categories, labels: Categories) -> list[Spe
 
 def _are_one(text: str, other: str, label: Label) -> bool:
     """Writers turn 1 into 1.0 or true according to a column's type, so those are no different codes."""
-    return text == other or all(each.isalpha() or each in (str(label), f"{label}.0") for each in (text, other))
+    plain = str(label), f"{label}.0", "-0", "-0.0"
+    return text == other or all(each.isalpha() or each in plain for each in (text, other))
 
 
 def with_spellings(known: Spellings, found: Iterable[Spelling]) -> Spellings:

@@ -94,9 +94,10 @@ def in_label_order(arrays: Sequence[Array], containers: Sequence[Any], labels: S
         for array, container in zip(arrays, containers, strict=True)
     )
     orders = [order_by_name(predicted, labels), order_by_name(actual, labels)]
-    places = {name: at for at, name in enumerate(actual)}
-    if not orders[1] and len(places) == len(actual) == len(predicted) and places.keys() == set(predicted):
-        orders[1] = [places[name] for name in predicted]
+    places = {str(name).casefold(): at for at, name in enumerate(actual)}
+    wanted = [str(predicted[at]).casefold() for at in orders[0] or range(len(predicted))]
+    if not orders[1] and len(places) == len(actual) == len(wanted) and places.keys() == set(wanted):
+        orders[1] = [places[name] for name in wanted]
     return [array.take(order, axis=1) if order else array for array, order in zip(arrays, orders, strict=True)]
 
 

@@ -21,8 +21,8 @@ _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 # In each, the year has four digits and comes first, or else the month is a word.
 _DATE_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%b-%d"),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d/%b/%Y", "%d%b%Y", "%a, %d %b %Y"),
-    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%B-%Y", "%d/%b/%Y", "%d%b%Y", "%a, %d %b %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%A, %B %d, %Y"),
 )
 _DATE_AND_CLOCK = re.compile(
     r"(?P<date>[^:]{6,30}?)"
@@ -59,7 +59,7 @@ def _as_iso(text: str) -> str:
 def _date_of(text: str) -> date:
     for format in _DATE_FORMATS:
         with suppress(ValueError):
-            return datetime.strptime(text, format).date()
+            return datetime.strptime(re.sub(r"\bSept\b", "Sep", text), format).date()
     raise ValueError(text)
 
 

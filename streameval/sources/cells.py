@@ -115,7 +115,10 @@ def parse_numbers(
         is_number = np.ma.filled(column(pc.match_substring_regex(text, NUMBER), need.name), True)
 
     def problem(row: int) -> str:
-        return _not_a_number(original[row].as_py(), decimal)
+        cell = original[row].as_py()
+        return (
+            f"{quoted(cell)} repeats the header; delete the row" if cell == need.name else _not_a_number(cell, decimal)
+        )
 
     first = int(is_number.argmin())
     error = cell_error(place(first), need.name, problem(first))

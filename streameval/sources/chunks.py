@@ -71,6 +71,32 @@ class Chunk:
 Piece: TypeAlias = Iterator[Chunk]
 
 
+def rows_of(chunk: Chunk, start: int, end: int) -> Chunk:
+    if end - start == chunk.rows:
+        return chunk
+    columns = {need: values[start:end] for need, values in chunk.columns.items()}
+    # A place is looked up from the chunk that was read, however often that has been cut.
+    return Chunk(columns, end - start, _Shifted.of(chunk, start), chunk.size * (end - start) / chunk.rows)
+
+
+class _Shifted:
+    """The places of a chunk's rows from some row on."""
+
+    def __init__(self, whole: Chunk, start: int) -> None:
+        self.whole = whole
+        self.start = start
+
+    @staticmethod
+    def of(chunk: Chunk, start: int) -> "_Shifted":
+        earlier = chunk.place
+        return (
+            _Shifted(earlier.whole, earlier.start + start) if isinstance(earlier, _Shifted) else _Shifted(chunk, start)
+        )
+
+    def __call__(self, row: int) -> str:
+        return self.whole.place(self.start + row)
+
+
 def by_row(origin: str, first: int) -> Place:
     return lambda row: f"{origin}, row {first + row + 1:,}"
 

@@ -1,11 +1,9 @@
 """A private DuckDB database, for a join or for the user's own query."""
 
-import glob
-import os
-import re
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -13,10 +11,12 @@ import pyarrow as pa
 from streameval.core.errors import InputError
 from streameval.core.extras import require
 from streameval.sources.chunks import Need, Piece
-from streameval.sources.options import ReadOptions
-from streameval.sources.paths import without_file_scheme
-from streameval.sources.relations import why_unordered
+from streameval.sources.files import File
+from streameval.sources.options import Allow, ReadOptions
+from streameval.sources.paths import is_alphabetical
+from streameval.sources.relations import is_sorted, paths_named_in, why_unordered
 from streameval.sources.source import Progress, Source
+from streameval.sources.tables import refuse_uncommitted
 
 _QUERY = "the query"
 # DuckDB runs out of memory in a join if its threads have much less than this each.
@@ -80,19 +80,24 @@ class QuerySource(Source):
                 raise InputError(f"{_QUERY} gives no rows; its last statement must be a SELECT")
             super().__init__(connection.sql(query), options, progress, _QUERY)
         self.must_have_rows = True
-        self._query = query
+        self._query, self._paths = query, paths_named_in(query)
+        if Allow.TABLE_FILES not in options.allow:
+            refuse_uncommitted([File(path, path, 0) for path in self.local_paths])
 
     @property
     def why_unordered(self) -> str | None:
+        if is_sorted(self._query):
+            return None
+        if any(map(is_alphabetical, self._paths)):
+            return (
+                "DuckDB reads a glob with part 10 before part 2; list the files in the query, or end it with ORDER BY"
+            )
         with failures_of(_QUERY):
             return why_unordered(self.data, self._query)
 
     @property
     def local_paths(self) -> list[str]:
-        """The files that any name or string in the query matches."""
-        words = re.findall(r"""'((?:[^']|'')*)'|"([^"]*)"|([\w.]+)""", self._query)
-        patterns = {os.path.expanduser(without_file_scheme("".join(word).replace("''", "'"))) for word in words}  # noqa: PTH111
-        return [path for pattern in patterns for path in (pattern, *glob.glob(pattern, recursive=True))]  # noqa: PTH207
+        return list(chain(*self._paths))
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         with failures_of(_QUERY):

@@ -1,6 +1,5 @@
 """CSV and its kin. Arrow parses a slab straight to numbers. If it cannot, one slow pass does, or names the line."""
 
-import codecs
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,12 +15,13 @@ from streameval import kernel
 from streameval.core.arrays import Array, Integers, Mask, column
 from streameval.core.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
+from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error, rows_of
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
 from streameval.sources.first_lines import FirstLines
 from streameval.sources.header import MAX_TITLE_LINES, Header, find_header
 from streameval.sources.names import found_apart, position, present
 from streameval.sources.options import Allow, ReadOptions
+from streameval.sources.repeated_headers import RepeatedHeaders
 from streameval.sources.slabs import Slab, TextFile, lines_before
 from streameval.sources.table_checks import SAMPLE_ROWS, refuse_rows_above_header
 from streameval.sources.whitespace import parted
@@ -35,31 +35,36 @@ def delimited_pieces(
 ) -> Iterator[Piece]:
     header = find_header(file.pending, file.ended, [need.name for need in needs], options, file.name)
     parser = RowParser(file.name, header, [*needs, *present(optional, header.names)], options)
+    repeats = None
     if options.header:
-        parser.learn_header(file.pending)
+        parser.check_header(file.pending)
+        lines = FirstLines(file.pending, file.ended, MAX_TITLE_LINES + SAMPLE_ROWS)
         if header.start and Allow.TITLES not in options.allow:
-            _check_titles(file, header, parser.positions)
+            _check_titles(lines, header, parser.positions, file.name)
+        repeats = RepeatedHeaders(lines, header, parser.positions, options, file.name)
     file.skip(header.size, header.lines)
 
-    def piece(slab: Slab) -> Piece:
+    def piece(slab: Slab, header_lines: list[int]) -> Piece:
         chunk = parser.parse(slab)
         if problem := parser.swallowed_rows(slab, chunk.rows):
             raise InputError(problem)
-        yield chunk
+        # Each of the tables that were joined is a chunk, since each may end in its total.
+        starts = parser.layout(slab)[0].searchsorted(header_lines).tolist() if header_lines else []
+        yield from (rows_of(chunk, start, end) for start, end in itertools.pairwise([0, *starts, chunk.rows]))
 
     knows_decimal = options.decimal is not None or header.dialect.delimiter == ","
-    for slab in file.slabs(header.dialect):
+    for stored in file.slabs(header.dialect):
+        slab, header_lines = repeats.blanked(stored) if repeats else (stored, [])
         # A point is in doubt only beside semicolons. With any other delimiter, a later comma is an error.
         knows_decimal = knows_decimal or parser.choose_decimal(slab) or header.dialect.delimiter != ";"
-        yield piece(slab)
+        yield piece(slab, header_lines)
 
 
-def _check_titles(file: TextFile, header: Header, positions: Mapping[Need, int]) -> None:
-    lines = FirstLines(file.pending, file.ended, MAX_TITLE_LINES + SAMPLE_ROWS)
+def _check_titles(lines: FirstLines, header: Header, positions: Mapping[Need, int], origin: str) -> None:
     titles = (lines.record(at, header.dialect) for at in range(lines.offsets.index(header.start)))
-    above = {f"{file.name}, line {title.start + 1:,}": title.cells for title in titles}
+    above = {f"{origin}, line {title.start + 1:,}": title.cells for title in titles}
     below = (row.cells for row in itertools.islice(lines.records(header.lines, header.dialect), SAMPLE_ROWS))
-    refuse_rows_above_header(above, [row for row in below if len(row) == len(header.names)], positions)
+    refuse_rows_above_header(above, header.names, below, positions)
 
 
 class _Tidy(NamedTuple):
@@ -81,19 +86,13 @@ class RowParser:
         self._is_number = [name in numbers for name in self._names]
         # A user who names the quote has vouched for it.
         self._doubts_quotes = options.quote is None
-        self._repeated_header: re.Pattern[bytes] | None = None
 
-    def learn_header(self, start: bytes) -> None:
-        """From now on a line that repeats the header, as joining files leaves it, is no row."""
+    def check_header(self, start: bytes) -> None:
+        """A stray quote in a column's name takes the first rows into the header."""
         header = self._header
         text = start[header.start : header.size]
-        # A stray quote in a column's name takes the first rows into the header.
         if self._doubts_quotes and self._swallowing_line(text, 1, [False] * len(header.names)):
             raise InputError(self._swallowing_problem(1 + lines_before(start, header.start)))
-        # Only a word in a column of numbers shows for certain that such a line is not data.
-        if not all(map(_may_be_number, itertools.compress(header.names, self._is_number))):
-            line = (parted(text, header.dialect) if header.dialect.delimiter == WHITESPACE else text).rstrip(b"\r\n")
-            self._repeated_header = re.compile(rb"(?<![^\r\n])(%b)?%b(?![^\r\n])" % (codecs.BOM_UTF8, re.escape(line)))
 
     def choose_decimal(self, slab: Slab) -> bool:
         """Whether the slab's numbers show the decimal mark. Raises InputError if it could also separate thousands."""
@@ -201,9 +200,6 @@ class RowParser:
         return lambda row: f"{self._origin}, line {tidy().lines[row]:,}"
 
     def _tidy(self, slab: Slab) -> _Tidy:
-        if self._repeated_header:
-            blanked = self._repeated_header.sub(lambda found: b" \n" * found[0].count(b"\n") + b" ", slab.text)
-            slab = slab._replace(text=memoryview(blanked))
         tidy, widths = self._measured(slab)
         for row in np.flatnonzero(widths != len(self._names))[:1]:
             number = int(tidy.lines[row])

@@ -132,7 +132,7 @@ def _find_table(workbook: Workbook, wanted: list[str], options: ReadOptions) -> 
 def _check_titles(table: _Table, positions: dict[Need, int]) -> None:
     rows = table.sheet.first_rows(table.first_row + SAMPLE_ROWS)
     above = {f"{table.sheet.origin}, row {at + 1:,}": rows[at] for at in range(table.first_row - 1)}
-    refuse_rows_above_header(above, rows[table.first_row :], positions)
+    refuse_rows_above_header(above, table.names, rows[table.first_row :], positions)
 
 
 def _may_be_a_row(names: list[str], wanted: list[str]) -> bool:

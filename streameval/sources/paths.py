@@ -64,6 +64,13 @@ def natural_order(path: str) -> tuple[str, str]:
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), path), path
 
 
+def is_alphabetical(paths: list[str]) -> bool:
+    """Whether they are as a shell sorts them, and that misplaces a number. Most locales ignore punctuation."""
+    in_a_locale = sorted(paths, key=lambda path: re.sub(r"[\W_]", "", path).lower())
+    natural = sorted(paths, key=natural_order)
+    return paths in (sorted(paths), in_a_locale) and natural not in (paths, sorted(paths))
+
+
 def is_remote(path: str) -> bool:
     return bool(_URI.fullmatch(path))
 

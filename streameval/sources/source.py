@@ -24,7 +24,7 @@ from streameval.sources.jsonl import JsonReader
 from streameval.sources.npy import npy_pieces
 from streameval.sources.options import FORMAT_CHOICES, Allow, Format, ReadOptions, format_of
 from streameval.sources.parquet import parquet_pieces
-from streameval.sources.paths import expand, local_paths, natural_order
+from streameval.sources.paths import expand, is_alphabetical, local_paths, natural_order
 from streameval.sources.relations import why_unordered
 from streameval.sources.slabs import TextFile
 from streameval.sources.table_checks import TableChecks
@@ -87,8 +87,7 @@ class Source:
             return why_unordered(self.data)
         if any(file.members for file in self.files):
             return "the rows of a Delta table have no fixed order; join them with --id"
-        names = [file.name for file in self.files]
-        if names == sorted(names) != sorted(names, key=natural_order):
+        if is_alphabetical([file.name for file in self.files]):
             return (
                 "the files are given in alphabetical order, which puts part 10 before part 2; pass their folder, or a "
                 "glob in quotes, which is read in the order of the numbers"

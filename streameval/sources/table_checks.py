@@ -4,8 +4,10 @@ Every cell of such a table may be readable although a row is no row, or a row is
 """
 
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,7 +16,7 @@ from streameval.core.arrays import Floats, column
 from streameval.core.columns import categories, numbers
 from streameval.core.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Chunk, Need, Piece, Side
+from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place, Side
 from streameval.sources.names import loose
 from streameval.sources.options import Allow, ReadOptions
 
@@ -26,19 +28,29 @@ _CODES_LIKE = {"NA": "[A-Z]{2,5}", "na": "[a-z]{2}", "Na": "[A-Z][a-z]"}
 
 
 def refuse_rows_above_header(
-    above: Mapping[str, Sequence[str]], below: Sequence[Sequence[str]], columns: Mapping[Need, int]
+    above: Mapping[str, Sequence[str]],
+    names: Sequence[str],
+    below: Iterable[Sequence[str]],
+    columns: Mapping[Need, int],
 ) -> None:
-    """`above` has the cells of each line by its place. One is a row if its cells are like those below the header."""
-    scored = {at for need, at in columns.items() if need.kind is not Cell.TEXT}
-    known = [set(values).difference(cells.MISSING) for values in zip(*below, strict=True)]
-    are_numbers = [all(map(cells.is_number, values)) and bool(values) for values in known]
+    """`above` has the cells of each line by its place. One is a row if its cells are like those of rows."""
+    scored = {at: need.kind for need, at in columns.items() if need.kind is not Cell.TEXT}
+    rows = [row for row in below if len(row) == len(names)]
+    known = [{row[at] for row in rows}.difference(cells.MISSING) for at in range(len(names))]
+    # In a sorted file, the labels above the header are others than those below. But unlike titles, they recur.
+    counts = Counter(row[at] for row in above.values() for at in scored if at < len(row))
+    labels = {word for word, count in counts.items() if count > 1}.union(*(known[at] for at in scored))
 
     def fits(at: int, cell: str) -> bool:
-        return cells.is_number(cell) if are_numbers[at] else at not in scored or cell in known[at]
+        if scored.get(at) is Cell.NUMBER or (known[at] and all(map(cells.is_number, known[at]))):
+            return cells.is_number(cell)
+        return at not in scored or cell in labels
 
     for place, row in above.items():
-        filled = {at: cell for at, cell in enumerate(row) if cell not in cells.MISSING}
-        if len(row) == len(known) and scored and scored <= filled.keys() and all(map(fits, filled, filled.values())):
+        filled = {at: cell for at, cell in enumerate(row[: len(names)]) if cell not in cells.MISSING}
+        # One number shows little, so beside it the other cells must fit as well.
+        judged = scored if len(scored) > 1 else filled if scored and len(row) == len(names) else {}
+        if judged and scored.keys() <= filled.keys() and all(fits(at, filled[at]) for at in judged):
             raise InputError(
                 f"{place}: this looks like a row, but it is above the header and would not be counted; move the header "
                 f"to the top, or if it is a title, use {Allow.TITLES.flag}"
@@ -126,16 +138,16 @@ def _summed(needs: Sequence[Need]) -> list[Need]:
 
 
 class _ColumnSums:
-    """Adds up a file's columns. Whichever thread leaves last holds the last row against the rest."""
+    """Adds up a file's columns. Each chunk is checked alone, and whichever thread leaves last checks the whole."""
 
     def __init__(self, needs: Sequence[Need]) -> None:
         self._needs = needs
         self._lock = threading.Lock()
         # The pieces that are not yet read, and the thread that lists them.
         self._busy = 1
-        # For each column: its sum, its sum of squares, and how many of its values are not zero.
         self._sums = np.zeros((3, len(needs)))
-        self._last: tuple[int, Chunk, int, Floats] | None = None
+        # The latest piece that has rows, and its last rows.
+        self._last: tuple[int, list[_Row]] = -1, []
 
     def enter(self) -> None:
         with self._lock:
@@ -147,26 +159,45 @@ class _ColumnSums:
             return
         values = np.array([numbers(column(chunk.columns[need], need.name), need.name) for need in self._needs])
         is_missing = np.isnan(values)
-        # Notes may follow a total.
-        row = chunk.rows - 1 - int(is_missing[:, ::-1].any(axis=0).argmin())
-        last = values[:, row].copy()
+        whole = np.flatnonzero(~is_missing.any(axis=0))
         values[is_missing] = 0
-        sums = values.sum(axis=1), np.einsum("ij,ij->i", values, values), np.count_nonzero(values, axis=1)
+        sums = _sums_of(values)
+        # A row of averages may follow a total, and so may notes. A pivot table may have its total on top.
+        last, first = ([_Row(chunk.place, at, values[:, [at]]) for at in rows] for rows in (whole[:-3:-1], whole[:1]))
+        _refuse_total(last, sums)
+        _refuse_total(first, sums)
         with self._lock:
             self._sums += sums
-            if not np.isnan(last).any() and (self._last is None or piece >= self._last[0]):
-                self._last = piece, chunk, row, last
+            if last and piece >= self._last[0]:
+                self._last = piece, last
 
-    @np.errstate(all="ignore")
     def leave(self) -> None:
         with self._lock:
             self._busy -= 1
-            if self._busy or self._last is None:
-                return
-        _, chunk, row, last = self._last
-        if _is_total(last, *(self._sums - [last, last**2, last != 0])):
+            if not self._busy:
+                _refuse_total(self._last[1], self._sums)
+
+
+class _Row(NamedTuple):
+    place: Place
+    at: int
+    # A matrix of one column.
+    values: Floats
+
+
+def _sums_of(values: Floats) -> Floats:
+    """For each scored column: its sum, its sum of squares, and how many of its values are not zero."""
+    return np.array([values.sum(axis=1), np.einsum("ij,ij->i", values, values), (values != 0).sum(axis=1)])
+
+
+@np.errstate(all="ignore")
+def _refuse_total(rows: Sequence[_Row], sums: Floats) -> None:
+    """Takes the rows out of the sums one by one, and holds each against what is left."""
+    for row in rows:
+        sums = sums - _sums_of(row.values)
+        if _is_total(row.values[:, 0], *sums):
             raise InputError(
-                f"{chunk.place(row)}: this row is the total of the others, and would count as one more; delete it, "
+                f"{row.place(row.at)}: this row is the total of the others, and would count as one more; delete it, "
                 f"or if it is a row like them, use {Allow.TOTAL.flag}"
             )
 

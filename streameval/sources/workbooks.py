@@ -172,7 +172,8 @@ def _require_compact(last_row: int, last_column: int, filled: int, origin: str) 
         letters = _letters(last_column)
         raise InputError(
             f"{origin}: its cells span A1:{letters}{last_row + 1}, which is nearly all empty and too large to load; "
-            f"look for a stray cell in column {letters} or row {last_row + 1:,}, and delete it"
+            f"look for a stray cell in column {letters} or row {last_row + 1:,}, and delete it, "
+            "or in an .xlsx file choose another sheet with --sheet"
         )
 
 

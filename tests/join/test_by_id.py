@@ -1,6 +1,7 @@
 """Labels joined by a key. The expected states come from rows that pandas joined."""
 
 import datetime
+import re
 import signal
 import subprocess
 import sys
@@ -316,11 +317,17 @@ def test_a_signal_leaves_no_temporary_file(large, folder, sign, code):
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [(["0007", "1000"], [7, 1000]), ([7, 1000], ["007", "1000"]), (["7.0", "a"], ["7", "a"])]
+    ("ours", "theirs"),
+    [
+        (["0007", "1000"], [7, 1000]),
+        ([7, 1000], ["007", "1000"]),
+        (["-7.0", "a"], ["-7", "a"]),
+        (["1e+05", "7"], [100_000, 7]),
+    ],
 )
 def test_ids_that_differ_only_in_their_zeros(ours, theirs):
     sides = {"id": [*ours, ours[1]], "p": [0.9, 0.1, 0.2]}, {"id": theirs, "y": [1, 0]}
-    with pytest.raises(se.InputError, match=f"id='{ours[0]}'.* id='{theirs[0]}'.*--allow similar-ids"):
+    with pytest.raises(se.InputError, match=f"id='{re.escape(str(ours[0]))}'.* id='{theirs[0]}'.*--allow similar-ids"):
         joined(*sides, default_label=0)
 
 
@@ -351,6 +358,12 @@ def test_times_as_ids_match_however_they_are_written(zone, step, spelling):
     arguments = {"labels": "b.csv", "id": "id", "prediction": "p", "actual": "y"}
     result = se.evaluate("a.parquet", se.RegressionAccumulator(), **arguments)
     assert (result.n, result.mae) == (48, 0)
+
+
+def test_ids_that_are_nearly_iso_times():
+    odd = ["2024-03-01 24:00", "0000-00-00 00:00:00"]
+    sides = {"id": [*odd, "2024-03-01 9:00"], "p": [0.5] * 3}, {"id": [*odd, "2024-03-01T09:00:00"], "y": [1, 0, 1]}
+    assert joined(*sides).compute().n == 3
 
 
 def test_a_time_with_a_zone_does_not_meet_one_without():

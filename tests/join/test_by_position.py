@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import streameval as se
@@ -104,10 +105,21 @@ def test_parts_are_read_in_the_order_of_their_numbers(parts):
 def test_parts_that_a_shell_has_put_in_alphabetical_order(parts):
     with pytest.raises(se.InputError, match=r"part 10 before part 2.*glob in quotes"):
         joined(sorted(parts), "y.csv")
+    with pytest.raises(se.InputError, match="part 10 before part 2"):
+        joined([parts[0], *parts[10:], *parts[1:10]], "y.csv")
     assert joined(parts[::-1], "y.csv").compute().n == 120
 
 
+def test_parts_that_a_query_reads(cli, parts):
+    flags = "--labels", "y.csv", *FLAGS, "--json"
+    assert "list the files in the query" in cli("binary", "--sql", "from 'parts/*.csv'", *flags).err
+    assert cli("binary", "--sql", f"from read_csv({parts})", *flags).json["auc"] == 1
+
+
 ORDERS = {
+    "select y as p, row_number() over () as \"window\", 'a join' from 'a.parquet' -- no group by": True,
+    "select avg(y) as p from 'a.parquet' group by id -- order by id": False,
+    "select y as p from 'a.parquet' using sample 100% (reservoir)": False,
     "select y as p from 'a.parquet' where k < 9": True,
     "select avg(y) as p from 'a.parquet' group by id order by min(id)": True,
     "select avg(y) as p from 'a.parquet' group by id": False,
@@ -134,4 +146,12 @@ def test_a_relation_must_keep_or_set_its_order(rows):
         grouped = relation.aggregate("id, max(y) as p")
         with pytest.raises(se.InputError, match="ORDER BY"):
             joined(grouped, rows[:1000])
-        assert joined(grouped.order("id"), rows[:1000]).compute().auc == 1
+        assert joined(grouped.order("id").project("p"), rows[:1000]).compute().auc == 1
+
+
+def test_a_lazy_frame_must_keep_or_set_its_order(rows):
+    frame = pl.from_pandas(rows[:1000]).lazy().with_row_index("id").with_columns(p=pl.col("y"))
+    with pytest.raises(se.InputError, match="may reorder its rows"):
+        joined(frame.group_by("id").agg(pl.max("p")), rows[:1000])
+    for ordered in frame, frame.group_by("id").agg(pl.max("p")).sort("id"):
+        assert joined(ordered, rows[:1000]).compute().auc == 1

@@ -94,9 +94,23 @@ def test_a_query_as_duckdb_takes_it(cli, query):
     assert cli("mean", "--sql", query, "--value", "v", "--json").json["mean"] == 2
 
 
-@pytest.mark.parametrize("source", ["'day/1.parquet'", "read_parquet(['./day/*.parquet'])", '"day/1.parquet"'])
+@pytest.mark.parametrize(
+    "source", ["'day/1.parquet'", "read_parquet(['./day/*.parquet'])", '"day/1.parquet"', "-- it's\n'day/1.parquet'"]
+)
 def test_no_output_replaces_a_file_that_the_query_reads(cli, source):
     before, start = Path("day/1.parquet").read_bytes(), ("mean", "--sql", f"from {source}", "--value", "cost")
     done = cli(*start, "--output", "day/1.parquet")
     assert (done.code, "would be overwritten" in done.err, Path("day/1.parquet").read_bytes()) == (2, True, before)
     assert [cli(*start, "--output", "day/1.csv").code for _ in range(2)] == [0, 0]
+
+
+def test_an_output_may_have_the_name_of_a_column(cli):
+    start = "mean", "--sql", "select 1 as v, '*' as w", "--value", "v", "--save", "v"
+    assert [cli(*start).code for _ in range(2)] == [0, 0]
+
+
+def test_a_query_on_the_files_of_a_table(cli):
+    Path("day/_delta_log").mkdir()
+    start = "mean", "--sql", "from 'day/*.parquet'", "--value", "cost", "--json"
+    assert "inside a Delta table" in cli(*start).err
+    assert cli(*start, "--allow", "table-files").json["sum"] == 24

@@ -244,6 +244,12 @@ def test_frames_with_the_same_names_in_another_order(frame, labels):
     assert se.MulticlassAccumulator(classes=labels).update(frame(SCORES), frame(ACTUALS)).compute().accuracy == 1
 
 
+def test_frames_whose_names_differ_in_case():
+    actuals = pd.DataFrame(ACTUALS).rename(columns=str.upper)
+    for labels in 2, ["toxic", "spam"]:
+        assert se.MultilabelAccumulator(labels).update(pd.DataFrame(SCORES), actuals).compute().macro.auc == 1
+
+
 def test_frames_with_other_names_go_by_position():
     actuals = pd.DataFrame(ACTUALS).add_prefix("is_")
     assert se.MultilabelAccumulator(2).update(pd.DataFrame(SCORES), actuals).compute().macro.auc == 0

@@ -43,6 +43,8 @@ def multiclass(source, classes=None, **options):
     [
         (regression, ("a", 1, 2), [("b", 3, 5), ("c", 4, 4)]),
         (regression, (None, 1.5, 2), [("b", 3, 5), ("c", 4, 4)]),
+        (regression, ("a", 1, 2), [(7, 3, 5), (8, 4, 4)]),
+        (multiclass, (7, "ant", "ant"), [(8, "cat", "cat"), (9, "dog", "dog")]),
         (multiclass, (7, "cat", "dog"), [(8, "cat", "cat"), (9, "dog", "dog")]),
     ],
 )
@@ -54,9 +56,19 @@ def test_a_row_above_the_header(table, score, above, below):
     assert score(table([("id", "p", "y"), above, *below])).n == 3
 
 
-@pytest.mark.parametrize("title", [("Year", 2024), ("Run", 1, "of 2"), ("Means", 3.5, 4.5), (2024,), (1, None, None)])
+@pytest.mark.parametrize("title", [("Year", 2024), ("Run", 1, "of 2"), ("From", "May", 2024), (2024,), (1, None, None)])
 def test_a_title_with_numbers_is_no_row(table, title):
     assert regression(table([title, ("id", "p", "y"), (1, 3, 5), (2, 4, 4)])).mae == 1
+
+
+def test_a_header_that_was_sorted_to_the_end(table):
+    with pytest.raises(se.InputError, match="1: this looks like a row"):
+        regression(table([(1, 2), (3, 4), ("p", "y")]))
+
+
+def test_a_title_above_one_column_of_numbers_is_no_row(table, cli):
+    assert cli("mean", table([("Year", 2024), ("id", "v"), (1, 3)]), "--value", "v", "--json").json["sum"] == 3
+    assert "looks like a row" in cli("mean", table([(2, 2024), ("id", "v"), (1, 3)]), "--value", "v").err
 
 
 def test_a_title_above_classes_is_no_row(table):
@@ -85,9 +97,24 @@ def test_lines_keep_their_numbers_after_a_repeated_header(write):
     refusal(write(CSV + "label,score\n1,0.5\n"), "line 6", "'label' is not a number")
 
 
-def test_a_row_that_equals_a_header_of_numbers_counts(write):
-    result = se.evaluate(write("0,1\n0,1\n1,1\n"), se.RegressionAccumulator(), prediction="0", actual="1")
-    assert (result.n, result.mae) == (2, 0.5)
+def test_a_header_of_numbers_that_comes_again(write):
+    def scored(text, **options):
+        return se.evaluate(write(text), se.RegressionAccumulator(), prediction="0", actual="1", **options)
+
+    assert scored(",0,1\n0,3,5\n" * 2).n == scored("id,0,1\n7,3,5\n" * 2).n == 2
+    with pytest.raises(se.InputError, match=r"line 3: this line may be a row, or the header again.*numeric-header"):
+        scored("0,1\n1,1\n0,1\n")
+    assert scored("0,1\n1,1\n0,1\n", allow="numeric-header").mae == scored("0,1\n1,1\n10,11\n").mae == 0.5
+
+
+def test_a_header_of_two_lines_that_comes_again(write):
+    part = 'score,"a\nnote",label\n0.5,x,1\n'
+    assert read(write(part * 3)) == [(0.5, 1)] * 3
+    refusal(write(part * 3 + "high,x,1\n"), "line 10", "'high'")
+
+
+def test_a_header_that_is_repeated_in_a_column_of_ids_is_no_class(write):
+    assert multiclass(write("id,p,y\n1,cat,cat\n" * 2)).n == 2
 
 
 @pytest.mark.parametrize("again", [("p", "y"), ("y", "p"), ("\ufeffP", "Y")])
@@ -150,6 +177,20 @@ def test_a_total_is_found_across_slabs_and_in_each_file(write, small_slabs, thre
     paths = [write(gzip.compress(text.encode()), "a.csv.gz"), write("p,y\n1,2\n", "b.csv")]
     with pytest.raises(se.InputError, match=r"a\.csv\.gz, line 302: this row is the total"):
         regression(paths, threads=threads)
+
+
+def test_a_total_on_top_or_before_an_average(table):
+    header, *rows, total = with_last(sales(20), sales(20).sum(axis=0))
+    with pytest.raises(se.InputError, match=" 2: this row is the total"):
+        regression(table([header, total, *rows]))
+    with pytest.raises(se.InputError, match=" 22: this row is the total"):
+        regression(table([header, *rows, total, ("Average", *sales(20).mean(axis=0).tolist())]))
+
+
+def test_the_total_of_a_table_that_cat_has_joined_to_others(write):
+    text = "".join(",".join(map(str, row)) + "\n" for row in with_last(sales(20), sales(20).sum(axis=0)))
+    with pytest.raises(se.InputError, match="line 24: this row is the total"):
+        regression(write("shop,p,y\nx,1,2\n" + text * 2))
 
 
 def test_a_total_of_a_mean_whatever_its_weight(table, cli):

@@ -8,7 +8,7 @@ from itertools import islice
 
 from streameval.core.errors import InputError
 from streameval.jobs.join.joined import JoinCounts, Joined
-from streameval.sources.chunks import Chunk, Need, Piece
+from streameval.sources.chunks import Chunk, Need, Piece, rows_of
 from streameval.sources.names import UnknownColumnError
 from streameval.sources.source import Source
 
@@ -52,10 +52,10 @@ class JoinedByPosition(Joined):
         left, right = next(predictions, None), next(labels, None)
         while left and right:
             rows = min(left.rows, right.rows)
-            yield _paired(_rows_of(left, 0, rows), _rows_of(right, 0, rows))
+            yield _paired(rows_of(left, 0, rows), rows_of(right, 0, rows))
             matched += rows
-            left = _rows_of(left, rows, left.rows) if rows < left.rows else next(predictions, None)
-            right = _rows_of(right, rows, right.rows) if rows < right.rows else next(labels, None)
+            left = rows_of(left, rows, left.rows) if rows < left.rows else next(predictions, None)
+            right = rows_of(right, rows, right.rows) if rows < right.rows else next(labels, None)
         if left or right:
             ours, theirs = matched + _rows_left(left, predictions), matched + _rows_left(right, labels)
             raise InputError(
@@ -92,32 +92,6 @@ def _read_ahead(pieces: Iterator[Piece], threads: int) -> Iterator[Piece]:
             yield from oldest()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _rows_of(chunk: Chunk, start: int, end: int) -> Chunk:
-    if end - start == chunk.rows:
-        return chunk
-    columns = {need: values[start:end] for need, values in chunk.columns.items()}
-    # A place is looked up from the chunk that was read, however often that has been cut.
-    return Chunk(columns, end - start, _Shifted.of(chunk, start), chunk.size * (end - start) / chunk.rows)
-
-
-class _Shifted:
-    """The places of a chunk's rows from some row on."""
-
-    def __init__(self, whole: Chunk, start: int) -> None:
-        self.whole = whole
-        self.start = start
-
-    @staticmethod
-    def of(chunk: Chunk, start: int) -> "_Shifted":
-        earlier = chunk.place
-        return (
-            _Shifted(earlier.whole, earlier.start + start) if isinstance(earlier, _Shifted) else _Shifted(chunk, start)
-        )
-
-    def __call__(self, row: int) -> str:
-        return self.whole.place(self.start + row)
 
 
 def _paired(predictions: Chunk, labels: Chunk) -> Chunk:

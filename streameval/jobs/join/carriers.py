@@ -24,9 +24,9 @@ from streameval.sources.chunks import Cell, Need
 _MAX_LABELS = 100_000
 _NO_LABEL = -1
 _TIME_UNITS = [(unit, 1) for unit in ("D", "s", "ms", "us", "ns")]
-_HOUR_END = len("2024-03-01 09")
+_DATE_END = len("2024-03-01")
 _TIME = (
-    r"^(?P<clock>\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?)(?:\.(?P<fraction>\d*?)0*)? ?"
+    r"^(?P<clock>[12]\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)(?:\.(?P<fraction>\d*?)0*)? ?"
     r"(?P<zone>Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
 )
 
@@ -86,15 +86,17 @@ def _with_times_alike(ids: pa.Array, need: Need) -> pa.Array:
     """Ids that are ISO 8601 times, in one spelling. A midnight is its date, and a time with an offset is in UTC."""
     offsets, data = laid_out(ids)
     # Most ids are no times, which one byte of each shows far sooner than the pattern does.
-    if not (data[offsets[:-1][np.diff(offsets) > _HOUR_END] + _HOUR_END] == ord(":")).any():
+    if not np.isin(data[offsets[:-1][np.diff(offsets) > _DATE_END] + _DATE_END], [*b"T "]).any():
         return ids
-    parts = pc.extract_regex(ids.cast(pa.string()), _TIME)
-    clock, fraction, zone = parts.flatten()
+    padded = pc.replace_substring_regex(ids.cast(pa.string()), r"^(.{10} )(\d:)", r"\10\2")
+    clock, fraction, zone = pc.extract_regex(padded, _TIME).flatten()
     offset = pc.replace_substring_regex(zone, "^(UTC)?$", "Z")
     try:
         seconds = pc.binary_join_element_wise(clock, offset, "").cast(pa.timestamp("s", "UTC"))
-    except pa.ArrowInvalid as error:
-        raise ColumnError(need.name, f"holds ids that look like times, but one is none ({error})") from None
+    except pa.ArrowInvalid:
+        raise ColumnError(
+            need.name, "holds times as ids, but one has a date or an offset that does not exist"
+        ) from None
     mark = pc.replace_substring_regex(zone, ".+", "Z")
     texts = pc.binary_join_element_wise(seconds.cast(pa.timestamp("s")).cast(pa.string()), ".", fraction, mark, "")
     texts = pc.replace_substring_regex(texts, r"( 00:00:00)?\.$|\.(Z)", r"\2")

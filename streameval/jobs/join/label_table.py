@@ -154,8 +154,9 @@ def may_have_repeats(connection: Any, keys: Sequence[str], table: str, rows: int
 
 
 def _bare(text: str) -> str:
-    """SQL for an id without the leading zeros or the .0 that a spreadsheet or pandas may drop or add."""
-    return rf"regexp_replace({text}, '^0*([0-9]+?)(\.0*)?$', '\1')"
+    """SQL for an id without the leading zeros, the .0 or the exponent that a spreadsheet, pandas or R gives it."""
+    is_respelt = rf"regexp_full_match({text}, '-?(0[0-9]+|[0-9]+\.0*|[0-9](\.[0-9]+)?e\+[0-9]+)')"
+    return f"coalesce(CASE WHEN {is_respelt} THEN TRY_CAST({text} AS DECIMAL(38, 0))::VARCHAR END, {text})"
 
 
 def _named(ids: Sequence[Need], values: Sequence[object]) -> str:
