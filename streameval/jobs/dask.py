@@ -1,19 +1,21 @@
 """Map-reduce over a Dask DataFrame, on whichever scheduler is current."""
 
-from collections.abc import Sequence
-from operator import methodcaller
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from streameval.core.errors import InputError, quoted
+import pyarrow as pa
+
+from streameval.core.errors import InputError, listed
 from streameval.core.extras import require
 from streameval.jobs import tasks
 from streameval.sources.chunks import Need
 from streameval.sources.frames import index_levels, top_columns
-from streameval.sources.names import matches
 
 # A worker holds all the inputs of a task at once.
 _FAN_IN = 8
+_KEY = "streameval's shuffle key"
 
 
 def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combine: tasks.Combine) -> bytes:
@@ -24,7 +26,8 @@ def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combi
     levels = index_levels([frame.index.name], frame.index.dtype, names)
     # Every partition keeps its index, whichever columns are chosen.
     rows = frame[[name for name in top_columns([*names, *levels], needs) if name not in levels]]
-    rows = _in_runs(rows, [need for need in needs if need.is_group], list(levels)).optimize()
+    groups = [need for need in needs if need.is_group]
+    rows = (_in_runs(rows, groups) if groups else rows).optimize()
     # The graph is extended by hand. map_partitions may try a function on invented rows, and a delayed call
     # for each partition walks the frame's whole graph, which is quadratic.
     graph, token = dict(rows.__dask_graph__()), uuid4().hex
@@ -40,17 +43,39 @@ def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combi
         return combine([])
     while len(states) > 1:
         states = [add("combine", combine, states[at : at + _FAN_IN]) for at in range(0, len(states), _FAN_IN)]
-    return bytes(require("dask.delayed", "dask").Delayed(states[0], graph).compute())
+    try:
+        return bytes(require("dask.delayed", "dask").Delayed(states[0], graph).compute())
+    except RuntimeError as error:
+        # A cluster's shuffle joins its parts with Arrow, and itself says only that it failed.
+        if groups and isinstance(error.__cause__, pa.ArrowTypeError):
+            raise _mixed_types(f"a column ({error.__cause__})") from error
+        raise
 
 
-def _in_runs(rows: Any, groups: Sequence[Need], levels: Sequence[str]) -> Any:
+def _in_runs(rows: Any, groups: Sequence[Need]) -> Any:
     """Each group in one partition, and there in one run."""
-    if not groups:
-        return rows
-    rows = rows.reset_index() if levels else rows
-    names = list(rows.columns)
-    for need in groups:
-        if not matches(need.name, list(map(str, names))):
-            raise InputError(f"Dask cannot shuffle by the nested field {quoted(need.name)}; assign it to a column")
-    keys = top_columns(names, groups)
-    return rows.shuffle(keys).map_partitions(methodcaller("sort_values", keys))
+
+    def each_partition(frame: Any, step: Callable[..., Any]) -> Any:
+        task = tasks.portable(partial(step, groups))
+        return frame.map_partitions(
+            lambda part, partition_info: task(part, partition_info["number"]), meta=keyed_meta, enforce_metadata=False
+        )
+
+    keyed_meta = _keyed(groups, rows._meta, 0)
+    return each_partition(each_partition(rows, _keyed).shuffle(_KEY), _sorted)
+
+
+def _keyed(groups: Sequence[Need], part: Any, number: int) -> Any:
+    keys = require("pandas", "dask").arrays.ArrowStringArray(tasks.shuffle_keys(groups, part, number))
+    return part.assign(**{_KEY: keys})
+
+
+def _sorted(groups: Sequence[Need], part: Any, number: int) -> Any:
+    """The shuffle gives a column one type for all its sources, which turns a float32's 0.1 into another key."""
+    if not _keyed(groups, part, number)[_KEY].equals(part[_KEY]):
+        raise _mixed_types(listed([need.name for need in groups]))
+    return part.sort_values(_KEY)
+
+
+def _mixed_types(column: str) -> InputError:
+    return InputError(f"partitions differ in the type of {column}; give it one type, with astype inside map_partitions")

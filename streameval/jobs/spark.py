@@ -5,6 +5,7 @@ The functions that Spark ships are nested and name nothing of this package; `tas
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -34,8 +35,10 @@ def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combi
     known = list(_paths(frame.schema))
     paths = list(dict.fromkeys(field_path(need.name, known, "the data") for need in needs))
     rows = _select(frame, paths)
-    if groups := [f"c{paths.index(field_path(need.name, known, 'the data'))}" for need in needs if need.is_group]:
-        rows = rows.repartition(*groups).sortWithinPartitions(*groups)
+    if groups := [need for need in needs if need.is_group]:
+        keying = _keying(tasks.portable(partial(tasks.shuffle_keys, groups)), dotted(paths))
+        keyed = rows.mapInArrow(keying, rows.selectExpr("*", "string(null) as key").schema)
+        rows = keyed.repartition("key").sortWithinPartitions("key").drop("key")
     states = rows.mapInArrow(_summarising(tasks.portable(summarise), dotted(paths)), _STATES)
     combining, width = _combining(tasks.portable(combine)), _partitions(rows)
     while width > _DRIVER_STATES:
@@ -75,6 +78,17 @@ def _partitions(rows: Any) -> int:
     if not hasattr(rows, "_jdf") or rows._jdf.queryExecution().executedPlan().nodeName() == "AdaptiveSparkPlan":
         return _ASSUMED_PARTITIONS
     return int(rows.rdd.getNumPartitions())
+
+
+def _keying(shuffle_keys: Callable[..., pa.ChunkedArray], names: list[str]) -> Stage:
+    def stage(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        origin, first_row = import_module("pyspark").TaskContext.get().partitionId(), 0
+        for batch in batches:
+            keys = shuffle_keys(batch.rename_columns(names), origin, first_row)
+            yield batch.append_column("key", keys.cast(pa.string()).combine_chunks())
+            first_row += len(batch)
+
+    return stage
 
 
 def _summarising(summarise: Callable[..., bytes], names: list[str]) -> Stage:

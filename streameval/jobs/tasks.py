@@ -8,15 +8,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from streameval import storage
 from streameval.core.accumulator import Accumulator
 from streameval.core.errors import ConflictError, InputError
 from streameval.jobs.accumulate import A, run
 from streameval.jobs.columns import Columns
-from streameval.sources.chunks import Need
-from streameval.sources.frames import ENGINES, library_of
+from streameval.jobs.group_runs import keys_of, plain
+from streameval.sources.chunks import CHUNK_ROWS, Need
+from streameval.sources.frames import ENGINES, frame_chunks, library_of
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
@@ -24,6 +29,8 @@ from streameval.sources.source import Source
 Summarise: TypeAlias = Callable[[Iterable[Any], int], bytes]
 # Makes one state of any number of them.
 Combine: TypeAlias = Callable[[Iterable[bytes | bytearray | memoryview]], bytes]
+
+T = TypeVar("T")
 
 
 def total(frame: Any, prototype: A, columns: Columns, options: ReadOptions) -> A:
@@ -47,7 +54,19 @@ def summarise(
 
 def source_of(batches: Iterable[Any], options: ReadOptions, partition: int) -> Source:
     """If the rows have groups, the engine has put each into one run."""
-    return Source(batches, replace(options, grouped=True), data_name=f"partition {partition}")
+    # An empty pandas frame does not tell the fields of its structs.
+    return Source(filter(len, batches), replace(options, grouped=True), data_name=f"partition {partition}")
+
+
+def shuffle_keys(groups: Sequence[Need], batch: Any, partition: int, first_row: int = 0) -> pa.ChunkedArray:
+    """A text for each row, which all the rows of a group share.
+
+    An engine's own hash would part equal keys that differ in type, in time unit or in how an accent is encoded.
+    """
+    chunks = frame_chunks(batch, groups, first_row, CHUNK_ROWS, f"partition {partition}") if len(batch) else ()
+    texts = (keys_of(plain(chunk)).texts(np.arange(chunk.rows)) for chunk in chunks)
+    separator = pa.scalar("\x1f", pa.large_string())
+    return pa.chunked_array([pc.binary_join_element_wise(*keys, separator) for keys in texts], pa.large_string())
 
 
 def combine(prototype: Accumulator[Any], states: Iterable[bytes | bytearray | memoryview]) -> bytes:
@@ -61,7 +80,7 @@ def combine(prototype: Accumulator[Any], states: Iterable[bytes | bytearray | me
     return total.to_bytes()
 
 
-def portable(task: Callable[..., bytes]) -> Callable[..., bytes]:
+def portable(task: Callable[..., T]) -> Callable[..., T]:
     """The task, in a form that can be unpickled where streameval is missing, and then says so.
 
     Engines ship a nested function by value, so it must name nothing of this package. Otherwise the
@@ -69,13 +88,13 @@ def portable(task: Callable[..., bytes]) -> Callable[..., bytes]:
     """
     payload = pickle.dumps(task)
 
-    def call(*inputs: object) -> bytes:
+    def call(*inputs: object) -> T:
         try:
-            loaded = pickle.loads(payload)
+            loaded: Callable[..., T] = pickle.loads(payload)
         except ImportError as error:
             raise ImportError(
                 f"a worker cannot import streameval ({error}); install the driver's version of it on every worker"
             ) from error
-        return bytes(loaded(*inputs))
+        return loaded(*inputs)
 
     return call

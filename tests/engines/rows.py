@@ -82,3 +82,23 @@ JOBS = {
     "sliced-ranking": Job(se.Sliced(se.RankingAccumulator()), {**PAIR, "group": ["user", "region"], "by": "region"}),
     "with-rows": Job(se.BinaryAccumulator().update([0.3, 0.6], [0, 1]), PAIR),
 }
+
+# Two ways to hold the same twenty keys, and the name of the group.
+SAME_KEYS = {
+    "element": ([[key, 0] for key in range(20)], [[key, 1] for key in range(20)], "q[0]"),
+    "nested": ([{"id": key, "n": 0} for key in range(20)], [{"id": key, "n": 1} for key in range(20)], "q.id"),
+    "accents": ([f"caf\u00e9 {key}" for key in range(20)], [f"cafe\u0301 {key}" for key in range(20)], "q"),
+}
+
+
+def halves(first_keys: Any, second_keys: Any) -> list[pa.Table]:
+    """Each query's top item is in the first, and its one relevant item in the second. So its reciprocal rank is 0.5."""
+    return [
+        pa.table({"q": first_keys, "score": [0.9] * 20, "label": [0] * 20}),
+        pa.table({"q": second_keys, "score": [0.1] * 20, "label": [1] * 20}),
+    ]
+
+
+def groups_and_mrr(frame: Any, group: str) -> tuple[int, float]:
+    result = se.accumulate(frame, se.RankingAccumulator(), **PAIR, group=group).compute()
+    return result.groups, result.mrr

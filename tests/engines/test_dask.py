@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import streameval as se
 from streameval import storage
 from tests import shapes
-from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, ROWS, compared
+from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, ROWS, SAME_KEYS, compared, groups_and_mrr, halves
 from tests.engines.sockets import listening_hosts
 
 pytestmark = pytest.mark.engines
@@ -163,3 +164,52 @@ def test_a_rankings_group_may_be_the_index_and_one_user_may_fill_many_partitions
     rows = table.to_pandas().set_index("region")
     job = JOBS["ranking"]._replace(columns={**PAIR, "group": ["region"]})
     assert job.on(dd.from_pandas(rows, npartitions=9, sort=False)) == job.expected(table)
+
+
+def test_a_rankings_group_may_be_both_the_index_and_a_column(client, table):
+    import dask.dataframe as dd
+
+    rows = table.to_pandas().set_index("region", drop=False)
+    job = JOBS["ranking"]._replace(columns={**PAIR, "group": ["region"]})
+    assert job.on(dd.from_pandas(rows, npartitions=3, sort=False)) == job.expected(table)
+
+
+def files_of(folder, *keys):
+    import dask.dataframe as dd
+
+    for at, half in enumerate(halves(*keys)):
+        pq.write_table(half, folder / f"{at}.parquet")
+    return dd.read_parquet(folder)
+
+
+DAYS = np.arange("2024-05-01", "2024-05-21", dtype="M8[D]")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "group"),
+    [
+        (DAYS.astype("M8[ms]"), DAYS.astype("M8[ns]"), "q"),
+        (np.arange(-10, 10, dtype=np.int32), np.arange(-10.0, 10), "q"),
+        *SAME_KEYS.values(),
+    ],
+    ids=["time units", "int and float", *SAME_KEYS],
+)
+def test_equal_keys_are_one_group(client, tmp_path, first, second, group):
+    assert groups_and_mrr(files_of(tmp_path, first, second), group) == (20, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "one_type"),
+    [
+        (np.arange(20, dtype=np.float32) / 10, np.arange(20) / 10, "float32"),
+        (list(map(str, range(20))), np.arange(20), "string"),
+    ],
+    ids=["keys would change", "text and numbers"],
+)
+def test_types_that_the_shuffle_cannot_join_are_refused(client, tmp_path, first, second, one_type):
+    frame = files_of(tmp_path, first, second)
+    with pytest.raises(
+        se.InputError, match=r"^partitions differ in the type of .*\bq\b.* astype inside map_partitions"
+    ):
+        groups_and_mrr(frame, "q")
+    assert groups_and_mrr(frame.map_partitions(lambda part: part.astype({"q": one_type})), "q") == (20, 0.5)

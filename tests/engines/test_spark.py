@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import streameval as se
 from tests import shapes
-from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, compared
+from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, SAME_KEYS, compared, groups_and_mrr, halves
 from tests.engines.sockets import listening_hosts
 
 pytestmark = [pytest.mark.engines, pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")]
@@ -206,3 +206,16 @@ def test_evaluate_reads_a_fallback_score_again(split):
 @pytest.mark.parametrize("name", COMPARISONS)
 def test_a_comparison_gives_the_result_of_one_process(split, table, name):
     assert compared(split(9), name) == compared(table, name)
+
+
+@pytest.mark.parametrize("name", SAME_KEYS)
+def test_equal_keys_are_one_group(spark, split, name):
+    *keys, group = SAME_KEYS[name]
+    # Otherwise Spark would put so few rows into one partition, whatever their hashes.
+    spark.conf.set("spark.sql.adaptive.enabled", "false")
+    spark.conf.set("spark.sql.shuffle.partitions", "2")
+    try:
+        assert groups_and_mrr(split(2, pa.concat_tables(halves(*keys))), group) == (20, 0.5)
+    finally:
+        spark.conf.unset("spark.sql.adaptive.enabled")
+        spark.conf.unset("spark.sql.shuffle.partitions")
