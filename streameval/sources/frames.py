@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from streameval.core.arrays import Array, is_polars_only, unwrap
 from streameval.core.arrow_types import unreadable, with_declared_type
-from streameval.core.errors import InputError
+from streameval.core.errors import InputError, quoted
 from streameval.core.selection import require_one_length
 from streameval.sources import cells
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, by_row
@@ -179,7 +179,7 @@ def _needs_polars_only_types(frame: Any, needs: Sequence[Need]) -> bool:
 def _polars_parts(frame: Any, needs: Sequence[Need]) -> Iterable[Any]:
     """The needed columns of a Polars frame, lazy or not, as frames that are in memory."""
     frame = frame.select(top_columns(frame.collect_schema().names(), needs))
-    return frame.collect_batches() if hasattr(frame, "collect_batches") else [frame.lazy().collect()]
+    return frame.collect_batches() if hasattr(frame, "collect_batches") else [frame]
 
 
 def _stream(frame: Any) -> pa.RecordBatchReader:
@@ -203,6 +203,19 @@ def _scan(dataset: Any, columns: list[str]) -> pa.RecordBatchReader:
     return dataset.scanner(columns=columns, **options).to_reader()
 
 
+def _duckdb_columns(columns: Sequence[str], needs: Sequence[Need]) -> list[str]:
+    """As `top_columns`. If a file or a subquery has V and v, DuckDB renames v to v_1, and "v" would then find V."""
+    for column in columns:
+        old_name, _, suffix = column.rpartition("_")
+        twins = matches(old_name, columns) if suffix == "1" and old_name not in columns else []
+        if twins and old_name in top_columns([*columns, old_name], needs):
+            raise InputError(
+                f"{quoted(old_name)} could be the column {quoted(columns[twins[0]])} or {quoted(column)}, since DuckDB "
+                "renames a column that differs from another only in case; name one of those two"
+            )
+    return top_columns(columns, needs)
+
+
 def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
     """Engines are asked for the needed columns only."""
     if isinstance(frame, pa.RecordBatch):
@@ -216,10 +229,13 @@ def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterab
             parts = (batch for part in frame.collect_batches() for batch in _stream(part))
             return _stream(frame.clear().collect()).schema, parts
     elif _is_cursor(frame):
-        frame = (frame.to_arrow_reader if hasattr(frame, "to_arrow_reader") else frame.fetch_record_batch)(CHUNK_ROWS)
+        _duckdb_columns([name for name, *_ in frame.description or ()], needs)
+        frame = frame.to_arrow_reader(CHUNK_ROWS)
     elif library_of(frame) == "duckdb" and hasattr(frame, "project"):
-        names = [name.replace('"', '""') for name in top_columns(frame.columns, needs)]
-        frame = frame.project(", ".join(f'"{name}"' for name in names))
+        # By position, since DuckDB takes the name v for a column V.
+        names = _duckdb_columns(frame.columns, needs)
+        aliases = ((at + 1, name.replace('"', '""')) for at, name in enumerate(frame.columns) if name in names)
+        frame = frame.project(", ".join(f'#{position} AS "{alias}"' for position, alias in aliases))
     elif hasattr(frame, "projected_schema"):
         frame = frame.to_reader()
     if not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype") or isinstance(frame, pa.ChunkedArray):

@@ -159,3 +159,31 @@ def test_row_numbers_are_no_column():
 def test_the_dask_index_serves_too(name):
     frame = pytest.importorskip("dask.dataframe").from_pandas(ERRORS.set_index(DAYS.rename(name)), npartitions=2)
     assert daily_errors(frame, name or "index") == {1: 1, 2: 5}
+
+
+def mean_of(source, name):
+    return se.accumulate(source, se.MeanAccumulator(), value=name).compute().mean
+
+
+@pytest.mark.filterwarnings("ignore:Arrow output on a DB-API result")
+@pytest.mark.parametrize("way", ["sql", "execute"])
+class TestDuckDBColumnsThatDifferInCase:
+    def test_each_is_itself(self, way):
+        query = "select 1 as V, 5 as v, 7 as v_1"
+        assert [mean_of(getattr(duckdb.connect(), way)(query), name) for name in ("V", "v", "v_1")] == [1, 5, 7]
+
+    def test_the_name_that_duckdb_replaced_is_refused(self, way):
+        query = "from (select 1 as V, 5 as v)"
+        with pytest.raises(se.InputError, match="'v' could be the column 'V' or 'v_1'"):
+            mean_of(getattr(duckdb.connect(), way)(query), "v")
+        assert [mean_of(getattr(duckdb.connect(), way)(query), name) for name in ("V", "v_1")] == [1, 5]
+
+    def test_a_numbered_column_is_no_twin(self, way):
+        assert mean_of(getattr(duckdb.connect(), way)("select 1 as Score, 5 as Score_1"), "score") == 1
+
+
+def test_columns_of_a_query_that_differ_in_case(cli, tmp_path):
+    assert cli("mean", "--sql", "select 1 as V, 5 as v", "--value", "v", "--json").json["mean"] == 5
+    (path := tmp_path / "a.csv").write_text("V,v\n1,5\n")
+    assert "'V' or 'v_1'" in cli("mean", "--sql", f"from '{path}'", "--value", "v").err
+    assert cli("mean", "--sql", f"from '{path}'", "--value", "v_1", "--json").json["mean"] == 5
