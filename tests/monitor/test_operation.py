@@ -11,6 +11,7 @@ import socket
 import sqlite3
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -92,8 +93,8 @@ def test_a_full_disk_leaves_the_last_commit(rig, join):
     rig.run(join=join)
     grow(events(20_000, 10))
     flags = ["--labels", rig.labels, "--id", "id", "--label-timeout", "2h"] * join
-    with command(rig.log, "--state-dir", rig.state, "--once", *flags) as process:
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (150_000, 150_000))
+    limit_file_size = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (150_000, 150_000))
+    with command(rig.log, "--state-dir", rig.state, "--once", *flags, preexec_fn=limit_file_size) as process:
         _, err = process.communicate(timeout=90)
     assert (process.returncode, err.removeprefix(b"").count(b"\n")) == (1, 1)
     assert b"the last commit is intact" in err
