@@ -88,9 +88,10 @@ def portable(task: Callable[..., T]) -> Callable[..., T]:
     """
     payload = pickle.dumps(task)
 
-    def call(*inputs: object) -> T:
+    # Its annotations are shipped too, so they cannot name T.
+    def call(*inputs: object) -> Any:
         try:
-            loaded: Callable[..., T] = pickle.loads(payload)
+            loaded = pickle.loads(payload)
         except ImportError as error:
             raise ImportError(
                 f"a worker cannot import streameval ({error}); install the driver's version of it on every worker"

@@ -123,7 +123,8 @@ def test_mistakes_are_caught_before_any_task(split):
         BINARY.on(split(2).score)
 
 
-def test_a_worker_without_streameval_says_so(client, split):
+@pytest.mark.parametrize("job", [BINARY, JOBS["ranking"]], ids=["binary", "ranking"])
+def test_a_worker_without_streameval_says_so(client, split, job):
     def hide():
         sys.hidden = {name: sys.modules.pop(name) for name in list(sys.modules) if name.startswith("streameval")}
         sys.modules["streameval"] = None
@@ -135,7 +136,7 @@ def test_a_worker_without_streameval_says_so(client, split):
     client.run(hide)
     try:
         with pytest.raises(ImportError, match=r"a worker cannot import streameval .* on every worker"):
-            BINARY.on(split(1))
+            job.on(split(1))
     finally:
         client.run(restore)
 
