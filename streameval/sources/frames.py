@@ -76,8 +76,17 @@ def frame_chunks(frame: Any, needs: Sequence[Need], first: int, chunk_rows: int,
     schema, batches = _arrow_batches(frame, needs)
     paths = field_paths(needs, paths_in(schema), origin)
     for batch in batches:
+        _require_sound(batch)
         yield from batch_chunks(batch, paths, origin, first, chunk_rows)
         first += len(batch)
+
+
+def _require_sound(batch: pa.RecordBatch) -> None:
+    """Arrow trusts what another library exports. Polars before 1.43 exports a sliced struct with rows out of step."""
+    try:
+        batch.validate()
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{UNNAMED} is not valid Arrow ({error}); upgrade the library that made it") from error
 
 
 def batch_chunks(

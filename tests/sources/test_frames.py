@@ -1,3 +1,4 @@
+import ctypes
 import io
 
 import duckdb
@@ -94,6 +95,18 @@ def test_batches_that_reuse_their_buffers(as_reader):
 
     source = pa.RecordBatchReader.from_batches(batch.schema, batches()) if as_reader else batches()
     assert binary(source, threads=4) == se.BinaryAccumulator().update(scores.ravel(), labels.ravel())
+
+
+def test_a_struct_whose_offset_runs_past_its_fields_is_refused():
+    batch = pa.record_batch({"output": [{"v": 1.0}, {"v": 2.0}, {"v": 4.0}]})
+    assert mean_of(batch[1:], "output.v") == 3
+    # In Arrow's C interface an array is ten words, of which the third is its offset and the seventh its children.
+    exported = (ctypes.c_int64 * 10)()
+    batch._export_to_c(ctypes.addressof(exported))
+    struct = (ctypes.c_int64 * 10).from_address(ctypes.c_int64.from_address(exported[6]).value)
+    struct[2] = 1
+    with pytest.raises(se.InputError, match="not valid Arrow"):
+        mean_of(pa.RecordBatch._import_from_c(ctypes.addressof(exported), batch.schema), "output.v")
 
 
 def test_no_batches_are_no_rows():
