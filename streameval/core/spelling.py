@@ -24,8 +24,9 @@ _NANOSECONDS = {
     "ns": 1,
 }
 _BRACKETS = {"right": "({}, {}]", "left": "[{}, {})", "both": "[{}, {}]", "neither": "({}, {})"}
-# The pandas frequencies whose periods are numbered as NumPy numbers a unit. Before pandas 2.2 they had other names.
+# The pandas frequencies whose periods are numbered as NumPy numbers a unit.
 _PERIOD_UNITS = {"Y": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s", "ms": "ms", "us": "us", "ns": "ns"}
+# Their names in files that were written before pandas 2.2.
 _OLD_FREQUENCIES = {"A": "Y", "H": "h", "T": "min", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 _WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"]
 # Week 0 ends on this Sunday, or on one of the six days after it if weeks end on another day.

@@ -11,8 +11,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from tests.versions import PYARROW
-
 
 class Meaning(NamedTuple):
     """What the two values are in each role. None means that the role must refuse them."""
@@ -48,8 +46,6 @@ class Wrapped(pa.ExtensionType):
 
 NUMBERS = [1, 2, None]
 FLAGS = [False, True, None]
-NARROW_DECIMALS = [pa.decimal32(9, 2), pa.decimal64(9, 2)] if PYARROW >= 19 else []
-JSON_TEXT = [pa.json_()] if PYARROW >= 19 else []
 FRACTIONS = [Decimal("0.5"), Decimal("2.25"), None]
 WORDS = ["a", "b", None]
 BYTES = [b"a", b"b", None]
@@ -133,14 +129,14 @@ FAMILIES = {
     "decimals": (
         Meaning(keys=["0.5", "2.25"], numbers=[0.5, 2.25]),
         everywhere(FRACTIONS, pa.decimal128(9, 2))
-        | arrow(FRACTIONS, *NARROW_DECIMALS, pa.decimal256(50, 2))
+        | arrow(FRACTIONS, pa.decimal32(9, 2), pa.decimal64(9, 2), pa.decimal256(50, 2))
         | polars(FRACTIONS, pl.Decimal(9, 2)),
     ),
     "text": (
         named("a", "b"),
         everywhere(WORDS, pa.string())
         | run_ends(WORDS, pa.string())
-        | arrow(WORDS, pa.large_string(), pa.string_view(), *JSON_TEXT)
+        | arrow(WORDS, pa.large_string(), pa.string_view(), pa.json_())
         | polars(WORDS, pl.String, pl.Categorical, pl.Enum(["b", "unused", "a"]))
         | pandas(WORDS, "str", "string[python]", "string[pyarrow]"),
     ),

@@ -7,7 +7,6 @@ import pytest
 
 import streameval as se
 from tests.core.column_types import COLUMNS
-from tests.versions import PYARROW
 
 ONES = [1, 1, 1]
 
@@ -41,8 +40,6 @@ def outcome(run, accumulator, role, values, read, actual=ONES):
 @pytest.mark.parametrize("run", [through_update, through_accumulate])
 @pytest.mark.parametrize("name", COLUMNS)
 def test_each_type_in_each_role(name, run):
-    if name == "zoned timestamps, pandas category" and PYARROW < 25:
-        pytest.skip("an older pyarrow drops the zone of a pandas category")
     values, meaning = COLUMNS[name]
 
     def numeric(role, read):

@@ -14,7 +14,6 @@ import pyarrow as pa
 import pytest
 
 import streameval as se
-from tests.versions import PYARROW
 
 ID = "123e4567-e89b-12d3-a456-426614174000"
 
@@ -78,7 +77,6 @@ def test_a_file_from_pandas_gives_the_same_keys_where_pandas_is_not_loaded(tmp_p
     assert json.loads(printed)["slices"][0]["key"] == {"band": "(0, 2]", "month": "2024-05", "wait": "PT1H30M"}
 
 
-@pytest.mark.skipif(PYARROW < 21, reason="an older pyarrow reads Parquet's UUIDs as bytes")
 def test_uuids_from_an_engine_its_file_and_a_lazy_frame(tmp_path):
     relation = duckdb.sql(f"select 1 as p, 2 as y, uuid '{ID}' as id")
     relation.write_parquet(str(tmp_path / "rows.parquet"))

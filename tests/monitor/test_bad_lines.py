@@ -7,7 +7,6 @@ import pytest
 
 import streameval as se
 from tests.monitor.rig import append, batch, counts, events, hourly, only, text
-from tests.versions import PYARROW
 
 GOOD = [{**event, "shop": "ab"[event["id"] % 2]} for event in events(12)]
 SLICED = hourly(se.Sliced(se.BinaryAccumulator()))
@@ -88,8 +87,6 @@ def test_among_predictions_that_wait(rig, bad, reason):
 
 @each(ANY_LOG | LABELS | IDS | {"no label": (line(label=None), "label: there is no label")})
 def test_among_labels(rig, bad, reason):
-    if reason == "UTF-8" and PYARROW < 27:
-        pytest.skip("an older pyarrow does not decode a field that is not read, so the label counts")
     rig.predict(GOOD)
     append(rig.labels, *with_bad(only(GOOD, "id", "label"), bad))
     check(rig, rig.run(SLICED, by="shop", join=True), bad, reason)

@@ -28,7 +28,6 @@ from tests.sources.reading import (
     read,
     refusal,
 )
-from tests.versions import PYARROW
 
 TABLE = pa.table(COLUMNS)
 
@@ -202,8 +201,6 @@ def test_int96_is_an_instant_only_if_its_writer_says_so(tmp_path, time, written,
 
 @pytest.mark.parametrize("year", [1600, 2300, 9000])
 def test_int96_beyond_the_range_of_nanoseconds(write, year):
-    if year < 1677 and PYARROW < 23:
-        pytest.skip("an older pyarrow writes another date")
     rows = {"score": [0.5], "label": [1], "at": [datetime.datetime(year, 1, 1, 12)]}
     path = write(parquet(rows, use_deprecated_int96_timestamps=True), "a.parquet")
     assert days_in_new_york(path, "at") == [f"{year}-01-01"]
