@@ -61,7 +61,7 @@ def _in_runs(rows: Any, groups: Sequence[Need]) -> Any:
             lambda part, partition_info: task(part, partition_info["number"]), meta=keyed_meta, enforce_metadata=False
         )
 
-    keyed_meta = _keyed(groups, rows._meta, 0)
+    keyed_meta = _keyed(groups, require("dask.dataframe.utils", "dask").make_meta(rows), 0)
     return each_partition(each_partition(rows, _keyed).shuffle(_KEY), _sorted)
 
 
@@ -74,7 +74,8 @@ def _sorted(groups: Sequence[Need], part: Any, number: int) -> Any:
     """The shuffle gives a column one type for all its sources, which turns a float32's 0.1 into another key."""
     if not _keyed(groups, part, number)[_KEY].equals(part[_KEY]):
         raise _mixed_types(listed([need.name for need in groups]))
-    return part.sort_values(_KEY)
+    # Any order of the groups will do, and numbers sort faster than text.
+    return part.take(part[_KEY].factorize()[0].argsort())
 
 
 def _mixed_types(column: str) -> InputError:
