@@ -11,10 +11,7 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from streameval.core.arrays import Array
 from streameval.core.errors import InputError, listed, quoted
 from streameval.monitor.events import Events
 from streameval.monitor.logs.lines import Lines
@@ -64,7 +61,7 @@ class JsonLines(Lines):
         columns = jsonl.uniform_columns(slab, paths, _ignore) or {}
         rows = len(next(iter(columns.values()), ()))
         # Arrow also takes objects that share a line, which would put the rows out of step with the lines.
-        if rows and (rows == slab.lines or rows == len(lines())) and not any(map(_has_infinity, columns.values())):
+        if rows and (rows == slab.lines or rows == len(lines())):
             events = Events(columns, np.arange(rows), self._rejecting(lines), self.origin)
             yield from converted(events, partial(jsonl.converted, paths=paths, place=str))
         elif len(text) > _SLOW_BYTES and (middle := text.find(b"\n", len(text) // 2, -1) + 1):
@@ -138,8 +135,3 @@ class JsonLines(Lines):
 
 def _ignore(number: int, problem: str) -> None:
     """A bad line is rejected only in the pass that reads every line."""
-
-
-def _has_infinity(values: Array) -> bool:
-    """Older versions of Arrow read a number that is too long as infinity."""
-    return bool(values.type == pa.float64() and pc.any(pc.is_inf(values)).as_py())
