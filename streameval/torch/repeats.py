@@ -21,9 +21,9 @@ _PADDING_SAMPLERS = ("DistributedSampler", "DistributedSamplerWrapper")
 def without_repeat(rows: dict[str, Any], first_input: str, preds: Any) -> dict[str, Any]:
     """`rows` are the arguments of ``update``, and `preds` is their first input in its original shape."""
     frame = caller(".loops.evaluation_loop._evaluation_step", ".loops.training_epoch_loop.advance")
-    if frame is None:
+    step = variables_of(frame) if frame else {}
+    if not step.keys() >= {"data_fetcher", "batch_idx", "dataloader_iter"}:
         return rows
-    step = variables_of(frame)
     loaders = step["data_fetcher"].combined_loader.flattened
     if "dataloader_idx" in step.get("hook_kwargs", ()):
         loaders = [loaders[step["dataloader_idx"]]]
