@@ -17,8 +17,10 @@ def distances(old, new, cuts, old_weight=None, new_weight=None):
     p, q = shares(old, cuts, old_weight), shares(new, cuts, new_weight)
     floored_p, floored_q = np.maximum(p, 1e-4), np.maximum(q, 1e-4)
     old, new = (x if w is None else np.repeat(x, w.astype(int)) for x, w in ((old, old_weight), (new, new_weight)))
+    # Only the order matters, and SciPy 1.13 takes a sample with both infinities for one with NaN.
+    ranks = np.unique(np.concatenate([old, new]).astype(float), return_inverse=True)[1]
     with np.errstate(all="ignore"):
-        ks = ks_2samp(old.astype(float), new.astype(float), method="asymp").statistic
+        ks = ks_2samp(ranks[: len(old)], ranks[len(old) :], method="asymp").statistic
     psi = np.sum((floored_q - floored_p) * np.log(floored_q / floored_p))
     return {"psi": psi, "js": np.nan_to_num(jensenshannon(p, q, base=2)), "ks": ks}
 

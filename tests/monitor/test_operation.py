@@ -161,10 +161,10 @@ def test_the_other_commands(rig, cli, kind, metric, value):
 
 
 @pytest.mark.parametrize(
-    ("flags", "words"), [(["--prediction", "scor"], "5 lack a value"), (["--time", "id2"], "5 lines were rejected")]
+    ("misspelt", "words"), [({"score": "scor"}, "5 lack a value"), ({"at": "id2"}, "5 lines were rejected")]
 )
-def test_a_single_pass_that_can_use_no_row_fails(rig, cli, flags, words):
-    line = ["monitor", "binary", rig.log, *FLAGS, "--once", *flags]
+def test_a_single_pass_that_can_use_no_row_fails(rig, cli, misspelt, words):
+    line = ["monitor", "binary", rig.log, *(misspelt.get(word, word) for word in FLAGS), "--once"]
     assert cli(*line).code == 0
     append(rig.log, *events(5))
     done = cli(*line)
