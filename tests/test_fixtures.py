@@ -12,8 +12,6 @@ from streameval.core.accumulator import STORED_CLASSES
 from streameval.core.layout import VERSION
 from tests.fixtures.write import states
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*January 1970")
-
 FOLDERS = [Path(__file__).parent / "fixtures" / f"format-{version}" for version in range(1, VERSION + 1)]
 # It left out the item without a score, so the same rows give another state today.
 OLD_RANKING = FOLDERS[1] / "ranking.state"

@@ -18,8 +18,6 @@ from streameval.core.accumulator import STORED_CLASSES, cells_of
 from tests.cases import CASES, WRAPPED_CASES, each_column, first_input, joined, take
 
 # Some cases spell one class in several ways, on purpose.
-pytestmark = pytest.mark.filterwarnings("ignore:.*count as the one class")
-
 seeds = st.integers(0, 2**32)
 # Reading a state settles it, so each of these sends later rows down another path.
 PAUSES = [

@@ -11,8 +11,6 @@ from streameval.core.readings import Measure
 from tests import shapes
 from tests.cases import CASES, PLAIN_CASES, WRAPPED_CASES, sliced, take, windowed
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*count as the one class")
-
 
 def named(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)

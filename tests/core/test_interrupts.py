@@ -11,8 +11,6 @@ import streameval as se
 from streameval.core.accumulator import cells_of
 from tests.cases import CASES, python_row, take
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*count as the one class")
-
 NAMES = (
     "binary-improper",
     "mean",

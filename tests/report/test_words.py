@@ -96,7 +96,6 @@ def test_the_last_sentence_says_whether_it_has_changed(step, sentence):
     assert summary(outcome.compute(), View(), ["First."]) == ["First.", sentence]
 
 
-@pytest.mark.filterwarnings("ignore:prediction has both")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_every_number_of_every_kind_has_a_meaning(case):
     whole = whole_of(case.filled(40).compute())
