@@ -95,8 +95,10 @@ def _claim(file: File, seen: dict[object, str]) -> None:
     for stored in (file, *file.members):
         is_local = stored.filesystem is None and stored.path != "-"
         status = Path(stored.path).stat() if is_local else None
-        # Some network file systems number no inodes.
-        identity = (status.st_dev, status.st_ino) if status and status.st_ino else stored.name
+        identity: object = stored.name
+        if status:
+            # Some network file systems number no inodes.
+            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(stored.path)
         if identity in seen:
             also = "" if seen[identity] == stored.name else f", also as {seen[identity]}"
             raise InputError(f"{stored.name} is given twice{also}, so its rows would count twice")

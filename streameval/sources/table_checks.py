@@ -138,7 +138,7 @@ def _summed(needs: Sequence[Need]) -> list[Need]:
 
 
 class _ColumnSums:
-    """Adds up a file's columns. Each chunk is checked alone, and whichever thread leaves last checks the whole."""
+    """Adds up a file's columns. Whichever thread leaves last holds the file's last rows against the rest."""
 
     def __init__(self, needs: Sequence[Need]) -> None:
         self._needs = needs
@@ -163,9 +163,12 @@ class _ColumnSums:
         values[is_missing] = 0
         sums = _sums_of(values)
         # A row of averages may follow a total, and so may notes. A pivot table may have its total on top.
-        last, first = ([_Row(chunk.place, at, values[:, [at]]) for at in rows] for rows in (whole[:-3:-1], whole[:1]))
-        _refuse_total(last, sums)
-        _refuse_total(first, sums)
+        first, last = ([_Row(chunk.place, at, values[:, [at]]) for at in ends[:2]] for ends in (whole, whole[::-1]))
+        # A chunk of the first piece may be a whole table, one of several that were joined. Later chunks are arbitrary
+        # stretches, and a large file has so many that some would add up by chance.
+        if piece == 0:
+            _refuse_total(last, sums)
+            _refuse_total(first[:1], sums)
         with self._lock:
             self._sums += sums
             if last and piece >= self._last[0]:

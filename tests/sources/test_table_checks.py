@@ -193,6 +193,14 @@ def test_the_total_of_a_table_that_cat_has_joined_to_others(write):
         regression(write("shop,p,y\nx,1,2\n" + text * 2))
 
 
+def test_a_row_that_only_sums_the_rows_near_it_is_no_total(write, monkeypatch):
+    """Among the thousands of slabs of a large file, some end in such a row by chance."""
+    monkeypatch.setattr(slabs, "SLAB_BYTES", 128)
+    ones, near_total = "1.0,1.0\n", "15.,15.\n"
+    text = "p,y    \n" + ones * 15 + (ones * 15 + near_total) + ones * 40
+    assert regression(write(text), threads=1).n == 71
+
+
 def test_a_total_of_a_mean_whatever_its_weight(table, cli):
     rows = [("v", "w"), *[(3, 2)] * 10, (30, 1)]
     assert "--allow total" in cli("mean", table(rows), "--value", "v", "--weight", "w").err
