@@ -1,6 +1,5 @@
 """The options that say what is printed, written and required of a result."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,8 +43,7 @@ def _page_file(path: Path | None) -> Path | None:
 
 def _replaced(sources: Iterable[str], *targets: Path | None) -> str | None:
     existing = [path for path in targets if path and path.is_file()]
-    # Unlike Path.exists, this takes any text, such as a string of a query.
-    found = (source for source in sources if existing and os.path.exists(source))  # noqa: PTH110
+    found = (source for source in sources if existing and Path(source).exists())
     return next((source for source in found if any(path.samefile(source) for path in existing)), None)
 
 

@@ -10,6 +10,8 @@ from streameval.core.errors import ColumnError, InputError
 UUID_TYPE = "arrow.uuid"
 BAND_TYPE = "pandas.interval"
 PERIOD_TYPE = "pandas.period"
+# As ``np.datetime_data`` gives them. Arrow has no other unit, and ignores a multiple such as that of M8[10s].
+TIME_UNITS = [(unit, 1) for unit in ("D", "s", "ms", "us", "ns")]
 _BOOLEAN_TYPE = "arrow.bool8"
 # The stored values of these extension types mean nothing without the type. Any other is read as what it stores.
 _MEANINGFUL_TYPES = (UUID_TYPE, BAND_TYPE, PERIOD_TYPE)

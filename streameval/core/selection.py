@@ -52,11 +52,9 @@ class Selection:
         if (kept := self.weights) is not None:
             bad = (kept < 0) | (kept > kernel.MAX_WEIGHT)
             self.refuse("weight", bad, lambda at: f"{kept[at]} is not between 0 and {kernel.MAX_WEIGHT:g}")
-            problem, remedy = (
-                f"is under {kernel.MIN_WEIGHT:g}, too small to count",
-                "scale the weights up, or make it 0",
-            )
-            self.refuse("weight", kept < kernel.MIN_WEIGHT, lambda at: (f"{kept[at]} {problem}", remedy))
+            is_tiny, remedy = kept < kernel.MIN_WEIGHT, "scale the weights up, or make it 0"
+            fault = f"is under {kernel.MIN_WEIGHT:g}, too small to count"
+            self.refuse("weight", is_tiny, lambda at: (f"{kept[at]} {fault}", remedy))
 
     @classmethod
     def of_fates(cls, rows: int, fates: NDArray[np.uint8] | None, weights: Floats | None) -> "Selection":

@@ -155,11 +155,10 @@ def parse_words(cells: pa.Array, need: Need, decimal: str = ".") -> pa.Array:
     if need.kind is Cell.LABEL:
         spellings = [word for word in MISSING if word.lower() not in {named.lower() for named in need.words}]
         pattern = f"(?i)^({'|'.join(spellings)})$"
-        lost = words.filter(pc.match_substring_regex(words, pattern))
-        words = pc.replace_substring_regex(words, pattern, "")
+        written, words = words, pc.replace_substring_regex(words, pattern, "")
         if need.learns_classes:
             # No row refers to these entries. They show `ClassWords` what was taken for a missing value.
-            words = pa.concat_arrays([words, lost])
+            words = pa.concat_arrays([words, written.filter(pc.match_substring_regex(written, pattern))])
         if decimal == ",":
             words = pc.replace_substring_regex(words, r"^([+-]?[0-9]+),([0-9]+([eE][+-]?[0-9]+)?)$", r"\1.\2")
     return pa.DictionaryArray.from_arrays(encoded.indices, words, safe=False)

@@ -18,7 +18,7 @@ from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
 from streameval.sources.files import File
 from streameval.sources.header import MAX_TITLE_LINES
-from streameval.sources.headerless import column_names, is_data, refuse_row_as_header
+from streameval.sources.headerless import column_names, may_be_a_row, refuse_row_as_header
 from streameval.sources.names import found_apart, loose, matches, position, present, unknown_column
 from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.sheets import Sheet, SheetColumn
@@ -135,11 +135,6 @@ def _check_titles(table: _Table, positions: dict[Need, int]) -> None:
     refuse_rows_above_header(above, table.names, rows[table.first_row :], positions)
 
 
-def _may_be_a_row(names: list[str], wanted: list[str]) -> bool:
-    """Whether the names could be data that holds the numbers of the wanted columns by chance."""
-    return all(name.isdecimal() for name in wanted) and is_data(names)
-
-
 def _sheets_to_search(names: list[str], chosen: str | None, file_name: str) -> list[str]:
     if chosen is None:
         return names
@@ -163,7 +158,7 @@ def _best_table(sheet: Sheet, wanted: list[str], has_header: bool) -> list[_Tabl
         if any(names):
             tables.append(table)
         # No header comes below the first row of data.
-        if _may_be_a_row(names, wanted):
+        if may_be_a_row(names, wanted):
             break
     return [max(tables, key=lambda table: table.merit(wanted))] if tables else []
 

@@ -119,7 +119,7 @@ def _absent(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
 def _refuse_row_as_header(
     lines: FirstLines, header: Record, dialect: Dialect, wanted: Sequence[str], origin: str
 ) -> None:
-    if not (all(name.isdecimal() for name in wanted) and headerless.is_data(header.cells)):
+    if not headerless.may_be_a_row(header.cells, wanted):
         return
     first = next(lines.records(0, dialect))
     if first.start < header.start and len(first.cells) == len(header.cells) and headerless.is_data(first.cells):

@@ -22,8 +22,13 @@ def is_data(row: Sequence[str]) -> bool:
     return bool(known) and all(map(cells.is_number, known))
 
 
+def may_be_a_row(names: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Whether a header could be data that holds the numbers of the wanted columns by chance."""
+    return all(name.isdecimal() for name in wanted) and is_data(names)
+
+
 def refuse_row_as_header(names: Sequence[str], wanted: Sequence[str], place: str) -> None:
-    """A row of a file without a header can hold the numbers of the wanted columns by chance."""
+    """Raises InputError if the header is all numbers, and the wanted names could as well be positions."""
     numbers = list(filter(None, names))
     # pandas writes 0, 1, 2 above columns that have no names.
     is_from_pandas = numbers == [str(at) for at in range(len(numbers))]

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval.core.arrays import to_arrow
+from streameval.core.arrow_types import TIME_UNITS
 from streameval.core.errors import InputError, quoted
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
@@ -20,7 +21,6 @@ from streameval.sources.names import field_paths, present
 _CHUNK_VALUES = 1 << 22
 # NumPy's own limit would refuse a structured array of a few hundred fields.
 _MAX_HEADER_BYTES = 1 << 20
-_ARROW_TIME_UNITS = [(unit, 1) for unit in ("D", "s", "ms", "us", "ns")]
 
 
 def npy_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
@@ -89,8 +89,7 @@ def _values(values: NDArray[Any]) -> pa.Array:
         return to_arrow(values.astype(np.float64))
     if kind in "iuf":
         return to_arrow(values)
-    # Arrow ignores a unit's multiple, as in M8[10s].
-    if kind == "M" and np.datetime_data(values.dtype) not in _ARROW_TIME_UNITS:
+    if kind == "M" and np.datetime_data(values.dtype) not in TIME_UNITS:
         return pa.array(values.astype("M8[us]"))
     array = pa.array(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
     return array.cast(pa.string()) if kind == "S" else array

@@ -9,7 +9,8 @@ from streameval.sources.frames import library_of
 from streameval.sources.paths import without_file_scheme
 
 _COMMENT_OR_STRING = re.compile(r"""--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'|"([^"]*)\"""", re.DOTALL)
-# The steps that set an order or lose it, as the plans of DuckDB and Polars spell them. The last step is printed first.
+# The steps that set an order or lose it. A plan prints its last step first. DuckDB 1 writes HASH_JOIN, DuckDB 2 writes
+# Hash Join, and Polars INNER JOIN. The letter before such a word keeps a column of that name from matching.
 _STEP = re.compile(
     r"(?P<sorts>ORDER_BY|Order By|TOP_N|Top N|SORT BY)"
     r"|GROUP_BY|Group By|[A-Z][_ ]JOIN|[a-z] Join|CROSS_PRODUCT|Cross Product|\bWINDOW\b|─ Window|_SAMPLE|r Sample"

@@ -46,11 +46,17 @@ def refuse_rows_above_header(
             return cells.is_number(cell)
         return at not in scored or cell in labels
 
-    for place, row in above.items():
+    def is_row(row: Sequence[str]) -> bool:
         filled = {at: cell for at, cell in enumerate(row[: len(names)]) if cell not in cells.MISSING}
+        if not scored or not scored.keys() <= filled.keys():
+            return False
+        if len(scored) > 1:
+            return all(fits(at, filled[at]) for at in scored)
         # One number shows little, so beside it the other cells must fit as well.
-        judged = scored if len(scored) > 1 else filled if scored and len(row) == len(names) else {}
-        if judged and scored.keys() <= filled.keys() and all(fits(at, filled[at]) for at in judged):
+        return len(row) == len(names) and all(fits(at, cell) for at, cell in filled.items())
+
+    for place, row in above.items():
+        if is_row(row):
             raise InputError(
                 f"{place}: this looks like a row, but it is above the header and would not be counted; move the header "
                 f"to the top, or if it is a title, use {Allow.TITLES.flag}"
@@ -88,7 +94,9 @@ def _refuse_repeated_header(chunk: Chunk) -> None:
     """Where classes are learned, the names in a second header would become classes."""
     needs = [need for need in chunk.columns if need.learns_classes]
     names = {loose(need.name) for need in needs if not cells.is_number(need.name)}
-    is_header = np.full(chunk.rows, bool(names))
+    if not names:
+        return
+    is_header = np.ones(chunk.rows, np.bool_)
     for need in needs:
         words = categories(chunk.columns[need], need.name)
         is_header &= words.rows_with([loose(word).lstrip("\ufeff") in names for word in words.values])
@@ -205,13 +213,14 @@ def _refuse_total(rows: Sequence[_Row], sums: Floats) -> None:
             )
 
 
-def _is_total(last: Floats, sums: Floats, squares: Floats, counts: Floats) -> bool:
-    if counts.max() < _FEWEST_ROWS_IN_A_TOTAL or not np.isfinite(last).all():
+def _is_total(row: Floats, sums: Floats, squares: Floats, counts: Floats) -> bool:
+    """Each array has a number for each scored column. The last three are `_sums_of` the other rows."""
+    if counts.max() < _FEWEST_ROWS_IN_A_TOTAL or not np.isfinite(row).all():
         return False
     # A total is often of the values before they were rounded, and their errors grow with the root of their number.
-    unit = np.array([10.0 ** min(0, int(Decimal(repr(x)).normalize().as_tuple().exponent)) for x in last.tolist()])
-    rounding = np.minimum(unit * (0.5 + 1.2 * np.sqrt(counts)), 0.02 * np.abs(last))
-    tolerance = rounding + 1e-5 * np.sqrt(np.maximum(squares, last**2))
+    unit = np.array([10.0 ** min(0, int(Decimal(repr(x)).normalize().as_tuple().exponent)) for x in row.tolist()])
+    rounding = np.minimum(unit * (0.5 + 1.2 * np.sqrt(counts)), 0.02 * np.abs(row))
+    tolerance = rounding + 1e-5 * np.sqrt(np.maximum(squares, row**2))
     # Where values of both signs cancel, an ordinary row can be near their sum by chance.
-    is_no_chance = (last**2 > squares).any() or np.prod((2 * tolerance + unit) / np.sqrt(squares)) < 1e-3
-    return bool((np.abs(last - sums) <= tolerance).all() and is_no_chance)
+    is_no_chance = (row**2 > squares).any() or np.prod((2 * tolerance + unit) / np.sqrt(squares)) < 1e-3
+    return bool((np.abs(row - sums) <= tolerance).all() and is_no_chance)

@@ -78,7 +78,9 @@ class JoinedById(Joined):
             first_unused = min(first_unused, int(_rowids(alone, "label_origin").min()))
             if self._stand_ins is not None:
                 yield self._chunks(alone, predictions, labels, self._stand_ins)
-        if unused and matched < predictions.rows and Allow.SIMILAR_IDS not in self.options.allow:
+        # A pass that has ended has counted its matches, and has made this search.
+        has_strays = unused and matched < predictions.rows and not self.counts.matched
+        if has_strays and Allow.SIMILAR_IDS not in self.options.allow:
             labels.refuse_similar_ids(predictions)
         if not matched:
             raise InputError(

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.core.arrays import Array, arrow_texts, column, column_or_matrix, packed_texts, to_arrow, unwrap
+from streameval.core.arrow_types import TIME_UNITS
 from streameval.core.class_spellings import Spellings, spellings_in, with_spellings
 from streameval.core.columns import Categories, categories, numbers
 from streameval.core.errors import ColumnError, RowError, quoted
@@ -23,7 +24,6 @@ from streameval.sources.chunks import Cell, Need
 # Far more than any kind takes. It stops a column of scores that was named as the labels.
 _MAX_LABELS = 100_000
 _NO_LABEL = -1
-_TIME_UNITS = [(unit, 1) for unit in ("D", "s", "ms", "us", "ns")]
 _DATE_END = len("2024-03-01")
 _TIME = (
     r"^(?P<clock>[12]\d{3}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)(?:\.(?P<fraction>\d*?)0*)? ?"
@@ -157,7 +157,7 @@ def _from_numpy(array: Any) -> pa.Array:
 def _arrow_times(array: Array) -> pa.Array | None:
     """None unless the column holds timestamps or dates."""
     if isinstance(array, np.ndarray):
-        is_known_unit = array.dtype.kind == "M" and np.datetime_data(array.dtype) in _TIME_UNITS
+        is_known_unit = array.dtype.kind == "M" and np.datetime_data(array.dtype) in TIME_UNITS
         return pa.array(np.ma.filled(array, np.datetime64("NaT"))) if is_known_unit else None
     return array if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type) else None
 
