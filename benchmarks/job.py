@@ -105,7 +105,7 @@ def serial_shares(work, folder, arguments, shares_a_state):
     for part, mark in ("reading the rows", "fold (streameval/jobs/fold.py)"), ("with start-up and read-out", ""):
         total, gil = (sum(n for stack, n in stacks.items() if mark in stack) for stacks in (every, with_gil))
         # The kernel adds rows from this call, under the state's lock and without the GIL.
-        locked = sum(n for stack, n in every.items() if stack.endswith("_add (streameval/core/cells.py)"))
+        locked = sum(n for stack, n in every.items() if stack.endswith("_add (streameval/state/cells.py)"))
         gil_share, lock_share = gil / max(total, 1), shares_a_state * locked / max(total, 1)
         serial = min(gil_share + lock_share, 1)
         speedup = 1 / (serial + (1 - serial) / CORES)

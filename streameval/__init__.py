@@ -10,35 +10,35 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streameval.core.errors import InputError, MergeError, StateError, StreamevalError
+from streameval.inputs.errors import InputError, MergeError, StateError, StreamevalError
 
 if TYPE_CHECKING:
-    from streameval.core.accumulator import Accumulator
-    from streameval.grouping.bands import bands
-    from streameval.grouping.clustered import Clustered
-    from streameval.grouping.sliced import Sliced
-    from streameval.grouping.sliced_result import SlicedResult
-    from streameval.grouping.windowed import Windowed
-    from streameval.grouping.windowed_result import WindowedResult
+    from streameval.accumulators.accumulator import Accumulator
+    from streameval.accumulators.clustered import Clustered
+    from streameval.accumulators.sliced import Sliced
+    from streameval.accumulators.windowed import Windowed
+    from streameval.inputs.bands import bands
     from streameval.jobs.accumulate import accumulate
     from streameval.jobs.compare import compare
     from streameval.jobs.drift import drift
     from streameval.jobs.evaluate import evaluate
     from streameval.jobs.exact import exact_ranking
     from streameval.jobs.torch import all_reduce
-    from streameval.metrics.binary import BinaryAccumulator
-    from streameval.metrics.binary_result import BinaryResult
+    from streameval.metrics.binary.accumulator import BinaryAccumulator
+    from streameval.metrics.binary.result import BinaryResult
     from streameval.metrics.confusion import Confusion
-    from streameval.metrics.drift import DriftResult
-    from streameval.metrics.forecast import ForecastAccumulator, ForecastResult
+    from streameval.metrics.drift.result import DriftResult
+    from streameval.metrics.forecast.accumulator import ForecastAccumulator, ForecastResult
     from streameval.metrics.mean import MeanAccumulator, MeanResult
-    from streameval.metrics.multiclass import MulticlassAccumulator
-    from streameval.metrics.multiclass_result import MulticlassResult
-    from streameval.metrics.multilabel import MultilabelAccumulator
-    from streameval.metrics.multilabel_result import MultilabelResult
-    from streameval.metrics.queries import RankingAccumulator, RankingResult
-    from streameval.metrics.regression import RegressionAccumulator, RegressionResult
-    from streameval.metrics.score_summary import ScoreAccumulator, ScoreResult
+    from streameval.metrics.multiclass.accumulator import MulticlassAccumulator
+    from streameval.metrics.multiclass.result import MulticlassResult
+    from streameval.metrics.multilabel.accumulator import MultilabelAccumulator
+    from streameval.metrics.multilabel.result import MultilabelResult
+    from streameval.metrics.ranking.accumulator import RankingAccumulator, RankingResult
+    from streameval.metrics.regression.accumulator import RegressionAccumulator, RegressionResult
+    from streameval.metrics.scores import ScoreAccumulator, ScoreResult
+    from streameval.results.sliced_result import SlicedResult
+    from streameval.results.windowed_result import WindowedResult
     from streameval.storage import from_bytes, load
 
 __version__ = "0.1.0"
@@ -85,33 +85,33 @@ __all__ = [
 
 # Loaded on first use, so that the command's help needs neither NumPy nor pyarrow.
 _HOMES = {
-    "Accumulator": "core.accumulator",
-    "BinaryAccumulator": "metrics.binary",
-    "BinaryResult": "metrics.binary_result",
+    "Accumulator": "accumulators.accumulator",
+    "BinaryAccumulator": "metrics.binary.accumulator",
+    "BinaryResult": "metrics.binary.result",
     "Confusion": "metrics.confusion",
-    "DriftResult": "metrics.drift",
-    "ForecastAccumulator": "metrics.forecast",
-    "ForecastResult": "metrics.forecast",
+    "DriftResult": "metrics.drift.result",
+    "ForecastAccumulator": "metrics.forecast.accumulator",
+    "ForecastResult": "metrics.forecast.accumulator",
     "MeanAccumulator": "metrics.mean",
     "MeanResult": "metrics.mean",
-    "MulticlassAccumulator": "metrics.multiclass",
-    "MulticlassResult": "metrics.multiclass_result",
-    "MultilabelAccumulator": "metrics.multilabel",
-    "MultilabelResult": "metrics.multilabel_result",
-    "RankingAccumulator": "metrics.queries",
-    "RankingResult": "metrics.queries",
-    "RegressionAccumulator": "metrics.regression",
-    "RegressionResult": "metrics.regression",
-    "ScoreAccumulator": "metrics.score_summary",
-    "ScoreResult": "metrics.score_summary",
-    "Clustered": "grouping.clustered",
-    "Sliced": "grouping.sliced",
-    "SlicedResult": "grouping.sliced_result",
-    "Windowed": "grouping.windowed",
-    "WindowedResult": "grouping.windowed_result",
+    "MulticlassAccumulator": "metrics.multiclass.accumulator",
+    "MulticlassResult": "metrics.multiclass.result",
+    "MultilabelAccumulator": "metrics.multilabel.accumulator",
+    "MultilabelResult": "metrics.multilabel.result",
+    "RankingAccumulator": "metrics.ranking.accumulator",
+    "RankingResult": "metrics.ranking.accumulator",
+    "RegressionAccumulator": "metrics.regression.accumulator",
+    "RegressionResult": "metrics.regression.accumulator",
+    "ScoreAccumulator": "metrics.scores",
+    "ScoreResult": "metrics.scores",
+    "Clustered": "accumulators.clustered",
+    "Sliced": "accumulators.sliced",
+    "SlicedResult": "results.sliced_result",
+    "Windowed": "accumulators.windowed",
+    "WindowedResult": "results.windowed_result",
     "accumulate": "jobs.accumulate",
     "all_reduce": "jobs.torch",
-    "bands": "grouping.bands",
+    "bands": "inputs.bands",
     "compare": "jobs.compare",
     "drift": "jobs.drift",
     "evaluate": "jobs.evaluate",

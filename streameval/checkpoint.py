@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from streameval.core import layout
-from streameval.core.errors import StateError, StreamevalError
-from streameval.core.files import real_path
-from streameval.grouping.windowed import Windowed
+from streameval.accumulators.windowed import Windowed
+from streameval.inputs.errors import StateError, StreamevalError
+from streameval.inputs.files import real_path
 from streameval.kernel import NEVER
 from streameval.pane_states import CellState, assembled, released
+from streameval.state import layout
 
 DATABASE = "monitor.sqlite"
 SCHEMA_VERSION = 2

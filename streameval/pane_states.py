@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval import kernel, storage
-from streameval.core import encoding, layout
-from streameval.core.accumulator import cells_of, described, description_of, layers_of, with_cells
-from streameval.core.arrays import Integers, arrow_texts
-from streameval.core.errors import InputError, StateError
-from streameval.core.labels import in_order
-from streameval.grouping.timeline import Timeline
-from streameval.grouping.windowed import Windowed, timeline_of
+from streameval.accumulators.accumulator import cells_of, described, description_of, layers_of, with_cells
+from streameval.accumulators.windowed import Windowed, timeline_of
+from streameval.inputs.arrays import Integers, arrow_texts
+from streameval.inputs.errors import InputError, StateError
+from streameval.inputs.labels import in_order
+from streameval.state import encoding, layout
+from streameval.state.timeline import Timeline
 
 # A pane's start, a key's texts followed by the group of clusters if there is one, and the cell's state.
 CellState: TypeAlias = tuple[int, list[str], bytes]

@@ -4,10 +4,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from streameval.core import layout
-from streameval.core.accumulator import restore
-from streameval.core.errors import StateError
-from streameval.core.files import PathLike
+from streameval.accumulators.accumulator import restore
+from streameval.inputs.errors import StateError
+from streameval.inputs.files import PathLike
+from streameval.state import layout
 
 # A class of accumulator can be loaded once it has been imported.
 _PACKAGE = import_module("streameval")

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from streameval.core.accumulator import STORED_CLASSES
-from streameval.core.layout import VERSION
+from streameval.accumulators.accumulator import STORED_CLASSES
+from streameval.state.layout import VERSION
 from tests.fixtures.write import states
 
 FOLDERS = [Path(__file__).parent / "fixtures" / f"format-{version}" for version in range(1, VERSION + 1)]

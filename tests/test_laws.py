@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import streameval as se
 from streameval import kernel
-from streameval.core.accumulator import STORED_CLASSES, cells_of
+from streameval.accumulators.accumulator import STORED_CLASSES, cells_of
 from tests.cases import CASES, WRAPPED_CASES, each_column, first_input, joined, take
 
 # Some cases spell one class in several ways, on purpose.

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from streameval.core.accumulator import PlainAccumulator
-from streameval.core.kind import Kind
-from streameval.core.result import Metrics
+from streameval.accumulators.accumulator import PlainAccumulator
+from streameval.results.result import Metrics
+from streameval.state.kind import Kind
 
 PACKAGE = Path(__file__).parent.parent / "streameval"
 LAYERS = [

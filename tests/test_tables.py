@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core import readout
-from streameval.core.readings import Measure
+from streameval.results import readout
+from streameval.results.readings import Measure
 from tests import shapes
 from tests.cases import CASES, PLAIN_CASES, WRAPPED_CASES, sliced, take, windowed
 

@@ -19,7 +19,7 @@ from streameval.cli.command import Command
 from streameval.cli.groups import with_groups
 from streameval.cli.kinds import KINDS
 from streameval.cli.settings import Grouping, Settings
-from streameval.core.errors import DataWarning
+from streameval.inputs.errors import DataWarning
 
 
 def _show_version(asked: bool) -> None:

@@ -116,10 +116,10 @@ def compare(
     reading: PairedReading,
     output: StatelessOutput,
 ) -> None:
+    from streameval.accumulators.accumulator import cells_of
     from streameval.cli.gates import Evidence
     from streameval.cli.output import Delivery
     from streameval.cli.reading import join_answers, opened, origin_of
-    from streameval.core.accumulator import cells_of
     from streameval.jobs.compare import Comparison, by_name
     from streameval.jobs.focus import TOLERANCE
     from streameval.jobs.together import Local

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from streameval.core.errors import quoted
+from streameval.inputs.errors import quoted
 
 
 def _load(context: typer.Context, path: Path | None) -> Path | None:

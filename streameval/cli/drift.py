@@ -112,7 +112,7 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
 
 def _without_band_on(prediction: str, slicing: Slicing) -> tuple[Slicing, Sequence[float] | None]:
     """The other slices, and the edges of that band. Within one band, scores could drift only a little."""
-    from streameval.grouping.bands import STEPS
+    from streameval.inputs.bands import STEPS
     from streameval.sources.names import loose
 
     bands = {text: banded_column(text) for text in slicing.band or ()}
@@ -125,7 +125,7 @@ def _without_band_on(prediction: str, slicing: Slicing) -> tuple[Slicing, Sequen
 def _are_states(files: Sequence["File"]) -> bool:
     """A pipe cannot be looked into beforehand, and counts as a source."""
     from streameval.checkpoint import DATABASE
-    from streameval.core.layout import MAGIC
+    from streameval.state.layout import MAGIC
 
     names = [PurePath(file.path) for file in files]
     if any(name.name == DATABASE or name.suffix == ".state" for name in names):

@@ -24,10 +24,10 @@ def evaluate(
     output: Output,
 ) -> None:
     """The command of every kind. The kind's entry gives the classes of `settings` and `extras`, and the help."""
+    from streameval.accumulators.accumulator import cells_of
     from streameval.cli.gates import Evidence
     from streameval.cli.output import Delivery
     from streameval.cli.reading import join_answers, opened, origin_of
-    from streameval.core.accumulator import cells_of
     from streameval.jobs.accumulate import run
     from streameval.jobs.columns import Columns
     from streameval.jobs.evaluate import tightened

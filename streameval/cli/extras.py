@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from typer import Option
 
 import streameval as se
-from streameval.core.errors import InputError, warn
+from streameval.inputs.errors import InputError, warn
 
 if TYPE_CHECKING:
-    from streameval.core.result import Result
     from streameval.jobs.columns import Columns
     from streameval.jobs.opening import Opening
-    from streameval.metrics.goals import Goal
+    from streameval.metrics.binary.goals import Goal
     from streameval.report.formatting import Table
+    from streameval.results.result import Result
     from streameval.sources.source import Source
 
 
@@ -63,7 +63,7 @@ class BinaryQuestions(Extras):
         return self.threshold_for or []
 
     def validate(self, empty: "Result") -> None:
-        from streameval.grouping.windowed_result import whole_of
+        from streameval.results.windowed_result import whole_of
 
         if (self._goals() or self.gains) and not isinstance(whole_of(empty), se.BinaryResult):
             raise InputError("--threshold-for and --gains need a binary state")
@@ -77,7 +77,7 @@ class BinaryQuestions(Extras):
             yield Answer("gains", whole.gains_table(), binary.gains(whole))
 
     def _goals(self) -> list["Goal"]:
-        from streameval.metrics.goals import Goal
+        from streameval.metrics.binary.goals import Goal
 
         try:
             return [Goal.parse(text) for text in self.threshold_goals]

@@ -13,22 +13,22 @@ import typer
 from streameval.cli.extras import Answer
 from streameval.cli.options import usage
 from streameval.cli.output_options import Output
-from streameval.core.arrays import Integers
-from streameval.core.errors import InputError, quoted
-from streameval.core.fields import About, Unit
-from streameval.core.readings import Measure
-from streameval.core.result import Result
-from streameval.doubts import Doubt, Doubts, in_doubt
-from streameval.grouping.disparity import Disparity
-from streameval.grouping.keys import key_phrase
-from streameval.grouping.windowed_result import whole_of
+from streameval.inputs.arrays import Integers
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.key_columns import key_phrase
 from streameval.jobs.join.joined import JoinCounts
-from streameval.metrics.candidates import Candidates
+from streameval.metrics.comparison.candidates import Candidates
 from streameval.report.dates import moment_text
 from streameval.report.disparities import disparity_table
 from streameval.report.formatting import Table, amount, printable, span
 from streameval.report.words import reworded
-from streameval.rules import Check, Rule, Verdicts
+from streameval.results.disparity import Disparity
+from streameval.results.doubts import Doubt, Doubts, in_doubt
+from streameval.results.fields import About, Unit
+from streameval.results.readings import Measure
+from streameval.results.result import Result
+from streameval.results.rules import Check, Rule, Verdicts
+from streameval.results.windowed_result import whole_of
 
 GATE_FAILED = 3
 _MAX_LISTED = 20

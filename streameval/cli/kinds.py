@@ -233,7 +233,7 @@ class MulticlassSettings(Settings):
         return {"prediction": prediction, "actual": actual}
 
     def arguments(self) -> dict[str, Any]:
-        from streameval.core.labels import declared_classes, in_order
+        from streameval.inputs.labels import declared_classes, in_order
 
         if (self.prediction is None) == (not self.probability) or (self.probability and self.classes):
             raise typer.BadParameter("give either --prediction (and perhaps --class), or --probability for each class")

@@ -118,7 +118,7 @@ class Reading(Formats):
         return None
 
     def opening(self, grouped: bool = False) -> "Opening":
-        from streameval.core.settings import memory_size
+        from streameval.inputs.settings import memory_size
         from streameval.jobs.join.options import JoinOptions
         from streameval.jobs.opening import Opening
         from streameval.sources.options import ReadOptions

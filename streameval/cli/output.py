@@ -9,23 +9,23 @@ from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 
+from streameval.accumulators.accumulator import Accumulator
 from streameval.cli.extras import Answer, Extras
 from streameval.cli.gates import Evidence, Gates, enforce, outcome_table
 from streameval.cli.options import usage
 from streameval.cli.output_options import Output
-from streameval.core.accumulator import Accumulator
-from streameval.core.errors import InputError
-from streameval.core.fields import Better, Unit
-from streameval.core.files import replacing
-from streameval.core.readings import Measure
-from streameval.core.record import plain
-from streameval.core.result import Result
-from streameval.grouping.survey import Survey
-from streameval.grouping.windowed_result import whole_of
+from streameval.inputs.errors import InputError
+from streameval.inputs.files import replacing
 from streameval.report import text
 from streameval.report.formatting import Table, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
+from streameval.results.fields import Better, Unit
+from streameval.results.readings import Measure
+from streameval.results.record import plain
+from streameval.results.result import Result
+from streameval.results.survey import Survey
+from streameval.results.windowed_result import whole_of
 from streameval.sources.files import File
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from streameval.core.files import real_path
+from streameval.inputs.files import real_path
 
 
 def _writable(path: Path | None) -> Path | None:
@@ -31,7 +31,7 @@ def _table_file(path: Path | None) -> Path | None:
 
 def _page_file(path: Path | None) -> Path | None:
     if path is not None:
-        from streameval.core.extras import MissingExtraError
+        from streameval.inputs.extras import MissingExtraError
         from streameval.report.extra import require_extra
 
         try:

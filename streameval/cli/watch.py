@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import streameval as se
+from streameval.accumulators.accumulator import cells_of
 from streameval.cli.monitor import Watching
 from streameval.cli.options import usage
 from streameval.cli.settings import Grouping, Settings, columns_of
-from streameval.core.accumulator import cells_of
 from streameval.monitor import Monitor
 from streameval.monitor.feed import MissingLogError
 from streameval.monitor.monitor import workings_of

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.errors import ConflictError, InputError
-from streameval.core.settings import memory_size
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs.errors import ConflictError, InputError
+from streameval.inputs.settings import memory_size
 from streameval.jobs.columns import By, Columns, Prediction
 from streameval.jobs.fold import fold
 from streameval.jobs.gathering import with_whole_groups

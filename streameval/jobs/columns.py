@@ -9,16 +9,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.core import settings
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.arrays import Array, column
-from streameval.core.columns import numbers
-from streameval.core.errors import ColumnError, InputError, RowError, listed, quoted
-from streameval.core.kind import Form, Input
-from streameval.core.labels import Label, label_column, label_setting, order_by_name
-from streameval.grouping.bands import BandedColumn, Edges, band_keys
-from streameval.grouping.times import ELAPSED, FEBRUARY_1970, time_reader
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs import settings
+from streameval.inputs.arrays import Array, column
+from streameval.inputs.bands import BandedColumn, Edges, band_keys
+from streameval.inputs.columns import numbers
+from streameval.inputs.errors import ColumnError, InputError, RowError, listed, quoted
+from streameval.inputs.labels import Label, label_column, label_setting, order_by_name
+from streameval.inputs.times import ELAPSED, FEBRUARY_1970, time_reader
 from streameval.sources.chunks import Cell, Chunk, Need, Side, cell_error
+from streameval.state.kind import Form, Input
 
 # One column, or for class probabilities several: in the order of `classes`, or by class.
 Prediction: TypeAlias = str | Sequence[str] | Mapping[Any, str]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from streameval.core import settings
-from streameval.core.accumulator import Accumulator, cells_of, layers_of, with_settings
-from streameval.core.errors import ArgumentsError, InputError, listed, quoted
-from streameval.grouping.clustered import Clustered
-from streameval.grouping.sliced import Sliced
+from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, with_settings
+from streameval.accumulators.clustered import Clustered
+from streameval.accumulators.sliced import Sliced
+from streameval.inputs import settings
+from streameval.inputs.errors import ArgumentsError, InputError, listed, quoted
 from streameval.jobs.columns import By, Columns, Prediction
 from streameval.jobs.compare_binary import BinaryJackknife, DeLong
 from streameval.jobs.compare_lens import compared
@@ -19,8 +19,8 @@ from streameval.jobs.join.options import JoinOptions
 from streameval.jobs.opening import Opening, pop_reading_arguments
 from streameval.jobs.pairing import Pairing
 from streameval.jobs.together import Distributed, Local, Pass, Reader, State
-from streameval.metrics.binary import BinaryAccumulator
-from streameval.metrics.candidates import Candidate, Candidates
+from streameval.metrics.binary.accumulator import BinaryAccumulator
+from streameval.metrics.comparison.candidates import Candidate, Candidates
 from streameval.sources.frames import ENGINES, library_of
 
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.arithmetic import root
-from streameval.core.kind import Kind, notes_of_rows
-from streameval.core.notes import Note, Notes
-from streameval.core.readout import Readout, summary_of
+from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.jobs.compare_methods import Jackknife, PairedT, Terms, regression_like
 from streameval.jobs.compare_placements import Rankings, add_placements
 from streameval.jobs.pairing import Pairing
 from streameval.jobs.passes import require_same_rows
 from streameval.jobs.together import Pass, Reader, State
-from streameval.metrics.binary import BinaryKind
-from streameval.metrics.binary_notes import no_threshold_note, probability_notes, reversal_remedy
-from streameval.metrics.paired_tests import PairedMean, Test, subtracted
-from streameval.metrics.ranking import Estimate, ranks_of
-from streameval.metrics.regression import RegressionAccumulator
-from streameval.metrics.scores import Scale
+from streameval.metrics.auc import Estimate, ranks_of
+from streameval.metrics.binary.accumulator import BinaryKind
+from streameval.metrics.binary.notes import no_threshold_note, probability_notes, reversal_remedy
+from streameval.metrics.binary.scale import Scale
+from streameval.metrics.comparison.paired_tests import PairedMean, Test, subtracted
+from streameval.metrics.regression.accumulator import RegressionAccumulator
+from streameval.results.notes import Note, Notes
+from streameval.results.readout import Readout, summary_of
+from streameval.state.arithmetic import root
+from streameval.state.kind import Kind, notes_of_rows
 
 
 class DeLong(PairedT):

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from streameval.core.accumulator import Accumulator
-from streameval.core.arrays import Floats, Integers
-from streameval.core.fields import About
-from streameval.core.readout import Readout
-from streameval.core.summaries import Summaries
-from streameval.grouping.parts import Parts
-from streameval.grouping.sliced_result import SlicedResult
-from streameval.grouping.survey import Survey
+from streameval.accumulators.accumulator import Accumulator
+from streameval.inputs.arrays import Floats, Integers
 from streameval.jobs.compare_methods import Method, Terms
+from streameval.results.fields import About
+from streameval.results.parts import Parts
+from streameval.results.readout import Readout
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.survey import Survey
+from streameval.state.summaries import Summaries
 
 
 def compared(

@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.fields import Field, Unit
-from streameval.core.intervals import WEIGHTED
-from streameval.core.jackknife import smooth_numbers
-from streameval.core.kind import completed
-from streameval.core.notes import Note, Notes, NotesOfBoth
-from streameval.core.readout import Readout
-from streameval.core.summaries import Summaries
-from streameval.grouping.sliced import Sliced
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.sliced import Sliced
 from streameval.jobs.pairing import Pairing, Rows
 from streameval.jobs.together import Reader, State
-from streameval.metrics.comparison import ComparisonResult, about_comparison
-from streameval.metrics.paired_tests import PairedMean, Test, bucket_notes, subtracted, untested_note
-from streameval.metrics.ranking import Estimate
-from streameval.metrics.regression import RegressionAccumulator
+from streameval.metrics.auc import Estimate
+from streameval.metrics.comparison.paired_tests import PairedMean, Test, bucket_notes, subtracted, untested_note
+from streameval.metrics.comparison.result import ComparisonResult, about_comparison
+from streameval.metrics.regression.accumulator import RegressionAccumulator
+from streameval.results.fields import Field, Unit
+from streameval.results.intervals import WEIGHTED
+from streameval.results.jackknife import smooth_numbers
+from streameval.results.notes import Note, Notes, NotesOfBoth
+from streameval.results.readout import Readout
+from streameval.state.kind import completed
+from streameval.state.summaries import Summaries
 
 
 class Terms(NamedTuple):

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import kernel
-from streameval.core.accumulator import Accumulator
-from streameval.core.arrays import Floats, Integers, Mask
-from streameval.core.histogram import Histograms
-from streameval.grouping.reference import matching_places
-from streameval.grouping.survey import Survey
+from streameval.accumulators.accumulator import Accumulator
+from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.jobs.pairing import Rows
-from streameval.metrics.ranking import placements
+from streameval.metrics.auc import placements
+from streameval.results.reference import matching_places
+from streameval.results.survey import Survey
+from streameval.state.histogram import Histograms
 
 
 class _Ranking(NamedTuple):

@@ -7,8 +7,8 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError, listed
-from streameval.core.extras import require
+from streameval.inputs.errors import InputError, listed
+from streameval.inputs.extras import require
 from streameval.jobs import tasks
 from streameval.sources.chunks import Need
 from streameval.sources.frames import index_levels, top_columns

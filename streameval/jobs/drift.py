@@ -6,20 +6,28 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from streameval.core.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of
-from streameval.core.arrays import Floats, Integers
-from streameval.core.errors import InputError, quoted
-from streameval.core.fields import About
-from streameval.core.files import PathLike
-from streameval.core.kind import Kind
-from streameval.core.summaries import Summaries
-from streameval.grouping.bands import checked_edges
-from streameval.grouping.parts import Parts
-from streameval.grouping.reference import Counterparts, Reference
-from streameval.grouping.survey import Survey
+from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of
+from streameval.inputs.arrays import Floats, Integers
+from streameval.inputs.bands import checked_edges
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.files import PathLike
 from streameval.jobs.merge import merge_states, read_states
-from streameval.metrics.drift import Drift, DriftResult, Past, calibrations_of, keeps_labels, keeps_scores, past_of
-from streameval.metrics.estimation import Calibrations
+from streameval.metrics.drift.estimation import Calibrations
+from streameval.metrics.drift.result import (
+    Drift,
+    DriftResult,
+    Past,
+    calibrations_of,
+    keeps_labels,
+    keeps_scores,
+    past_of,
+)
+from streameval.results.fields import About
+from streameval.results.parts import Parts
+from streameval.results.reference import Counterparts, Reference
+from streameval.results.survey import Survey
+from streameval.state.kind import Kind
+from streameval.state.summaries import Summaries
 
 # A drift result has no confidence intervals, but every result names a level.
 _CONFIDENCE = 0.95

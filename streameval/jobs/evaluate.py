@@ -3,13 +3,13 @@
 import math
 from typing import Any, TypeVar
 
-from streameval.core import settings
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.result import R
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs import settings
 from streameval.jobs.accumulate import run, run_on_engine
 from streameval.jobs.columns import By, Columns
 from streameval.jobs.focus import TOLERANCE, refined
 from streameval.jobs.opening import Opening, pop_reading_arguments
+from streameval.results.result import R
 from streameval.sources.frames import ENGINES, UNNAMED, library_of
 from streameval.sources.source import Source
 

@@ -15,26 +15,26 @@ from typing import Any, Unpack
 import numpy as np
 
 from streameval import kernel
-from streameval.core.accumulator import cells_of
-from streameval.core.arrays import Floats
-from streameval.core.errors import InputError
-from streameval.core.histogram import Buckets, Histograms
-from streameval.core.jackknife import add_intervals
-from streameval.core.readout import Readout, summary_of
-from streameval.core.record import split
-from streameval.core.summaries import Runs, Summaries
-from streameval.grouping.keys import ClusterColumn
+from streameval.accumulators.accumulator import cells_of
+from streameval.inputs.arrays import Floats
+from streameval.inputs.errors import InputError
+from streameval.inputs.key_columns import ClusterColumn
 from streameval.jobs.accumulate import merged, run
 from streameval.jobs.columns import Columns
 from streameval.jobs.fold import fold, thread_count
 from streameval.jobs.opening import Opening, ReadingArguments
 from streameval.jobs.passes import require_same_rows
 from streameval.jobs.tiers import Pile, Spill, Tiers
-from streameval.metrics.binary import BinaryAccumulator, binary_kind
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.ranking import RankSums, made_exact, rank_sums, ranks_of
+from streameval.metrics.auc import RankSums, made_exact, rank_sums, ranks_of
+from streameval.metrics.binary.accumulator import BinaryAccumulator, binary_kind
+from streameval.metrics.binary.result import BinaryResult
+from streameval.results.jackknife import add_intervals
+from streameval.results.readout import Readout, summary_of
+from streameval.results.record import split
 from streameval.sources.chunks import CHUNK_ROWS, Chunk
 from streameval.sources.source import Source
+from streameval.state.histogram import Buckets, Histograms
+from streameval.state.summaries import Runs, Summaries
 
 # A tier sorts in a fraction of a second, so that an interrupt is prompt; a strip is ranked inside the cache.
 _MAX_TIER_ROWS = 1 << 22

@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from streameval.core.accumulator import Accumulator, cells_of, with_settings
-from streameval.core.arithmetic import ratio
-from streameval.core.arrays import Floats
-from streameval.core.focus import MAX_DEPTH, MAX_RANGES
-from streameval.core.readout import Readout
-from streameval.core.summaries import Summaries
+from streameval.accumulators.accumulator import Accumulator, cells_of, with_settings
+from streameval.inputs.arrays import Floats
+from streameval.inputs.focus import MAX_DEPTH, MAX_RANGES
 from streameval.jobs.passes import require_same_rows
-from streameval.metrics.ranking import rank_sums
+from streameval.metrics.auc import rank_sums
+from streameval.results.readout import Readout
+from streameval.state.arithmetic import ratio
+from streameval.state.summaries import Summaries
 
 A = TypeVar("A", bound=Accumulator[Any])
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Generic, TypeVar
 
-from streameval.core import settings
+from streameval.inputs import settings
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece
 from streameval.sources.source import Source
 

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streameval.core.arrays import Integers, column, to_arrow
-from streameval.core.errors import listed
-from streameval.core.whole_groups import GroupKeys, run_starts
+from streameval.inputs.arrays import Integers, column, to_arrow
+from streameval.inputs.errors import listed
+from streameval.inputs.whole_groups import GroupKeys, run_starts
 from streameval.jobs.join.carriers import carried, carried_id, in_one_type, restored
 from streameval.jobs.join.staging import locating
 from streameval.sources.chunks import Chunk, Place, cell_error

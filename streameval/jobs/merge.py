@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from streameval import storage
+from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.checkpoint import DATABASE, read_folder
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.errors import InputError, MergeError
+from streameval.inputs.errors import InputError, MergeError
 from streameval.sources.files import File
 from streameval.sources.paths import expand
 

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any, TypedDict, cast
 
-from streameval.core.errors import InputError
-from streameval.core.settings import memory_size
+from streameval.inputs.errors import InputError
+from streameval.inputs.settings import memory_size
 from streameval.jobs.fold import thread_count
 from streameval.jobs.join.by_id import JoinedById
 from streameval.jobs.join.by_position import JoinedByPosition

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.arrays import Array, Floats, Mask, column
-from streameval.core.columns import numbers
-from streameval.core.errors import ColumnError, InputError, RowError, listed
-from streameval.core.kind import Batch, Form, Kind
-from streameval.core.labels import label_column
-from streameval.core.selection import Selection
-from streameval.grouping.keys import ClusterColumn, KeyColumns
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs.arrays import Array, Floats, Mask, column
+from streameval.inputs.columns import numbers
+from streameval.inputs.errors import ColumnError, InputError, RowError, listed
+from streameval.inputs.key_columns import ClusterColumn, KeyColumns
+from streameval.inputs.labels import label_column
+from streameval.inputs.selection import Selection
 from streameval.jobs.columns import Columns
 from streameval.sources.chunks import Chunk, Side
+from streameval.state.kind import Batch, Form, Kind
 
 
 class Rows(NamedTuple):

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.arrays import Floats, Integers
-from streameval.core.cells import Cells
-from streameval.core.errors import InputError
-from streameval.core.histogram import Histograms
-from streameval.core.readout import summary_of
-from streameval.core.summaries import Summaries
-from streameval.metrics.ranking import rounding_slack
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs.arrays import Floats, Integers
+from streameval.inputs.errors import InputError
+from streameval.metrics.auc import rounding_slack
+from streameval.results.readout import summary_of
+from streameval.state.cells import Cells
+from streameval.state.histogram import Histograms
+from streameval.state.summaries import Summaries
 
 
 def require_same_rows(name: str, first: Accumulator[Any], second: Accumulator[Any]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from streameval.grouping.bands import FINE_STEPS, band_keys
+from streameval.inputs.bands import FINE_STEPS, band_keys
 from streameval.jobs.columns import Columns
 from streameval.sources.chunks import Chunk
 

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
-from streameval.core.extras import require
+from streameval.inputs.errors import InputError
+from streameval.inputs.extras import require
 from streameval.jobs import tasks
 from streameval.sources.chunks import Need
 from streameval.sources.names import FieldPath, dotted, field_path

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval import storage
-from streameval.core.accumulator import Accumulator
-from streameval.core.errors import ConflictError, InputError
+from streameval.accumulators.accumulator import Accumulator
+from streameval.inputs.errors import ConflictError, InputError
 from streameval.jobs.accumulate import A, run
 from streameval.jobs.columns import Columns
 from streameval.jobs.group_runs import keys_of, plain

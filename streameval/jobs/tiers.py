@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Mask
-from streameval.core.histogram import Buckets
+from streameval.inputs.arrays import Floats, Mask
+from streameval.state.histogram import Buckets
 
 MAX_TIERS = 256
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval import storage
-from streameval.core.accumulator import Accumulator
+from streameval.accumulators.accumulator import Accumulator
 from streameval.jobs import tasks
 from streameval.jobs.accumulate import merged, require_rows, shared_chunk_rows
 from streameval.jobs.fold import fold

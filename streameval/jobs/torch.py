@@ -3,9 +3,9 @@
 from typing import Any, TypeVar, cast
 
 from streameval import storage
-from streameval.core.accumulator import Accumulator
-from streameval.core.errors import InputError, MergeError, StreamevalError, quoted
-from streameval.core.extras import require
+from streameval.accumulators.accumulator import Accumulator
+from streameval.inputs.errors import InputError, MergeError, StreamevalError, quoted
+from streameval.inputs.extras import require
 
 A = TypeVar("A", bound=Accumulator[Any])
 

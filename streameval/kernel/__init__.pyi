@@ -106,7 +106,7 @@ class Flag(enum.IntEnum):
     IGNORED = 4
     STRANGE = 8
 
-# As `Sieve` in core/sifting.py.
+# As `Sieve` in inputs/sifting.py.
 _Sieve: TypeAlias = tuple[NDArray[Any], NDArray[np.bool_] | None, int, tuple[int, NDArray[Any], NDArray[Any]] | None]
 
 def sift(

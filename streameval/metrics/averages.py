@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arithmetic import ratio
-from streameval.core.arrays import Floats
-from streameval.core.errors import listed
-from streameval.core.focus import advice
-from streameval.core.labels import Label
-from streameval.core.notes import Note
+from streameval.inputs.arrays import Floats
+from streameval.inputs.errors import listed
+from streameval.inputs.focus import advice
+from streameval.inputs.labels import Label
+from streameval.metrics.auc import KEEP_EVERY_SCORE, WIDE, Estimate
 from streameval.metrics.confusion import Counts
-from streameval.metrics.ranking import KEEP_EVERY_SCORE, WIDE, Estimate
+from streameval.results.notes import Note
+from streameval.state.arithmetic import ratio
 
 
 def average(values: Floats, weights: Floats) -> Any:

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from streameval.core.arithmetic import chosen, larger, ratio, root, smaller
-from streameval.core.arrays import Floats
-from streameval.core.intervals import wilson
-from streameval.core.readings import bounds_of
-from streameval.core.record import Interval, Record
+from streameval.inputs.arrays import Floats
+from streameval.results.intervals import wilson
+from streameval.results.readings import bounds_of
+from streameval.results.record import Interval, Record
+from streameval.state.arithmetic import chosen, larger, ratio, root, smaller
 
 Count = TypeVar("Count", float, Floats)
 

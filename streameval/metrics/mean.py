@@ -6,21 +6,21 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from streameval.core import settings
-from streameval.core.accumulator import PlainAccumulator, cells_of
-from streameval.core.arrays import Floats
-from streameval.core.exact import Exact
-from streameval.core.fields import NOT_NEGATIVE, About, Better, Field, Unit
-from streameval.core.kind import Batch, Input
-from streameval.core.labels import Labels
-from streameval.core.notes import Note
-from streameval.core.record import Interval
-from streameval.core.result import Metrics
-from streameval.core.summaries import Summaries
-from streameval.core.terms import TermsKind
+from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.inputs import settings
+from streameval.inputs.arrays import Floats
+from streameval.inputs.labels import Labels
 from streameval.metrics.meanings import MEAN, explained
 from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles_of
+from streameval.results.fields import NOT_NEGATIVE, About, Better, Field, Unit
+from streameval.results.notes import Note
+from streameval.results.record import Interval
+from streameval.results.result import Metrics
+from streameval.state.exact import Exact
+from streameval.state.kind import Batch, Input
+from streameval.state.summaries import Summaries
+from streameval.state.terms import TermsKind
 
 
 @dataclass(frozen=True, eq=False)

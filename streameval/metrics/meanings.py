@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from streameval.core.fields import Field
+from streameval.results.fields import Field
 
 
 class Words(NamedTuple):

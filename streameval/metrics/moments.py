@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from streameval.core.arithmetic import root
-from streameval.core.arrays import Floats, Mask
-from streameval.core.exact import Exact
-from streameval.core.intervals import around, critical_t, either, variance_of_mean, wilson
+from streameval.inputs.arrays import Floats, Mask
+from streameval.results.intervals import around, critical_t, either, variance_of_mean, wilson
+from streameval.state.arithmetic import root
+from streameval.state.exact import Exact
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from streameval import kernel
-from streameval.core import settings
-from streameval.core.arithmetic import ratio
-from streameval.core.arrays import Floats, Mask
-from streameval.core.exact import Exact
-from streameval.core.record import Interval, Record
-from streameval.core.summaries import Summaries
-from streameval.metrics.ranking import rounding_slack
+from streameval.inputs import settings
+from streameval.inputs.arrays import Floats, Mask
+from streameval.metrics.auc import rounding_slack
+from streameval.results.record import Interval, Record
+from streameval.state.arithmetic import ratio
+from streameval.state.exact import Exact
+from streameval.state.summaries import Summaries
 
 
 @dataclass(frozen=True, eq=False)

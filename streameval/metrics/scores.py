@@ -1,171 +1,142 @@
-"""What a binary result keeps of its histogram, to answer later questions."""
+"""A model's scores with no labels: all that can be known of it before the labels come."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Integers, Mask
-from streameval.core.histogram import Buckets, Histograms
-from streameval.core.record import PerResult, split
-from streameval.core.summaries import Summaries
-from streameval.metrics.confusion import Confusion
-from streameval.metrics.goals import Goal
-from streameval.metrics.ranking import Ranking
+from streameval import kernel
+from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.inputs import settings
+from streameval.inputs.arrays import Floats
+from streameval.inputs.focus import Focus
+from streameval.inputs.labels import Labels
+from streameval.metrics.meanings import SCORES, explained
+from streameval.metrics.moments import Moments
+from streameval.metrics.quantiles import Quantile, quantiles_of
+from streameval.results.fields import MAX_LISTED_THRESHOLDS, SHARE, About, Better, Field, Unit
+from streameval.results.notes import Note
+from streameval.results.result import Metrics
+from streameval.state.arithmetic import ratio
+from streameval.state.exact import Exact
+from streameval.state.kind import Batch, Input, completed
+from streameval.state.summaries import Summaries
+from streameval.state.terms import TermsKind
 
-
-@dataclass(frozen=True)
-class Scale:
-    """Histograms hold the user's scores times `sign`, so that higher always means positive."""
-
-    sign: int
-    inclusive: bool
-    logits: bool
-
-    def turned(self, score: Any) -> Any:
-        """From the histograms' scale to the user's, and back."""
-        return self.sign * score + 0.0
-
-    @property
-    def shift(self) -> float:
-        """What turns a histogram's score that is no logit into the probability of the positive class."""
-        return 0.0 if self.sign > 0 else 1.0
-
-    def predicts_positive(self, scores: Floats, threshold: float) -> Mask:
-        """Both are on the user's scale."""
-        compare = np.greater_equal if self.inclusive else np.greater
-        is_positive: Mask = compare(self.turned(scores.astype(np.float64, copy=False)), self.turned(threshold))
-        return is_positive
-
-    def thresholds(self, histograms: Histograms, edges: Integers) -> Floats:
-        """The lowest score that each edge includes; when exclusive, the highest that it excludes."""
-        if self.inclusive:
-            scores, beyond = histograms.buckets_at(edges).low, math.inf
-        else:
-            scores, beyond = histograms.buckets_at(edges - 1).high, -math.inf
-        thresholds: Floats = self.turned(np.where(np.isnan(scores), beyond, scores))
-        return thresholds
-
-    def confusion(self, histograms: Histograms, thresholds: Sequence[float], z: Floats) -> list[Confusion]:
-        """For each threshold, one record of columns."""
-        cuts = self.turned(np.array(thresholds, np.float64))
-        edges = histograms.count_below(cuts, or_equal=not self.inclusive)
-        # The highest bucket that starts on the negative side of a threshold may reach across it.
-        last = histograms.buckets_at(edges - 1)
-        is_cut = last.high >= cuts if self.inclusive else last.high > cuts
-        with np.errstate(invalid="ignore", over="ignore"):
-            is_nearer_low = is_cut & (cuts - last.low < last.high - cuts)
-        counts = histograms.counts_at(edges - is_nearer_low)
-
-        def bounds(at: int) -> tuple[Confusion, Confusion]:
-            return self.between_edges(histograms, edges[:, at] - is_cut[:, at], edges[:, at], z)
-
-        has_bounds = is_cut.any(axis=0).tolist()
-        columns: Any = zip(*(count.T for count in counts), thresholds, ~is_cut.T, strict=True)
-        return [Confusion(*entry, bounds(at) if has_bounds[at] else None, z) for at, entry in enumerate(columns)]  # type: ignore[call-arg]
-
-    def between_edges(
-        self, histograms: Histograms, lower: Integers, upper: Integers, z: Floats
-    ) -> tuple[Confusion, Confusion]:
-        """The `bounds` of an entry whose threshold lies somewhere between these edges."""
-        both = self.at_edges(histograms, lower, z), self.at_edges(histograms, upper, z)
-        return both if self.sign > 0 else (both[1], both[0])
-
-    def at_edges(self, histograms: Histograms, edges: Integers, z: Floats) -> Confusion:
-        """One record of columns, from one edge of each histogram."""
-        columns: Any = (*histograms.counts_at(edges[:, None]), self.thresholds(histograms, edges[:, None]))
-        return Confusion(*(column[:, 0] for column in columns), True, None, z)  # type: ignore[call-arg]
-
-    def at_goal(self, histograms: Histograms, goal: Goal, z: Floats) -> Confusion:
-        """One record of columns, at each histogram's own threshold for the goal. It is NaN where there is none."""
-        edges = goal.edges(histograms, self.inclusive)
-        lower, upper = goal.reach(histograms, edges)
-        is_met = edges >= 0
-
-        def where_met(entry: Confusion) -> Confusion:
-            counts: Any = {name: np.where(is_met, getattr(entry, name), np.nan) for name in ("tp", "fp", "fn", "tn")}
-            return replace(entry, **counts)
-
-        entry = where_met(self.at_edges(histograms, edges * is_met, z))
-        if (lower == upper).all():
-            return entry
-        first, second = (where_met(end) for end in self.between_edges(histograms, lower, upper, z))
-        return replace(entry, exact=lower == upper, bounds=(first, second))
+_LEVELS = (0.01, 0.1, 0.5, 0.9, 0.99)
+_TOO_LARGE = f"mean and std are undefined: a score is infinite, or beyond ±{kernel.MAX_VALUE:g}."
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
-    """Of one result."""
+class ScoreResult(Metrics):
+    """All are weighted. `share_at_least` maps each declared threshold to the share of rows at or above it."""
 
-    load: Callable[[], Histograms]
-    scale: Scale
-    rows: int
-    weighted: bool
-    # Every score is a probability or a logit.
-    are_probabilities: bool
-    # The critical value of confidence intervals.
-    z: float
-
-    @cached_property
-    def histogram(self) -> Histograms:
-        return self.load()
-
-    @property
-    def buckets(self) -> Buckets:
-        return self.histogram.buckets
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        return Ranking(self.histogram, self.rows if self.weighted else 0)
-
-    def at(self, threshold: float) -> Confusion:
-        return self._one(self.scale.confusion(self.histogram, [threshold], np.array([self.z]))[0])
-
-    def at_edge(self, edge: int) -> Confusion:
-        """The edge that predicts this many of the lowest buckets negative."""
-        return self._one(self.scale.at_edges(self.histogram, np.array([edge]), np.array([self.z])))
-
-    def at_goal(self, goal: Goal) -> Confusion:
-        return self._one(self.scale.at_goal(self.histogram, goal, np.array([self.z])))
-
-    def _one(self, columns: Confusion) -> Confusion:
-        # Counts that are undefined cannot be integers.
-        return split(columns, self.weighted | np.isnan(columns.tp))[0]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        load = partial(Histograms, self.histogram.table, self.histogram.offsets)
-        return Scores, (load, self.scale, self.rows, self.weighted, self.are_probabilities, self.z)
+    mean: float
+    std: float
+    min: float
+    max: float
+    quantiles: tuple[Quantile, ...]
+    share_at_least: Mapping[float, float]
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreColumns(PerResult):
-    """Of many results."""
+class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
+    """The distribution of a model's scores, on any scale. `streameval.drift` compares two.
 
-    summaries: Summaries
-    scale: Scale
-    are_probabilities: Any
-    z: Floats
+    Args:
+        thresholds: Where the counts of rows below, at and above are kept exactly.
+        max_buckets: Results are exact up to this many distinct scores, and bounded beyond. None keeps every score.
+        focus: Scores, and (low, high) ranges of them, whose rows get `max_buckets` further buckets.
+        frequency_weights: Each weight counts repeats of its row.
+        missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
-    def at(self, threshold: float) -> Confusion:
-        return self.scale.confusion(self.summaries.histograms, [threshold], self.z)[0]
+    >>> result = ScoreAccumulator(thresholds=[0.5]).update([0.25, 0.25, 0.5, 1]).compute()
+    >>> result.mean, result.max, result.share_at_least[0.5]
+    (0.5, 1.0, 0.5)
+    """
 
-    def at_goal(self, goal: Goal) -> Confusion:
-        return self.scale.at_goal(self.summaries.histograms, goal, self.z)
+    def __init__(
+        self,
+        *,
+        thresholds: Iterable[float] | float = (),
+        max_buckets: int | None = 65_536,
+        focus: Focus = (),
+        frequency_weights: bool = False,
+        missing: Literal["skip", "error"] = "skip",
+    ) -> None:
+        kind = ScoreKind(
+            thresholds=sorted({settings.number(value, "a threshold") for value in settings.several(thresholds)}),
+            max_buckets=settings.bucket_limit(max_buckets),
+            focus=focus,
+            frequency_weights=frequency_weights,
+            missing=missing,
+        )
+        super().__init__(kind)
 
-    def each(self) -> list[Scores]:
-        summaries = self.summaries
-        columns = summaries.rows, summaries.weighted, self.are_probabilities, self.z
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        load = _loader(summaries)
-        return [Scores(partial(load, at), self.scale, *row) for at, row in enumerate(rows)]
+    def update(self, prediction: Any, *, weight: Any = None) -> Self:
+        """Add a column of scores, or one score, in any of the containers that the other accumulators take."""
+        cells_of(self).update([prediction], weight)
+        return self
 
 
-def _loader(summaries: Summaries) -> Callable[[int], Histograms]:
-    """It keeps no more alive than the buckets, and not those if they can be read again."""
-    read_again = summaries.read_again
-    if read_again is None:
-        return Histograms(summaries.histograms.table, summaries.histograms.offsets).one
-    return lambda at: read_again(at).histograms
+class ScoreKind(TermsKind[ScoreResult]):
+    def __init__(self, **given: Any) -> None:
+        self.inputs = {"prediction": Input()}
+        sums = {"total": ["summable"], "squares": ["summable", "summable"]}
+        super().__init__(sums, histograms=[["score"]], cuts=given["thresholds"], **given)
+        summary = "the scores run from {min} to {max}, with a mean of {mean}{mean:ci}"
+        detail = "Half of them are at most {quantile@0.5}, and nine in ten at most {quantile@0.9}."
+        self.about = About(
+            "Scores", explained(_fields(given["thresholds"]), SCORES), at_label="at", summary=summary, detail=detail
+        )
+
+    def terms(self, used: Mapping[str, Floats]) -> Mapping[str, Floats]:
+        """The histogram takes any score, and the sums only those within their limit. Adding 0 turns -0 into 0."""
+        scores = used["prediction"] + 0.0
+        return {"score": scores, "summable": np.where(np.abs(scores) <= kernel.MAX_VALUE, scores, np.nan)}
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        scores, thresholds = self.term(batch, "score"), self.settings["thresholds"][:MAX_LISTED_THRESHOLDS]
+        shares = {f"share_at_least@{threshold}": 1.0 * (scores >= threshold) for threshold in thresholds}
+        return {"mean": self.term(batch, "summable"), **shares}
+
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        return [Moments(*sums).spread]
+
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> ScoreResult:
+        moments = Moments(**self.sums(summaries))
+        mean = moments.mean
+        lowest, *quantiles, highest = quantiles_of(summaries, [0, *_LEVELS, 1])
+        is_constant = (lowest.value == highest.value) & (summaries.rows > 1)
+        return completed(
+            ScoreResult,
+            self.about,
+            summaries,
+            confidence,
+            [Note(np.isnan(mean), _TOO_LARGE), Note(is_constant, "Every row has the same score.")],
+            mean=mean,
+            std=moments.std,
+            min=lowest.value,
+            max=highest.value,
+            quantiles=tuple(quantiles),
+            share_at_least=self._shares_at_least(summaries),
+        )
+
+    def _shares_at_least(self, summaries: Summaries) -> dict[float, Floats]:
+        thresholds, histograms = self.settings["thresholds"], summaries.histograms
+        counts = histograms.counts_at(histograms.count_below(np.array(thresholds, np.float64)))
+        return dict(zip(thresholds, ratio(counts.fp, counts.fp + counts.tn).T, strict=True))
+
+
+def _fields(thresholds: Sequence[float]) -> Iterable[Field]:
+    def figure(name: str, title: str, headline: int = 0, is_smooth: bool = False) -> Field:
+        return Field(name, title, Unit.DATA, Better.NEITHER, headline, is_exported=True, is_smooth=is_smooth)
+
+    yield figure("mean", "Mean", headline=1, is_smooth=True)
+    yield figure("std", "Standard deviation", headline=2, is_smooth=True)
+    yield figure("min", "Lowest", headline=3)
+    yield from (figure(f"quantile@{q}", f"Quantile {q:g}") for q in _LEVELS)
+    yield figure("max", "Highest", headline=4)
+    for threshold in thresholds[:MAX_LISTED_THRESHOLDS]:
+        title = f"Share at {threshold:g} or more"
+        yield Field(f"share_at_least@{threshold!r}", title, better=Better.NEITHER, is_exported=True, limits=SHARE)

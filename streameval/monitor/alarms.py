@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from streameval.core.errors import InputError, quoted
-from streameval.core.fields import Unit
-from streameval.core.readings import Measure
-from streameval.grouping.survey import Survey
-from streameval.grouping.windowed_result import WindowedResult
+from streameval.inputs.errors import InputError, quoted
 from streameval.monitor.outlook import Outlook
-from streameval.rules import Rule, Verdicts
+from streameval.results.fields import Unit
+from streameval.results.readings import Measure
+from streameval.results.rules import Rule, Verdicts
+from streameval.results.survey import Survey
+from streameval.results.windowed_result import WindowedResult
 
 HEALTH_NAMES = ("silence", "rejected_share")
 # These are about drift without saying so. Its `ks` must say so, since a binary result has one too.

@@ -8,10 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from streameval.core.arrays import Integers
-from streameval.core.record import plain
-from streameval.doubts import Doubts, in_doubt
-from streameval.grouping.windowed_result import WindowedResult
+from streameval.inputs.arrays import Integers
 from streameval.kernel import NEVER
 from streameval.monitor.alarms import Alarm, Topic
 from streameval.monitor.health import Health
@@ -21,7 +18,10 @@ from streameval.monitor.scoring import Scorer
 from streameval.monitor.series import FOREVER
 from streameval.monitor.store import Store
 from streameval.monitor.verdicts import Address, VerdictTable
-from streameval.rules import Check
+from streameval.results.doubts import Doubts, in_doubt
+from streameval.results.record import plain
+from streameval.results.rules import Check
+from streameval.results.windowed_result import WindowedResult
 
 Alert: TypeAlias = dict[str, Any]
 Span: TypeAlias = tuple[int, int]

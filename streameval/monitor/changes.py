@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Integers
-from streameval.core.cells import Cells
+from streameval.inputs.arrays import Integers
 from streameval.pane_states import addresses_of
+from streameval.state.cells import Cells
 
 
 class Changes:

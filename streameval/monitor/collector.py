@@ -7,7 +7,7 @@ from concurrent.futures import Future, wait
 from copy import copy
 from typing import Any
 
-from streameval.core.errors import InputError, StateError, quoted
+from streameval.inputs.errors import InputError, StateError, quoted
 from streameval.monitor.prometheus import Families, families_of
 from streameval.monitor.scrape import take_scrape
 from streameval.monitor.workings import Workings

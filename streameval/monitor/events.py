@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Array, Integers, Mask, to_arrow
-from streameval.core.errors import InputError, RowError
+from streameval.inputs.arrays import Array, Integers, Mask, to_arrow
+from streameval.inputs.errors import InputError, RowError
 
 # After this many faults in one run of events, it is halved, so that a flood of them costs linear time.
 _RETRIES = 4

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from streameval.checkpoint import restoring
-from streameval.core.arrays import Array, column
-from streameval.core.columns import Categories, categories, numbers
-from streameval.core.errors import quoted
-from streameval.core.keys import key_text
-from streameval.core.labels import Label, in_order, label_column
-from streameval.core.places import SECOND
-from streameval.grouping.calendar import Duration
+from streameval.inputs.arrays import Array, column
+from streameval.inputs.calendar import Duration
+from streameval.inputs.columns import Categories, categories, numbers
+from streameval.inputs.errors import quoted
+from streameval.inputs.keys import key_text
+from streameval.inputs.labels import Label, in_order, label_column
+from streameval.inputs.places import SECOND
 from streameval.kernel import NEVER
 from streameval.monitor.events import Events
 from streameval.monitor.scoring import MICROS, Scorer, Scoring, stored_count, stored_time

@@ -8,11 +8,11 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from streameval.accumulators.accumulator import Accumulator
+from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.checkpoint import failures
-from streameval.core import settings
-from streameval.core.accumulator import Accumulator
-from streameval.core.files import PathLike
-from streameval.grouping.windowed import Windowed, timeline_of
+from streameval.inputs import settings
+from streameval.inputs.files import PathLike
 from streameval.jobs.columns import By, Columns, Prediction
 from streameval.monitor import plan
 from streameval.monitor.alerts import Alert, Judging

@@ -3,15 +3,15 @@
 from functools import cached_property
 from typing import Any, Self
 
-from streameval.core.arrays import Integers
-from streameval.core.readings import Measure, Reading
-from streameval.grouping.parts import Parts
-from streameval.grouping.reference import Reference
-from streameval.grouping.survey import Survey
-from streameval.grouping.windowed import survey_of
+from streameval.accumulators.windowed import survey_of
+from streameval.inputs.arrays import Integers
 from streameval.jobs.drift import drift_survey
 from streameval.monitor.references import References
 from streameval.monitor.series import Series
+from streameval.results.parts import Parts
+from streameval.results.readings import Measure, Reading
+from streameval.results.reference import Reference
+from streameval.results.survey import Survey
 
 
 class Outlook:

@@ -8,13 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.core import settings
-from streameval.core.accumulator import cells_of, description_of, layers_of
-from streameval.core.errors import InputError, StreamevalError, quoted
-from streameval.core.files import PathLike, real_path
-from streameval.core.kind import Form
-from streameval.grouping.calendar import DAY, Duration
-from streameval.grouping.windowed import Windowed, timeline_of
+from streameval.accumulators.accumulator import cells_of, description_of, layers_of
+from streameval.accumulators.windowed import Windowed, timeline_of
+from streameval.inputs import settings
+from streameval.inputs.calendar import DAY, Duration
+from streameval.inputs.errors import InputError, StreamevalError, quoted
+from streameval.inputs.files import PathLike, real_path
 from streameval.jobs.columns import Columns
 from streameval.monitor.alarms import Alarm
 from streameval.monitor.joining import Join
@@ -25,6 +24,7 @@ from streameval.monitor.scores import is_of_scores, scores_beside
 from streameval.monitor.scoring import series_of
 from streameval.monitor.screen import checked_default
 from streameval.sources.chunks import Cell, Need
+from streameval.state.kind import Form
 
 logger = logging.getLogger("streameval")
 

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import to_arrow, unwrap
-from streameval.core.errors import InputError, StreamevalError
-from streameval.core.fields import About, Unit
-from streameval.core.readings import Measure
-from streameval.grouping.parts import Parts
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import to_arrow, unwrap
+from streameval.inputs.errors import InputError, StreamevalError
 from streameval.monitor.alarms import drift_name
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.scoring import Progress
 from streameval.monitor.scrape import Scrape
+from streameval.results.fields import About, Unit
+from streameval.results.parts import Parts
+from streameval.results.readings import Measure
+from streameval.results.survey import Survey
 
 try:
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric

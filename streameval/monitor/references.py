@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from streameval import storage
+from streameval.accumulators.accumulator import Accumulator
+from streameval.accumulators.windowed import survey_of
 from streameval.checkpoint import read_folder
-from streameval.core.accumulator import Accumulator
-from streameval.core.arrays import Integers
-from streameval.core.errors import InputError, quoted
-from streameval.core.files import PathLike
-from streameval.grouping.calendar import Duration
-from streameval.grouping.reference import Reference
-from streameval.grouping.timeline import Timeline
-from streameval.grouping.windowed import survey_of
+from streameval.inputs.arrays import Integers
+from streameval.inputs.calendar import Duration
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.files import PathLike
 from streameval.jobs.drift import has_labels, has_scores
 from streameval.monitor.series import Series
+from streameval.results.reference import Reference
+from streameval.state.timeline import Timeline
 
 _LIKE_A_SPAN = re.compile(r"[0-9]+ ?[a-z]{1,5}")
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from streameval.core.arrays import Integers
-from streameval.core.record import Record, names_of, plain
-from streameval.grouping.parts import OnDemand
-from streameval.grouping.survey import Survey
-from streameval.grouping.windowed_result import Window, WindowedResult, window_at
+from streameval.inputs.arrays import Integers
 from streameval.monitor.alarms import drift_name
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.scoring import Progress
 from streameval.report.formatting import Term
 from streameval.report.headlines import Column, headline_columns
 from streameval.report.windows import further_columns, progress_columns
+from streameval.results.parts import OnDemand
+from streameval.results.record import Record, names_of, plain
+from streameval.results.survey import Survey
+from streameval.results.windowed_result import Window, WindowedResult, window_at
 
 
 @dataclass(frozen=True, eq=False)

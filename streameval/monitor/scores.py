@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from streameval.core.accumulator import cells_of, description_of
-from streameval.core.kind import Form
-from streameval.grouping.sliced import Sliced
-from streameval.grouping.windowed import Windowed
-from streameval.metrics.score_summary import ScoreAccumulator
+from streameval.accumulators.accumulator import cells_of, description_of
+from streameval.accumulators.sliced import Sliced
+from streameval.accumulators.windowed import Windowed
+from streameval.metrics.scores import ScoreAccumulator
+from streameval.state.kind import Form
 
 # Few enough to add little to a monitor's memory and commits. Drift then has bounds some thousandths apart.
 _MAX_BUCKETS = 8192

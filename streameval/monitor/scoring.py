@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streameval.accumulators.windowed import Windowed
 from streameval.checkpoint import METRICS, SCORES, damaged, is_time
-from streameval.core.arithmetic import ratio
-from streameval.core.arrays import Integers, Mask, column
-from streameval.core.labels import label_column
-from streameval.core.places import SECOND
-from streameval.grouping.calendar import Duration
-from streameval.grouping.times import time_reader
-from streameval.grouping.windowed import Windowed
+from streameval.inputs.arrays import Integers, Mask, column
+from streameval.inputs.calendar import Duration
+from streameval.inputs.labels import label_column
+from streameval.inputs.places import SECOND
+from streameval.inputs.times import time_reader
 from streameval.jobs.columns import Columns
 from streameval.kernel import NEVER
 from streameval.monitor.coverage import Coverage
@@ -24,6 +23,7 @@ from streameval.monitor.screen import has_label
 from streameval.monitor.series import FOREVER, Series
 from streameval.monitor.store import Store
 from streameval.sources.chunks import Chunk, Need
+from streameval.state.arithmetic import ratio
 
 MICROS = "micros"
 

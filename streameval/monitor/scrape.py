@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from streameval.core.arrays import Integers
-from streameval.core.places import SECOND
+from streameval.inputs.arrays import Integers
+from streameval.inputs.places import SECOND
 from streameval.kernel import NEVER
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.result import Counts, counts_of

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core import settings
-from streameval.core.arrays import Array, Mask, column
-from streameval.core.class_spellings import Spellings, with_spellings
-from streameval.core.columns import numbers
-from streameval.core.errors import InputError, quoted
-from streameval.core.kind import Form, Input, Kind
-from streameval.core.labels import Label, label_column, label_setting
+from streameval.inputs import settings
+from streameval.inputs.arrays import Array, Mask, column
+from streameval.inputs.class_spellings import Spellings, with_spellings
+from streameval.inputs.columns import numbers
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.labels import Label, label_column, label_setting
 from streameval.jobs.columns import Columns
 from streameval.sources.chunks import Cell, Need
+from streameval.state.kind import Form, Input, Kind
 
 
 class Screen:

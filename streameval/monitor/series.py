@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.accumulator import cells_of, with_cells
-from streameval.core.arrays import Integers
-from streameval.core.places import SECOND, Times
-from streameval.grouping.keys import ClusterColumn, KeyColumns
-from streameval.grouping.windowed import Windowed, timeline_of
+from streameval.accumulators.accumulator import cells_of, with_cells
+from streameval.accumulators.windowed import Windowed, timeline_of
+from streameval.inputs.arrays import Integers
+from streameval.inputs.key_columns import ClusterColumn, KeyColumns
+from streameval.inputs.places import SECOND, Times
 from streameval.kernel import NEVER
 from streameval.monitor.changes import Changes
 from streameval.pane_states import HeldTimeline, released

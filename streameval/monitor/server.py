@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from streameval.core.errors import InputError, StreamevalError, quoted
+from streameval.inputs.errors import InputError, StreamevalError, quoted
 from streameval.monitor.monitor import Monitor, workings_of
 from streameval.monitor.page import LivePage
 

@@ -5,6 +5,8 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.windowed import Windowed
 from streameval.checkpoint import (
     DATABASE,
     METRICS,
@@ -16,10 +18,8 @@ from streameval.checkpoint import (
     json_fact,
     schema_version,
 )
-from streameval.core.accumulator import cells_of
-from streameval.core.arrays import Integers
-from streameval.core.errors import StateError, quoted
-from streameval.grouping.windowed import Windowed
+from streameval.inputs.arrays import Integers
+from streameval.inputs.errors import StateError, quoted
 from streameval.pane_states import cell_states, head_state
 
 # What each schema adds to the one before it.

@@ -22,7 +22,7 @@ from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.report.formatting import amount, printable
 
 logger = logging.getLogger("streameval")

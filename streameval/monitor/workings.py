@@ -9,9 +9,8 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from streameval.checkpoint import failures, restoring
-from streameval.core.arrays import Integers
-from streameval.core.errors import StateError
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import Integers
+from streameval.inputs.errors import StateError
 from streameval.monitor.alerts import Alert, Alerts, Judging
 from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.health import Health, Tally
@@ -23,6 +22,7 @@ from streameval.monitor.result import MonitorResult, counts_of
 from streameval.monitor.scoring import Scorer, Scoring
 from streameval.monitor.store import Store
 from streameval.monitor.webhook import Endpoint, Webhook
+from streameval.results.survey import Survey
 
 _REMEMBERED_ALERTS = 100
 

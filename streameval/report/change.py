@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Integers
-from streameval.core.fields import Unit
-from streameval.core.readings import Measure, Reading
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import Floats, Integers
 from streameval.report.headlines import headlines
+from streameval.results.fields import Unit
+from streameval.results.readings import Measure, Reading
+from streameval.results.survey import Survey
 
 # An interval from fewer rows than this, or fewer of a class that the metric rests on, is too rough to go by.
 _MIN_ROWS = 30

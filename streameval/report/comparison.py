@@ -7,12 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from streameval.core.fields import Better, Field, Unit
-from streameval.grouping.sliced_result import SlicedResult
-from streameval.grouping.windowed_result import whole_of
-from streameval.metrics.candidates import Candidates
-from streameval.metrics.comparison import PARTS, ComparisonResult, Difference
-from streameval.metrics.paired_tests import is_blurred
+from streameval.metrics.comparison.candidates import Candidates
+from streameval.metrics.comparison.paired_tests import is_blurred
+from streameval.metrics.comparison.result import PARTS, ComparisonResult, Difference
 from streameval.report.drawing import (
     BLUE,
     REFERENCE,
@@ -28,6 +25,9 @@ from streameval.report.parts import KindReport, PageParts, View
 from streameval.report.slices import slice_tables
 from streameval.report.summary import over_the_rows
 from streameval.report.words import in_a_sentence, term
+from streameval.results.fields import Better, Field, Unit
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.windowed_result import whole_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Integers
-from streameval.grouping.calendar import DAY
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import Floats, Integers
+from streameval.inputs.calendar import DAY
+from streameval.results.survey import Survey
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

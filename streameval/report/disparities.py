@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from streameval.grouping.disparity import Disparity, Extreme
-from streameval.grouping.keys import key_phrase
+from streameval.inputs.key_columns import key_phrase
 from streameval.report.formatting import Table, amount, span
+from streameval.results.disparity import Disparity, Extreme
 
 
 def disparity_table(disparities: Mapping[str, Disparity]) -> Table:

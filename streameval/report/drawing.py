@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from streameval.core.arrays import Floats, Integers
+from streameval.inputs.arrays import Floats, Integers
 from streameval.report.formatting import printable
 
 if TYPE_CHECKING:

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streameval.core.fields import About
-from streameval.core.spelling import band_text
-from streameval.metrics.drift import Bands, Bins, DriftResult
-from streameval.metrics.estimation import ASSUMPTION, Estimated
-from streameval.metrics.ranking import WIDE
+from streameval.inputs.spelling import band_text
+from streameval.metrics.auc import WIDE
+from streameval.metrics.drift.estimation import ASSUMPTION, Estimated
+from streameval.metrics.drift.result import Bands, Bins, DriftResult
 from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
 from streameval.report.figures import opening
 from streameval.report.formatting import Table, Term, amount, bounded, rate, threshold
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import filled, over_the_rows
 from streameval.report.words import term, without_inf
+from streameval.results.fields import About
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

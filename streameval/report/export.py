@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from streameval.core.arrays import arrow_texts, packed_texts
-from streameval.core.files import replacing
-from streameval.core.result import Result
+from streameval.inputs.arrays import arrow_texts, packed_texts
+from streameval.inputs.files import replacing
+from streameval.results.result import Result
 
 # Arrow's \s knows only ASCII, so the other white space is spelled out.
 _FORMULA = r"^[\t-\r\x1c-\x1f\x85\p{Z}]*[=+@\t\r\n-]"

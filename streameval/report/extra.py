@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from streameval.core.extras import MissingExtraError
+from streameval.inputs.extras import MissingExtraError
 
 
 def require_extra(*modules: str) -> None:

@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterable
 
-from streameval.core.fields import Field, Unit
-from streameval.core.readings import Measure, Reading
-from streameval.core.result import Metrics
 from streameval.report.formatting import Table, amount, bounded, in_unit, interval_in_unit, level
 from streameval.report.words import term
+from streameval.results.fields import Field, Unit
+from streameval.results.readings import Measure, Reading
+from streameval.results.result import Metrics
 
 _NAMED_FIELD = re.compile(r"\{([^{}]+)\}")
 

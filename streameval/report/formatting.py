@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Literal, NamedTuple
 
-from streameval.core.fields import Unit
-from streameval.core.record import Interval
-from streameval.metrics.ranking import WIDE
+from streameval.metrics.auc import WIDE
+from streameval.results.fields import Unit
+from streameval.results.record import Interval
 
 _SMALLEST_P_VALUE = 1e-4
 

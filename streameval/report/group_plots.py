@@ -8,14 +8,8 @@ import pyarrow as pa
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from streameval.core.arrays import Floats, Integers, Mask
-from streameval.core.fields import Better, Unit
-from streameval.core.readings import Measure
-from streameval.grouping.keys import are_bands
-from streameval.grouping.parts import Parts
-from streameval.grouping.sliced_result import SlicedResult, slices_of
-from streameval.grouping.survey import Survey
-from streameval.grouping.windowed_result import WindowedResult
+from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.inputs.key_columns import are_bands
 from streameval.report import dates
 from streameval.report.drawing import (
     BLUE,
@@ -38,6 +32,12 @@ from streameval.report.periods import Periods, periods
 from streameval.report.series import Series
 from streameval.report.slices import key_cell, ranking, strength, too_small
 from streameval.report.words import without_inf
+from streameval.results.fields import Better, Unit
+from streameval.results.parts import Parts
+from streameval.results.readings import Measure
+from streameval.results.sliced_result import SlicedResult, slices_of
+from streameval.results.survey import Survey
+from streameval.results.windowed_result import WindowedResult
 
 _MAX_SLICES = 15
 _MAX_STRIPS = 10

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from streameval.core.readings import Measure, Reading
-from streameval.core.result import NOTABLE_SHARE
-from streameval.grouping.parts import Parts
-from streameval.grouping.survey import Survey
 from streameval.report.formatting import Table, Term, in_unit, interval_in_unit, is_wide, level, span
 from streameval.report.words import term
+from streameval.results.parts import Parts
+from streameval.results.readings import Measure, Reading
+from streameval.results.result import NOTABLE_SHARE
+from streameval.results.survey import Survey
 
 ROWS = Measure("n")
 

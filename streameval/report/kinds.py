@@ -1,17 +1,17 @@
 """The kinds that have tables or plots of their own. Any other kind is shown from its fields alone."""
 
-from streameval.core.result import Result
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.candidates import Candidates
-from streameval.metrics.comparison import ComparisonResult
-from streameval.metrics.drift import DriftResult
-from streameval.metrics.forecast import ForecastResult
-from streameval.metrics.multiclass_result import MulticlassResult
-from streameval.metrics.multilabel_result import MultilabelResult
-from streameval.metrics.regression import RegressionResult
+from streameval.metrics.binary.result import BinaryResult
+from streameval.metrics.comparison.candidates import Candidates
+from streameval.metrics.comparison.result import ComparisonResult
+from streameval.metrics.drift.result import DriftResult
+from streameval.metrics.forecast.accumulator import ForecastResult
+from streameval.metrics.multiclass.result import MulticlassResult
+from streameval.metrics.multilabel.result import MultilabelResult
+from streameval.metrics.regression.accumulator import RegressionResult
 from streameval.report import binary, comparison, drift, forecast, multiclass, multilabel, regression
 from streameval.report.figures import opening
 from streameval.report.parts import KindReport
+from streameval.results.result import Result
 
 _REPORTS: dict[type[Result], KindReport] = {
     BinaryResult: binary.REPORT,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streameval.core.arithmetic import ratio
-from streameval.core.arrays import Floats
+from streameval.inputs.arrays import Floats
 from streameval.report.drawing import NothingToDrawError, as_text, name_rows, percent_ticks
 from streameval.report.formatting import amount
+from streameval.state.arithmetic import ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

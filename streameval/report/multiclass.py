@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streameval.core.errors import quoted
-from streameval.metrics.multiclass_result import ClassMetrics, ClassResult, MulticlassResult
+from streameval.inputs.errors import quoted
+from streameval.metrics.multiclass.result import ClassMetrics, ClassResult, MulticlassResult
 from streameval.report.drawing import (
     BLUE,
     ORANGE,

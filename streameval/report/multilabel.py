@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from streameval.core.errors import quoted
-from streameval.core.labels import Label
-from streameval.metrics.binary_result import BinaryResult
+from streameval.inputs.errors import quoted
+from streameval.inputs.labels import Label
+from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.multilabel_result import LabelAverages, MultilabelResult
+from streameval.metrics.multilabel.result import LabelAverages, MultilabelResult
 from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows, short_names
 from streameval.report.figures import opening
 from streameval.report.formatting import Table, amount, bounded, rate

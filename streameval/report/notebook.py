@@ -3,9 +3,9 @@
 import html
 from importlib.util import find_spec
 
-from streameval.core.result import Result
 from streameval.report.parts import View
 from streameval.report.tables import tables
+from streameval.results.result import Result
 
 
 def notebook(result: Result) -> str:

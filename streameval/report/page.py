@@ -6,9 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import streameval
-from streameval.core.result import Result
-from streameval.grouping.sliced_result import SlicedResult
-from streameval.grouping.windowed_result import WindowedResult, whole_of
 from streameval.report.formatting import Table, Term
 from streameval.report.kinds import report_of
 from streameval.report.listing import Listing, listing
@@ -19,6 +16,9 @@ from streameval.report.svg import Picture, picture
 from streameval.report.tables import tables
 from streameval.report.templating import asset, render
 from streameval.report.words import as_percentages, remark_as_percentages, reworded, without_inf
+from streameval.results.result import Result
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.windowed_result import WindowedResult, whole_of
 
 # These keep a page small however many slices, windows, classes or thresholds there are.
 _MAX_ROWS = 500

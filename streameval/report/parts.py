@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from streameval.core.readings import Measure
-from streameval.grouping.survey import Survey
 from streameval.report.formatting import Table
+from streameval.results.readings import Measure
+from streameval.results.survey import Survey
 
 
 class View(NamedTuple):

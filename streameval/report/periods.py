@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Integers
-from streameval.grouping.calendar import DAY, Duration
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import Integers
+from streameval.inputs.calendar import DAY, Duration
+from streameval.results.survey import Survey
 
 _MEAN_MONTH = 365.2425 * DAY / 12
 _UNIT_SECONDS = {"s": 1, "d": DAY, "mo": _MEAN_MONTH}

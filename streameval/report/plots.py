@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 
-from streameval.core.errors import InputError, listed, quoted
-from streameval.core.result import Result
-from streameval.grouping.sliced_result import SlicedResult
-from streameval.grouping.windowed_result import WindowedResult, whole_of
+from streameval.inputs.errors import InputError, listed, quoted
 from streameval.report import group_plots, time_plot
 from streameval.report.drawing import NothingToDrawError, OnPage
 from streameval.report.kinds import report_of
 from streameval.report.parts import View
+from streameval.results.result import Result
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.windowed_result import WindowedResult, whole_of
 
 # It takes the axes, and perhaps options.
 Drawing: TypeAlias = Callable[..., OnPage | None]

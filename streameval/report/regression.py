@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streameval.metrics.regression import RegressionResult
+from streameval.metrics.regression.accumulator import RegressionResult
 from streameval.report import regression_plots
 from streameval.report.drawing import BLUE, BOUNDS, NothingToDrawError, at_most, legend_below, name_rows, plain_ticks
 from streameval.report.figures import opening

@@ -6,13 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats
-from streameval.core.readings import Measure
-from streameval.core.readout import Readout
-from streameval.core.summaries import Summaries
-from streameval.grouping.survey import Survey
-from streameval.grouping.windowed_result import WindowedResult
-from streameval.metrics.regression import named_sums
+from streameval.inputs.arrays import Floats
+from streameval.metrics.regression.accumulator import named_sums
 from streameval.report import dates
 from streameval.report.drawing import (
     BLUE,
@@ -32,6 +27,11 @@ from streameval.report.formatting import amount, counted, level
 from streameval.report.periods import periods
 from streameval.report.series import Series
 from streameval.report.sizes import sizes
+from streameval.results.readings import Measure
+from streameval.results.readout import Readout
+from streameval.results.survey import Survey
+from streameval.results.windowed_result import WindowedResult
+from streameval.state.summaries import Summaries
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Integers, Mask
-from streameval.core.fields import Field, Unit
-from streameval.core.readings import Measure, Reading
-from streameval.grouping.survey import Survey
-from streameval.metrics.ranking import WIDE
+from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.metrics.auc import WIDE
 from streameval.report.drawing import SUFFIXES, NothingToDrawError, as_text, percent_ticks, plain_ticks
 from streameval.report.formatting import counted, in_unit, interval_in_unit, level, printable
 from streameval.report.headlines import ROWS
 from streameval.report.words import as_percentages, term, without_inf
+from streameval.results.fields import Field, Unit
+from streameval.results.readings import Measure, Reading
+from streameval.results.survey import Survey
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats, Mask
-from streameval.core.readout import Readout
-from streameval.core.summaries import Runs
-from streameval.grouping.bands import STEPS, edges_of
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import Floats, Mask
+from streameval.inputs.bands import STEPS, edges_of
 from streameval.report.drawing import NothingToDrawError, round_number
+from streameval.results.readout import Readout
+from streameval.results.survey import Survey
+from streameval.state.summaries import Runs
 
 _MAX_BANDS = 12
 # A smaller band joins its neighbour, unless there are so few rows that this would leave no bands to compare.

@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Floats, Integers, Mask
-from streameval.core.fields import Better, Unit
-from streameval.core.readings import Measure
-from streameval.grouping.keys import are_bands
-from streameval.grouping.parts import Parts
-from streameval.grouping.sliced_result import SlicedResult, slices_of
-from streameval.grouping.survey import Survey
+from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.inputs.key_columns import are_bands
 from streameval.report.formatting import Table
 from streameval.report.headlines import Column, headline_columns, headlines, table_of
 from streameval.report.parts import View
 from streameval.report.words import without_inf
+from streameval.results.fields import Better, Unit
+from streameval.results.parts import Parts
+from streameval.results.readings import Measure
+from streameval.results.sliced_result import SlicedResult, slices_of
+from streameval.results.survey import Survey
 
 # Below these, chance alone puts a slice among the weakest. They are the usual rules of thumb.
 _ENOUGH_ROWS = 30

@@ -5,11 +5,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from streameval.core.fields import About, Better, Unit
-from streameval.core.readings import Measure, Reading
-from streameval.core.result import Metrics
-from streameval.grouping.sliced_result import SlicedResult, slices_of
-from streameval.grouping.windowed_result import WindowedResult
 from streameval.report.change import Change, can_judge_change, followed_over_time, largest_change
 from streameval.report.dates import moment_text
 from streameval.report.formatting import counted, in_unit, interval_in_unit, is_wide, level, span
@@ -17,6 +12,11 @@ from streameval.report.headlines import picked
 from streameval.report.parts import View
 from streameval.report.slices import key_cells, ranking
 from streameval.report.words import as_percentages, in_a_sentence, term, without_inf
+from streameval.results.fields import About, Better, Unit
+from streameval.results.readings import Measure, Reading
+from streameval.results.result import Metrics
+from streameval.results.sliced_result import SlicedResult, slices_of
+from streameval.results.windowed_result import WindowedResult
 
 _MAX_SENTENCES = 3
 _NAMED_FIELD = re.compile(r"\{([^{}:]+):?([^{}]*)\}")

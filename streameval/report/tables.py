@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streameval.grouping.sliced_result import SlicedResult
-from streameval.grouping.windowed_result import WindowedResult
 from streameval.report.formatting import Table, bounded
 from streameval.report.kinds import report_of
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables
 from streameval.report.windows import counts_table, window_table
 from streameval.report.words import term
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.windowed_result import WindowedResult
 
 
 def tables(result: Any, view: View) -> Iterator[Table]:

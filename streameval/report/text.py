@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from streameval.core.result import Result
 from streameval.report.formatting import Table, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
+from streameval.results.result import Result
 
 
 def describe(result: Result) -> str:

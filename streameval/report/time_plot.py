@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from streameval.core.arrays import Floats
-from streameval.core.fields import Unit
-from streameval.core.readings import Measure, Reading
-from streameval.grouping.windowed_result import WindowedResult
+from streameval.inputs.arrays import Floats
 from streameval.report.change import Change, followed_over_time, largest_change
 from streameval.report.dates import LEGEND_INCHES, days_of, moment_text, time_axis, window_text
 from streameval.report.drawing import (
@@ -27,6 +24,9 @@ from streameval.report.drawing import (
 from streameval.report.formatting import level
 from streameval.report.headlines import ROWS
 from streameval.report.series import Series
+from streameval.results.fields import Unit
+from streameval.results.readings import Measure, Reading
+from streameval.results.windowed_result import WindowedResult
 
 _MAX_WINDOWS = 50_000
 # Up to this many windows, each gets a marker that can be told from its neighbours'.

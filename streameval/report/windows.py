@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Integers
-from streameval.grouping.windowed_result import WindowedResult
+from streameval.inputs.arrays import Integers
 from streameval.report.formatting import Table, Term, amount, percent
 from streameval.report.headlines import Column, headline_columns, table_of
 from streameval.report.parts import View
+from streameval.results.windowed_result import WindowedResult
 
 _PREDICTIONS = Term("Predictions", "predictions", "The predictions that were read, with or without a label.")
 _LABELLED = Term("Labelled", "coverage", "The share of the predictions for which a label has come.")

@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from streameval.core.fields import About
 from streameval.report.formatting import Term
+from streameval.results.fields import About
 
 _END = re.compile(r"_(ci|bounds)_(low|high)$")
 _ENDS = {"ci": "its interval", "bounds": "its bounds"}

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Array, column, to_arrow
-from streameval.core.errors import quoted
+from streameval.inputs.arrays import Array, column, to_arrow
+from streameval.inputs.errors import quoted
 from streameval.sources import lists, missing
 from streameval.sources.chunks import Cell, Need, Place, cell_error
 

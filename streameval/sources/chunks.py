@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
-from streameval.core.arrays import Array
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import Array
+from streameval.inputs.errors import InputError, quoted
 
 CHUNK_ROWS = 1 << 17
 

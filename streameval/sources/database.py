@@ -8,8 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
-from streameval.core.extras import require
+from streameval.inputs.errors import InputError
+from streameval.inputs.extras import require
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.options import Allow, ReadOptions

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streameval import kernel
-from streameval.core.arrays import Array, Integers, Mask, column
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import Array, Integers, Mask, column
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error, rows_of
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE

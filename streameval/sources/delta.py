@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
-from streameval.core.extras import require
+from streameval.inputs.errors import InputError
+from streameval.inputs.extras import require
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Integers, to_arrow
-from streameval.core.errors import InputError, listed, quoted
-from streameval.core.extras import require
+from streameval.inputs.arrays import Integers, to_arrow
+from streameval.inputs.errors import InputError, listed, quoted
+from streameval.inputs.extras import require
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
 from streameval.sources.files import File

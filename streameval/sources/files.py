@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.sources.buckets import Bucket
 from streameval.sources.chunks import Need
 from streameval.sources.names import matches

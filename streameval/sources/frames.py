@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Array, is_polars_only, unwrap
-from streameval.core.arrow_types import unreadable, with_declared_type
-from streameval.core.errors import InputError, quoted
-from streameval.core.selection import require_one_length
+from streameval.inputs.arrays import Array, is_polars_only, unwrap
+from streameval.inputs.arrow_types import unreadable, with_declared_type
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.selection import require_one_length
 from streameval.sources import cells
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, by_row
 from streameval.sources.names import (

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources import headerless
 from streameval.sources.dialect import WHITESPACE, Dialect, flag
 from streameval.sources.first_lines import FirstLines, Record

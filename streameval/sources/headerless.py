@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.dialect import Dialect, flag
 from streameval.sources.first_lines import FirstLines, Record

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources.dialect import LINES
 from streameval.sources.files import File
 from streameval.sources.slabs import SLAB_BYTES, Slab, TextFile, lines_before

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from streameval.core.arrays import Array
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import Array
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
 from streameval.sources.names import (

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import ARROW_LISTS, Array, Integers, Mask, to_arrow, unwrap
-from streameval.core.arrow_types import without_views
-from streameval.core.columns import is_null
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import ARROW_LISTS, Array, Integers, Mask, to_arrow, unwrap
+from streameval.inputs.arrow_types import without_views
+from streameval.inputs.columns import is_null
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources.chunks import Need, Place, cell_error
 
 # How Spark stores a vector. A dense one has only its type and its values.

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core import settings
-from streameval.core.arrays import Array, Mask, arrow_texts, packed_texts, unwrap
-from streameval.core.arrow_types import simplified, without_views
-from streameval.core.columns import categories, is_null
-from streameval.core.errors import InputError, quoted
-from streameval.core.labels import label_text
-from streameval.core.spelling import spelling
+from streameval.inputs import settings
+from streameval.inputs.arrays import Array, Mask, arrow_texts, packed_texts, unwrap
+from streameval.inputs.arrow_types import simplified, without_views
+from streameval.inputs.columns import categories, is_null
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.labels import label_text
+from streameval.inputs.spelling import spelling
 from streameval.sources import lists
 from streameval.sources.chunks import Need, Piece
 

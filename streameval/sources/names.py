@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError, listed, quoted
+from streameval.inputs.errors import InputError, listed, quoted
 from streameval.sources.chunks import Need, Side
 
 # A column's name, then the fields inside it: ("output", "score").

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streameval.core.arrays import to_arrow
-from streameval.core.arrow_types import TIME_UNITS
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import to_arrow
+from streameval.inputs.arrow_types import TIME_UNITS
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks

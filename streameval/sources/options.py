@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from streameval.core import settings
-from streameval.core.errors import InputError, quoted
+from streameval.inputs import settings
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources import missing
 from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect
 

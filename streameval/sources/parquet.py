@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.sources.chunks import Chunk, Need, Piece
 from streameval.sources.files import File
 from streameval.sources.frames import batch_chunks

@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
-from streameval.core.files import PathLike
+from streameval.inputs.errors import InputError
+from streameval.inputs.files import PathLike
 from streameval.sources.buckets import Bucket
 from streameval.sources.files import File
 from streameval.sources.options import format_of

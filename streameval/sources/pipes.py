@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import Any, BinaryIO
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 
 _POLL_SECONDS = 0.1
 

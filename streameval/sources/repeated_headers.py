@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from itertools import accumulate
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.sources import cells, headerless
 from streameval.sources.chunks import Cell, Need
 from streameval.sources.first_lines import FirstLines, Record

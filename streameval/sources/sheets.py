@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Integers, Mask, column
+from streameval.inputs.arrays import Integers, Mask, column
 from streameval.sources.workbooks import Workbook
 
 _ERROR_WORDS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval import kernel
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, Dialect
 from streameval.sources.files import File
 from streameval.sources.options import FORMAT_CHOICES, ReadOptions

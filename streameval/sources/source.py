@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.sources import cells, frames, missing
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.delimited import delimited_pieces

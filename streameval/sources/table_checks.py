@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Floats, column
-from streameval.core.columns import categories, numbers
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import Floats, column
+from streameval.inputs.columns import categories, numbers
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place, Side
 from streameval.sources.names import loose

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.sources.buckets import Bucket
 from streameval.sources.files import File
 from streameval.sources.options import Allow

@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Integers, Mask, column
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import Integers, Mask, column
+from streameval.inputs.errors import InputError, quoted
 
 # A sheet's rectangle may have this many cells, or this many for each cell that is filled. One takes 32 bytes.
 _MAX_CELLS, _MAX_CELLS_PER_FILLED = 10_000_000, 20

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.arrays import column
-from streameval.core.columns import numbers
-from streameval.core.errors import InputError, MergeError, listed
-from streameval.core.kind import Kind
-from streameval.grouping.keys import by_name
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs.arrays import column
+from streameval.inputs.columns import numbers
+from streameval.inputs.errors import InputError, MergeError, listed
+from streameval.inputs.key_columns import by_name
 from streameval.jobs.group_runs import GroupRuns, Hashes, joined, keys_of, plain, taken
 from streameval.sources.chunks import Cell, Chunk, Need
+from streameval.state.kind import Kind
 
 _REMEDY = "give each group a key of its own, and keep its rows together, as with shuffle=False"
 _NUMBERS = ("prediction", "actual", "weight")

@@ -13,13 +13,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from streameval import storage
-from streameval.core.accumulator import Accumulator, cells_of
-from streameval.core.errors import ArgumentsError, MergeError, quoted
-from streameval.core.extras import require
-from streameval.core.fields import Better
-from streameval.core.readings import Measure
+from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.inputs.errors import ArgumentsError, MergeError, quoted
+from streameval.inputs.extras import require
 from streameval.jobs.group_runs import Hashes
 from streameval.jobs.torch import all_reduce
+from streameval.results.fields import Better
+from streameval.results.readings import Measure
 from streameval.torch.batches import Batches
 from streameval.torch.callers import caller
 from streameval.torch.names import checked_names, numbers_named, own_accumulator

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from streameval.core.accumulator import Accumulator, blank_prototype
-from streameval.core.errors import InputError, listed, quoted, warn
-from streameval.core.readings import Measure
-from streameval.core.record import numbers_in
-from streameval.doubts import NO_THRESHOLD, Doubts
-from streameval.grouping.windowed_result import whole_of
-from streameval.rules import Rule
+from streameval.accumulators.accumulator import Accumulator, blank_prototype
+from streameval.inputs.errors import InputError, listed, quoted, warn
+from streameval.results.doubts import NO_THRESHOLD, Doubts
+from streameval.results.readings import Measure
+from streameval.results.record import numbers_in
+from streameval.results.rules import Rule
+from streameval.results.windowed_result import whole_of
 
 # These say what went wrong, so they stay defined.
 _COUNTS_OF_ROWS = ("n", "skipped", "skipped_share")

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import column
-from streameval.core.columns import numbers
-from streameval.core.errors import InputError
+from streameval.inputs.arrays import column
+from streameval.inputs.columns import numbers
+from streameval.inputs.errors import InputError
 from streameval.torch.callers import caller, variables_of
 from streameval.torch.shapes import as_array
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.arrays import Array, unwrap
-from streameval.core.errors import ColumnError
-from streameval.core.kind import Form, Input, Kind
+from streameval.inputs.arrays import Array, unwrap
+from streameval.inputs.errors import ColumnError
+from streameval.state.kind import Form, Input, Kind
 
 Shape = tuple[int, ...]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.accumulator import Accumulator, cells_of, layers_of
-from streameval.core.arrays import Array
-from streameval.core.errors import ArgumentsError, InputError
-from streameval.core.kind import Form, Kind
+from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of
+from streameval.inputs.arrays import Array
+from streameval.inputs.errors import ArgumentsError, InputError
+from streameval.state.kind import Form, Kind
 from streameval.torch.callers import caller, variables_of
 from streameval.torch.names import all_numbers, checked_names, numbers_named, own_accumulator
 from streameval.torch.shapes import PADDING, as_array, as_rows, takes_groups, with_padded_items

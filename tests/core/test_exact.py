@@ -9,8 +9,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from streameval.core import exact
-from streameval.core.exact import Exact
+from streameval.state import exact
+from streameval.state.exact import Exact
 
 floats = st.floats(allow_nan=False, allow_infinity=False) | st.floats(-4, 4) | st.integers(-9, 9).map(float)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core.accumulator import cells_of
+from streameval.accumulators.accumulator import cells_of
 from tests.cases import CASES, python_row, take
 
 NAMES = (

@@ -6,8 +6,8 @@ import pytest
 
 import streameval as se
 from streameval import kernel
-from streameval.core import cells
-from streameval.core.accumulator import cells_of
+from streameval.accumulators.accumulator import cells_of
+from streameval.state import cells
 
 ROWS = 1301
 

@@ -8,11 +8,11 @@ import pytest
 
 import streameval as se
 from streameval import kernel
-from streameval.core.accumulator import STORED_CLASSES, PlainAccumulator, cells_of
-from streameval.core.fields import About, Field
-from streameval.core.kind import Input
-from streameval.core.result import Metrics
-from streameval.core.terms import TermsKind
+from streameval.accumulators.accumulator import STORED_CLASSES, PlainAccumulator, cells_of
+from streameval.results.fields import About, Field
+from streameval.results.result import Metrics
+from streameval.state.kind import Input
+from streameval.state.terms import TermsKind
 from tests.kernel.stored import summary_in
 from tests.kernel.twin import exact_sum
 

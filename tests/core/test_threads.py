@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import streameval as se
-from streameval.core.accumulator import cells_of
+from streameval.accumulators.accumulator import cells_of
 from tests import shapes
 
 

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import streameval as se
-from streameval.grouping.windowed_result import whole_of
+from streameval.results.windowed_result import whole_of
 
 ROWS = {"prediction": [None, None, None, 1, 1, None], "actual": [1, None, 0, None, 0, 1], "weight": [1, 1, 1, 1, 1, 0]}
 BY = {"by": list("aabbcc")}

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import streameval as se
-from streameval.core.readings import Measure
+from streameval.results.readings import Measure
 from tests import shapes
 from tests.drift import oracle
 

@@ -7,13 +7,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval.core import readout
-from streameval.core.readings import Measure
-from streameval.grouping.calendar import Duration
-from streameval.grouping.reference import Reference
-from streameval.grouping.windowed_result import window_at
+from streameval.inputs.calendar import Duration
 from streameval.jobs import drift as job
-from streameval.rules import Rule
+from streameval.results import readout
+from streameval.results.readings import Measure
+from streameval.results.reference import Reference
+from streameval.results.rules import Rule
+from streameval.results.windowed_result import window_at
 
 DAY = 86_400
 START = 1_711_584_000  # 2024-03-28, three days before Berlin's clocks change.

@@ -5,12 +5,12 @@ import functools
 import numpy as np
 
 import streameval as se
-from streameval.grouping.windowed import timeline_of
+from streameval.accumulators.windowed import timeline_of
 from streameval.monitor.alarms import Alarm, Topic
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.references import references_from
 from streameval.monitor.scoring import series_of
-from streameval.rules import Rule
+from streameval.results.rules import Rule
 
 START = 1_714_521_600
 ROWS = np.arange(24)

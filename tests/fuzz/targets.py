@@ -7,10 +7,10 @@ import numpy as np
 
 import streameval as se
 from streameval import kernel
-from streameval.core import layout
-from streameval.core.accumulator import cells_of
+from streameval.accumulators.accumulator import cells_of
 from streameval.sources.header import find_header
 from streameval.sources.options import ReadOptions
+from streameval.state import layout
 from tests.fuzz import ledger, rules
 from tests.kernel.stored import body_of, sealed, version_of
 

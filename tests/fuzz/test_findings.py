@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.rules import Rule
+from streameval.results.rules import Rule
 from tests.fuzz.rules import KEYS, LABELS, SCORES
 from tests.kernel.stored import body_of, sealed
 

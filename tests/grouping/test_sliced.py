@@ -12,8 +12,8 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.core.accumulator import layers_of
-from streameval.core.readings import Measure
+from streameval.accumulators.accumulator import layers_of
+from streameval.results.readings import Measure
 from tests import shapes
 from tests.cases import CASES
 

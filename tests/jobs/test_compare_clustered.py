@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import streameval as se
-from streameval.core.accumulator import cells_of
+from streameval.accumulators.accumulator import cells_of
 
 CLASSES = ["cat", "dog", "owl"]
 

@@ -12,7 +12,7 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.core.settings import memory_size
+from streameval.inputs.settings import memory_size
 from streameval.jobs import exact, tiers
 from tests import shapes
 from tests.references import delong

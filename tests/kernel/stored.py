@@ -6,7 +6,7 @@ import zlib
 from fractions import Fraction
 from typing import NamedTuple
 
-from streameval.core.accumulator import cells_of
+from streameval.accumulators.accumulator import cells_of
 
 
 def sealed(body: bytes, version: int, length: int | None = None) -> bytes:

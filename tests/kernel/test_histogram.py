@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streameval as se
-from streameval.core.accumulator import cells_of
-from streameval.core.readout import summary_of
+from streameval.accumulators.accumulator import cells_of
+from streameval.results.readout import summary_of
 from tests import shapes
 from tests.kernel import twin
 from tests.kernel.stored import summary_in

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core.readings import Measure
+from streameval.results.readings import Measure
 
 GOALS = [("recall", 0.8), ("precision", 0.7), ("precision", 0.98), ("fpr", 0.1), ("neg_rate", 0.6)]
 RATES = "recall", "precision", "fpr", "neg_rate"

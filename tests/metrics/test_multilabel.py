@@ -12,7 +12,7 @@ import scipy.sparse
 import sklearn.metrics as sk
 
 import streameval as se
-from streameval.core.readings import Measure
+from streameval.results.readings import Measure
 
 LABELS = ["toxic", "spam", "a@b"]
 

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import streameval as se
-from streameval.rules import Rule
+from streameval.results.rules import Rule
 
 N = 240
 RATES = ("accuracy", "error_rate", "recall", "specificity", "fpr", "precision", "npv", "neg_rate")

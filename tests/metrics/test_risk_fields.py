@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.metrics import d2_log_loss_score, precision_score
 
 import streameval as se
-from streameval.core.readings import Measure
+from streameval.results.readings import Measure
 from tests import shapes
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core.readings import Measure
 from streameval.report.page import page as page_of
 from streameval.report.parts import View
+from streameval.results.readings import Measure
 from tests.report.results import HOSTILE, KEYS, LABELS, NAMES, SCORES, html, result
 from tests.report.scripts import EVERY_STOP
 

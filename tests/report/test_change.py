@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core.readings import Measure
 from streameval.report.change import can_judge_change, largest_change
+from streameval.results.readings import Measure
 
 MEAN = Measure("mean")
 DAYS = np.arange(60 * 100) // 100

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core.readings import Measure
-from streameval.core.summaries import Summaries
-from streameval.grouping.sliced_result import Slice
 from streameval.report import listing
 from streameval.report.export import export
 from streameval.report.parts import View
 from streameval.report.tables import tables
+from streameval.results.readings import Measure
+from streameval.results.sliced_result import Slice
+from streameval.state.summaries import Summaries
 
 SLICES = 20_000
 _rng = np.random.default_rng(0)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.core.readings import Measure
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables
+from streameval.results.readings import Measure
 
 
 def cells(text):

@@ -9,13 +9,13 @@ import pyarrow.csv
 import pytest
 
 import streameval as se
-from streameval.core.fields import Unit
-from streameval.grouping.windowed_result import whole_of
 from streameval.report.formatting import bounded, interval_in_unit
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables
 from streameval.report.summary import summary
 from streameval.report.words import as_percentages, reworded, term
+from streameval.results.fields import Unit
+from streameval.results.windowed_result import whole_of
 from tests.cases import CASES
 from tests.report.results import html, result
 

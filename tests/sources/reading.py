@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 import streameval as se
-from streameval.core.labels import to_label
+from streameval.inputs.labels import to_label
 from streameval.jobs.fold import fold
 from streameval.sources.chunks import Cell, Need
 from streameval.sources.options import ReadOptions

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Array, to_arrow, unwrap
-from streameval.core.errors import InputError
+from streameval.inputs.arrays import Array, to_arrow, unwrap
+from streameval.inputs.errors import InputError
 from streameval.jobs.join.joined import JoinCounts, Joined, has_column, is_prediction
 from streameval.jobs.join.label_table import LabelTable, may_have_repeats
 from streameval.jobs.join.options import JoinOptions

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.jobs.join.joined import JoinCounts, Joined
 from streameval.sources.chunks import Chunk, Need, Piece, rows_of
 from streameval.sources.names import UnknownColumnError

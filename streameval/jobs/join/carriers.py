@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.core.arrays import Array, arrow_texts, column, column_or_matrix, packed_texts, to_arrow, unwrap
-from streameval.core.arrow_types import TIME_UNITS
-from streameval.core.class_spellings import Spellings, spellings_in, with_spellings
-from streameval.core.columns import Categories, categories, numbers
-from streameval.core.errors import ColumnError, RowError, quoted
-from streameval.core.keys import key_arrays, laid_out
-from streameval.core.labels import Label, to_label
+from streameval.inputs.arrays import Array, arrow_texts, column, column_or_matrix, packed_texts, to_arrow, unwrap
+from streameval.inputs.arrow_types import TIME_UNITS
+from streameval.inputs.class_spellings import Spellings, spellings_in, with_spellings
+from streameval.inputs.columns import Categories, categories, numbers
+from streameval.inputs.errors import ColumnError, RowError, quoted
+from streameval.inputs.keys import key_arrays, laid_out
+from streameval.inputs.labels import Label, to_label
 from streameval.sources.chunks import Cell, Need
 
 # Far more than any kind takes. It stops a column of scores that was named as the labels.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from streameval.core.arrays import Array, unwrap
-from streameval.core.errors import InputError, quoted
+from streameval.inputs.arrays import Array, unwrap
+from streameval.inputs.errors import InputError, quoted
 from streameval.sources.chunks import CHUNK_ROWS, Need, Side
 from streameval.sources.names import UnknownColumnError
 from streameval.sources.source import Source

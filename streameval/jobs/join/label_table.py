@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Array, unwrap
-from streameval.core.errors import InputError, quoted
-from streameval.core.labels import label_setting
+from streameval.inputs.arrays import Array, unwrap
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.labels import label_setting
 from streameval.jobs.join.carriers import LabelCodes
 from streameval.jobs.join.staging import Staged
 from streameval.sources.chunks import Cell, Need, Side

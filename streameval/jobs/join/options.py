@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from streameval.core import settings
-from streameval.core.errors import InputError
+from streameval.inputs import settings
+from streameval.inputs.errors import InputError
 
 
 @dataclass(frozen=True)

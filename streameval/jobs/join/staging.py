@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.arrays import Array
-from streameval.core.errors import ColumnError, RowError
+from streameval.inputs.arrays import Array
+from streameval.inputs.errors import ColumnError, RowError
 from streameval.jobs.fold import fold
 from streameval.jobs.join.carriers import Form, LabelCodes, carried, carried_id, restored
 from streameval.sources.chunks import Chunk, Need, Piece, cell_error

@@ -7,7 +7,7 @@ Of a set of files, `listing` says which there are, `identity` what each holds, a
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor.events import Events
 
 # Also the longest line.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor.events import Events
 from streameval.monitor.logs.lines import Lines, whole_lines
 from streameval.monitor.logs.request import Request, converted

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from time import monotonic
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor import logs
 from streameval.monitor.events import Events
 from streameval.monitor.logs import departures, first_start

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.core.errors import InputError, listed, quoted
+from streameval.inputs.errors import InputError, listed, quoted
 from streameval.monitor.events import Events
 from streameval.monitor.logs.lines import Lines
 from streameval.monitor.logs.request import Request, converted

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from time import monotonic
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor.logs import MissingLogError
 from streameval.monitor.logs.found import Found, Stamp
 from streameval.sources.buckets import Bucket

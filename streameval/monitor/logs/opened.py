@@ -7,7 +7,7 @@ import time
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor import logs
 from streameval.monitor.logs.found import Found, Stamp
 from streameval.monitor.logs.json_lines import is_object

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from streameval.core.errors import InputError
-from streameval.core.files import real_path
+from streameval.inputs.errors import InputError
+from streameval.inputs.files import real_path
 from streameval.sources.paths import fixed_part, is_hidden, is_remote, is_under, without_file_scheme, without_secrets
 
 

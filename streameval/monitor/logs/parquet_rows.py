@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow.parquet as pq
 
-from streameval.core.arrays import Array
+from streameval.inputs.arrays import Array
 from streameval.monitor.events import Events
 from streameval.monitor.logs.request import Request, converted
 from streameval.sources import cells

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor import logs
 from streameval.monitor.events import Events
 from streameval.monitor.logs.csv_lines import CsvLines

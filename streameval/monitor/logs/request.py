@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from streameval.core.arrays import Array
-from streameval.core.errors import InputError, RowError
+from streameval.inputs.arrays import Array
+from streameval.inputs.errors import InputError, RowError
 from streameval.monitor.events import Events
 from streameval.sources import cells
 from streameval.sources.chunks import CellError, Need

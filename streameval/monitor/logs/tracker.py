@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from streameval.core.errors import InputError
+from streameval.inputs.errors import InputError
 from streameval.monitor.logs import identity
 from streameval.monitor.logs.folders import TICK_NANOSECONDS
 from streameval.monitor.logs.found import Found, Stamp

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from streameval.core.errors import quoted
+from streameval.inputs.errors import quoted
 from streameval.monitor.events import Events
 from streameval.monitor.logs.json_lines import JsonLines
 from streameval.monitor.logs.request import Request

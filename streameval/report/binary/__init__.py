@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from streameval.metrics.binary_result import BinaryResult
+from streameval.metrics.binary.result import BinaryResult
 from streameval.report.binary import plots
 from streameval.report.binary.slider import relation, slider
 from streameval.report.binary.tables import declared_entries, gains, goals, own_tables

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.core.arrays import Floats
-from streameval.core.histogram import Buckets
-from streameval.metrics.ranking import Ranking, running
-from streameval.metrics.scores import Scores
+from streameval.inputs.arrays import Floats
+from streameval.metrics.auc import Ranking, running
+from streameval.metrics.binary.scale import Scores
+from streameval.state.histogram import Buckets
 
 _GRID = (np.arange(1000) + 0.5) / 1000
 # Beyond this, the width of a range of scores or its margins could overflow.

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streameval.core.errors import InputError
-from streameval.core.record import Interval
-from streameval.metrics.binary_result import BinaryResult
-from streameval.metrics.ranking import WIDE
+from streameval.inputs.errors import InputError
+from streameval.metrics.auc import WIDE
+from streameval.metrics.binary.result import BinaryResult
 from streameval.report import formatting
 from streameval.report.binary import curves
 from streameval.report.binary.curves import Band
@@ -29,6 +28,7 @@ from streameval.report.drawing import (
     thinned,
 )
 from streameval.report.matrix import draw_matrix
+from streameval.results.record import Interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

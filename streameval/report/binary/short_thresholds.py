@@ -3,7 +3,7 @@
 import math
 from decimal import ROUND_CEILING, Decimal
 
-from streameval.metrics.scores import Scores
+from streameval.metrics.binary.scale import Scores
 
 # A threshold with no more digits than this is left as it is.
 _FEW_DIGITS = 4

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.metrics.binary_result import BinaryResult
+from streameval.metrics.binary.result import BinaryResult
+from streameval.metrics.binary.thresholds import Edges
 from streameval.metrics.confusion import Confusion
-from streameval.metrics.thresholds import Edges
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.tables import declared_entries, operator
 from streameval.report.drawing import at_most

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from streameval.metrics.binary_result import BinaryResult
+from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.figures import opening

@@ -1,0 +1,241 @@
+"""The life cycle that every accumulator shares. An accumulator is a thin public face over `Cells`."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+
+from streameval.inputs.errors import ConflictError, InputError, MergeError, StateError, listed, quoted
+from streameval.inputs.files import PathLike, replacing
+from streameval.inputs.settings import confidence_level
+from streameval.results.readout import read_together
+from streameval.results.result import R
+from streameval.state import layout
+from streameval.state.cells import Cells
+from streameval.state.encoding import read_cells, write_cells
+from streameval.state.kind import Kind
+
+A = TypeVar("A", bound="Accumulator[Any]")
+
+# Every class of accumulator that has been imported, by the name that its states are stored under.
+STORED_CLASSES: dict[str, type["Accumulator[Any]"]] = {}
+
+
+class Accumulator(ABC, Generic[R]):
+    """A summary of rows that depends only on which rows went in, not on their order or grouping.
+
+    This is the type of every accumulator, for annotations and ``isinstance``; it is not meant to be
+    subclassed. Threads may share one, but one each and a merge at the end is faster.
+    """
+
+    _stored_name: ClassVar[str]
+
+    def __init_subclass__(cls, stored_name: str | None = None) -> None:
+        super().__init_subclass__()
+        if stored_name is not None:
+            cls._stored_name = stored_name
+            STORED_CLASSES[stored_name] = cls
+
+    def __init__(self, cells: Cells[Any], settings: Mapping[str, Any]) -> None:
+        self._cells = cells
+        self._settings = settings
+
+    @abstractmethod
+    def update(self, *args: Any, **kwargs: Any) -> Self:
+        """Add a chunk of rows, or one row. All of them are added or, on any error or interrupt, none."""
+
+    @abstractmethod
+    def compute(self, *, confidence: float = 0.95) -> R:
+        """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
+
+    def merge(self, *others: Self) -> Self:
+        """Add the rows of other accumulators, which stay as they are. Later changes to one do not reach the other.
+
+        Raises MergeError, and changes nothing, if one differs in kind, settings or labels.
+        """
+        for other in others:
+            self._require_alike(other)
+        self._cells.merge([other._cells for other in others])
+        return self
+
+    def empty(self) -> Self:
+        """A new accumulator with the same settings and no rows."""
+        return with_cells(self, self._cells.empty())
+
+    def copy(self) -> Self:
+        """An independent accumulator with the same settings and rows."""
+        return with_cells(self, self._cells.copy())
+
+    def reset(self) -> Self:
+        """Forget the rows, and keep the settings."""
+        self._cells.clear()
+        return self
+
+    def to_bytes(self) -> bytes:
+        """The settings and state, for `streameval.from_bytes`."""
+        return b"".join(self._stored_parts())
+
+    def save(self, path: PathLike) -> None:
+        """Write the state for `streameval.load`. The file appears whole or not at all."""
+        parts = self._stored_parts()
+        with replacing(path) as file:
+            file.writelines(parts)
+
+    def __add__(self, other: Self) -> Self:
+        return self.empty().merge(self, other) if isinstance(other, Accumulator) else NotImplemented
+
+    def __radd__(self, other: int) -> Self:
+        """Lets ``sum`` start from its 0."""
+        return self.copy() if type(other) is int and other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        """Why rows were skipped is left out, because states of format 1 do not record it."""
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        return self._stored_parts(with_unscored=False) == other._stored_parts(with_unscored=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return import_module("streameval").from_bytes, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={quoted(value)}" for name, value in self._settings.items())
+        return f"{type(self).__name__}({settings})"
+
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        """The empty accumulator with the settings of a stored state."""
+        return cls(**stored)
+
+    def _stored_parts(self, with_unscored: bool = True) -> list[bytes | memoryview]:
+        writer = layout.Writer()
+        writer.json(description_of(self))
+        with self._cells.lock:
+            write_cells(writer, self._cells, with_unscored=with_unscored)
+        return writer.sealed()
+
+    def _require_alike(self, other: object) -> None:
+        if not isinstance(other, Accumulator):
+            raise MergeError(f"cannot merge a {type(other).__name__}, which is not an accumulator")
+        if other._stored_name != self._stored_name:
+            raise MergeError(f"cannot merge a {type(other).__name__} into a {type(self).__name__}")
+        if other._settings is self._settings:
+            return
+        differences = []
+        for name, mine in self._compared_settings().items():
+            theirs = other._compared_settings()[name]
+            if isinstance(mine, Accumulator):
+                mine._require_alike(theirs)
+            elif mine != theirs:
+                differences.append(f"{name} is {quoted(mine)} in one and {quoted(theirs)} in the other")
+        if differences:
+            raise ConflictError("; ".join(differences))
+
+    def _compared_settings(self) -> Mapping[str, Any]:
+        return self._settings if "prototype" in self._settings else self._cells.kind.compared_settings()
+
+
+class PlainAccumulator(Accumulator[R]):
+    """The face of one kind, without slices or windows."""
+
+    def __init__(self, kind: Kind[R]) -> None:
+        super().__init__(Cells(kind), kind.stored_settings())
+
+    def compute(self, *, confidence: float = 0.95) -> R:
+        """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
+        confidence, cells = confidence_level(confidence), self._cells
+        with cells.lock:
+            cells.store.settle()
+            result: R = read_together(cells, confidence)
+        return result
+
+
+class PairAccumulator(PlainAccumulator[R]):
+    """The face of a kind whose inputs are a prediction and an actual."""
+
+    def update(self, prediction: Any, actual: Any, *, weight: Any = None) -> Self:
+        """Add a chunk of rows, or one row. Takes time in proportion to the chunk.
+
+        Columns may be lists, scalars, or arrays of NumPy, Arrow, pandas, Polars or PyTorch; no reference
+        to them is kept. A row with a missing value is counted in `skipped`, and a zero weight masks its
+        row. Raises InputError, and changes nothing, if any row is refused.
+        """
+        cells = self._cells
+        if type(prediction) is float and cells.store.offer_while_free(cells.is_locked, prediction, actual, weight):
+            return self
+        with cells.lock:
+            if cells.store.offer(prediction, actual, weight):
+                return self
+        cells.update((prediction, actual), weight)
+        return self
+
+
+# The rest of the package reaches an accumulator's inside through these, so that the public classes show none of it.
+
+
+def cells_of(accumulator: Accumulator[Any]) -> Cells[Any]:
+    return accumulator._cells
+
+
+def with_cells(model: A, cells: Cells[Any]) -> A:
+    """An accumulator with the settings of `model`, and these cells."""
+    accumulator = object.__new__(type(model))
+    vars(accumulator).update(vars(model), _cells=cells)
+    return accumulator
+
+
+def blank_prototype(prototype: A) -> A:
+    if prototype._cells.rows_seen:
+        raise InputError("the prototype already has rows, which would belong nowhere; pass prototype.empty()")
+    return prototype.empty()
+
+
+def layers_of(accumulator: Accumulator[Any]) -> list[Accumulator[Any]]:
+    """The accumulator, then each prototype inside it."""
+    inner = accumulator._settings.get("prototype")
+    return [accumulator] if inner is None else [accumulator, *layers_of(inner)]
+
+
+def description_of(accumulator: Accumulator[Any]) -> dict[str, Any]:
+    """The kind and settings as JSON values. A prototype among the settings is described likewise."""
+    settings = dict(accumulator._settings)
+    if "prototype" in settings:
+        settings["prototype"] = description_of(settings["prototype"])
+    return {"kind": accumulator._stored_name, "settings": settings}
+
+
+def with_settings(accumulator: A, **changed: Any) -> A:
+    """An empty accumulator like this one, with other values for some of its kind's settings."""
+    description = description_of(accumulator)
+    settings = description["settings"]
+    while "prototype" in settings:
+        settings = settings["prototype"]["settings"]
+    settings.update(changed)
+    return cast(A, described(description))
+
+
+def restore(reader: layout.Reader) -> Accumulator[Any]:
+    """The reverse of `to_bytes`."""
+    try:
+        accumulator = described(reader.json(dict))
+        read_cells(reader, accumulator._cells)
+    except (InputError, RecursionError) as error:
+        raise StateError(f"the state is malformed: {error}") from error
+    reader.finish()
+    return accumulator
+
+
+def described(description: dict[str, Any]) -> Accumulator[Any]:
+    """The empty accumulator that has this description. A setting that it lacks takes its default."""
+    kind, settings = description.get("kind"), description.get("settings")
+    if not isinstance(kind, str) or not isinstance(settings, dict):
+        raise StateError("the state is malformed: it names no kind or no settings")
+    if kind not in STORED_CLASSES:
+        raise layout.newer(f"it is of the kind {quoted(kind)}")
+    parameters = inspect.signature(STORED_CLASSES[kind]).parameters
+    if unknown := settings.keys() - parameters.keys():
+        raise layout.newer(f"it has the settings {listed(sorted(unknown))}")
+    needed = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
+    layout.require(needed <= settings.keys(), "a setting is missing")
+    arguments: Any = {name: described(value) if isinstance(value, dict) else value for name, value in settings.items()}
+    return STORED_CLASSES[kind]._from_stored(arguments)

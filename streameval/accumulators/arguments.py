@@ -1,0 +1,51 @@
+"""Hands the arguments of a wrapper's ``update`` to its cells."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streameval import kernel
+from streameval.inputs.errors import ArgumentsError
+from streameval.inputs.key_columns import UNNAMED, ClusterColumn
+from streameval.inputs.places import Keys, Times
+from streameval.state.cells import Cells
+
+# None will not do for an argument that is left out, since it may be one row's missing value.
+NOT_GIVEN: Any = object()
+
+
+def add_rows(
+    cells: Cells[Any],
+    prediction: Any,
+    actual: Any,
+    named: Mapping[str, Any],
+    weight: Any,
+    keys: Keys | None = None,
+    times: Times | None = None,
+) -> None:
+    """The first two arguments of a wrapper's ``update`` are the kind's first two inputs, whatever their names."""
+    inputs = dict(named)
+    cluster = inputs.pop("cluster", NOT_GIVEN)
+    if (cluster is NOT_GIVEN) == cells.is_clustered:
+        raise ArgumentsError("`cluster` and Clustered go together: cluster holds the keys of Clustered(accumulator)")
+    if prediction is NOT_GIVEN:
+        given = cells.kind.bind([], inputs if actual is NOT_GIVEN else {"actual": actual, **inputs})
+    else:
+        given = cells.kind.bind([prediction] if actual is NOT_GIVEN else [prediction, actual], inputs)
+    cells.update(given, weight, keys, times, ClusterColumn(cluster) if cells.is_clustered else None)
+
+
+def offer_row(
+    cells: Cells[Any],
+    first: Any,
+    second: Any,
+    weight: Any,
+    by: Any,
+    pane: int = 0,
+    time: int = kernel.NEVER,
+    latest_horizon: int = kernel.NEVER,
+) -> bool:
+    """Hands one row of plain values to the kernel. False if it is anything else, or needs any care."""
+    keys = by if type(by) is dict else {UNNAMED: by}
+    second = None if second is NOT_GIVEN else second
+    with cells.lock:
+        return cells.store.offer_row(first, second, weight, keys, cells.max_keys or 1, pane, time, latest_horizon)

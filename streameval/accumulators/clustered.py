@@ -1,0 +1,47 @@
+"""Intervals that hold when rows belong together, as those of one user do."""
+
+from typing import Any, Self
+
+from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, blank_prototype, cells_of
+from streameval.accumulators.arguments import NOT_GIVEN, add_rows
+from streameval.inputs.errors import InputError, quoted
+from streameval.results.result import R
+from streameval.state.cells import Cells
+
+
+class Clustered(PlainAccumulator[R], stored_name="clustered"):
+    """Gives a plain accumulator's result, with a jackknife interval on every smooth metric.
+
+    Each cluster's rows go to one of 32 groups, so the state is up to 32 times the prototype's, however many
+    clusters there are. Weights may be sampling weights. It goes inside `Sliced` and `Windowed`.
+
+    Args:
+        prototype: An accumulator without rows, slices or windows.
+
+    >>> from streameval import RegressionAccumulator
+    >>> users = [row // 10 for row in range(1000)]
+    >>> result = Clustered(RegressionAccumulator()).update([user % 7 for user in users], [3] * 1000, cluster=users)
+    >>> low, high = result.compute().rmse_ci
+    >>> low < result.compute().rmse < high
+    True
+    """
+
+    def __init__(self, prototype: Accumulator[R]) -> None:
+        if not isinstance(prototype, PlainAccumulator) or cells_of(prototype).is_clustered:
+            raise InputError(
+                f"Clustered wraps an accumulator without slices, windows or clusters, not {quoted(prototype)}; "
+                "it goes innermost, as in Sliced(Clustered(accumulator))"
+            )
+        cells = Cells(cells_of(prototype).kind, is_clustered=True)
+        Accumulator.__init__(self, cells, {"prototype": blank_prototype(prototype)})
+
+    def update(
+        self, prediction: Any = NOT_GIVEN, actual: Any = NOT_GIVEN, *, cluster: Any, weight: Any = None, **inputs: Any
+    ) -> Self:
+        """Add rows as the prototype would, with its inputs. `cluster` is each row's key, such as its user.
+
+        Keys are compared as text, and the rows without one are a single cluster.
+        Raises InputError, and changes nothing, if any row is refused.
+        """
+        add_rows(cells_of(self), prediction, actual, {"cluster": cluster, **inputs}, weight)
+        return self

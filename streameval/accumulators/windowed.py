@@ -1,0 +1,156 @@
+"""One summary for each pane of time. A window is a merge of panes, so a row that leaves it leaves no trace."""
+
+from typing import Any, Self, cast
+
+import numpy as np
+
+from streameval.accumulators.accumulator import Accumulator, blank_prototype, cells_of, layers_of, with_cells
+from streameval.accumulators.arguments import NOT_GIVEN, add_rows, offer_row
+from streameval.inputs import settings
+from streameval.inputs.arrays import Integers, column
+from streameval.inputs.calendar import Calendar, Duration, time_zone
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.key_columns import KeyColumns
+from streameval.inputs.places import SECOND
+from streameval.inputs.ranges import MAX_PARTS
+from streameval.inputs.times import TimeReader, time_reader
+from streameval.results.result import R
+from streameval.results.survey import Survey
+from streameval.results.windowed_result import WindowedResult
+from streameval.state.cells import Cells
+from streameval.state.timeline import Timeline
+
+
+class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
+    """Keeps another accumulator's metrics apart by event time. Rows may come in any order.
+
+    Args:
+        prototype: An accumulator without rows, sliced or not, whose settings every window takes.
+        size: A window's length: a whole number and s, m, h, d, w or mo. Days and longer follow the calendar.
+        step: How far apart windows start, if they are to overlap.
+        keep: Panes that end this long or longer before the newest used row are dropped.
+        timezone: Of the calendar, and of times that carry no offset.
+
+    >>> from streameval import RegressionAccumulator
+    >>> daily = Windowed(RegressionAccumulator(), size="1d")
+    >>> _ = daily.update([1, 2, 7], [1, 4, 6], time=["2024-05-01T09:00", "2024-05-02T09:00", "2024-05-01T23:00"])
+    >>> [(window.start.day, window.result.mae) for window in daily.compute().windows]
+    [(1, 0.5), (2, 2.0)]
+    """
+
+    def __init__(
+        self,
+        prototype: Accumulator[R],
+        *,
+        size: str = "1h",
+        step: str | None = None,
+        keep: str | None = None,
+        timezone: str = "UTC",
+    ) -> None:
+        if not isinstance(prototype, Accumulator) or cells_of(prototype).timeline is not None:
+            raise InputError(f"Windowed wraps an accumulator that is not itself windowed, not {quoted(prototype)}")
+        length = Duration.parse(size, "size")
+        stride = length if step is None else Duration.parse(step, "step")
+        kept = None if keep is None else Duration.parse(keep, "keep")
+        self._calendar = Calendar(length, stride, time_zone(timezone))
+        self._timeline = Timeline(self._calendar, kept)
+        # The options of the latest update with their reader, since a stream of single rows repeats them.
+        self._latest: tuple[object, TimeReader | None] = None, None
+        inner = cells_of(prototype)
+        own = {"size": str(length), "step": str(stride), "keep": kept and str(kept), "timezone": timezone}
+        super().__init__(
+            Cells(inner.kind, inner.max_keys, self._timeline, inner.is_clustered),
+            {"prototype": blank_prototype(prototype), **own},
+        )
+
+    def update(
+        self,
+        prediction: Any = NOT_GIVEN,
+        actual: Any = NOT_GIVEN,
+        *,
+        time: Any,
+        by: Any = NOT_GIVEN,
+        weight: Any = None,
+        time_unit: str | None = None,
+        time_format: str | None = None,
+        naive_timezone: str | None = None,
+        **inputs: Any,
+    ) -> Self:
+        """Add rows as the prototype would, each to the pane of its `time`. A row without a time is skipped.
+
+        Times are timestamps, dates or text with one meaning, such as ISO 8601. Other text needs a strptime
+        `time_format`. Numbers since 1970 need a `time_unit` (s, ms, us or ns), and those since any other start one such
+        as "elapsed-s". A time that carries no zone is in `naive_timezone`, or else in the calendar's.
+
+        Raises InputError, and changes nothing, if any row is refused.
+        """
+        cells, options = cells_of(self), (time_unit, time_format, naive_timezone)
+        is_sliced = cells.max_keys is not None
+        if (by is NOT_GIVEN) == is_sliced and by is not None:
+            raise InputError("`by` and Sliced go together: by holds the keys of Windowed(Sliced(accumulator))")
+        latest_options, reader = self._latest
+        if reader is None or options != latest_options:
+            reader = time_reader(self._calendar.zone, *options)
+            self._latest = options, reader
+        elif not inputs and (second := reader.second_of(time)) is not None:
+            start, end, latest_horizon = self._timeline.pane_near(second)
+            if start <= second < end and offer_row(
+                cells, prediction, actual, weight, by, start, second, latest_horizon
+            ):
+                return self
+        times = reader.read(column(time, "time"))
+        add_rows(cells, prediction, actual, inputs, weight, KeyColumns(by) if is_sliced else None, times)
+        return self
+
+    def compute(self, *, confidence: float = 0.95) -> WindowedResult[R]:
+        """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty.
+
+        Raises InputError if there would be more than 50 million windows, or slices of windows.
+        """
+        confidence, snapshot = settings.confidence_level(confidence), self.copy()
+        store = cells_of(snapshot).store
+        spans = self._timeline.spans(np.unique(store.addresses(0)[0]), store.horizon)
+        survey = Survey(snapshot, confidence, self._calendar, spans)
+        if survey.is_sliced and store.size * self._calendar.most_windows_of_a_pane > MAX_PARTS:
+            # Counting them is what refuses too many, which should happen now and not at some later look.
+            len(survey.window_slices)
+        return WindowedResult(survey, self._timeline.keep and str(self._timeline.keep))
+
+    def between(self, start: Any = None, end: Any = None) -> Any:
+        """An accumulator of the prototype's kind with the kept rows from `start` up to `end`; None is no limit.
+
+        Both must be edges of panes. Takes time in proportion to the panes between them.
+        """
+        first, last = self._edge(start, "start"), self._edge(end, "end")
+        if first is not None and last is not None and first > last:
+            raise InputError(f"start, {quoted(start)}, is after end, {quoted(end)}")
+        prototype = layers_of(self)[1]
+        return with_cells(prototype, cells_of(self).part(first, last, cells_of(prototype).empty()))
+
+    def _edge(self, moment: Any, name: str) -> int | None:
+        if moment is None:
+            return None
+        times = TimeReader(self._calendar.zone).read(column(moment, name))
+        if len(times.micros) != 1 or times.missing[0] or times.invalid[0]:
+            raise InputError(f"{name} must be one timestamp, date or ISO 8601 time, not {quoted(moment)}")
+        edge = self._calendar.floor(int(times.micros[0]) // SECOND)
+        if edge * SECOND != times.micros[0]:
+            inside = f"the pane of {self._calendar.pane} from {self._calendar.local(edge).isoformat()}"
+            raise InputError(f"{name}, {quoted(moment)}, falls inside {inside}, which cannot be divided")
+        return edge
+
+
+def timeline_of(accumulator: Windowed[Any]) -> Timeline:
+    return cast(Timeline, cells_of(accumulator).timeline)
+
+
+def survey_of(accumulator: Windowed[Any], spans: Integers, confidence: float) -> Survey:
+    """Of only these windows, whose starts ascend, in time that follows their panes."""
+    cells = cells_of(accumulator)
+    # Windows may overlap, so each brings only the panes that follow the one before it.
+    starts, ends = spans[:, 0].copy(), np.maximum.accumulate(spans[:, 1])
+    starts[1:] = np.maximum(starts[1:], ends[:-1])
+    with cells.lock:
+        numbers = [np.empty(0, np.int64), *map(cells.panes.cells, starts.tolist(), ends.tolist())]
+        snapshot = with_cells(accumulator, cells.chosen(np.concatenate(numbers), cells.empty()))
+    return Survey(snapshot, confidence, timeline_of(accumulator).calendar, spans)

@@ -1,1 +1,0 @@
-"""Accumulators made of accumulators."""

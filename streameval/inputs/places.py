@@ -1,0 +1,105 @@
+"""Where the rows of a chunk belong: under which key, and in which pane of time."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval import kernel
+from streameval.inputs.arrays import Integers, Mask
+from streameval.inputs.errors import RowError, quoted
+from streameval.inputs.selection import Selection, require_one_length
+
+SECOND = 1_000_000
+
+# As the kernel takes a key column: integers alone, or codes with the offsets and bytes of the texts that they pick.
+KeyArrays: TypeAlias = tuple[Integers, Integers | None, NDArray[np.uint8] | None]
+# Or without codes, so that each row has a text of its own.
+AnyKeyArrays: TypeAlias = tuple[Integers | None, Integers | None, NDArray[np.uint8] | None]
+
+
+class Keys(Protocol):
+    """The key columns of a chunk."""
+
+    @property
+    def lengths(self) -> dict[str, int]:
+        """By column, in order of the columns' names."""
+
+    def arrays(self, rows: Mask | None) -> Sequence[AnyKeyArrays]:
+        """Only the keys of these rows, or of all, need be valid."""
+
+
+class Times(NamedTuple):
+    # Since 1970 in UTC, and zero where missing or invalid.
+    micros: Integers
+    missing: Mask
+    invalid: Mask
+    # What is wrong with an invalid row.
+    problem: Callable[[int], str]
+
+
+class Timeline(Protocol):
+    """Times here are whole seconds since 1970 in UTC."""
+
+    def panes_of(self, seconds: Integers) -> Integers:
+        """The start of each time's pane."""
+
+    def horizon(self, newest: int) -> int:
+        """The start of the oldest pane that is kept once a row of this time is used."""
+
+    def can_hold(self, newest: int, panes: Integers) -> bool:
+        """Whether rows could have given a stored state these times."""
+
+
+class Places(NamedTuple):
+    fates: NDArray[np.uint8] | None
+    panes: Integers | None = None
+    keys: Sequence[AnyKeyArrays] = ()
+    # The key columns' names, if some row has a key.
+    names: tuple[str, ...] = ()
+    # The time of the newest used row.
+    newest: int = kernel.NEVER
+    # The skipped rows that have no time, and how many of those lack a prediction too.
+    untimed: int = 0
+    untimed_unscored: int = 0
+    clusters: AnyKeyArrays | None = None
+
+
+def timed(selection: Selection, times: Times, timeline: Timeline) -> Places:
+    """A row that is skipped anyway needs no valid time. It then belongs to no pane."""
+    for row in np.flatnonzero(times.invalid & selection.used)[:1].tolist():
+        raise RowError("time", row, times.problem(row))
+    seconds = times.micros // SECOND
+    panes = timeline.panes_of(seconds)
+    newest = _newest(seconds, selection)
+    has_no_time = times.missing | times.invalid
+    if selection.fates is None or not has_no_time.any():
+        return Places(selection.fates, panes, newest=newest)
+    _, skipped, unscored, blank, *_ = np.bincount(selection.fates[has_no_time], minlength=len(kernel.Fate)).tolist()
+    fates = np.where(has_no_time, np.uint8(kernel.Fate.MASKED), selection.fates)
+    return Places(fates, panes, newest=newest, untimed=skipped + unscored + blank, untimed_unscored=unscored + blank)
+
+
+def _newest(seconds: Integers, selection: Selection) -> int:
+    """Of the used rows. They need not be picked out if the newest row of all is one of them."""
+    if len(seconds) and selection.used[row := seconds.argmax()]:
+        return int(seconds[row])
+    return int(selection.keep(seconds).max(initial=kernel.NEVER))
+
+
+def keyed(places: Places, keys: Keys, rows: int) -> Places:
+    require_one_length({"the chunk": rows, **{f"by {quoted(name)}": length for name, length in keys.lengths.items()}})
+    live = _live_rows(places)
+    has_rows = rows > 0 if live is None else live.any()
+    return places._replace(keys=keys.arrays(live), names=tuple(keys.lengths) if has_rows else ())
+
+
+def clustered(places: Places, clusters: Keys, rows: int) -> Places:
+    require_one_length({"the chunk": rows, **clusters.lengths})
+    (arrays,) = clusters.arrays(_live_rows(places))
+    return places._replace(clusters=arrays)
+
+
+def _live_rows(places: Places) -> Mask | None:
+    return None if places.fates is None else places.fates != np.uint8(kernel.Fate.MASKED)

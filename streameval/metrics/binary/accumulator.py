@@ -1,0 +1,323 @@
+"""A two-class model's rows, into a score histogram and three exact sums."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from streameval import kernel
+from streameval.accumulators.accumulator import PairAccumulator, cells_of
+from streameval.inputs import settings
+from streameval.inputs.arrays import Array, Floats, Mask, unwrap
+from streameval.inputs.columns import Categories, numbers
+from streameval.inputs.errors import ColumnError, InputError, listed, quoted
+from streameval.inputs.focus import Focus
+from streameval.inputs.labels import Label, Labels, in_order, label_column, label_setting
+from streameval.inputs.selection import Selection, require_one_length
+from streameval.inputs.sifting import LabelReader, Sieve, number_sieve
+from streameval.metrics.auc import Ranks, auc_interval, ranks_of
+from streameval.metrics.binary import notes as binary_notes
+from streameval.metrics.binary.calibration import expected_calibration_error
+from streameval.metrics.binary.result import BinaryResult, about_binary
+from streameval.metrics.binary.scale import Scale, ScoreColumns
+from streameval.metrics.binary.two_columns import two_columns_hint
+from streameval.metrics.confusion import Counts
+from streameval.results.fields import MAX_LISTED_THRESHOLDS
+from streameval.results.intervals import wilson
+from streameval.state.arithmetic import ratio
+from streameval.state.exact import Exact
+from streameval.state.kind import Batch, Form, Input, Kind
+from streameval.state.summaries import Summaries
+
+_SKIP = "list it in ignore_labels (--ignore-label) to skip its rows"
+# The rates whose rows are the same for every model, as those of precision are not.
+_MEANS_AT_A_THRESHOLD = ("accuracy", "error_rate", "neg_rate", "recall", "sensitivity", "specificity", "fpr")
+_NEED_PROBABILITIES = "log_loss, normalized_entropy, brier, ece, mean_prediction and calibration_ratio"
+
+
+class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
+    """AUC, average precision, log loss and confusion counts, for scores on any scale.
+
+    Args:
+        thresholds: Where confusion counts are kept exactly. None means 0.5, or 0 with `logits`.
+        inclusive: Whether a score equal to the threshold is predicted positive.
+        positive: The positive label. Labels 0/1, -1/1 and booleans need none.
+        negative: The negative label. Unless it is given, the first other label that comes is taken for it.
+        ignore_labels: Labels whose rows count as skipped.
+        logits: Apply the sigmoid for log loss and Brier score. Ranking and thresholds stay on the raw scale.
+        higher_is_positive: False for a scorecard on which a high score is safe. A row is then predicted positive
+            at or below the threshold, and a probability is read as that of the negative class.
+        frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
+        max_buckets: Results are exact up to this many distinct scores, and bounded beyond. None keeps every score.
+        focus: Scores, and (low, high) ranges of them, whose rows get `max_buckets` further buckets.
+        missing: Whether a row with a null or NaN is counted in `skipped` or refused.
+
+    >>> result = BinaryAccumulator().update([0.5, 0.9, 0.5], [0, 1, 1]).compute()
+    >>> result.auc, result.at(0.9).recall
+    (0.75, 0.5)
+    """
+
+    def __init__(
+        self,
+        *,
+        thresholds: Iterable[float] | float | None = None,
+        inclusive: bool = True,
+        positive: Label | None = None,
+        negative: Label | None = None,
+        ignore_labels: Iterable[Label] = (),
+        logits: bool = False,
+        higher_is_positive: bool = True,
+        frequency_weights: bool = False,
+        max_buckets: int | None = 65_536,
+        focus: Focus = (),
+        missing: Literal["skip", "error"] = "skip",
+    ) -> None:
+        logits = settings.flag(logits, "logits")
+        kind = BinaryKind(
+            thresholds=_declared(thresholds, logits),
+            inclusive=settings.flag(inclusive, "inclusive"),
+            positive=None if positive is None else label_setting(positive, "positive"),
+            negative=None if negative is None else label_setting(negative, "negative"),
+            ignore_labels=in_order(label_setting(label, "ignore_labels") for label in settings.several(ignore_labels)),
+            logits=logits,
+            higher_is_positive=settings.flag(higher_is_positive, "higher_is_positive"),
+            max_buckets=settings.bucket_limit(max_buckets),
+            focus=focus,
+            frequency_weights=frequency_weights,
+            missing=missing,
+        )
+        super().__init__(kind)
+
+    @classmethod
+    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**with_default_thresholds(stored))
+
+
+class _Chosen(list[float]):
+    """Thresholds that the user gave. They are compared and stored as any list, so a stored state loses this mark."""
+
+
+def _default_thresholds(logits: object) -> list[float]:
+    return [0.0 if logits else 0.5]
+
+
+def _declared(thresholds: Iterable[float] | float | None, logits: bool) -> list[float]:
+    if thresholds is None:
+        return _default_thresholds(logits)
+    return _Chosen(sorted({settings.number(each, "a threshold") for each in settings.several(thresholds)}))
+
+
+def with_default_thresholds(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored thresholds that equal the default count as it, since nothing shows that they were chosen."""
+    thresholds = stored.get("thresholds")
+    is_default = not isinstance(thresholds, _Chosen) and thresholds == _default_thresholds(stored.get("logits"))
+    return {**stored, "thresholds": None if is_default else thresholds}
+
+
+class _Sums(NamedTuple):
+    """Weighted sums, in the kernel's order. All are undefined once a score was no probability."""
+
+    weight: Exact
+    log_loss: Exact
+    brier: Exact
+    score: Exact
+
+
+class BinaryKind(Kind[BinaryResult]):
+    """The kernel's class 1 is the one that high scores point to. The one label to remember is the negative one."""
+
+    newer_settings: ClassVar[Mapping[str, Any]] = {"negative": None}
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
+        self.positive: Label = 1 if given["positive"] is None else given["positive"]
+        self._ignored = frozenset(given["ignore_labels"])
+        if isinstance(self.positive, float):
+            raise InputError(f"positive cannot be the fraction {self.positive}: a label is whole, or text")
+        if self.positive in self._ignored:
+            raise InputError(f"the positive label {quoted(self.positive)} cannot be in ignore_labels")
+        self._negative: Label | None = given["negative"]
+        if self._negative is not None and (fault := self._fault(frozenset([self._negative]))):
+            raise InputError(f"negative cannot be {quoted(self._negative)}: {fault[0]}")
+        self.scale = Scale(1 if given["higher_is_positive"] else -1, given["inclusive"], given["logits"])
+        words = frozenset(label for label in (self.positive, self._negative, *self._ignored) if isinstance(label, str))
+        self.inputs = {"prediction": Input(), "actual": Input(Form.LABEL, words, stand_in=self.positive)}
+        self.recipe = kernel.Recipe.binary(
+            given["max_buckets"], given["thresholds"], self.scale.logits, mirrored=self.scale.sign < 0
+        )
+        self.about = about_binary(given["thresholds"], not isinstance(given["thresholds"], _Chosen), self.positive)
+
+    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+        scores, actual = unwrap(given[0], "prediction"), given[1]
+        if getattr(scores, "shape", ())[1:] == (2,):
+            hint = two_columns_hint(scores, actual, self.positive, self._ignored, self.scale.logits, self.scale.sign)
+            raise ColumnError("prediction", f"has shape {scores.shape}, but one value a row is needed; {hint}")
+        return super().unwrap([scores, actual])
+
+    def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
+        prediction, actual = columns
+        require_one_length({"prediction": len(prediction), "actual": len(actual)})
+        scores, labels = numbers(prediction, "prediction"), label_column(actual, "actual")
+        absent = {"prediction": np.isnan(scores), "actual": labels.nulls()}
+        ignored = labels.rows_with([label in self._ignored for label in labels.values])
+        selection = Selection({**absent, **missing}, weight, self.settings["missing"], ignored)
+        used = Categories(labels.values, selection.keep(labels.codes))
+        is_high = used.rows_with([(label == self.positive) == (self.scale.sign > 0) for label in used.values])
+        return Batch(selection, selection.keep(scores), is_high, {"actual": used})
+
+    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
+        actual = _label_reader(self.two_classes(labels), self._ignored).sieve(columns[1])
+        return [number_sieve(columns[0], "prediction"), actual] if actual else ()
+
+    def is_positive(self, batch: Batch) -> Mask:
+        positive: Mask = batch.second if self.scale.sign > 0 else ~batch.second
+        return positive
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        is_positive = self.is_positive(batch)
+        values = self.losses(batch.first, batch.second)
+        values["mean_prediction"] = np.abs(is_positive - np.sqrt(values["brier"]))
+        for threshold in self.settings["thresholds"][:MAX_LISTED_THRESHOLDS]:
+            flagged = self.scale.predicts_positive(batch.first, threshold)
+            outcomes = flagged & is_positive, flagged & ~is_positive, ~flagged & is_positive, ~flagged & ~is_positive
+            counts = Counts(*(outcome.astype(np.float64) for outcome in outcomes))
+            values |= {f"{rate}@{threshold}": getattr(counts, rate) for rate in _MEANS_AT_A_THRESHOLD}
+        return values
+
+    def losses(self, scores: Floats, is_high: Mask) -> dict[str, Floats]:
+        """Of each row. A score outside [0, 1] leaves the means of these undefined, so its own need only be finite."""
+        in_range = np.ascontiguousarray(scores if self.scale.logits else np.clip(scores, 0, 1), np.float64)
+        log_loss, brier = kernel.binary_losses(in_range, is_high.view(np.uint8), self.scale.logits)
+        return {"log_loss": log_loss, "brier": brier}
+
+    def admit(self, labels: Labels, batch: Batch) -> Labels:
+        actual = batch.labels["actual"]
+        if labels.issuperset(set(actual.values) - {self.positive, None} - self._ignored):
+            return labels
+        found = {actual.values[code] for code in actual.present()} - {self.positive}
+        if self.conflict(labels | found):
+            self._blame_first_row(labels, found, batch)
+        return labels | found
+
+    def _blame_first_row(self, labels: Labels, found: set[Label], batch: Batch) -> None:
+        """Raises for the first row whose label is one too many."""
+        actual = batch.labels["actual"]
+        are_scores = sum(isinstance(label, float) for label in found - labels) > len(found) / 2
+        swap = "the labels look like scores, so prediction and actual may be swapped: " if are_scores else ""
+        for code in actual.codes[np.sort(np.unique(actual.codes, return_index=True)[1])]:
+            labels |= {actual.values[code]} - {self.positive}
+            if fault := self._fault(labels):
+                problem, remedy = swap + fault[0], fault[1]
+                batch.selection.refuse("actual", actual.codes == code, lambda _: (problem, remedy))  # noqa: B023
+
+    def conflict(self, labels: Labels) -> str | None:
+        fault = self._fault(labels)
+        return fault and "; ".join(filter(None, fault))
+
+    def _fault(self, labels: Labels) -> tuple[str, str] | None:
+        """The problem with these labels besides the positive one, and its remedy."""
+        for label in in_order(labels):
+            if isinstance(label, float):
+                return f"the label {label} is a fraction, not a class", _SKIP
+            if label == self.positive or label in self._ignored:
+                return f"{quoted(label)} cannot be the negative label", ""
+            if self._negative is not None and label != self._negative:
+                classes = f"the positive {quoted(self.positive)} nor the negative {quoted(self._negative)}"
+                return f"the label {quoted(label)} is neither {classes}", _SKIP
+            if self._negative is None and self.settings["positive"] is None and label not in (0, -1):
+                remedy = f"name the positive label with positive (--positive), or {_SKIP}"
+                return f"the label {quoted(label)} is not 0/1, -1/1 or a boolean", remedy
+        if len(labels) > 1:
+            problem = f"there are two labels, {listed(in_order(labels))}, besides the positive {quoted(self.positive)}"
+            return problem, f"if one is neither class, {_SKIP}, or name the other with negative (--negative)"
+        return None
+
+    def two_classes(self, labels: Labels) -> tuple[Label | None, Label | None]:
+        negative = next(iter(labels), None)
+        return (negative, self.positive) if self.scale.sign > 0 else (self.positive, negative)
+
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        return sums
+
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> BinaryResult:
+        return self.read_with(summaries, ranks_of(summaries.histograms, summaries.rounded_rows), confidence)
+
+    def read_with(self, summaries: Summaries, ranks: Ranks, confidence: float) -> BinaryResult:
+        """`ranks` may be closer than the buckets alone would give."""
+        sums, histograms, scale = _Sums(*summaries.sums), summaries.histograms, self.scale
+        z = self.critical_values(summaries, confidence)
+        are_probabilities = ~np.isnan(sums.weight.signs())
+        confusion = tuple(scale.confusion(histograms, self.settings["thresholds"], z))
+        ece = expected_calibration_error(histograms, scale, are_probabilities, ranks.slack)
+        auc = ranks.auc
+        auc_ci = auc_interval(ranks, z)
+        gini = 2 * auc.value - 1
+        total = ranks.positives + ranks.negatives
+        base_rate = ratio(ranks.positives, total)
+        log_loss = sums.log_loss / sums.weight
+        mean_prediction = (sums.score if scale.sign > 0 else sums.weight - sums.score) / sums.weight
+        is_reversed = binary_notes.is_reversed(ranks, summaries)
+        lacks_threshold = ~are_probabilities & self.about.has_default_threshold
+        notes = [
+            *binary_notes.class_notes(ranks, self.positive),
+            *binary_notes.crowding_notes(histograms, ranks, scale),
+            binary_notes.reversal_note(is_reversed, scale, self.positive),
+            *binary_notes.probability_notes(histograms, are_probabilities, scale, _NEED_PROBABILITIES),
+            *binary_notes.threshold_notes(histograms, ranks, confusion, scale, ~lacks_threshold),
+            binary_notes.no_threshold_note(lacks_threshold),
+            binary_notes.interval_note(ranks, z),
+        ]
+        return self.result(
+            BinaryResult,
+            summaries,
+            confidence,
+            notes,
+            positives=ranks.positives,
+            negatives=ranks.negatives,
+            exact=ranks.exact,
+            auc=auc.value,
+            auc_bounds=auc.bounds,
+            auc_ci=auc_ci,
+            gini=gini,
+            gini_bounds=(gini, gini) if ranks.exact.all() else (2 * auc.low - 1, 2 * auc.high - 1),
+            gini_ci=(2 * auc_ci[0] - 1, 2 * auc_ci[1] - 1),
+            ks=ranks.ks.value,
+            ks_bounds=ranks.ks.bounds,
+            average_precision=ranks.average_precision.value,
+            average_precision_bounds=ranks.average_precision.bounds,
+            log_loss=log_loss,
+            normalized_entropy=ratio(log_loss, _entropy(ranks.positives, ranks.negatives)),
+            brier=sums.brier / sums.weight,
+            ece=ece.value,
+            ece_bounds=ece.bounds,
+            mean_prediction=mean_prediction,
+            calibration_ratio=ratio(mean_prediction, base_rate),
+            base_rate=base_rate,
+            base_rate_ci=wilson(base_rate, total, z),
+            confusion=confusion,
+            are_probabilities=are_probabilities,
+            is_reversed=is_reversed,
+            # A KS above the AUC can only come from negatives that outrank positives, however few the rows.
+            is_misleading=is_reversed | ((auc.high < 0.5) & (auc.high < ranks.ks.low)),
+            scores=ScoreColumns(summaries, scale, are_probabilities, z),
+        )
+
+
+@lru_cache(16)
+def _label_reader(two_classes: tuple[Label | None, Label | None], ignored: Labels) -> LabelReader:
+    classes = {label: at for at, label in enumerate(two_classes) if label is not None}
+    return LabelReader("actual", classes, np.uint8, ignored)
+
+
+def _entropy(positives: Floats, negatives: Floats) -> Floats:
+    """Of the two classes' shares, in nats. It is worked out from the rarer one, since the other may round to 1."""
+    rare = ratio(np.minimum(positives, negatives), positives + negatives)
+    entropy: Floats = -rare * np.log(np.where(rare > 0, rare, 1)) - (1 - rare) * np.log1p(-rare)
+    return entropy
+
+
+def binary_kind(accumulator: BinaryAccumulator) -> BinaryKind:
+    kind = cells_of(accumulator).kind
+    assert isinstance(kind, BinaryKind)
+    return kind

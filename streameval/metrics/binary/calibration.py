@@ -1,0 +1,122 @@
+"""Whether predicted probabilities come true as often as they say."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from streameval import kernel
+from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.metrics.auc import Estimate, estimate
+from streameval.metrics.binary.scale import Scale, Scores
+from streameval.results.record import UNDEFINED, Interval, Record
+from streameval.results.table import arrow_table
+from streameval.state.histogram import Histograms
+
+_TEN_BINS = np.linspace(0, 1, 11)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration(Record):
+    """For each bin that holds rows: the observed rate, the mean prediction, and the rows' weight.
+
+    A bin includes its upper edge, as in scikit-learn. The bounds, of shape (bins, 2), cover wherever in their
+    buckets the scores lie. Bins of equal count end at bucket edges, and the bounds are those of these bins.
+    With scores that are not probabilities there are no bins, and `ece` is NaN.
+    """
+
+    prob_true: Floats
+    prob_pred: Floats
+    weight: Floats
+    prob_true_bounds: Floats
+    prob_pred_bounds: Floats
+    ece: float
+    ece_bounds: Interval
+
+    def to_table(self) -> pa.Table:
+        """A row for each bin."""
+        columns = {"prob_true": self.prob_true, "prob_pred": self.prob_pred, "weight": self.weight}
+        for name, bounds in ("prob_true", self.prob_true_bounds), ("prob_pred", self.prob_pred_bounds):
+            columns |= {f"{name}_bounds_low": bounds[:, 0], f"{name}_bounds_high": bounds[:, 1]}
+        return arrow_table(columns)
+
+
+def expected_calibration_error(
+    histograms: Histograms, scale: Scale, are_probabilities: Mask, slack: Floats, edges: Floats = _TEN_BINS
+) -> Estimate:
+    """As columns, with a row for each histogram."""
+    errors = kernel.calibration_errors(histograms.table, histograms.offsets, edges[1:-1], scale.logits, scale.shift)
+    ece, doubt = np.where(are_probabilities, errors.T, np.nan)
+    return estimate(ece, ece - doubt, ece + doubt, slack)
+
+
+def calibration(scores: Scores, bins: int, by_count: bool) -> Calibration:
+    if not scores.are_probabilities or not scores.rows:
+        return Calibration(
+            np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)), np.empty((0, 2)), math.nan, UNDEFINED
+        )
+    pos, neg = scores.buckets.positives, scores.buckets.negatives
+    weights = pos + neg
+    edges = np.linspace(0, 1, bins + 1)
+    if by_count:
+        edges = _equal_count_edges(weights, _probabilities(scores, edges)[2], bins, scores)
+    low, typical, high = _probabilities(scores, edges)
+    first, home, last = (edges[1:-1].searchsorted(values) for values in (low, typical, high))
+    inside = first == last
+    slack = 0 if scores.ranking.exact else scores.ranking.slack
+    ece = expected_calibration_error(scores.histogram, scores.scale, np.array([True]), np.array([slack]), edges)
+
+    def per_bin(values: Floats) -> Floats:
+        return np.bincount(home, values, bins).astype(np.float64)
+
+    weight, hits, predicted = per_bin(weights), per_bin(pos), per_bin(weights * typical)
+    sure, sure_hits = per_bin(weights * inside), per_bin(pos * inside)
+    stray_pos, stray_neg = (_touching(first[~inside], last[~inside], part[~inside], bins) for part in (pos, neg))
+    strays, kept = stray_pos + stray_neg, weight > 0
+
+    def bounds(lowest: tuple[Floats, Floats], highest: tuple[Floats, Floats]) -> Floats:
+        ends = [
+            np.divide(*pair, out=np.full(bins, end), where=pair[1] > 0) for end, pair in ((0.0, lowest), (1.0, highest))
+        ]
+        widened: Floats = np.column_stack(ends)[kept] + [-slack, slack]
+        return np.clip(widened, 0, 1)
+
+    return Calibration(
+        prob_true=hits[kept] / weight[kept],
+        prob_pred=predicted[kept] / weight[kept],
+        weight=weight[kept],
+        prob_true_bounds=bounds((sure_hits, sure + stray_neg), (sure_hits + stray_pos, sure + stray_pos)),
+        prob_pred_bounds=bounds(
+            (per_bin(weights * low * inside) + strays * edges[:-1], sure + strays),
+            (per_bin(weights * high * inside) + strays * edges[1:], sure + strays),
+        ),
+        ece=ece.value.item(),
+        ece_bounds=(ece.low.item(), ece.high.item()),
+    )
+
+
+def _probabilities(scores: Scores, edges: Floats) -> Floats:
+    """Three rows: each bucket's lowest probability, the one at which its rows are counted, and its highest."""
+    histogram, scale = scores.histogram, scores.scale
+    return kernel.bucket_probabilities(histogram.table, histogram.offsets, edges[1:-1], scale.logits, scale.shift).T
+
+
+def _equal_count_edges(weights: Floats, high: Floats, bins: int, scores: Scores) -> Floats:
+    totals = np.cumsum(weights)
+    # Where weights count rows, the cuts fall as NumPy's percentiles do.
+    span = totals[-1] if math.isnan(scores.z) else max(totals[-1] - 1, 0)
+    at = totals.searchsorted(span * np.arange(1, bins) / bins, "left" if math.isnan(scores.z) else "right")
+    return np.concatenate([[0], high[np.minimum(at, len(high) - 1)], [1]])
+
+
+def _touching(first: Integers, last: Integers, weights: Floats, bins: int) -> Floats:
+    """For each bin, the weight of the buckets that reach into it, each of which spans an edge.
+
+    Nothing is subtracted, which would lose a light bucket beside a heavy one.
+    """
+    totals = (np.bincount(first, weights, bins) + np.bincount(last, weights, bins)).astype(np.float64)
+    # Buckets do not overlap, so at most one passes right through a bin.
+    every = np.arange(bins)
+    before = first.searchsorted(every) - 1
+    return totals + np.where(np.append(last, 0)[before] > every, np.append(weights, 0)[before], 0)

@@ -1,0 +1,1 @@
+"""Models held against each other on the same rows."""

@@ -1,0 +1,122 @@
+"""Whether chance explains the difference between two models, and what buckets leave in doubt about it."""
+
+from collections.abc import Container, Iterator, Mapping
+from functools import partial
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.inputs.arrays import Floats, Mask
+from streameval.metrics.auc import KEEP_EVERY_SCORE, WIDE, Estimate
+from streameval.metrics.comparison.result import Difference
+from streameval.metrics.regression.accumulator import Sums
+from streameval.results.intervals import around, critical_t, two_sided_p_value, variance_of_mean
+from streameval.results.notes import Note
+from streameval.state.arithmetic import ratio, root
+from streameval.state.summaries import Summaries
+
+_MAX_NAMED = 5
+# Relative to the values. It is far more than rounding, and far less than one row in a million.
+_ROUNDING = 1e-9
+_WIDE = (
+    f"Many scores share a bucket, so the difference in {{}} has bounds more than {WIDE} apart. Its ci "
+    f"allows for that, but z and p_value do not; {KEEP_EVERY_SCORE}."
+)
+_BLURRED = (
+    "For {} there is no clear winner although p_value is small: the order of the scores inside a bucket is unknown, "
+    "and could cancel the difference. ci allows for that, and p_value does not. Further passes, which --one-pass "
+    "turns off, or max_buckets=None (--max-buckets none) can settle it."
+)
+
+
+class Test(NamedTuple):
+    """A difference with its standard error, as columns. The degrees of freedom are NaN where no test applies."""
+
+    difference: Estimate
+    error: Floats
+    freedom: Floats
+
+    def result(self, baseline: Estimate, candidate: Estimate, confidence: float) -> Difference:
+        """One record of columns. Without any spread, nothing measures chance, unless the models do not differ."""
+        difference = self.difference
+        z = np.where((difference.value == 0) & (self.error == 0), 0.0, ratio(difference.value, self.error))
+        z[np.isnan(self.freedom)] = np.nan
+        columns: Any = {
+            "baseline": baseline.value,
+            "candidate": candidate.value,
+            "difference": difference.value,
+            "ci": around(difference.bounds, critical_t(confidence, self.freedom) * self.error),
+            "z": z,
+            "p_value": two_sided_p_value(z, self.freedom),
+            "baseline_bounds": baseline.bounds,
+            "candidate_bounds": candidate.bounds,
+            "difference_bounds": difference.bounds,
+        }
+        return Difference(**columns)
+
+
+class PairedMean:
+    """The mean of the rows' differences between two models.
+
+    It is read from a regression's sums, whose prediction is a row's difference, and whose actual is how many values
+    that is of: 1, or 0 for a row that the metric leaves out, or the row's cells for a mean over cells.
+    """
+
+    def __init__(self, summaries: Summaries) -> None:
+        sums = Sums(*summaries.sums)
+        total, values, rows = sums.prediction, sums.actual, sums.weight - sums.zero_weight
+        # The sum of (difference - mean * values)², times the square of all the values.
+        squares = (
+            values.squared() * sums.prediction_squared
+            - 2 * total * values * sums.product
+            + total.squared() * sums.actual_squared
+        )
+        self.mean = total / values
+        self.rows = rows.rounded()
+        self.variance = variance_of_mean(squares * rows / values.squared().squared(), self.rows)
+
+    def test(self, baseline: Estimate, candidate: Estimate, is_sampled: Mask) -> Test:
+        """There is none if the models' own values are means over other rows than those that were paired."""
+        difference, error = candidate.value - baseline.value, root(self.variance)
+        scale = np.abs(baseline.value) + np.abs(candidate.value) + np.nan_to_num(error)
+        is_paired = np.abs(self.mean - difference) <= _ROUNDING * scale
+        # Between two large values, the rows' own differences have more digits.
+        difference = np.where(is_paired, self.mean, difference)
+        estimate = Estimate(difference, difference, difference)
+        return Test(estimate, np.where(is_paired, error, np.nan), np.where(is_sampled, np.nan, self.rows - 1))
+
+
+def subtracted(baseline: Estimate, candidate: Estimate) -> Estimate:
+    return Estimate(candidate.value - baseline.value, candidate.low - baseline.high, candidate.high - baseline.low)
+
+
+def is_blurred(entry: Difference, confidence: float) -> Any:
+    """Whether the p-value finds a difference that the interval, which allows for the buckets, does not."""
+    low, high = entry.difference_bounds
+    return (low < high) & (entry.p_value < 1 - confidence) & (entry.ci[0] <= 0) & (entry.ci[1] >= 0)
+
+
+def untested_note(tests: Mapping[str, Test], differences: Mapping[str, Difference], reason: str) -> Note:
+    """On the differences that lack an interval, although their test applies."""
+    lacking = [np.isnan(it.ci[0]) & ~np.isnan(it.difference + tests[name].freedom) for name, it in differences.items()]
+    return _naming(f"The difference in {{}} has no interval. {reason}", list(differences), lacking)
+
+
+def bucket_notes(differences: Mapping[str, Difference], confidence: float, rates: Container[str]) -> Iterator[Note]:
+    """`rates` are the metrics on whose scale bounds can be called wide."""
+    names = list(differences)
+    widths = [entry.difference_bounds[1] - entry.difference_bounds[0] for entry in differences.values()]
+    yield _naming(_WIDE, names, [(width > WIDE) & (name in rates) for name, width in zip(names, widths, strict=True)])
+    yield _naming(_BLURRED, names, [is_blurred(entry, confidence) for entry in differences.values()])
+
+
+def _naming(words: str, names: list[str], holds_for_each: list[Any]) -> Note:
+    holds = np.column_stack(holds_for_each)
+    return Note(holds.any(axis=1), partial(_worded, words, names), (holds,))
+
+
+def _worded(words: str, names: list[str], chosen: list[bool]) -> str:
+    named = list(compress(names, chosen))
+    more = f" and {len(named) - _MAX_NAMED:,} more" if len(named) > _MAX_NAMED else ""
+    return words.format(", ".join(named[:_MAX_NAMED]) + more)

@@ -1,0 +1,1 @@
+"""Scores held against a reference."""

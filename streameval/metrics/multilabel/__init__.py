@@ -1,0 +1,1 @@
+"""Several labels or tasks at once."""

@@ -1,0 +1,1 @@
+"""A model that orders the items of each query."""

@@ -1,0 +1,1 @@
+"""What an accumulator keeps: a summary for each cell, and its bytes."""

@@ -1,0 +1,336 @@
+"""One summary for each pane and key, and the labels seen. A plain accumulator is the case of one cell.
+
+Every change is one call of the kernel, which does all of it or nothing, and which an interrupt cannot divide.
+Whatever else is kept here can be worked out again from the store.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+import numpy as np
+import pyarrow as pa
+
+from streameval import kernel
+from streameval.inputs.arrays import Array, Integers, Mask, arrow_texts, column
+from streameval.inputs.class_spellings import Spellings, with_spellings
+from streameval.inputs.errors import ConflictError, InputError, listed
+from streameval.inputs.keys import require_same_bands
+from streameval.inputs.labels import Label, Labels
+from streameval.inputs.places import Keys, Places, Timeline, Times, clustered, keyed, timed
+from streameval.inputs.selection import Selection
+from streameval.inputs.sifting import MIN_SIFTED_ROWS, number_sieve
+from streameval.results.result import R
+from streameval.state.kind import Batch, Kind
+from streameval.state.layout import MAX_ROWS
+from streameval.state.locks import new_lock, while_holding
+from streameval.state.panes import Panes
+
+_NO_CELLS = np.empty(0, np.int64)
+# Expired cells keep their numbers until they are this many, and more than the others.
+_TOLERATED_EXPIRED_CELLS = 1024
+
+
+@dataclass(frozen=True)
+class Header:
+    """What is known of the rows, apart from their cells."""
+
+    # The negative label of a binary kind, or the classes that were learned.
+    labels: Labels = frozenset()
+    # The key columns, once a row has had a key.
+    names: tuple[str, ...] = ()
+    # Expired rows that the present store never held.
+    expired: int = 0
+    # The skipped rows that have no time, and how many of those lack a prediction too.
+    untimed: int = 0
+    untimed_unscored: int = 0
+
+
+class Cells(Generic[R]):
+    """`max_keys` is None for cells without keys, and `timeline` for cells without time.
+
+    If the rows come in clusters, each pane and key has a cell for each group of clusters.
+    """
+
+    def __init__(
+        self, kind: Kind[R], max_keys: int | None = None, timeline: Timeline | None = None, is_clustered: bool = False
+    ) -> None:
+        self.kind = kind
+        self.max_keys = max_keys
+        self.timeline = timeline
+        self.is_clustered = is_clustered
+        # Held round every use of the store but `offer_while_free`. The methods that take it are those that say so.
+        self.lock = new_lock()
+        self.is_locked = self.lock.locked
+        self.store = self._new_store()
+        self._panes = Panes(self.store)
+        self._spellings: Spellings = {}
+
+    @property
+    def header(self) -> Header:
+        header: Header = self.store.header
+        return header
+
+    @property
+    def panes(self) -> Panes:
+        if self._panes.store is not self.store:
+            self._panes = Panes(self.store)
+        return self._panes
+
+    @property
+    def expired(self) -> int:
+        return self.header.expired + self.store.expired
+
+    @property
+    def rows_used(self) -> int:
+        return self.store.used
+
+    @property
+    def rows_seen(self) -> int:
+        """The used, skipped and expired rows together."""
+        return self.store.used + self.store.skipped + self.expired + self.header.untimed
+
+    def empty(self) -> "Cells[R]":
+        return Cells(self.kind, self.max_keys, self.timeline, self.is_clustered)
+
+    def copy(self) -> "Cells[R]":
+        """Takes the lock, and time in proportion to the cells: their rows are shared until either side changes."""
+        twin = self.empty()
+        with self.lock:
+            self.store.settle()
+            twin.store = self.store.copy()
+            twin._spellings = self._spellings
+        return twin
+
+    def clear(self) -> None:
+        """Takes the lock."""
+        with self.lock:
+            self.store = self._new_store()
+            self._panes = Panes(self.store)
+            self._spellings = {}
+
+    def prepare(self, given: Sequence[Any], weight: Any = None, missing: Mapping[str, Mask] = {}) -> Batch:
+        """`given` are the kind's inputs, as ``update`` got them."""
+        return self.kind.prepare(self.kind.unwrap(given), None if weight is None else column(weight, "weight"), missing)
+
+    def update(
+        self,
+        given: Sequence[Any],
+        weight: Any,
+        keys: Keys | None = None,
+        times: Times | None = None,
+        clusters: Keys | None = None,
+    ) -> None:
+        """Takes the lock. Raises InputError, and changes nothing, if any row is refused."""
+        given = self.kind.unwrap(given)
+        weight = None if weight is None else column(weight, "weight")
+        if keys is None and times is None and clusters is None:
+            # Out of their containers, most columns are arrays that the kernel can take as they are.
+            with self.lock:
+                if self.store.offer(given[0], given[1] if len(given) > 1 else None, weight):
+                    return
+        if len(given[0]) < MIN_SIFTED_ROWS or not self._add_sifted(given, weight, keys, times, clusters):
+            batch = self.kind.prepare(given, weight, {} if times is None else {"time": times.missing})
+            self.add(batch, keys, times, clusters)
+
+    def add(
+        self, batch: Batch, keys: Keys | None = None, times: Times | None = None, clusters: Keys | None = None
+    ) -> None:
+        """Takes the lock."""
+        if not self._add(batch, keys, times, clusters):
+            raise RuntimeError("an input array was changed by another thread during update()")
+
+    def _add_sifted(
+        self,
+        given: Sequence[Array],
+        weight: Array | None,
+        keys: Keys | None,
+        times: Times | None,
+        clusters: Keys | None,
+    ) -> bool:
+        """Takes the lock. False, with nothing changed, if the rows need `prepare`, which also words every error."""
+        labels, rows = self.header.labels, len(given[0])
+        is_strict = self.kind.settings["missing"] == "error"
+        lacking = None if times is None else times.missing
+        if any(len(array) != rows for array in (*given, weight, lacking) if array is not None):
+            return False
+        try:
+            found = self.kind.sieves(given, labels)
+            sieves = [sieve for sieve in found if sieve]
+            if len(sieves) < 2:
+                return False
+            if weight is not None:
+                sieves.append(number_sieve(weight, "weight"))
+            if keys is None and times is None and clusters is None:
+                with self.lock:
+                    return self._knows(labels) and self.store.offer_sifted(rows, sieves, is_strict)
+            if (sifted := kernel.sift(rows, sieves, weight is not None, lacking, is_strict)) is None:
+                return False
+            fates, (first, second, *weights) = sifted
+            selection = Selection.of_fates(rows, fates, weights[0] if weights else None)
+            return self._add(Batch(selection, first, second), keys, times, clusters, labels)
+        except (InputError, UnicodeError, pa.ArrowException):
+            return False
+
+    def _add(
+        self, batch: Batch, keys: Keys | None, times: Times | None, clusters: Keys | None, assumed: Labels | None = None
+    ) -> bool:
+        """False if the kernel declines the rows. A batch that was sifted has no labels but those that it `assumed`."""
+        selection = batch.selection
+        rows = len(selection.used)
+        places = timed(selection, times, self.timeline) if times and self.timeline else Places(selection.fates)
+        if keys is not None:
+            places = keyed(places, keys, rows)
+        if clusters is not None:
+            places = clustered(places, clusters, rows)
+        weights = selection.weights
+        if batch.groups is not None:
+            places, rows, weights = batch.groups.placed(places), len(batch.groups.origins), batch.groups.weights
+        with self.lock:
+            known = self.header
+            if assumed is not None and not self._knows(assumed):
+                return False
+            if keys is not None and known.names and known.names != tuple(keys.lengths):
+                raise InputError(
+                    f"the slices so far are by {listed(known.names)}, but this chunk is by {listed(keys.lengths)}"
+                )
+            header = replace(
+                known,
+                labels=self.kind.admit(known.labels, batch) if assumed is None else known.labels,
+                names=known.names or places.names,
+                untimed=known.untimed + places.untimed,
+                untimed_unscored=known.untimed_unscored + places.untimed_unscored,
+            )
+            spellings = with_spellings(self._spellings, batch.spellings)
+            columns = batch.first, batch.second, None if batch.holds_weights else weights
+            limits = self._limits(places.newest)
+            outcome = self.store.add(
+                *columns, rows, places.fates, places.panes, places.keys, places.clusters, limits, header
+            )
+            if outcome is kernel.Outcome.TOO_MANY_KEYS:
+                raise InputError(self._too_many_keys(header))
+            if outcome is kernel.Outcome.DECLINED:
+                return False
+            self._spellings = spellings
+            self._after_change()
+            return True
+
+    def merge(self, others: Sequence["Cells[R]"]) -> None:
+        """Takes every lock. Raises MergeError, and changes nothing, if the labels or the keys do not go together."""
+        others = [other.copy() if other is self else other for other in others]
+        while_holding((part.lock for part in (self, *others)), lambda: self._merge(others))
+
+    def part(self, start: int | None, end: int | None, into: "Cells[R]") -> "Cells[R]":
+        """Takes the lock, and fills empty cells with the panes from `start` up to `end`."""
+        with self.lock:
+            return self.chosen(self.panes.cells(start, end), into)
+
+    def chosen(self, cells: Integers, into: "Cells[R]") -> "Cells[R]":
+        """Fills empty cells with these of ours. If they have no time, the panes are joined."""
+        header = Header(self.header.labels, self.header.names)
+        into.store.merge([(self.store, cells)], into._limits(kernel.NEVER), header)
+        into._after_change()
+        return into
+
+    def restore(self, header: Header, newest: int) -> None:
+        """Completes a store into which stored cells were decoded."""
+        if not self.store.merge([], self._limits(newest), header):
+            raise InputError(self._too_many_keys(header))
+        self._after_change()
+
+    def expire(self) -> None:
+        """Takes the lock. Drops the panes that the timeline has stopped keeping, although no newer row has come."""
+        assert self.timeline is not None
+        with self.lock:
+            store = self.store
+            if (horizon := self.timeline.horizon(store.newest)) > store.horizon:
+                limits = store.limits(store.newest, horizon, self.panes.cells(None, horizon), self.max_keys or 1)
+                store.merge([], limits, self.header)
+                self._after_change()
+
+    def _merge(self, others: Sequence["Cells[R]"]) -> None:
+        if sum(part.rows_seen for part in (self, *others)) > MAX_ROWS:
+            raise ConflictError("the result would count more than 2**63 rows")
+        header = self._joined_header(others)
+        try:
+            spellings = with_spellings(self._spellings, (item for other in others for item in other._spellings.items()))
+        except InputError as error:
+            raise ConflictError(str(error)) from None
+        filled = [part for part in (self, *others) if part.rows_seen]
+        if len(filled) == 1 and filled[0] is not self:
+            filled[0].store.settle()
+            self.store, self._spellings = filled[0].store.copy(), spellings
+            return
+        for at, name in enumerate(header.names):
+            require_same_bands(name, (_key_texts(part.store, at) for part in reversed(filled) if part.header.names))
+        limits = self._limits(max(part.store.newest for part in (self, *others)))
+        if not self.store.merge([(other.store, None) for other in others], limits, header):
+            raise ConflictError(self._too_many_keys(header))
+        self._spellings = spellings
+        self._after_change()
+
+    def _knows(self, labels: Labels) -> bool:
+        """Another thread may have cleared the cells since these labels were read."""
+        return labels is self.header.labels or labels <= self.header.labels
+
+    def _new_store(self, header: Header | None = None) -> kernel.Store:
+        is_keyed, is_timed = self.max_keys is not None, self.timeline is not None
+        return kernel.Store(self.kind.recipe, is_keyed, is_timed, header or Header(), self.is_clustered)
+
+    def _limits(self, newest: int) -> kernel.Limits:
+        store = self.store
+        horizon, expiring = store.horizon, _NO_CELLS
+        if self.timeline and newest > store.newest and (horizon := self.timeline.horizon(newest)) > store.horizon:
+            expiring = self.panes.cells(None, horizon)
+        return store.limits(max(newest, store.newest), horizon, expiring, self.max_keys or 1)
+
+    def _joined_header(self, others: Sequence["Cells[R]"]) -> Header:
+        headers = [part.header for part in (self, *others)]
+        labels = frozenset[Label]().union(*(header.labels for header in headers))
+        if conflict := self.kind.conflict(labels):
+            raise ConflictError(conflict)
+        names, *different = sorted({header.names for header in headers} - {()}) or [()]
+        if different:
+            raise ConflictError(f"one is sliced by {listed(names)} and the other by {listed(different[0])}")
+        return Header(
+            labels,
+            names,
+            expired=self.header.expired + sum(other.expired for other in others),
+            untimed=sum(header.untimed for header in headers),
+            untimed_unscored=sum(header.untimed_unscored for header in headers),
+        )
+
+    def _too_many_keys(self, header: Header) -> str:
+        return (
+            f"slicing by {listed(header.names)} gives more than {self.max_keys:,} slices; "
+            "use a column with fewer values, or raise max_slices (--max-slices)"
+        )
+
+    def _after_change(self) -> None:
+        """The rows are in, and this changes none of them, so it may be cut short."""
+        store = self.store
+        if store.expired_cells > max(_TOLERATED_EXPIRED_CELLS, store.size // 2):
+            self._renumber()
+        classes = self.kind.two_classes(self.header.labels)
+        self.store.expect((_as_number(classes[0]), _as_number(classes[1])), classes, self.header.names)
+
+    def _renumber(self) -> None:
+        """Moves the cells that are kept to a new store, which frees the keys of the others."""
+        old, new = self.store, self._new_store()
+        limits = new.limits(old.newest, old.horizon, _NO_CELLS, self.max_keys or 1)
+        try:
+            new.merge([(old, None)], limits, replace(self.header, expired=self.expired))
+        except MemoryError:
+            return
+        self.store = new
+        self._panes = Panes(new)
+
+
+def _key_texts(store: kernel.Store, column: int) -> pa.Array:
+    return arrow_texts(*store.key_texts(column, store.keys_in_order()))
+
+
+def _as_number(label: Label | None) -> float:
+    """For the kernel, to which NaN matches no row."""
+    return float(label) if isinstance(label, int) and abs(label) <= 2**53 else math.nan

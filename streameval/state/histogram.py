@@ -1,0 +1,118 @@
+"""Score histograms as arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval import kernel
+from streameval.inputs.arrays import Floats, Integers
+
+
+class Buckets(NamedTuple):
+    """Within a histogram, scores ascend, no bucket is empty, and no two overlap."""
+
+    low: Floats
+    high: Floats
+    negatives: Floats
+    positives: Floats
+
+
+class EdgeCounts(NamedTuple):
+    """The weights that an edge between buckets would predict rightly and wrongly."""
+
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Any number of histograms, end to end. Each method takes and gives a row for each of them."""
+
+    # A row for each bucket, with the four columns of `Buckets`.
+    table: Floats
+    # Histogram i has the buckets from offsets[i] up to offsets[i + 1].
+    offsets: Integers
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def one(self, at: int) -> "Histograms":
+        first, last = self.offsets[at : at + 2].tolist()
+        return Histograms(self.table[first:last], np.array([0, last - first]))
+
+    def take(self, which: Integers) -> "Histograms":
+        sizes = self.sizes[which]
+        offsets = np.concatenate([[0], sizes.cumsum()])
+        places = np.arange(offsets[-1]) + np.repeat(self.offsets[which] - offsets[:-1], sizes)
+        return Histograms(self.table.take(places, axis=0), offsets)
+
+    @cached_property
+    def sizes(self) -> Integers:
+        return np.diff(self.offsets)
+
+    @property
+    def buckets(self) -> Buckets:
+        return Buckets(*self.table.T)
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The histogram of each bucket."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def mirrored(self) -> "Histograms":
+        """With every score negated."""
+        opposite = (self.offsets[:-1] + self.offsets[1:] - 1)[self.owners] - np.arange(len(self.table))
+        low, high, negatives, positives = self.table[opposite].T
+        return Histograms(np.column_stack([0.0 - high, 0.0 - low, negatives, positives]), self.offsets)
+
+    def reduce(self, operation: np.ufunc, values: Floats) -> Floats:
+        """The sum or the maximum, over each histogram, of a value for each bucket. An empty one gives 0."""
+        reduced = np.zeros(len(self))
+        has_buckets = self.sizes > 0
+        reduced[has_buckets] = operation.reduceat(values, self.offsets[:-1][has_buckets])
+        return reduced
+
+    def count_below(self, scores: Floats, *, or_equal: bool = False) -> Integers:
+        """How many buckets start below each of these scores."""
+        limits = np.ascontiguousarray(np.broadcast_to(scores, (len(self), scores.shape[-1])))
+        return kernel.count_below(self.table[:, 0], self.offsets, limits, or_equal)
+
+    def buckets_at(self, places: Integers) -> Buckets:
+        """A place counts from its histogram's lowest bucket. One that is outside the histogram gives NaN."""
+        is_inside = (places >= 0) & (places < self.sizes[:, None])
+        found = np.full((*places.shape, 4), np.nan)
+        found[is_inside] = self.table[(self.offsets[:-1, None] + places)[is_inside]]
+        return Buckets(*found.transpose(2, 0, 1))
+
+    def counts_at(self, edges: Integers) -> EdgeCounts:
+        """Edge k predicts the k lowest buckets negative."""
+        found = self.edge_counts.take(self.edge_offsets[:-1, None] + edges, axis=0)
+        return EdgeCounts(*found.transpose(2, 0, 1))
+
+    @cached_property
+    def edge_counts(self) -> Floats:
+        """A row for each edge, with the four columns of `EdgeCounts`. A histogram has one more edge than buckets."""
+        return kernel.count_edges(self.table, self.offsets)
+
+    @cached_property
+    def edge_offsets(self) -> Integers:
+        return self.offsets + np.arange(len(self.offsets))
+
+    def over_edges(self, values: Floats) -> Floats:
+        """From a value for each bucket: that of the bucket just above each edge, and NaN at a histogram's top."""
+        return np.insert(values, self.offsets[1:], np.nan)
+
+    def under_edges(self, values: Floats) -> Floats:
+        """Likewise for the bucket just under each edge."""
+        return np.insert(values, self.offsets[:-1], np.nan)
+
+    def find_edges(self, ends: Floats, others: "Histograms", scores: Floats, which: Integers) -> Integers:
+        """Finds a score of each bucket of ``others[i]`` among the `ends` of the buckets of ``self[which[i]]``.
+
+        Gives the row of `edge_counts` for the edge under the first bucket whose end is not below the score.
+        """
+        return kernel.search_runs(ends, self.offsets, scores, others.offsets, which) + which[others.owners]

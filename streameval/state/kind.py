@@ -1,0 +1,236 @@
+"""A kind of metric: its settings, its inputs, how rows enter a summary, its formulas and its fields.
+
+A kind holds no rows, and knows nothing of slices, time, files or printing.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from streameval import kernel
+from streameval.inputs import settings
+from streameval.inputs.arrays import Array, Floats, Integers, Mask, column
+from streameval.inputs.class_spellings import Spelling
+from streameval.inputs.columns import Categories, numbers
+from streameval.inputs.errors import ArgumentsError
+from streameval.inputs.focus import focus_ranges
+from streameval.inputs.labels import Label, Labels
+from streameval.inputs.selection import Selection
+from streameval.inputs.sifting import Sieve
+from streameval.inputs.whole_groups import WholeGroups
+from streameval.results.fields import About
+from streameval.results.intervals import WEIGHTED, critical_value
+from streameval.results.notes import Note, Notes
+from streameval.results.result import NOTABLE_SHARE, Metrics, R
+from streameval.state.arithmetic import ratio
+from streameval.state.exact import Exact
+from streameval.state.summaries import Summaries
+
+M = TypeVar("M", bound=Metrics)
+
+_NO_CLASSES = np.empty(0, np.int64)
+
+
+class Form(Enum):
+    NUMBER = auto()
+    LABEL = auto()
+    # A label that may be any word, and so could be taken for a missing value.
+    CLASS = auto()
+    # One or more key columns, which say what rows are scored together. Each chunk must hold whole groups.
+    GROUP = auto()
+
+
+@dataclass(frozen=True)
+class Input:
+    """One argument of ``update``."""
+
+    form: Form = Form.NUMBER
+    # Text labels that the settings name. They stay labels even if, like NA, they spell a missing value.
+    words: frozenset[str] = frozenset()
+    # If it may also be a matrix: what each column stands for, or nothing if any number of columns will do.
+    matrix_columns: Sequence[Label] | None = None
+    # A value that is always valid, with which the other inputs can be checked alone. None is any of their own values.
+    stand_in: Label | None = 0
+    # If the matrix's columns are not classes: lists a source's columns, given as a list or a mapping, in their order.
+    arrange: Callable[[Any], Sequence[Any]] | None = None
+    # Its numbers, or its matrix's cells, often say yes or no, so a file may spell them true and false.
+    takes_booleans: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The used rows of a chunk, in the two columns that the kind's recipe takes."""
+
+    selection: Selection
+    first: Any
+    second: Any = None
+    # The inputs that hold labels, by name.
+    labels: Mapping[str, Categories] = field(default_factory=dict)
+    # The texts that were read as numbers, where classes are learned.
+    spellings: Sequence[Spelling] = ()
+    # Set if `first` has a row for each group of rows.
+    groups: WholeGroups | None = None
+    # The weights are among the columns of `first`, so the store is given none.
+    holds_weights: bool = False
+
+
+class Kind(ABC, Generic[R]):
+    """A subclass sets these two and `recipe` when it is made, and defines `read`. One with labels defines more."""
+
+    # In the order of the arguments of ``update``.
+    inputs: Mapping[str, Input]
+    about: About
+    # The settings that an earlier release lacked, with their defaults. A state leaves them out while they have those.
+    newer_settings: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, *, frequency_weights: object, missing: object, **own: Any) -> None:
+        """Settings are kept in the one form that is compared and stored.
+
+        A kind whose histograms hold scores passes on its accumulator's `focus`, and need do no more about it.
+        """
+        if "focus" in own:
+            own["focus"] = focus_ranges(own["focus"])
+        self.settings = {
+            **own,
+            "frequency_weights": settings.flag(frequency_weights, "frequency_weights"),
+            "missing": settings.missing_policy(missing),
+        }
+
+    @property
+    def recipe(self) -> kernel.Recipe:
+        return self._recipe
+
+    @recipe.setter
+    def recipe(self, recipe: kernel.Recipe) -> None:
+        self._recipe = recipe.focused(self.settings["focus"]) if self.settings.get("focus") else recipe
+
+    def stored_settings(self) -> Mapping[str, Any]:
+        defaults = {"focus": [], **self.newer_settings}
+        return {name: value for name, value in self.settings.items() if (name, value) not in defaults.items()}
+
+    def sums_in(self, version: int) -> int:
+        """How many of the recipe's sums a state of this stored format has. The others are undefined for its rows."""
+        return self.recipe.sums
+
+    def compared_settings(self) -> Mapping[str, Any]:
+        """What must be equal for two accumulators to merge."""
+        return self.settings
+
+    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        """The inputs in order, from the arguments of a call that serves every kind."""
+        given = dict(zip(self.inputs, positional, strict=False))
+        if len(positional) > len(given) or given.keys() & named or given.keys() | named != self.inputs.keys():
+            found = [f"{len(positional)} by position"] * bool(positional) + list(named)
+            raise ArgumentsError(
+                f"this accumulator takes {' and '.join(self.inputs)}, but got {' and '.join(found) or 'nothing'}"
+            )
+        return [(given | dict(named))[name] for name in self.inputs]
+
+    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+        """The inputs, out of whatever holds them."""
+        return [column(values, name) for name, values in zip(self.inputs, given, strict=True)]
+
+    def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
+        """Convert and check a chunk. `missing` marks the rows that lack a value in some further column."""
+        values = {name: numbers(array, name) for name, array in zip(self.inputs, columns, strict=True)}
+        # A row of a matrix is missing if any of its values is.
+        absent: dict[str, Any] = {name: np.isnan(array) for name, array in values.items()}
+        absent = {name: mask.any(axis=1) if mask.ndim > 1 else mask for name, mask in absent.items()}
+        selection = Selection({**absent, **missing}, weight, self.settings["missing"])
+        return self.batch(selection, {name: selection.keep(array) for name, array in values.items()})
+
+    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
+        """The two inputs, if their used rows go to the recipe as they are, in a state that remembers `labels`."""
+        return ()
+
+    def batch(self, selection: Selection, used: Mapping[str, Any]) -> Batch:
+        """From the used rows of inputs that are all numbers."""
+        first, *second = (selection.within_limits(name, values) for name, values in used.items())
+        return Batch(selection, first, second[0] if second else None)
+
+    def row_values(self, batch: Batch) -> Mapping[str, Floats]:
+        """For a paired test: each used row's value of every metric that is a mean over rows, by its name in rules.
+
+        NaN leaves a row out of that mean. A mean over cells has a matrix, with a row for each row.
+        """
+        return {}
+
+    def admit(self, labels: Labels, batch: Batch) -> Labels:
+        """The labels to remember after this batch. Raises InputError if it has one too many."""
+        return labels
+
+    def conflict(self, labels: Labels) -> str | None:
+        """Why one state cannot remember all these labels."""
+        return "this kind has no labels" if labels else None
+
+    def two_classes(self, labels: Labels) -> tuple[Label | None, Label | None]:
+        """The labels that the kernel may take for its classes 0 and 1 without asking."""
+        return None, None
+
+    def class_ids(self, labels: Labels) -> Integers:
+        """The kernel's names for the classes of a confusion matrix, in sorted order of the labels."""
+        return _NO_CLASSES
+
+    def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
+        """What no rows can make negative, and so no stored state may."""
+        return ()
+
+    @abstractmethod
+    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> R:
+        """The result of every summary, as one record of columns."""
+
+    def critical_values(self, summaries: Summaries, confidence: float) -> Floats:
+        """NaN, and with it every interval, unless the rows are independent and the weights count them."""
+        is_sampled = summaries.weighted & (not self.settings["frequency_weights"])
+        return np.where(is_sampled | summaries.is_clustered, np.nan, critical_value(confidence))
+
+    def result(
+        self, record: type[M], summaries: Summaries, confidence: float, notes: Iterable[Note], /, **fields: Any
+    ) -> M:
+        """Adds the fields and notes that every kind with confidence intervals has."""
+        is_sampled = np.isnan(self.critical_values(summaries, confidence)) & (not summaries.is_clustered)
+        return completed(record, self.about, summaries, confidence, [*notes, Note(is_sampled, WEIGHTED)], **fields)
+
+
+def completed(
+    record: type[M], about: About, summaries: Summaries, confidence: float, notes: Iterable[Note], /, **fields: Any
+) -> M:
+    """A record of columns, with the fields and notes that every result has."""
+    rows, skipped, unscored = summaries.rows, summaries.skipped, summaries.unscored
+    shared = {
+        "n": rows,
+        "skipped": skipped,
+        "skipped_share": ratio(skipped, rows + skipped),
+        "confidence": confidence,
+        "notes": notes_of_rows(about, summaries, notes),
+        "unscored": unscored,
+        "blank": summaries.blank,
+        "weighted_rows": summaries.weighted,
+        "are_probabilities": True,
+        "is_misleading": False,
+        "about": about,
+    }
+    return record(**(shared | fields))
+
+
+def notes_of_rows(about: About, summaries: Summaries, notes: Iterable[Note]) -> Notes:
+    """These notes, for the results that have rows, with those on the rows themselves."""
+    rows, skipped = summaries.rows, summaries.skipped
+    is_notable = skipped > NOTABLE_SHARE * (rows + skipped)
+    all_notes = [
+        Note(rows == 0, "No rows were used, so every metric is undefined."),
+        *(note._replace(holds=note.holds & (rows > 0)) for note in notes),
+        Note(is_notable, partial(_skipped_note, about.scored_input), (rows, skipped, summaries.unscored)),
+    ]
+    return Notes(len(summaries), all_notes)
+
+
+def _skipped_note(scored_input: str, used: int, skipped: int, unscored: int) -> str:
+    cause = f"{unscored:,} lack a {scored_input}" if unscored else "they lack a value or have an ignored label"
+    rows = used + skipped
+    return f"{skipped:,} of {rows:,} rows ({skipped / rows:.1%}) were skipped and count in no metric: {cause}."

@@ -1,0 +1,60 @@
+"""A windowed accumulator's calendar, with how long it keeps its panes."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from streameval import kernel
+from streameval.inputs.arrays import Integers
+from streameval.inputs.calendar import DAY, Calendar, Duration
+from streameval.inputs.places import SECOND
+from streameval.inputs.times import EARLIEST, LATEST
+
+# Local days start on a quarter of an hour, so all the times of one quarter share a pane.
+_QUARTER = 900
+_REMEMBERED_PANES = 1 << 16
+
+
+class Timeline:
+    """Times here are whole seconds since 1970 in UTC."""
+
+    def __init__(self, calendar: Calendar, keep: Duration | None) -> None:
+        self.calendar = calendar
+        self.keep = keep
+        self._grain = calendar.pane.amount if calendar.pane.unit == "s" else _QUARTER
+        self._pane_of_grain = lru_cache(_REMEMBERED_PANES)(self._find_pane)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Timeline, (self.calendar, self.keep)
+
+    def panes_of(self, seconds: Integers) -> Integers:
+        return self.calendar.floors(seconds)
+
+    def horizon(self, newest: int) -> int:
+        if self.keep is None or newest == kernel.NEVER:
+            return kernel.NEVER
+        return self.calendar.floor(self.calendar.before(newest, self.keep))
+
+    def pane_near(self, second: int) -> tuple[int, int, int]:
+        """For one row: a pane that almost surely holds this time, as its start, its end and its latest horizon."""
+        return self._pane_of_grain(second // self._grain)
+
+    def _find_pane(self, grain: int) -> tuple[int, int, int]:
+        start = self.calendar.floor(grain * self._grain)
+        end = self.calendar.ceiling(start + 1)
+        return start, end, self.horizon(end - 1)
+
+    def can_hold(self, newest: int, panes: Integers) -> bool:
+        # A pane starts before its rows, and a local day up to a day before or after that in UTC.
+        earliest, latest = EARLIEST // SECOND - 2 * DAY, LATEST // SECOND + DAY
+        if not (newest == kernel.NEVER or earliest <= newest <= latest):
+            return False
+        first = max(earliest - self.calendar.pane.seconds, self.horizon(newest))
+        return bool(((panes >= first) & (panes <= latest)).all() and np.array_equal(self.panes_of(panes), panes))
+
+    def spans(self, panes: Integers, horizon: int) -> Integers:
+        """The start and end of each window that holds one of these panes, whose starts ascend, and has lost none."""
+        spans = self.calendar.windows(panes)
+        kept: Integers = spans[spans[:, 0] >= horizon]
+        return kept
