@@ -124,8 +124,8 @@ def _without_band_on(prediction: str, slicing: Slicing) -> tuple[Slicing, Sequen
 
 def _are_states(files: Sequence["File"]) -> bool:
     """A pipe cannot be looked into beforehand, and counts as a source."""
-    from streameval.checkpoint import DATABASE
     from streameval.state.layout import MAGIC
+    from streameval.storage.checkpoint import DATABASE
 
     names = [PurePath(file.path) for file in files]
     if any(name.name == DATABASE or name.suffix == ".state" for name in names):

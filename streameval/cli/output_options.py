@@ -16,7 +16,7 @@ def _writable(path: Path | None) -> Path | None:
     if path is not None and (path.is_dir() or not path.parent.is_dir()):
         raise typer.BadParameter(f"{str(path)!r} " + ("is a folder" if path.is_dir() else "is in no existing folder"))
     if path is not None and path.exists():
-        from streameval.checkpoint import DATABASE
+        from streameval.storage.checkpoint import DATABASE
 
         if real_path(path).name.startswith(DATABASE) or path.name.startswith(DATABASE):
             raise typer.BadParameter(f"{str(path)!r} is a monitor's database, and would be overwritten")
@@ -96,7 +96,7 @@ class Output:
 
     def protect_states(self, states: Sequence[str], is_running_total: bool) -> None:
         """Only a running total may be saved over one of the merged states, and never over a monitor's file."""
-        from streameval.checkpoint import DATABASE
+        from streameval.storage.checkpoint import DATABASE
 
         _spare(states, self.html, self.output)
         monitors = [Path(state).parent for state in states if Path(state).name == DATABASE]

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 from streameval import storage
 from streameval.accumulators.accumulator import Accumulator, cells_of
-from streameval.checkpoint import DATABASE, read_folder
 from streameval.inputs.errors import InputError, MergeError
 from streameval.sources.files import File
 from streameval.sources.paths import expand
+from streameval.storage.checkpoint import DATABASE, read_folder
 
 _BATCH_BYTES = 1 << 20
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from streameval.inputs.arrays import Integers
-from streameval.pane_states import addresses_of
 from streameval.state.cells import Cells
+from streameval.storage.pane_states import addresses_of
 
 
 class Changes:

@@ -4,11 +4,11 @@ import sqlite3
 
 import numpy as np
 
-from streameval.checkpoint import damaged
 from streameval.inputs.arrays import Array, Integers, Mask
 from streameval.inputs.calendar import Calendar
 from streameval.inputs.places import SECOND
 from streameval.kernel import NEVER
+from streameval.storage.checkpoint import damaged
 
 _IS_DAMAGED = "typeof(predictions) != 'integer' OR typeof(labelled) != 'integer' OR abs(start) > 1e12"
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from streameval.checkpoint import restoring
 from streameval.inputs.arrays import Array, column
 from streameval.inputs.calendar import Duration
 from streameval.inputs.columns import Categories, categories, numbers
@@ -25,6 +24,7 @@ from streameval.monitor.series import FOREVER
 from streameval.monitor.store import Store
 from streameval.monitor.waiting import Row, Waiting
 from streameval.sources.chunks import Need
+from streameval.storage.checkpoint import restoring
 
 logger = logging.getLogger("streameval")
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from streameval.accumulators.accumulator import Accumulator
 from streameval.accumulators.windowed import Windowed, timeline_of
-from streameval.checkpoint import failures
 from streameval.inputs import settings
 from streameval.inputs.files import PathLike
 from streameval.jobs.columns import By, Columns, Prediction
@@ -23,6 +22,7 @@ from streameval.monitor.scoring import Scoring
 from streameval.monitor.webhook import Endpoint
 from streameval.monitor.workings import Setup, Workings
 from streameval.sources.options import ReadOptions
+from streameval.storage.checkpoint import failures
 
 if TYPE_CHECKING:
     from streameval.monitor.collector import MonitorCollector

@@ -12,7 +12,6 @@ import numpy as np
 from streameval import storage
 from streameval.accumulators.accumulator import Accumulator
 from streameval.accumulators.windowed import survey_of
-from streameval.checkpoint import read_folder
 from streameval.inputs.arrays import Integers
 from streameval.inputs.calendar import Duration
 from streameval.inputs.errors import InputError, quoted
@@ -21,6 +20,7 @@ from streameval.jobs.drift import has_labels, has_scores
 from streameval.monitor.series import Series
 from streameval.results.reference import Reference
 from streameval.state.timeline import Timeline
+from streameval.storage.checkpoint import read_folder
 
 _LIKE_A_SPAN = re.compile(r"[0-9]+ ?[a-z]{1,5}")
 

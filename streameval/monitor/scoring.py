@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.accumulators.windowed import Windowed
-from streameval.checkpoint import METRICS, SCORES, damaged, is_time
 from streameval.inputs.arrays import Integers, Mask, column
 from streameval.inputs.calendar import Duration
 from streameval.inputs.labels import label_column
@@ -24,6 +23,7 @@ from streameval.monitor.series import FOREVER, Series
 from streameval.monitor.store import Store
 from streameval.sources.chunks import Chunk, Need
 from streameval.state.arithmetic import ratio
+from streameval.storage.checkpoint import METRICS, SCORES, damaged, is_time
 
 MICROS = "micros"
 

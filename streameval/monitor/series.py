@@ -12,7 +12,7 @@ from streameval.inputs.key_columns import ClusterColumn, KeyColumns
 from streameval.inputs.places import SECOND, Times
 from streameval.kernel import NEVER
 from streameval.monitor.changes import Changes
-from streameval.pane_states import HeldTimeline, released
+from streameval.storage.pane_states import HeldTimeline, released
 
 # After any time that a row can have.
 FOREVER = -NEVER

@@ -7,7 +7,9 @@ from typing import Any
 
 from streameval.accumulators.accumulator import cells_of
 from streameval.accumulators.windowed import Windowed
-from streameval.checkpoint import (
+from streameval.inputs.arrays import Integers
+from streameval.inputs.errors import StateError, quoted
+from streameval.storage.checkpoint import (
     DATABASE,
     METRICS,
     SCHEMA_VERSION,
@@ -18,9 +20,7 @@ from streameval.checkpoint import (
     json_fact,
     schema_version,
 )
-from streameval.inputs.arrays import Integers
-from streameval.inputs.errors import StateError, quoted
-from streameval.pane_states import cell_states, head_state
+from streameval.storage.pane_states import cell_states, head_state
 
 # What each schema adds to the one before it.
 _SCHEMAS = [

@@ -8,7 +8,6 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
-from streameval.checkpoint import failures, restoring
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError
 from streameval.monitor.alerts import Alert, Alerts, Judging
@@ -23,6 +22,7 @@ from streameval.monitor.scoring import Scorer, Scoring
 from streameval.monitor.store import Store
 from streameval.monitor.webhook import Endpoint, Webhook
 from streameval.results.survey import Survey
+from streameval.storage.checkpoint import failures, restoring
 
 _REMEMBERED_ALERTS = 100
 

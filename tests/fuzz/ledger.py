@@ -7,11 +7,11 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
-from streameval.checkpoint import restoring
 from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.store import Store
 from streameval.sources.chunks import Cell, Need
 from streameval.sources.options import ReadOptions
+from streameval.storage.checkpoint import restoring
 
 NEEDS = [Need("score", Cell.NUMBER)]
 PATH_FIELDS = ("path", "log", "live_as")

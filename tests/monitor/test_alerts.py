@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 import streameval as se
-from streameval.checkpoint import read_folder
 from streameval.monitor.store import Store
 from streameval.monitor.verdicts import Address, VerdictTable
+from streameval.storage.checkpoint import read_folder
 from tests.monitor.rig import HOUR, append, batch, hourly
 
 RULE = {"alerts": ["auc < 0.7"]}

@@ -8,7 +8,7 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval.checkpoint import read_folder
+from streameval.storage.checkpoint import read_folder
 from tests.monitor.rig import HOUR, append, hourly
 
 RNG = np.random.default_rng(0)

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import streameval as se
-from streameval.checkpoint import read_folder
 from streameval.state.layout import VERSION
+from streameval.storage.checkpoint import read_folder
 from tests.fixtures import write_monitor
 from tests.monitor.rig import HOUR, Rig, append, batch, counts, events, hourly
 from tests.monitor.test_migration import make_schema_1

@@ -3,8 +3,8 @@
 import pytest
 
 import streameval as se
-from streameval.checkpoint import read_folder
 from streameval.monitor import Monitor
+from streameval.storage.checkpoint import read_folder
 from tests.monitor.rig import HOUR, append, counts, hourly
 
 START = 1_700_000_000 // HOUR * HOUR

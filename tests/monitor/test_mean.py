@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 import streameval as se
-from streameval.checkpoint import read_folder
 from streameval.monitor import Monitor
+from streameval.storage.checkpoint import read_folder
 from tests.monitor.rig import HOUR, append, counts, hourly
 
 BY_ROUTE = hourly(se.Sliced(se.MeanAccumulator(higher_is_better=False, quantiles=[0.5])))

@@ -16,7 +16,7 @@ from functools import partial
 import pytest
 
 import streameval as se
-from streameval.checkpoint import read_folder
+from streameval.storage.checkpoint import read_folder
 from tests.monitor.rig import FLAGS, HOUR, append, batch, command, events, hourly, text, wait_for
 
 pytestmark = pytest.mark.long

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from streameval.checkpoint import damaged
 from streameval.monitor.logs import identity
 from streameval.monitor.logs.departures import nearby
 from streameval.monitor.logs.folders import TICK_NANOSECONDS
@@ -14,6 +13,7 @@ from streameval.monitor.logs.found import Found, Stamp
 from streameval.monitor.logs.opened import Opened
 from streameval.monitor.logs.rotations import generation
 from streameval.monitor.logs.tracker import FAILURES, Tracker
+from streameval.storage.checkpoint import damaged
 
 logger = logging.getLogger("streameval")
 

@@ -8,12 +8,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from streameval.checkpoint import DATABASE
 from streameval.monitor.logs.found import Found
 from streameval.monitor.logs.rotations import Form, originals
 from streameval.sources.options import format_of
 from streameval.sources.paths import SIDE_FILES, WILDCARD, fixed_part, is_hidden, is_marker
 from streameval.sources.tables import refuse_table_log
+from streameval.storage.checkpoint import DATABASE
 
 # A file system's clock moves in ticks, so a time this recent may stay the same through another write.
 TICK_NANOSECONDS = 20_000_000

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from sortedcontainers import SortedList
 
-from streameval.checkpoint import damaged
 from streameval.monitor.logs.found import Stamp
 from streameval.monitor.logs.ledger_fields import are_valid
+from streameval.storage.checkpoint import damaged
 
 FORGET_SECONDS = 30 * 86_400
 # The hexadecimal digits of one line's hash in an opening.

@@ -13,8 +13,8 @@ from streameval.accumulators.windowed import Windowed
 from streameval.inputs.errors import StateError, StreamevalError
 from streameval.inputs.files import real_path
 from streameval.kernel import NEVER
-from streameval.pane_states import CellState, assembled, released
 from streameval.state import layout
+from streameval.storage.pane_states import CellState, assembled, released
 
 DATABASE = "monitor.sqlite"
 SCHEMA_VERSION = 2
