@@ -15,6 +15,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 # Every row must give the same bits on every machine: no fast-math, and no fused multiply-add but our own.
 add_library(options INTERFACE)
+target_include_directories(options INTERFACE .)
 if(MSVC)
   target_compile_options(options INTERFACE /fp:strict)
 else()
@@ -31,9 +32,14 @@ else()
 endif()
 
 nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_SUPPRESS_WARNINGS
-  census.cpp directory.cpp dispatch.cpp encoding.cpp exact_sum.cpp exacts.cpp feed.cpp formulas_binding.cpp
-  histogram.cpp module.cpp queries.cpp ranking.cpp reader.cpp recipe_binding.cpp records.cpp records_binding.cpp
-  rounding.cpp sifting.cpp sorting.cpp store.cpp store_binding.cpp summary.cpp table.cpp tidying.cpp vocabulary.cpp)
+  csv.cpp dispatch.cpp sorting.cpp
+  bindings/csv_binding.cpp bindings/formulas_binding.cpp bindings/module.cpp bindings/recipe_binding.cpp
+  bindings/sifting.cpp bindings/store_binding.cpp
+  formulas/auc.cpp formulas/ranking.cpp
+  histogram/histogram.cpp histogram/rank_bitmap.cpp
+  store/compaction.cpp store/directory.cpp store/encoding.cpp store/feed.cpp store/reader.cpp store/store.cpp
+  store/summary.cpp store/table.cpp store/vocabulary.cpp
+  sums/exact_sum.cpp sums/exacts.cpp sums/rounding.cpp)
 target_link_libraries(_streameval_kernel PRIVATE options)
 
 function(add_loops name lanes)

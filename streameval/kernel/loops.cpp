@@ -2,7 +2,7 @@
 // whose one linked copy might come from a set that the processor lacks.
 #include "loops.h"
 
-#include "block_sum.h"
+#include "sums/block_sum.h"
 
 namespace streameval {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "exact_sum.h"
-#include "exacts.h"
+#include "sums/exact_sum.h"
+#include "sums/exacts.h"
 #include "loops.h"
 
 using namespace streameval;

@@ -1,0 +1,226 @@
+#include "formulas/auc.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+namespace streameval {
+namespace {
+
+// Sums of several terms for each bucket. Adding in stretches keeps their rounding small over millions of buckets.
+template <size_t TERMS>
+class Sums {
+ public:
+  void add(const std::array<double, TERMS>& terms) {
+    for (size_t i = 0; i < TERMS; ++i) stretch_[i] += terms[i];
+    if (++count_ % STRETCH == 0) {
+      earlier_ = totals();
+      stretch_ = {};
+    }
+  }
+
+  std::array<double, TERMS> totals() const {
+    std::array<double, TERMS> totals;
+    for (size_t i = 0; i < TERMS; ++i) totals[i] = earlier_[i] + stretch_[i];
+    return totals;
+  }
+
+ private:
+  static constexpr size_t STRETCH = 256;
+  std::array<double, TERMS> stretch_{};
+  std::array<double, TERMS> earlier_{};
+  size_t count_ = 0;
+};
+
+// One bucket on the way down, with the true and false positives at the edges above and under it.
+struct Step {
+  size_t at;
+  bool is_mixed;
+  double positives, negatives;
+  double tp_above, fp_above;
+  double tp, fp;
+};
+
+template <class Visit>
+void descend(const BucketRow* buckets, size_t n, double tp, double fp, Visit visit) {
+  for (size_t at = n; at-- > 0;) {
+    const BucketRow& bucket = buckets[at];
+    const double positives = bucket.totals[1], negatives = bucket.totals[0];
+    visit(Step{at, bucket.low != bucket.high, positives, negatives, tp, fp, tp + positives, fp + negatives});
+    tp += positives;
+    fp += negatives;
+  }
+}
+
+// TPR - FPR, times the pairs. Whole counts then compare without rounding.
+double gap(const Tier& whole, double tp, double fp) { return tp * whole.negatives - fp * whole.positives; }
+
+// Adds the bounds, which only mixed buckets widen.
+void bound(const BucketRow* buckets, size_t n, const Tier& whole, Ranks& ranks) {
+  Sums<3> sums;
+  double widest = 0, most_pairs = -1, most_weight = -1;
+  descend(buckets, n, whole.positives_above, whole.negatives_above, [&](const Step& step) {
+    if (!step.is_mixed) return;
+    const double pairs = step.positives * step.negatives, weight = step.positives + step.negatives;
+    if (pairs >= most_pairs) std::tie(most_pairs, ranks.most_pairs_at) = std::pair(pairs, step.at);
+    if (weight >= most_weight) std::tie(most_weight, ranks.most_weight_at) = std::pair(weight, step.at);
+    // Inside a bucket the gap is widest if one class comes first.
+    const double above = gap(whole, step.tp_above, step.fp_above);
+    widest = std::max({widest, above + step.positives * whole.negatives, step.negatives * whole.positives - above});
+    if (step.positives == 0) return;
+    // At best a bucket's positives are one tie above its negatives. At worst they trail them one by one.
+    const double tied = step.positives * (step.tp / (step.tp + step.fp));
+    const double best = step.positives * (step.tp / (step.tp + step.fp_above));
+    const double ahead = step.tp_above + step.fp;
+    const double worst = step.positives - step.fp * std::log1p(step.positives / (ahead > 0 ? ahead : 1));
+    sums.add({pairs, tied - worst, best - tied});
+  });
+  const auto [unknown_pairs, loss, gain] = sums.totals();
+  const double pairs = whole.positives * whole.negatives;
+  ranks.auc_low -= unknown_pairs / (2 * pairs);
+  ranks.auc_high += unknown_pairs / (2 * pairs);
+  ranks.average_precision_low -= loss / whole.positives;
+  ranks.average_precision_high += gain / whole.positives;
+  ranks.ks_high = std::max(ranks.ks, widest / pairs);
+}
+
+// Finds the bin of each probability, as they ascend.
+class BinFinder {
+ public:
+  explicit BinFinder(const Bins& bins) : bins_(bins) {}
+
+  struct Found {
+    Probabilities probabilities;
+    size_t home;
+    bool spans_an_edge;
+  };
+
+  // A bucket is counted at its middle if that shares a bin with one of its ends, since both ends are scores of real
+  // rows. A bin between those two may be empty, so a wider bucket is counted at the end farther from 0 and 1.
+  Found operator()(const BucketRow& bucket) {
+    const double low = probability(bucket.low);
+    const size_t first = bin_of(low);
+    if (bucket.low == bucket.high) return {{low, low, low}, first, false};
+    const double high = probability(bucket.high), middle = (low + high) / 2;
+    const size_t home = bin_of(middle), last = bin_of(high);
+    if (home == first || home == last) return {{low, middle, high}, home, first != last};
+    return middle < 0.5 ? Found{{low, high, high}, last, true} : Found{{low, low, high}, first, true};
+  }
+
+ private:
+  double probability(double score) const { return bins_.logits ? 1 / (1 + std::exp(-score)) : score + bins_.shift; }
+
+  size_t bin_of(double probability) {
+    while (bin_ < bins_.size && bins_.inner_edges[bin_] < probability) ++bin_;
+    return bin_;
+  }
+
+  const Bins& bins_;
+  size_t bin_ = 0;
+};
+
+}  // namespace
+
+Ranks rank(const BucketRow* buckets, size_t n, const std::optional<Tier>& tier) {
+  Ranks ranks{};
+  descend(buckets, n, 0, 0, [&](const Step& step) {
+    ranks.positives = step.tp;
+    ranks.negatives = step.fp;
+    ranks.mixed_buckets += step.is_mixed;
+  });
+  const Tier whole = tier.value_or(Tier{0, 0, ranks.positives, ranks.negatives});
+  const double pairs = whole.positives * whole.negatives;
+  const auto walk = [&](auto visit) { descend(buckets, n, whole.positives_above, whole.negatives_above, visit); };
+
+  // Twice the weight of the other class that is above a row, where a tie counts half.
+  const auto negatives_over = [](const Step& step) { return step.fp_above + step.fp; };
+  const auto positives_over = [](const Step& step) { return step.tp_above + step.tp; };
+  Sums<3> sums;
+  double widest = std::abs(gap(whole, whole.positives_above, whole.negatives_above));
+  walk([&](const Step& step) {
+    const double precision = step.tp / (step.tp + step.fp);
+    sums.add(
+        {step.negatives * positives_over(step), step.positives * negatives_over(step), step.positives * precision});
+    widest = std::max(widest, std::abs(gap(whole, step.tp, step.fp)));
+  });
+  const auto [right_pairs, wrong_pairs, precisions] = sums.totals();
+  ranks.auc = ranks.auc_low = ranks.auc_high = right_pairs / (2 * pairs);
+  ranks.average_precision = precisions / whole.positives;
+  ranks.average_precision_low = ranks.average_precision_high = ranks.average_precision;
+  ranks.ks = ranks.ks_high = widest / pairs;
+  if (ranks.mixed_buckets > 0) bound(buckets, n, whole, ranks);
+
+  const double usual_negatives = ranks.positives > 0 ? wrong_pairs / ranks.positives : 0;
+  const double usual_positives = ranks.negatives > 0 ? right_pairs / ranks.negatives : 0;
+  Sums<2> squares;
+  walk([&](const Step& step) {
+    const double of_positive = negatives_over(step) - usual_negatives;
+    const double of_negative = positives_over(step) - usual_positives;
+    squares.add({step.positives * of_positive * of_positive, step.negatives * of_negative * of_negative});
+  });
+  ranks.positive_mean = 1 - usual_negatives / (2 * whole.negatives);
+  ranks.negative_mean = usual_positives / (2 * whole.positives);
+  ranks.positive_squares = squares.totals()[0] / (4 * whole.negatives * whole.negatives);
+  ranks.negative_squares = squares.totals()[1] / (4 * whole.positives * whole.positives);
+  return ranks;
+}
+
+// Each count is summed from its own end, since subtracting from the total would lose a light row beside a heavy one.
+void count_edges(const BucketRow* buckets, size_t n, Edge* edges) {
+  double fn = 0, tn = 0;
+  for (size_t at = 0; at < n; ++at) {
+    edges[at].fn = fn;
+    edges[at].tn = tn;
+    fn += buckets[at].totals[1];
+    tn += buckets[at].totals[0];
+  }
+  edges[n] = {0, 0, fn, tn};
+  descend(buckets, n, 0, 0, [&](const Step& step) {
+    edges[step.at].tp = step.tp;
+    edges[step.at].fp = step.fp;
+  });
+}
+
+size_t pool_violators(const BucketRow* buckets, size_t n, BucketRow* pooled) {
+  const auto rises = [](const BucketRow& lower, const BucketRow& upper) {
+    return lower.totals[1] * upper.totals[0] < upper.totals[1] * lower.totals[0];
+  };
+  size_t count = 0;
+  for (size_t at = 0; at < n; ++at) {
+    BucketRow pool = buckets[at];
+    while (count > 0 && !rises(pooled[count - 1], pool)) {
+      const BucketRow& lower = pooled[--count];
+      pool = {lower.low, pool.high, {lower.totals[0] + pool.totals[0], lower.totals[1] + pool.totals[1]}};
+    }
+    pooled[count++] = pool;
+  }
+  return count;
+}
+
+void find_probabilities(const BucketRow* buckets, size_t n, const Bins& bins, Probabilities* found) {
+  BinFinder find(bins);
+  for (size_t at = 0; at < n; ++at) found[at] = find(buckets[at]).probabilities;
+}
+
+CalibrationError calibration_error(const BucketRow* buckets, size_t n, const Bins& bins) {
+  BinFinder find(bins);
+  size_t bin = 0;
+  double hits = 0, predicted = 0, error = 0, moved = 0, total = 0;
+  for (size_t at = 0; at < n; ++at) {
+    const auto [probabilities, home, spans_an_edge] = find(buckets[at]);
+    const auto [low, typical, high] = probabilities;
+    const double positives = buckets[at].totals[1], negatives = buckets[at].totals[0], weight = positives + negatives;
+    if (std::exchange(bin, home) != home) error += std::abs(std::exchange(hits, 0) - std::exchange(predicted, 0));
+    hits += positives;
+    predicted += weight * typical;
+    total += weight;
+    // A row may lie anywhere in its bucket, and one whose bucket spans an edge may belong to another bin.
+    moved += weight * std::max(typical - low, high - typical);
+    if (spans_an_edge) moved += 2 * (positives * (1 - low) + negatives * high);
+  }
+  return {(error + std::abs(hits - predicted)) / total, moved / total};
+}
+
+}  // namespace streameval

@@ -1,0 +1,186 @@
+// Moves a store's rows from its log to their cells. Each step leaves every row in exactly one place.
+#include <algorithm>
+#include <atomic>
+
+#include "store/feed.h"
+#include "store/store.h"
+
+namespace streameval {
+namespace {
+
+// Tidying costs time for each cell and each raw row, so the log may first grow in proportion to those.
+constexpr size_t MIN_LOG_BYTES = 32 << 10;
+constexpr size_t LOG_BYTES_PER_CELL = 2048;
+// Rows in batches also find a summary's buckets in the cache, for which this share of the summaries' size is enough.
+constexpr size_t SUMMARY_BYTES_PER_LOG_BYTE = 4;
+// What a summary takes for each of its sums, with the allocator's own share.
+constexpr size_t BYTES_PER_SUM = 64;
+// Below this many rows, the time to keep a summary is worth more than the memory that it would save.
+constexpr size_t MIN_SUMMARISED_ROWS = 256;
+// That does not hold of rows so wide that fewer of them take this much.
+constexpr size_t MAX_BYTES_OF_FEW_ROWS = 256 << 10;
+
+}  // namespace
+
+void Store::settle() {
+  if (is_settled_) return;
+  tidy();
+  for (const Cell& cell : cells_) {
+    if (cell.summary) cell.summary->seal();
+  }
+  is_settled_ = true;
+}
+
+void Store::tidy_if_due() noexcept {
+  size_t backlog = guest_bytes_;
+  for (const Lane& lane : lanes_) backlog += lane.log.size() * lane.log.row_bytes();
+  const size_t allowance =
+      raw_bytes_ + LOG_BYTES_PER_CELL * cells_.size() + summary_bytes_ / SUMMARY_BYTES_PER_LOG_BYTE;
+  try {
+    if (backlog > MIN_LOG_BYTES + allowance) tidy();
+  } catch (const std::bad_alloc&) {
+    // The rows are in, and the next change that finds no room for its own will say so.
+  }
+}
+
+void Store::tidy() {
+  merge_guests();
+  for (Lane& lane : lanes_) {
+    if (lane.log.size() == 0) continue;
+    const std::shared_ptr<Grouped> grouped = regrouped(lane);
+    lane.grouped = grouped;
+    lane.log.resize(0);
+    lane.log.shrink(MIN_LOG_BYTES / lane.log.row_bytes());
+    lane.cells.shrink(MIN_LOG_BYTES / lane.log.row_bytes());
+    summarise_large_cells(*grouped);
+  }
+  raw_bytes_ = 0;
+  for (const Lane& lane : lanes_) raw_bytes_ += lane.grouped ? lane.grouped->table.size() * lane.log.row_bytes() : 0;
+  summary_bytes_ = 0;
+  for (const Cell& cell : cells_) summary_bytes_ += cell.summary ? cell.summary->bytes() : 0;
+}
+
+// A cell's guests are merged into a copy of its summary, which then takes the place of them all.
+void Store::merge_guests() {
+  std::stable_sort(guests_.begin(), guests_.end(), [](const Guest& a, const Guest& b) { return a.cell < b.cell; });
+  while (!guests_.empty()) {
+    Cell& cell = cells_[guests_.back().cell];
+    auto first = guests_.end() - 1;
+    while (first != guests_.begin() && first[-1].cell == first->cell) --first;
+    if (cell.counts.seen()) {
+      auto next = first;
+      std::shared_ptr<Summary> merged = cell.summary ? cell.summary : next++->summary;
+      if (next != guests_.end()) {
+        merged = std::make_shared<Summary>(*merged);
+        merged->open();
+        for (; next != guests_.end(); ++next) merged->merge(*next->summary);
+        merged->close_sums();
+      }
+      cell.summary = std::move(merged);
+    }
+    guests_.erase(first, guests_.end());
+  }
+  guest_bytes_ = 0;
+}
+
+// The lane's raw rows and its log, sorted by cell. Expired cells lose their rows here.
+std::unique_ptr<Grouped> Store::regrouped(const Lane& lane) const {
+  constexpr size_t EXPIRED = std::numeric_limits<size_t>::max();
+  const Grouped* old = lane.grouped.get();
+  auto grouped = std::make_unique<Grouped>(Grouped{Table(*recipe_, lane.log.rows().loop), {}});
+  // Until the rows are written, this holds the number of each cell's rows, and then the place for its next one.
+  std::vector<size_t>& ends = grouped->ends;
+  ends.resize(cells_.size());
+  size_t rows = old ? old->table.size() : 0;
+  for (size_t row = 0; row < lane.log.size(); ++row) {
+    if (lane.cells[row] != NO_NUMBER) ++ends[lane.cells[row]];
+  }
+  Table& table = grouped->table;
+  table.reserve(rows + lane.log.size(), lane.log.has_weights() || (old && old->table.has_weights()));
+
+  rows = 0;
+  for (size_t cell = 0; cell < ends.size(); ++cell) {
+    if (!cells_[cell].counts.seen()) {
+      ends[cell] = EXPIRED;
+      continue;
+    }
+    const size_t kept = old ? old->end_of(cell) - old->start_of(cell) : 0, logged = ends[cell];
+    if (kept) table.write(rows, old->table.rows(), old->start_of(cell), kept);
+    ends[cell] = rows + kept;
+    rows += kept + logged;
+  }
+  if (has_one_cell()) {
+    table.write(ends[0], lane.log.rows(), 0, lane.log.size());
+    ends[0] = rows;
+  } else {
+    const auto has_room = [&](uint32_t cell) { return cell != NO_NUMBER && ends[cell] != EXPIRED; };
+    for (size_t row = 0; row < lane.log.size(); ++row) {
+      if (row + AHEAD < lane.log.size() && has_room(lane.cells[row + AHEAD])) {
+        table.prefetch_row(ends[lane.cells[row + AHEAD]]);
+      }
+      const uint32_t cell = lane.cells[row];
+      if (has_room(cell)) table.write_row(ends[cell]++, lane.log, row);
+    }
+  }
+  for (size_t cell = 0; cell < ends.size(); ++cell) {
+    if (ends[cell] == EXPIRED) ends[cell] = cell ? ends[cell - 1] : 0;
+  }
+  table.resize(rows);
+  return grouped;
+}
+
+// Rows for which there is no memory in a summary simply stay raw.
+void Store::summarise_large_cells(Grouped& grouped) noexcept {
+  Table& table = grouped.table;
+  size_t start = 0, kept = 0;
+  for (size_t cell = 0; cell < grouped.ends.size(); ++cell) {
+    const size_t end = grouped.ends[cell];
+    try {
+      if (start < end && (cells_[cell].summary || is_worth_a_summary(table, start, end))) {
+        Summary& summary = own_summary(cell);
+        feed(*recipe_, summary, table.rows(), start, end);
+        if (!has_one_cell()) summary.close_sums();
+      }
+    } catch (const std::bad_alloc&) {
+    }
+    if (kept != start) table.write(kept, table.rows(), start, end - start);
+    kept += end - start;
+    grouped.ends[cell] = kept;
+    start = end;
+  }
+  table.resize(kept);
+  table.shrink(kept);
+}
+
+// Whether a summary of these rows would take less memory than they do.
+bool Store::is_worth_a_summary(const Table& table, size_t start, size_t end) const {
+  if (has_one_cell()) return true;
+  const size_t raw = (end - start) * table.row_bytes();
+  const size_t layers = recipe_->histograms * recipe_->focus.layers();
+  const size_t fixed = sizeof(Summary) + recipe_->sums * BYTES_PER_SUM + layers * sizeof(Histogram);
+  const bool are_few = end - start < MIN_SUMMARISED_ROWS && raw <= MAX_BYTES_OF_FEW_ROWS;
+  if (are_few || raw <= fixed) return false;
+  // A summary grows by a bucket in each histogram, or by one pair of classes, for each distinct row.
+  const bool is_labels = table.rows().loop == Loop::LABELS;
+  const size_t per_distinct = is_labels ? sizeof(Pairs::Entry) : recipe_->histograms * sizeof(Bucket);
+  if (per_distinct == 0) return true;
+  const size_t affordable = (raw - fixed) / per_distinct;
+  if (!is_labels && affordable >= recipe_->resolution->max_buckets) return true;
+  return !table.has_distinct(start, end, affordable);
+}
+
+// The cell's summary, open, and shared with no other store.
+Summary& Store::own_summary(size_t cell) {
+  std::shared_ptr<Summary>& summary = cells_[cell].summary;
+  if (!summary) {
+    summary = std::make_shared<Summary>(*recipe_);
+  } else if (summary.use_count() > 1) {
+    summary = std::make_shared<Summary>(*summary);
+  }
+  // If another thread has just let go of the summary, its last reads come before our writes.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  summary->open();
+  return *summary;
+}
+
+}  // namespace streameval

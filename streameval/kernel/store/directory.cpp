@@ -1,0 +1,83 @@
+#include "store/directory.h"
+
+#include <algorithm>
+
+#include "sorting.h"
+
+namespace streameval {
+
+void Directory::set_key_columns(size_t count) {
+  if (count == key_columns()) return;
+  if (keys_.size() > 0) throw std::invalid_argument("the store has keys of another number of columns");
+  keys_ = Numbering<Tuples>(Tuples(count));
+}
+
+void Directory::find_cells(size_t n, const int64_t* panes, const int64_t* tokens, const int64_t* groups,
+                           uint32_t* cells) {
+  const size_t columns = key_columns();
+  keys_.number_all(n, [=](size_t i) { return tokens + i * columns; }, cells);
+  if (!numbers_cells()) return;
+  int64_t addresses[BLOCK][2];
+  for (size_t i = 0; i < n; ++i) {
+    addresses[i][0] = panes[i];
+    addresses[i][1] = packed(cells[i], is_clustered_ ? groups[i] : 0);
+  }
+  cells_.number_all(n, [&](size_t i) { return addresses[i]; }, cells);
+}
+
+bool Directory::admit(const std::vector<uint32_t>& expiring, size_t max_keys) {
+  reserve_more(uses_, keys_.size() - uses_.size());
+  uses_.resize(keys_.size());
+  for (size_t cell = admitted_cells_; cell < size(); ++cell) count_use(cell, 1);
+  for (const uint32_t cell : expiring) count_use(cell, -1);
+  if (keys_in_use_ > max_keys) {
+    for (const uint32_t cell : expiring) count_use(cell, 1);
+    for (size_t cell = admitted_cells_; cell < size(); ++cell) count_use(cell, -1);
+    uses_.resize(admitted_keys_);
+    return false;
+  }
+  admitted_texts_ = vocabulary.size();
+  admitted_keys_ = keys_.size();
+  admitted_cells_ = size();
+  return true;
+}
+
+void Directory::undo() noexcept {
+  if (numbers_cells()) cells_.truncate(admitted_cells_);
+  keys_.truncate(admitted_keys_);
+  vocabulary.truncate(admitted_texts_);
+}
+
+void Directory::count_use(size_t cell, int change) noexcept {
+  uint32_t& uses = uses_[key_of(cell)];
+  keys_in_use_ -= uses > 0;
+  uses += change;
+  keys_in_use_ += uses > 0;
+}
+
+std::vector<uint32_t> Directory::keys_in_order() const {
+  std::vector<Keyed> rough, sorted(keys_in_use_);
+  rough.reserve(keys_in_use_);
+  for (size_t key = 0; key < uses_.size(); ++key) {
+    if (uses_[key]) rough.push_back({key_columns() ? vocabulary.rough_rank(keys_[key][0]) : 0, key});
+  }
+  sort_keyed(rough.data(), sorted.data(), sorted.size());
+
+  const auto before = [&](const Keyed& a, const Keyed& b) {
+    for (size_t column = 0; column < key_columns(); ++column) {
+      if (const int order = vocabulary.compare(keys_[a.place][column], keys_[b.place][column])) return order < 0;
+    }
+    return false;
+  };
+  for (auto tie = sorted.begin(); tie != sorted.end();) {
+    const auto end = std::find_if(tie, sorted.end(), [&](const Keyed& item) { return item.key != tie->key; });
+    if (end - tie > 1) std::sort(tie, end, before);
+    tie = end;
+  }
+
+  std::vector<uint32_t> keys(sorted.size());
+  for (size_t i = 0; i < keys.size(); ++i) keys[i] = static_cast<uint32_t>(sorted[i].place);
+  return keys;
+}
+
+}  // namespace streameval

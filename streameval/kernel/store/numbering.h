@@ -1,0 +1,155 @@
+// Gives each distinct tuple of integers, or each distinct text, the next number from 0.
+// If memory runs out, nothing changes. The latest numbers can be taken back, which undoes a refused update.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stdexcept>
+#include <string_view>
+#include <vector>
+
+#include "bits.h"
+#include "buffer.h"
+#include "histogram/bucket_index.h"
+
+namespace streameval {
+
+constexpr uint32_t NO_NUMBER = ~uint32_t{0};
+
+// Tuples that all have the same width, which may be 0.
+class Tuples {
+ public:
+  using Item = const int64_t*;
+
+  explicit Tuples(size_t width = 0) : width_(width) {}
+  size_t width() const { return width_; }
+  Item operator[](size_t number) const { return values_.data() + number * width_; }
+
+  uint64_t hash(Item item) const {
+    uint64_t hash = width_ ? static_cast<uint64_t>(item[0]) : 0;
+    for (size_t i = 1; i < width_; ++i) hash = mixed(hash) + static_cast<uint64_t>(item[i]);
+    return hash;
+  }
+  bool holds_at(size_t number, Item item) const {
+    for (size_t i = 0; i < width_; ++i) {
+      if (values_[number * width_ + i] != item[i]) return false;
+    }
+    return true;
+  }
+  void reserve(size_t more) { reserve_more(values_, more * width_); }
+  void append(Item item) { values_.insert(values_.end(), item, item + width_); }
+  void truncate(size_t count) { values_.resize(count * width_); }
+
+ private:
+  size_t width_;
+  std::vector<int64_t> values_;
+};
+
+class Texts {
+ public:
+  using Item = std::string_view;
+
+  Item operator[](size_t number) const {
+    return {bytes_.data() + starts_[number], starts_[number + 1] - starts_[number]};
+  }
+
+  uint64_t hash(Item item) const { return std::hash<Item>()(item); }
+  bool holds_at(size_t number, Item item) const { return (*this)[number] == item; }
+  void append(Item item) {
+    reserve_more(starts_, 1);
+    bytes_.insert(bytes_.end(), item.begin(), item.end());
+    starts_.push_back(bytes_.size());
+  }
+  void truncate(size_t count) {
+    starts_.resize(count + 1);
+    bytes_.resize(starts_.back());
+  }
+
+ private:
+  std::vector<char> bytes_;
+  std::vector<size_t> starts_{0};
+};
+
+// A hash table with linear probing, at most half full.
+template <class Items>
+class Numbering {
+ public:
+  using Item = typename Items::Item;
+
+  explicit Numbering(Items items = Items()) : items_(std::move(items)) {}
+  size_t size() const { return size_; }
+  const Items& items() const { return items_; }
+  Item operator[](size_t number) const { return items_[number]; }
+
+  uint32_t find(Item item) const { return slots_.empty() ? NO_NUMBER : slots_[slot_of(item)]; }
+
+  uint32_t number(Item item) {
+    const uint32_t known = find(item);
+    return known != NO_NUMBER ? known : number_new(item);
+  }
+
+  // Numbers item(0) to item(n - 1). Asking for all their memory first lets the cache misses overlap.
+  template <class ItemAt>
+  void number_all(size_t n, ItemAt item, uint32_t* numbers) {
+    if (size_ > CACHED_ITEMS) {
+      for (size_t i = 0; i < n; ++i) prefetch(&slots_[home(item(i))]);
+      for (size_t i = 0; i < n; ++i) {
+        if (const uint32_t known = slots_[home(item(i))]; known != NO_NUMBER) prefetch(items_[known]);
+      }
+    }
+    for (size_t i = 0; i < n; ++i) numbers[i] = number(item(i));
+  }
+
+  // After this, numbering that many new tuples cannot throw.
+  void reserve(size_t more) {
+    grow_for(more);
+    items_.reserve(more);
+  }
+
+  // Emptying slots in the reverse order of filling them leaves every other item where a search finds it.
+  void truncate(size_t count) noexcept {
+    for (; size_ > count; --size_) slots_[slot_of(items_[size_ - 1])] = NO_NUMBER;
+    items_.truncate(count);
+  }
+
+ private:
+  static constexpr size_t CACHED_ITEMS = 1 << 13;
+
+  // The golden ratio spreads a run of consecutive integers evenly, with hardly a collision.
+  size_t home(Item item) const { return static_cast<size_t>(items_.hash(item) * GOLDEN_RATIO >> shift_); }
+
+  size_t slot_of(Item item) const {
+    size_t slot = home(item);
+    while (slots_[slot] != NO_NUMBER && !items_.holds_at(slots_[slot], item)) slot = (slot + 1) & (slots_.size() - 1);
+    return slot;
+  }
+
+  uint32_t number_new(Item item) {
+    grow_for(1);
+    items_.append(item);
+    return slots_[slot_of_new(item)] = static_cast<uint32_t>(size_++);
+  }
+
+  size_t slot_of_new(Item item) const {
+    size_t slot = home(item);
+    while (slots_[slot] != NO_NUMBER) slot = (slot + 1) & (slots_.size() - 1);
+    return slot;
+  }
+
+  void grow_for(size_t more) {
+    if (2 * (size_ + more) <= slots_.size()) return;
+    if (size_ + more >= NO_NUMBER) throw std::bad_alloc();
+    int bits = 2;
+    while (size_t{1} << bits < 2 * (size_ + more)) ++bits;
+    slots_ = std::vector<uint32_t>(size_t{1} << bits, NO_NUMBER);
+    shift_ = 64 - bits;
+    for (uint32_t number = 0; number < size_; ++number) slots_[slot_of_new(items_[number])] = number;
+  }
+
+  Items items_;
+  std::vector<uint32_t> slots_;
+  size_t size_ = 0;
+  int shift_ = 0;
+};
+
+}  // namespace streameval

@@ -1,0 +1,69 @@
+#include "store/table.h"
+
+#include "bits.h"
+#include "histogram/bucket_index.h"
+
+namespace streameval {
+namespace {
+
+// Columns of float32 are widened. Any other is already in the form that is kept.
+void write_values(void* to, Column from, size_t bytes, size_t start, size_t n) {
+  if (bytes == 0 || n == 0) return;
+  if (from.type == Type::FLOAT32) {
+    const size_t width = bytes / sizeof(double);
+    std::copy_n(static_cast<const float*>(from.data) + start * width, n * width, static_cast<double*>(to));
+  } else {
+    std::memmove(to, static_cast<const uint8_t*>(from.data) + start * bytes, n * bytes);
+  }
+}
+
+}  // namespace
+
+Rows Table::rows() const {
+  return {loop_, {first_.data()}, {second_.data()}, {has_weights_ ? weights_.data() : nullptr}, size_};
+}
+
+void Table::reserve(size_t more, bool with_weights) {
+  first_.reserve((size_ + more) * first_bytes_);
+  second_.reserve((size_ + more) * second_bytes_);
+  if (with_weights || has_weights_) weights_.reserve(size_ + more);
+  if (with_weights && !has_weights_) {
+    std::fill_n(weights_.data(), size_, 1.0);
+    has_weights_ = true;
+  }
+}
+
+void Table::shrink(size_t rows) noexcept {
+  first_.shrink(rows * first_bytes_);
+  second_.shrink(rows * second_bytes_);
+  weights_.shrink(rows);
+}
+
+void Table::write(size_t at, const Rows& rows, size_t start, size_t n) noexcept {
+  write_values(first_.data() + at * first_bytes_, rows.first, first_bytes_, start, n);
+  write_values(second_.data() + at * second_bytes_, rows.second, second_bytes_, start, n);
+  if (rows.weights.data) {
+    write_values(weights_.data() + at, rows.weights, sizeof(double), start, n);
+  } else if (has_weights_) {
+    std::fill_n(weights_.data() + at, n, 1.0);
+  }
+}
+
+// Each row sets the bit that its hash picks, so the bits that are set are at most the distinct rows.
+bool Table::has_distinct(size_t start, size_t end, size_t count) const {
+  if (end - start < count) return false;
+  const int bits = std::max(bit_width(count) + 1, 6);
+  std::vector<uint64_t> seen(size_t{1} << (bits - 6));
+  size_t found = 0;
+  for (size_t row = start; row < end && found < count; ++row) {
+    uint64_t first = 0, second = 0;
+    std::memcpy(&first, first_.data() + row * first_bytes_, 8);
+    if (second_bytes_ == 8) std::memcpy(&second, second_.data() + 8 * row, 8);
+    const uint64_t bit = mixed(mixed(first) + second) >> (64 - bits);
+    found += !(seen[bit / 64] >> bit % 64 & 1);
+    seen[bit / 64] |= uint64_t{1} << bit % 64;
+  }
+  return found >= count;
+}
+
+}  // namespace streameval
