@@ -174,8 +174,8 @@ struct Truth {
   alignas(64) double classes[BLOCK], scores[BLOCK];
 };
 
-void standings(const double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n, double* best,
-               double* ranks) {
+void argmax(const double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n, double* best,
+            double* ranks) {
   const Truth truth(columns, stride, actual, n);
   for (size_t i = 0; i < n; i += LANES) {
     const Real own_class = load(truth.classes + i), own_score = load(truth.scores + i);
@@ -342,7 +342,7 @@ const Loops STREAMEVAL_SET{STREAMEVAL_NAME(STREAMEVAL_SET),
                            binary,
                            binary_losses,
                            lay_out,
-                           standings,
+                           argmax,
                            multiclass,
                            multiclass_losses,
                            regression,

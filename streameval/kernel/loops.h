@@ -80,8 +80,8 @@ struct Loops {
   void (*lay_out)(Column matrix, size_t width, size_t start, size_t n, double* columns, size_t stride);
   // For each row: the class with the highest score, and how many classes come before the actual one. Of equal scores
   // the earlier class comes first. Both arrays have room for whole vectors.
-  void (*standings)(const double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n, double* best,
-                    double* ranks);
+  void (*argmax)(const double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n, double* best,
+                 double* ranks);
   // Class c's scores start at columns[c * stride]. Logits are replaced by their softmax.
   void (*multiclass)(double* columns, size_t stride, size_t classes, const int64_t* actual, const double* weights,
                      size_t n, bool logits, ExactSum* sums);

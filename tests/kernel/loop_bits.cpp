@@ -112,9 +112,9 @@ void multiclass(size_t n, const double* weights, bool logits) {
   const auto actual = wholes<int64_t>(CLASSES);
   Doubles laid_out(ROOM * CLASSES), best(ROOM), ranks(ROOM);
   loops().lay_out({matrix.data(), Type::FLOAT64}, CLASSES, 0, n, laid_out.data(), ROOM);
-  loops().standings(laid_out.data(), ROOM, CLASSES, actual.data(), n, best.data(), ranks.data());
-  record("standings", best.data(), n);
-  record("standings", ranks.data(), n);
+  loops().argmax(laid_out.data(), ROOM, CLASSES, actual.data(), n, best.data(), ranks.data());
+  record("argmax", best.data(), n);
+  record("argmax", ranks.data(), n);
   Doubles copy = laid_out, log_loss(ROOM), brier(ROOM);
   loops().multiclass_losses(copy.data(), ROOM, CLASSES, actual.data(), n, logits, log_loss.data(), brier.data());
   record("multiclass_losses", log_loss.data(), n);

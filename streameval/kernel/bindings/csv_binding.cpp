@@ -39,7 +39,7 @@ std::optional<size_t> find_swallowed(Vector<uint8_t> text, Marks marks, const st
 
 }  // namespace
 
-void bind_records(nb::module_& module) {
+void bind_csv(nb::module_& module) {
   module.def("scan_records", scan);
   module.def("tidy_records", tidy);
   module.def("find_swallowed_rows", find_swallowed);

@@ -5,6 +5,6 @@
 
 namespace streameval {
 
-void bind_records(nanobind::module_& module);
+void bind_csv(nanobind::module_& module);
 
 }  // namespace streameval

@@ -271,7 +271,7 @@ nb::object multiclass_losses(Vector<double> matrix, Vector<int64_t> actual, size
       alignas(64) double log_loss[MAX_LANES], brier[MAX_LANES], best[MAX_LANES], ranks[MAX_LANES];
       const size_t rows = std::min(MAX_LANES, n - start);
       loops().lay_out({matrix.data()}, classes, start, rows, columns.data(), MAX_LANES);
-      loops().standings(columns.data(), MAX_LANES, classes, actual.data() + start, rows, best, ranks);
+      loops().argmax(columns.data(), MAX_LANES, classes, actual.data() + start, rows, best, ranks);
       loops().multiclass_losses(columns.data(), MAX_LANES, classes, actual.data() + start, rows, logits, log_loss,
                                 brier);
       std::copy_n(log_loss, rows, losses.data() + start);

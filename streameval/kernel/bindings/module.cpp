@@ -23,6 +23,6 @@ NB_MODULE(_streameval_kernel, module) {
   bind_recipe(module);
   bind_store(module);
   bind_sifting(module);
-  bind_records(module);
-  bind_queries(module);
+  bind_csv(module);
+  bind_ranking(module);
 }

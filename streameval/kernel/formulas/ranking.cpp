@@ -216,6 +216,6 @@ nb::object score_queries(Vector<double> scores, Vector<double> gains, Vector<int
 
 }  // namespace
 
-void bind_queries(nb::module_& module) { module.def("score_queries", score_queries); }
+void bind_ranking(nb::module_& module) { module.def("score_queries", score_queries); }
 
 }  // namespace streameval

@@ -5,6 +5,6 @@
 
 namespace streameval {
 
-void bind_queries(nanobind::module_& module);
+void bind_ranking(nanobind::module_& module);
 
 }  // namespace streameval

@@ -36,10 +36,10 @@ constexpr size_t MAX_OVERSHOT = 1 << 17;
 constexpr size_t APPENDED_PART = 8, INDEXED_PART = 16;
 // With an index, the keys may pass `max_buckets` by one part in this many. Coarser buckets are quicker to fill.
 constexpr size_t EXCESS_PART = 32;
-// A census moves every bucket, so a tail of less than one part in this many of the run is quicker to sort.
-constexpr size_t CENSUS_PART = 4;
-// So is one of fewer buckets than this, since a census looks at every binade.
-constexpr size_t MIN_CENSUS_TAIL = 64;
+// A rank bitmap moves every bucket, so a tail of less than one part in this many of the run is quicker to sort.
+constexpr size_t BITMAP_PART = 4;
+// So is one of fewer buckets than this, since a rank bitmap looks at every binade.
+constexpr size_t MIN_BITMAP_TAIL = 64;
 // Room for more than this multiple of the limit is given back.
 constexpr size_t MAX_SPARE_ROOM = 4;
 // Past this many buckets, room is reserved all at once.
@@ -246,7 +246,7 @@ void Histogram::merge(const Histogram& settled) {
     settle();
     buckets_.insert(buckets_.end(), others.begin(), others.end());
     level_ = std::max(level_, settled.level_);
-    if (!settle_by_census()) join([&](size_t i) -> const Bucket& { return others[i]; }, others.size());
+    if (!settle_by_bitmap()) join([&](size_t i) -> const Bucket& { return others[i]; }, others.size());
     return;
   }
   // A small part enters as rows do, so merging many stays linear.
@@ -263,7 +263,7 @@ void Histogram::merge(const Histogram& settled) {
 // The tail is sorted by way of a copy, so nothing is lost if memory runs out.
 void Histogram::settle() {
   const size_t n = buckets_.size() - settled_;
-  if (n == 0 || settle_by_census()) return;
+  if (n == 0 || settle_by_bitmap()) return;
   Scratch<Keyed> keyed(2 * n);
   Scratch<Bucket> tail(n);
   std::copy_n(buckets_.data() + settled_, n, tail.data());
@@ -274,23 +274,23 @@ void Histogram::settle() {
 }
 
 // False, changing nothing, where sorting is the better way or the only one.
-bool Histogram::settle_by_census() noexcept try {
+bool Histogram::settle_by_bitmap() noexcept try {
   const size_t n = buckets_.size(), cuts = resolution_->cuts.size();
   const bool stays_exact = level_ == 0 && n <= resolution_->max_buckets;
-  if (stays_exact || n - settled_ < std::max({MIN_CENSUS_TAIL, settled_ / CENSUS_PART, cuts})) return false;
-  const Census census(buckets_, level_, resolution_->max_buckets);
-  if (!census.is_complete()) return false;
+  if (stays_exact || n - settled_ < std::max({MIN_BITMAP_TAIL, settled_ / BITMAP_PART, cuts})) return false;
+  const RankBitmap bitmap(buckets_, level_, resolution_->max_buckets);
+  if (!bitmap.is_complete()) return false;
 
   // Rank and piece both rise with the score, so their sum gives each bucket a place. A cut may leave two unused.
   constexpr double ENDLESS = std::numeric_limits<double>::infinity();
   std::vector<Bucket> placed;
   if (resolution_->max_buckets < n) placed.reserve(usual_room() + 2 * cuts);
-  placed.resize(census.keys() + 2 * cuts, Bucket{{ENDLESS, -ENDLESS, {0, 0}}});
+  placed.resize(bitmap.keys() + 2 * cuts, Bucket{{ENDLESS, -ENDLESS, {0, 0}}});
   for (size_t start = 0; start < n; start += BLOCK) {
     const size_t count = std::min(BLOCK, n - start);
     const Bucket* const from = buckets_.data() + start;
     size_t places[BLOCK];
-    census.find_ranks(start, count, places);
+    bitmap.find_ranks(start, count, places);
     for (size_t i = 0; i < count; ++i) {
       places[i] += piece(from[i].low);
       prefetch(&placed[places[i]]);
@@ -300,7 +300,7 @@ bool Histogram::settle_by_census() noexcept try {
   const auto is_unused = [](const Bucket& bucket) { return bucket.low > bucket.high; };
   placed.erase(std::remove_if(placed.begin(), placed.end(), is_unused), placed.end());
   buckets_ = std::move(placed);
-  level_ = census.level();
+  level_ = bitmap.level();
   mark_settled();
   return true;
 } catch (const std::bad_alloc&) {

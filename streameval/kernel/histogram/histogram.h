@@ -2,7 +2,7 @@
 //
 // The buckets are a sorted run followed by a tail of new ones, which may repeat a key. Settling sorts
 // the tail into the run, and coarsens to the lowest level with at most `max_buckets` keys. A long tail
-// is instead put in place by a census of the keys, where they allow one. Once scores start to repeat keys,
+// is instead put in place by a rank bitmap of the keys, where they allow one. Once scores start to repeat keys,
 // an index finds most rows' buckets without a search. A row that it fails just joins the tail, so scores
 // chosen to collide cost no more than a linear-time sort.
 #pragma once
@@ -65,7 +65,7 @@ class Histogram {
   bool is_cut(uint64_t key) const;
   template <class Sorted>
   void join(Sorted sorted, size_t n);
-  bool settle_by_census() noexcept;
+  bool settle_by_bitmap() noexcept;
   int fitting_level(const std::vector<Bucket>& buckets, int level) const;
   void combine();
   void mark_settled();

@@ -27,7 +27,7 @@ uint64_t joined_in_pairs(uint64_t x) {
 
 }  // namespace
 
-Census::Census(const std::vector<Bucket>& buckets, int level, size_t max_keys)
+RankBitmap::RankBitmap(const std::vector<Bucket>& buckets, int level, size_t max_keys)
     : fine_keys_(buckets.size() + MAX_LANES), dropped_bits_(std::max(level, 1) - 1) {
   const size_t n = buckets.size();
   const Span span = find_fine_keys(buckets);
@@ -48,12 +48,12 @@ Census::Census(const std::vector<Bucket>& buckets, int level, size_t max_keys)
   is_complete_ = dropped_bits_ <= BITS_IN_BINADE;
 }
 
-void Census::find_ranks(size_t start, size_t n, size_t* ranks) const {
+void RankBitmap::find_ranks(size_t start, size_t n, size_t* ranks) const {
   loops().rank_keys({words_.data(), before_.data(), first_word_}, fine_keys_.data() + start, n, dropped_bits_, ranks);
 }
 
 // Without closing up the binades, one score of 0 would stretch the bitmap over a thousand empty ones.
-Census::Span Census::find_fine_keys(const std::vector<Bucket>& buckets) {
+RankBitmap::Span RankBitmap::find_fine_keys(const std::vector<Bucket>& buckets) {
   const size_t n = buckets.size();
   uint64_t* const keys = fine_keys_.data();
   bool is_used[BINADES] = {};
@@ -83,7 +83,7 @@ Census::Span Census::find_fine_keys(const std::vector<Bucket>& buckets) {
   return {span.first, closed_up(span.last)};
 }
 
-void Census::raise_level() {
+void RankBitmap::raise_level() {
   const size_t skipped = first_word_ % 2;
   for (size_t word = 0; word < words_.size(); ++word) {
     const uint64_t half = joined_in_pairs(std::exchange(words_[word], 0));
@@ -95,7 +95,7 @@ void Census::raise_level() {
   count_keys();
 }
 
-void Census::count_keys() {
+void RankBitmap::count_keys() {
   before_.resize(words_.size());
   keys_ = loops().count_bits(words_.data(), words_.size(), before_.data());
 }

@@ -10,10 +10,10 @@
 
 namespace streameval {
 
-class Census {
+class RankBitmap {
  public:
   // The buckets may come in any order, and repeat a key. Each lies within one key of `level`.
-  Census(const std::vector<Bucket>& buckets, int level, size_t max_keys);
+  RankBitmap(const std::vector<Bucket>& buckets, int level, size_t max_keys);
 
   // False if the keys crowd so closely that a small bitmap cannot tell them apart. Nothing else may then be asked.
   bool is_complete() const { return is_complete_; }

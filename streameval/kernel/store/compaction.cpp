@@ -8,7 +8,7 @@
 namespace streameval {
 namespace {
 
-// Tidying costs time for each cell and each raw row, so the log may first grow in proportion to those.
+// Compaction costs time for each cell and each raw row, so the log may first grow in proportion to those.
 constexpr size_t MIN_LOG_BYTES = 32 << 10;
 constexpr size_t LOG_BYTES_PER_CELL = 2048;
 // Rows in batches also find a summary's buckets in the cache, for which this share of the summaries' size is enough.
@@ -24,27 +24,27 @@ constexpr size_t MAX_BYTES_OF_FEW_ROWS = 256 << 10;
 
 void Store::settle() {
   if (is_settled_) return;
-  tidy();
+  compact();
   for (const Cell& cell : cells_) {
     if (cell.summary) cell.summary->seal();
   }
   is_settled_ = true;
 }
 
-void Store::tidy_if_due() noexcept {
-  size_t backlog = guest_bytes_;
+void Store::compact_if_due() noexcept {
+  size_t backlog = pending_bytes_;
   for (const Lane& lane : lanes_) backlog += lane.log.size() * lane.log.row_bytes();
   const size_t allowance =
       raw_bytes_ + LOG_BYTES_PER_CELL * cells_.size() + summary_bytes_ / SUMMARY_BYTES_PER_LOG_BYTE;
   try {
-    if (backlog > MIN_LOG_BYTES + allowance) tidy();
+    if (backlog > MIN_LOG_BYTES + allowance) compact();
   } catch (const std::bad_alloc&) {
     // The rows are in, and the next change that finds no room for its own will say so.
   }
 }
 
-void Store::tidy() {
-  merge_guests();
+void Store::compact() {
+  finish_merges();
   for (Lane& lane : lanes_) {
     if (lane.log.size() == 0) continue;
     const std::shared_ptr<Grouped> grouped = regrouped(lane);
@@ -60,27 +60,28 @@ void Store::tidy() {
   for (const Cell& cell : cells_) summary_bytes_ += cell.summary ? cell.summary->bytes() : 0;
 }
 
-// A cell's guests are merged into a copy of its summary, which then takes the place of them all.
-void Store::merge_guests() {
-  std::stable_sort(guests_.begin(), guests_.end(), [](const Guest& a, const Guest& b) { return a.cell < b.cell; });
-  while (!guests_.empty()) {
-    Cell& cell = cells_[guests_.back().cell];
-    auto first = guests_.end() - 1;
-    while (first != guests_.begin() && first[-1].cell == first->cell) --first;
+// A cell's pending merges go into a copy of its summary, which then takes the place of them all.
+void Store::finish_merges() {
+  std::stable_sort(pending_merges_.begin(), pending_merges_.end(),
+                   [](const PendingMerge& a, const PendingMerge& b) { return a.cell < b.cell; });
+  while (!pending_merges_.empty()) {
+    Cell& cell = cells_[pending_merges_.back().cell];
+    auto first = pending_merges_.end() - 1;
+    while (first != pending_merges_.begin() && first[-1].cell == first->cell) --first;
     if (cell.counts.seen()) {
       auto next = first;
       std::shared_ptr<Summary> merged = cell.summary ? cell.summary : next++->summary;
-      if (next != guests_.end()) {
+      if (next != pending_merges_.end()) {
         merged = std::make_shared<Summary>(*merged);
         merged->open();
-        for (; next != guests_.end(); ++next) merged->merge(*next->summary);
+        for (; next != pending_merges_.end(); ++next) merged->merge(*next->summary);
         merged->close_sums();
       }
       cell.summary = std::move(merged);
     }
-    guests_.erase(first, guests_.end());
+    pending_merges_.erase(first, pending_merges_.end());
   }
-  guest_bytes_ = 0;
+  pending_bytes_ = 0;
 }
 
 // The lane's raw rows and its log, sorted by cell. Expired cells lose their rows here.

@@ -42,7 +42,7 @@ bool Directory::admit(const std::vector<uint32_t>& expiring, size_t max_keys) {
   return true;
 }
 
-void Directory::undo() noexcept {
+void Directory::roll_back() noexcept {
   if (numbers_cells()) cells_.truncate(admitted_cells_);
   keys_.truncate(admitted_keys_);
   vocabulary.truncate(admitted_texts_);

@@ -25,7 +25,7 @@ class Directory {
   // The number of columns may change only while there is no key.
   void set_key_columns(size_t count);
 
-  // Both number what is new. A new cell is on trial until `admit` or `undo`.
+  // Both number what is new. A new cell is provisional until `admit` or `roll_back`.
   uint32_t key(const int64_t* tokens) { return keys_.number(tokens); }
   uint32_t cell(int64_t pane, uint32_t key, int64_t group) {
     const int64_t address[] = {is_timed_ ? pane : 0, packed(key, is_clustered_ ? group : 0)};
@@ -43,11 +43,11 @@ class Directory {
   const int64_t* tokens_of(size_t key) const { return keys_[key]; }
   size_t key_count() const { return keys_.size(); }
 
-  // Keeps the cells on trial and retires the `expiring` ones, unless more than `max_keys` keys would then be in use.
+  // Keeps the provisional cells and retires the `expiring` ones, unless more than `max_keys` keys would then be in use.
   // It either succeeds or changes nothing.
   bool admit(const std::vector<uint32_t>& expiring, size_t max_keys);
-  // Forgets the cells, keys and texts that are on trial.
-  void undo() noexcept;
+  // Forgets the cells, keys and texts that are provisional.
+  void roll_back() noexcept;
 
   // The keys that some cell uses, in the order of their texts.
   std::vector<uint32_t> keys_in_order() const;

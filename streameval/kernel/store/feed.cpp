@@ -109,9 +109,9 @@ struct Block {
     const bool keeps_scores = summary.has_probabilities();
     lay_out();
     alignas(64) double best[BLOCK], ranks[BLOCK];
-    loops().standings(columns, stride, classes, actual, n, best, ranks);
+    loops().argmax(columns, stride, classes, actual, n, best, ranks);
     if (!summary.weighted && classes <= MAX_TALLIED_CLASSES && classes * classes < n) {
-      tally_standings(actual, best, ranks, keeps_scores);
+      tally_pairs(actual, best, ranks, keeps_scores);
     } else {
       for (size_t i = 0; i < n; ++i) {
         add_pair(static_cast<size_t>(actual[i]), static_cast<size_t>(best[i]), weight(i));
@@ -140,7 +140,7 @@ struct Block {
   }
 
   // With few classes most rows repeat a pair. Whole counts give the same totals in any order, as weights would not.
-  void tally_standings(const int64_t* actual, const double* best, const double* ranks, bool keeps_scores) const {
+  void tally_pairs(const int64_t* actual, const double* best, const double* ranks, bool keeps_scores) const {
     uint16_t by_pair[MAX_TALLIED_CLASSES][MAX_TALLIED_CLASSES] = {}, by_rank[MAX_TALLIED_CLASSES] = {};
     for (size_t i = 0; i < n; ++i) {
       ++by_pair[actual[i]][static_cast<int>(best[i])];

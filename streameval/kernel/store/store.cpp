@@ -59,10 +59,10 @@ size_t rows_with(Fate fate, const Places& places) {
 }
 
 // Takes back the cells that a change has numbered, unless they were admitted.
-class Store::Trial {
+class Store::Rollback {
  public:
-  explicit Trial(Directory& directory) : directory_(directory) {}
-  ~Trial() { directory_.undo(); }
+  explicit Rollback(Directory& directory) : directory_(directory) {}
+  ~Rollback() { directory_.roll_back(); }
 
  private:
   Directory& directory_;
@@ -125,7 +125,7 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
     // If every row is used, its cell can be written to the log's spare room at once.
     Buffer<uint32_t> all_cells(places.fates ? places.size : 0);
     uint32_t* const cells = places.fates ? all_cells.data() : logged_cells;
-    const Trial trial(directory);
+    const Rollback rollback(directory);
     find_cells(places, limits.horizon, cells);
     if (!admit(limits)) return false;
     for (size_t i = 0, used = 0; i < places.size; ++i) {
@@ -141,7 +141,7 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
     lane.cells.shrink(lane.log.size());
   }
   is_settled_ = false;
-  tidy_if_due();
+  compact_if_due();
   return true;
 }
 
@@ -224,19 +224,19 @@ void Store::count(uint32_t cell, const Counts& counts) noexcept {
 }
 
 bool Store::merge(const std::vector<Part>& parts, const Limits& limits) {
-  const Trial trial(directory);
+  const Rollback rollback(directory);
   std::vector<std::vector<uint32_t>> targets;
   std::array<size_t, LANES> rows{};
   std::array<bool, LANES> has_weights{};
-  size_t guests = 0;
+  size_t merges = 0;
   for (const Part& part : parts) {
     Store& other = *part.store;
     const std::vector<uint32_t>& target = targets.emplace_back(find_cells(part, limits.horizon));
-    guests += other.guests_.size();
+    merges += other.pending_merges_.size();
     for (const uint32_t cell : part.cells) {
       if (other.cells_[cell].summary) {
         other.cells_[cell].summary->seal();
-        ++guests;
+        ++merges;
       }
     }
     for (size_t at = 0; at < LANES; ++at) {
@@ -251,12 +251,12 @@ bool Store::merge(const std::vector<Part>& parts, const Limits& limits) {
     }
   }
   for (size_t at = 0; at < LANES; ++at) lanes_[at].reserve(rows[at], has_weights[at]);
-  reserve_more(guests_, guests);
+  reserve_more(pending_merges_, merges);
   if (!admit(limits)) return false;
 
   for (size_t i = 0; i < parts.size(); ++i) append(parts[i], targets[i]);
   is_settled_ = false;
-  tidy_if_due();
+  compact_if_due();
   return true;
 }
 
@@ -278,16 +278,16 @@ std::vector<uint32_t> Store::find_cells(const Part& part, int64_t horizon) {
 
 void Store::append(const Part& part, const std::vector<uint32_t>& targets) noexcept {
   const Store& other = *part.store;
-  const auto invite = [&](uint32_t cell, const std::shared_ptr<Summary>& summary) {
+  const auto queue = [&](uint32_t cell, const std::shared_ptr<Summary>& summary) {
     if (!summary || targets[cell] == NO_NUMBER) return;
-    guests_.push_back({targets[cell], summary});
-    guest_bytes_ += summary->bytes();
+    pending_merges_.push_back({targets[cell], summary});
+    pending_bytes_ += summary->bytes();
   };
   for (const uint32_t cell : part.cells) {
     count(targets[cell], other.cells_[cell].counts);
-    invite(cell, other.cells_[cell].summary);
+    queue(cell, other.cells_[cell].summary);
   }
-  for (const Guest& guest : other.guests_) invite(guest.cell, guest.summary);
+  for (const PendingMerge& pending : other.pending_merges_) queue(pending.cell, pending.summary);
 
   for (size_t at = 0; at < LANES; ++at) {
     Lane& lane = lanes_[at];

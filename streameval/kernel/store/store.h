@@ -1,10 +1,10 @@
 // The rows of an accumulator's cells. A plain accumulator has one cell.
 //
-// A cell's rows lie in up to three places. New ones join a log that all cells share. When that has grown, `tidy`
+// A cell's rows lie in up to three places. New ones join a log that all cells share. When that has grown, `compact`
 // groups it by cell. A small cell then keeps its rows raw, and one whose summary would be smaller gets a summary.
 //
 // `add` and `merge` are all or nothing. They get all the memory that they need before they change anything, which
-// is easy, since they only append. Tidying moves rows from place to place, so it may stop anywhere and lose none.
+// is easy, since they only append. Compaction moves rows from place to place, so it may stop anywhere and lose none.
 #pragma once
 
 #include <array>
@@ -153,11 +153,11 @@ class Store {
     void reserve(size_t more, bool with_weights);
   };
   // Another store's sealed summary, which waits to be merged into a cell's own.
-  struct Guest {
+  struct PendingMerge {
     uint32_t cell;
     std::shared_ptr<Summary> summary;
   };
-  class Trial;
+  class Rollback;
 
   Lane& lane_of(Loop loop) { return lanes_[loop == Loop::LABELS]; }
   void find_cells(const Places& places, int64_t horizon, uint32_t* cells);
@@ -168,9 +168,9 @@ class Store {
   void append(const Part& part, const std::vector<uint32_t>& targets) noexcept;
 
   // These are in compaction.cpp.
-  void tidy_if_due() noexcept;
-  void tidy();
-  void merge_guests();
+  void compact_if_due() noexcept;
+  void compact();
+  void finish_merges();
   std::unique_ptr<Grouped> regrouped(const Lane& lane) const;
   void summarise_large_cells(Grouped& grouped) noexcept;
   bool is_worth_a_summary(const Table& table, size_t start, size_t end) const;
@@ -180,9 +180,9 @@ class Store {
   bool is_keyed_;
   std::vector<Cell> cells_;
   std::array<Lane, LANES> lanes_;
-  std::vector<Guest> guests_;
-  size_t guest_bytes_ = 0;
-  // The memory that the raw rows and the summaries took after the last tidying.
+  std::vector<PendingMerge> pending_merges_;
+  size_t pending_bytes_ = 0;
+  // The memory that the raw rows and the summaries took after the last compaction.
   size_t raw_bytes_ = 0;
   size_t summary_bytes_ = 0;
   bool is_settled_ = true;
