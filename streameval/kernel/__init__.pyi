@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
 _Bytes: TypeAlias = NDArray[np.uint8]
+_Counts: TypeAlias = NDArray[np.uint64]
 
 MAX_VALUE: float
 MAX_WEIGHT: float
@@ -198,10 +199,19 @@ class Store:
     def keys_in_order(self) -> _Integers: ...
     def key_texts(self, column: int, keys: _Integers, /) -> tuple[_Integers, _Bytes]:
         """Offsets and bytes, as Arrow lays text out."""
-    def read(
+    def read_counts(self, members: _Integers, firsts: _Integers, lasts: _Integers, /) -> tuple[_Counts, ...]:
+        """For each run of cells ``members[first:last]``: its used, skipped, unscored, blank and ungraded rows, and
+        whether it is weighted. The next three read the other parts of each run's summary, as `Summaries` names them.
+        """
+    def read_sums(
+        self, members: _Integers, firsts: _Integers, lasts: _Integers, /
+    ) -> tuple[list[Exacts], _Floats, _Bytes]: ...
+    def read_histograms(
         self, members: _Integers, firsts: _Integers, lasts: _Integers, expected_buckets: int, /
-    ) -> tuple[Any, ...]:
-        """The summary of each run of cells ``members[first:last]``, as the columns that `Summaries` names."""
+    ) -> tuple[_Floats, _Integers]: ...
+    def read_pairs(
+        self, members: _Integers, firsts: _Integers, lasts: _Integers, /
+    ) -> tuple[_Integers, _Integers, _Floats]: ...
     def encode(self, class_ids: _Integers, /) -> tuple[bytes, bytes]:
         """The stored form of the cells, and that of the reasons why their rows were skipped."""
     def encode_each(self, cells: _Integers, class_ids: _Integers, /) -> list[tuple[bytes, bytes]]: ...

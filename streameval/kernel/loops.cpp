@@ -248,6 +248,7 @@ double regression(const double* predictions, const double* actuals, const double
     y_peak = larger(y_peak, magnitude(actual));
     zeros |= where(actual == 0.0);
   }
+  if (!sums) return largest(peak);
   const auto size = [&](const double* x, size_t i) { return magnitude(load(x + i)); };
   const auto share = [&](size_t i, Real whole) { return whole == 0.0 ? Real{} : load(errors + i) / whole; };
   const auto is_zero = [&](size_t i) { return load(y + i) == 0.0 ? splat(1) : Real{}; };
@@ -271,7 +272,6 @@ double regression(const double* predictions, const double* actuals, const double
   return largest(peak);
 }
 
-// Flushes a column of terms. Returns their largest magnitude, or NaN if one is NaN.
 double flush(double* terms, size_t n) {
   Real peak{};
   Bits unequal{};
@@ -346,6 +346,7 @@ const Loops STREAMEVAL_SET{STREAMEVAL_NAME(STREAMEVAL_SET),
                            multiclass,
                            multiclass_losses,
                            regression,
+                           flush,
                            product,
                            logarithms,
                            exponentials,

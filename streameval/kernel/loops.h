@@ -88,11 +88,12 @@ struct Loops {
   // Writes the terms that `multiclass` adds up. Both arrays have room for whole vectors.
   void (*multiclass_losses)(double* columns, size_t stride, size_t classes, const int64_t* actual, size_t n,
                             bool logits, double* log_loss, double* brier);
-  // Also writes each row's absolute error, and returns the largest.
+  // Also writes each row's absolute error, and returns the largest. Without `sums` it does only that.
   double (*regression)(const double* predictions, const double* actuals, const double* weights, size_t n,
                        ExactSum* sums, double* errors);
-  // Adds weight * a * b, in which any of the three may be null. A NaN makes the sum undefined.
-  // Terms under MIN_VALUE become zero, in their arrays too.
+  // Makes terms under MIN_VALUE zero. Returns their largest magnitude, or NaN if one is NaN.
+  double (*flush)(double* terms, size_t n);
+  // Flushes a and b, and adds weight * a * b, in which any of the three may be null. A NaN makes the sum undefined.
   void (*product)(double* a, double* b, const double* weights, size_t n, ExactSum& sum);
   // In place: the natural logarithm of positive normal numbers, and e^x up to MAX_EXPONENT.
   void (*log)(double* values, size_t n);

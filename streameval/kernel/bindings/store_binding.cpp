@@ -229,7 +229,9 @@ nb::tuple key_texts(const BoundStore& self, size_t column, Integers keys) {
   return nb::make_tuple(to_numpy(std::move(offsets)), to_numpy(std::move(bytes)));
 }
 
-nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Integers lasts, size_t expected_buckets) {
+// Reads one part of the summary of each run.
+template <class Columns, class... Options>
+nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Integers lasts, Options... options) {
   const Store& store = settled(self);
   require(firsts.size() == lasts.size(), "each run needs a first and a last");
   int64_t checked = 0;
@@ -242,12 +244,12 @@ nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Intege
       require(static_cast<size_t>(members(checked)) < store.size(), "there is no such cell");
     }
   }
-  SummaryColumns columns(store.recipe());
+  Columns columns(store.recipe(), firsts.size(), options...);
   {
     const Unlocked unlocked(store.total.used);
-    columns.reserve(firsts.size(), expected_buckets);
-    Reader(store).read({members.data(), firsts.data(), lasts.data(), firsts.size()},
-                       [&](const Counts& counts, const Summary& summary) { columns.append(counts, summary); });
+    Reader(store, Columns::PARTS)
+        .read({members.data(), firsts.data(), lasts.data(), firsts.size()},
+              [&](const Counts& counts, const Summary& summary) { columns.append(counts, summary); });
   }
   return columns.to_python();
 }
@@ -326,7 +328,10 @@ void bind_store(nb::module_& module) {
              return to_numpy(std::vector<int64_t>(keys.begin(), keys.end()));
            })
       .def("key_texts", key_texts)
-      .def("read", read)
+      .def("read_counts", read<CountColumns>)
+      .def("read_sums", read<SumColumns>)
+      .def("read_histograms", read<HistogramColumns, size_t>)
+      .def("read_pairs", read<PairColumns>)
       .def("encode",
            [](const BoundStore& self, Integers class_ids) {
              const Store& store = settled(self);

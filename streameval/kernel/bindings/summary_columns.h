@@ -1,4 +1,5 @@
-// The summaries of several runs of cells, as the columns that Python's `Summaries` names.
+// The summaries of several runs of cells, as the columns that Python's `Summaries` names. Each class gathers
+// one part of them.
 #pragma once
 
 #include <nanobind/stl/vector.h>
@@ -10,43 +11,102 @@
 
 namespace streameval {
 
-class SummaryColumns {
+class CountColumns {
  public:
-  explicit SummaryColumns(const Recipe& recipe) : recipe_(recipe), sums_(recipe.sums) {}
+  static constexpr Parts PARTS{false, false, false};
 
-  void reserve(size_t runs, size_t buckets) {
-    buckets_.reserve(buckets);
+  CountColumns(const Recipe&, size_t runs) : runs_(runs), counts_(COLUMNS * runs) {}
+
+  void append(const Counts& counts, const Summary& summary) {
+    const uint64_t row[COLUMNS] = {counts.used,  counts.skipped,  counts.unscored,
+                                   counts.blank, counts.ungraded, summary.weighted};
+    for (size_t column = 0; column < COLUMNS; ++column) counts_[column * runs_ + next_] = row[column];
+    ++next_;
+  }
+
+  nb::tuple to_python() { return nb::tuple(to_numpy<uint64_t>(std::move(counts_), {COLUMNS, runs_})); }
+
+ private:
+  static constexpr size_t COLUMNS = 6;
+  size_t runs_;
+  size_t next_ = 0;
+  Buffer<uint64_t> counts_;
+};
+
+class SumColumns {
+ public:
+  static constexpr Parts PARTS{true, false, false};
+
+  SumColumns(const Recipe& recipe, size_t runs) : sums_(recipe.sums) {
     for (Exacts& column : sums_) column.reserve(runs, 4 * runs);
   }
 
-  void append(const Counts& counts, const Summary& summary) {
-    counts_.insert(counts_.end(), {counts.used, counts.skipped, counts.unscored, counts.blank, counts.ungraded,
-                                   summary.weighted, summary.non_binary});
-    max_errors_.push_back(summary.max_error);
+  void append(const Counts&, const Summary& summary) {
     for (size_t which = 0; which < sums_.size(); ++which) summary.append_sum(which, sums_[which]);
-    const size_t layers = recipe_.focus.layers();
-    for (size_t which = 0; which < recipe_.histograms; ++which) append(&summary.histograms[which * layers], layers);
-    if (recipe_.loop == Loop::MULTILABEL) append_pool(summary);
-    if (recipe_.loop != Loop::PROBABILITIES) return;
+    max_errors_.push_back(summary.max_error);
+    non_binary_.push_back(summary.non_binary);
+  }
 
+  nb::tuple to_python() {
+    return nb::make_tuple(std::move(sums_), to_numpy(std::move(max_errors_)), to_numpy(std::move(non_binary_)));
+  }
+
+ private:
+  std::vector<Exacts> sums_;
+  std::vector<double> max_errors_;
+  std::vector<uint8_t> non_binary_;
+};
+
+class PairColumns {
+ public:
+  static constexpr Parts PARTS{false, false, true};
+
+  PairColumns(const Recipe& recipe, size_t runs) : runs_(runs), classes_(recipe.class_ids.size()) {}
+
+  void append(const Counts&, const Summary& summary) {
     const size_t first = pairs_.size();
     for (size_t i = 0; i < summary.pairs.size(); ++i) pairs_.push_back(summary.pairs[i]);
     // Their order depends on that of the rows, and so would the rounding of their totals.
     std::sort(pairs_.begin() + first, pairs_.end(), [](const Pairs::Entry& a, const Pairs::Entry& b) {
       return std::pair(a.actual, a.predicted) < std::pair(b.actual, b.predicted);
     });
-    pair_offsets_.push_back(static_cast<int64_t>(pairs_.size()));
     ranks_.insert(ranks_.end(), summary.ranks.begin(), summary.ranks.end());
-    ranks_.resize(max_errors_.size() * recipe_.class_ids.size());
+    ranks_.resize(offsets_.size() * classes_);
+    offsets_.push_back(static_cast<int64_t>(pairs_.size()));
   }
 
   nb::tuple to_python() {
-    const size_t runs = max_errors_.size(), buckets = buckets_.size(), pairs = pairs_.size();
-    const size_t ranks = recipe_.class_ids.size();
-    return nb::make_tuple(to_numpy<uint64_t>(std::move(counts_), {runs, 7}), to_numpy(std::move(max_errors_)),
-                          std::move(sums_), to_numpy<double>(std::move(buckets_), {buckets, 4}),
-                          to_numpy(std::move(bucket_offsets_)), to_numpy<int64_t>(std::move(pairs_), {pairs, 3}),
-                          to_numpy(std::move(pair_offsets_)), to_numpy<double>(std::move(ranks_), {runs, ranks}));
+    const size_t pairs = pairs_.size();
+    return nb::make_tuple(to_numpy<int64_t>(std::move(pairs_), {pairs, 3}), to_numpy(std::move(offsets_)),
+                          to_numpy<double>(std::move(ranks_), {runs_, classes_}));
+  }
+
+ private:
+  size_t runs_;
+  size_t classes_;
+  std::vector<Pairs::Entry> pairs_;
+  std::vector<int64_t> offsets_{0};
+  std::vector<double> ranks_;
+};
+
+class HistogramColumns {
+ public:
+  static constexpr Parts PARTS{false, true, false};
+
+  HistogramColumns(const Recipe& recipe, size_t runs, size_t expected_buckets) : recipe_(recipe) {
+    buckets_.reserve(expected_buckets);
+    offsets_.reserve(runs * recipe.histograms + 1);
+  }
+
+  void append(const Counts&, const Summary& summary) {
+    const size_t layers = recipe_.focus.layers();
+    for (size_t which = 0; which < recipe_.histograms; ++which) append(&summary.histograms[which * layers], layers);
+    if (recipe_.loop == Loop::MULTILABEL) append_pool(summary);
+  }
+
+  nb::tuple to_python() {
+    const size_t buckets = buckets_.size();
+    return nb::make_tuple(to_numpy<double>(std::move(buckets_), {buckets, 4}), to_numpy(std::move(offsets_)));
   }
 
  private:
@@ -69,7 +129,7 @@ class SummaryColumns {
       std::inplace_merge(buckets_.begin() + first, buckets_.begin() + middle, buckets_.end(),
                          [](const BucketRow& a, const BucketRow& b) { return a.low < b.low; });
     }
-    bucket_offsets_.push_back(static_cast<int64_t>(buckets_.size()));
+    offsets_.push_back(static_cast<int64_t>(buckets_.size()));
   }
 
   void append(const std::vector<Bucket>& buckets) {
@@ -83,14 +143,8 @@ class SummaryColumns {
   }
 
   const Recipe& recipe_;
-  std::vector<uint64_t> counts_;
-  std::vector<double> max_errors_;
-  std::vector<Exacts> sums_;
   std::vector<BucketRow> buckets_;
-  std::vector<int64_t> bucket_offsets_{0};
-  std::vector<Pairs::Entry> pairs_;
-  std::vector<int64_t> pair_offsets_{0};
-  std::vector<double> ranks_;
+  std::vector<int64_t> offsets_{0};
 };
 
 }  // namespace streameval

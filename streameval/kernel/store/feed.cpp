@@ -39,6 +39,7 @@ struct Block {
   void lay_out() const { loops().lay_out(rows.first, recipe.width, start, n, columns, stride); }
 
   void add_scores(size_t histogram, const double* scores, const uint8_t* classes) const {
+    if (!summary.parts.histograms) return;
     if (recipe.focus.layers() > 1) return add_by_depth(histogram, scores, classes);
     summary.histograms[histogram].add(scores, classes, weights, n);
   }
@@ -75,7 +76,7 @@ struct Block {
   // The rows of one binary model. Its sums are undefined once a score was no probability, which still ranks its row.
   void add_model(size_t histogram, const double* scores, const uint8_t* classes, ExactSum* sums) const {
     add_scores(histogram, scores, classes);
-    if (sums[BINARY_WEIGHT].undefined) return;
+    if (!summary.parts.sums || sums[BINARY_WEIGHT].undefined) return;
     if (recipe.logits || loops().within({scores}, n, 0, 1)) {
       loops().binary(scores, classes, weights, n, recipe.logits, sums);
     } else {
@@ -86,40 +87,38 @@ struct Block {
   void add_regression() const {
     alignas(64) double prediction_buffer[BLOCK], actual_buffer[BLOCK], errors[BLOCK];
     if (recipe.width > 1) lay_out();
-    for (size_t c = 1; c < recipe.width; ++c) {
+    for (size_t c = 1; summary.parts.sums && c < recipe.width; ++c) {
       loops().product(columns + c * stride, nullptr, weights, n, summary.sums()[REGRESSION_SUMS + c - 1]);
     }
     const double* predictions = recipe.width > 1 ? loops().widen({columns}, 0, n, prediction_buffer)
                                                  : loops().widen(rows.first, start, n, prediction_buffer);
     const double* actuals = loops().widen(rows.second, start, n, actual_buffer);
-    const double largest = loops().regression(predictions, actuals, weights, n, summary.sums(), errors);
+    ExactSum* const sums = summary.parts.sums ? summary.sums() : nullptr;
+    const double largest = loops().regression(predictions, actuals, weights, n, sums, errors);
     summary.max_error = std::max(summary.max_error, largest);
     if (recipe.histograms > 0) add_scores(0, errors, ALL_CLASS_ZERO);
   }
 
   void add_labels() const {
     const int64_t *predicted = integers(rows.first), *actual = integers(rows.second);
-    for (size_t i = 0; i < n; ++i) summary.pairs.add({actual[i], predicted[i], weight(i)});
+    for (size_t i = 0; summary.parts.pairs && i < n; ++i) summary.pairs.add({actual[i], predicted[i], weight(i)});
     if (summary.has_probabilities()) summary.void_probabilities();
   }
 
   void add_probabilities() const {
     const size_t classes = recipe.width;
     const int64_t* actual = integers(rows.second);
-    const bool keeps_scores = summary.has_probabilities();
     lay_out();
-    alignas(64) double best[BLOCK], ranks[BLOCK];
-    loops().argmax(columns, stride, classes, actual, n, best, ranks);
-    if (!summary.weighted && classes <= MAX_TALLIED_CLASSES && classes * classes < n) {
-      tally_pairs(actual, best, ranks, keeps_scores);
-    } else {
-      for (size_t i = 0; i < n; ++i) {
-        add_pair(static_cast<size_t>(actual[i]), static_cast<size_t>(best[i]), weight(i));
-        if (keeps_scores) add_rank(static_cast<size_t>(ranks[i]), weight(i));
-      }
+    if (summary.parts.pairs) add_pairs(actual);
+    if (!summary.has_probabilities()) return;
+    // Both of these loops turn logits into the probabilities that the histograms take.
+    if (summary.parts.sums) {
+      loops().multiclass(columns, stride, classes, actual, weights, n, recipe.logits, summary.sums());
+    } else if (summary.parts.histograms && recipe.logits) {
+      alignas(64) double log_loss[BLOCK], brier[BLOCK];
+      loops().multiclass_losses(columns, stride, classes, actual, n, true, log_loss, brier);
     }
-    if (!keeps_scores) return;
-    loops().multiclass(columns, stride, classes, actual, weights, n, recipe.logits, summary.sums());
+    if (!summary.parts.histograms) return;
     // The baseline compares vectors of 32-bit numbers, but not of 64-bit ones.
     uint32_t narrow[BLOCK];
     std::copy_n(actual, n, narrow);
@@ -127,6 +126,20 @@ struct Block {
       uint8_t is_class[BLOCK];
       std::transform(narrow, narrow + n, is_class, [c](uint32_t own) { return own == c; });
       add_scores(c, columns + c * stride, is_class);
+    }
+  }
+
+  void add_pairs(const int64_t* actual) const {
+    const size_t classes = recipe.width;
+    const bool keeps_scores = summary.has_probabilities();
+    alignas(64) double best[BLOCK], ranks[BLOCK];
+    loops().argmax(columns, stride, classes, actual, n, best, ranks);
+    if (!summary.weighted && classes <= MAX_TALLIED_CLASSES && classes * classes < n) {
+      return tally_pairs(actual, best, ranks, keeps_scores);
+    }
+    for (size_t i = 0; i < n; ++i) {
+      add_pair(static_cast<size_t>(actual[i]), static_cast<size_t>(best[i]), weight(i));
+      if (keeps_scores) add_rank(static_cast<size_t>(ranks[i]), weight(i));
     }
   }
 
@@ -160,6 +173,7 @@ struct Block {
     with_floats(rows.first, [&](const auto* matrix) {
       for (size_t label = 0; label < recipe.width; ++label) add_label(matrix, label, is_wrong);
     });
+    if (!summary.parts.sums) return;
     alignas(64) double is_right[BLOCK] = {};
     for (size_t i = 0; i < n; ++i) is_right[i] = !is_wrong[i];
     loops().product(nullptr, nullptr, weights, n, summary.sums()[MULTILABEL_WEIGHT]);
@@ -187,9 +201,11 @@ struct Block {
       kept += is_kept;
       unscored += mark == UNSCORED_MARK;
     }
-    ExactSum* sums = summary.sums() + MULTILABEL_SUMS + label * LABEL_SUMS;
-    sums[LABEL_SKIPPED].add(static_cast<int64_t>(n - kept), 0);
-    sums[LABEL_UNSCORED].add(static_cast<int64_t>(unscored), 0);
+    ExactSum* sums = summary.parts.sums ? summary.sums() + MULTILABEL_SUMS + label * LABEL_SUMS : nullptr;
+    if (sums) {
+      sums[LABEL_SKIPPED].add(static_cast<int64_t>(n - kept), 0);
+      sums[LABEL_UNSCORED].add(static_cast<int64_t>(unscored), 0);
+    }
     if (kept == 0) return;
     // The vector loops read on to the end of the last vector.
     std::fill_n(scores + kept, MAX_LANES, scores[0]);
@@ -207,7 +223,12 @@ struct Block {
     };
     for (size_t which = 0; which < recipe.sums; ++which) {
       const Factors& factors = recipe.sum_factors[which];
-      loops().product(column(factors, 0), column(factors, 1), weights, n, summary.sums()[which]);
+      if (summary.parts.sums) {
+        loops().product(column(factors, 0), column(factors, 1), weights, n, summary.sums()[which]);
+      } else {
+        // The histograms must see the terms as the sums would have left them.
+        for (const size_t c : factors) loops().flush(columns + c * stride, n);
+      }
     }
     if (recipe.checks_binary && !summary.non_binary) {
       size_t others = 0;
@@ -225,6 +246,7 @@ struct Block {
 
   void add() const {
     if (weights && !summary.weighted) summary.weighted = !loops().within({weights}, n, 1, 1);
+    if (!summary.parts.any()) return;
     switch (rows.loop) {
       case Loop::BINARY:
         return add_binary();
@@ -250,8 +272,10 @@ size_t rows_in_a_block(const Recipe& recipe) {
 }
 
 void make_room(const Recipe& recipe, Summary& summary, Loop loop, size_t n) {
-  if (loop == Loop::PROBABILITIES || loop == Loop::LABELS) summary.pairs.reserve(n);
-  if (loop == Loop::PROBABILITIES) summary.ranks.reserve(recipe.width);
+  if (recipe.loop == Loop::PROBABILITIES && summary.parts.pairs) {
+    summary.pairs.reserve(n);
+    if (loop == Loop::PROBABILITIES) summary.ranks.reserve(recipe.width);
+  }
   if (loop == Loop::LABELS) return;
   for (Histogram& histogram : summary.histograms) histogram.make_room(n);
 }

@@ -15,7 +15,9 @@ constexpr size_t GATHERED_ROWS = 4 * BLOCK;
 
 }  // namespace
 
-Reader::Reader(const Store& store) : store_(store) {
+Reader::Reader(const Store& store, Parts parts) : store_(store), parts_(parts) {
+  parts_.histograms &= store.recipe().histograms > 0;
+  parts_.pairs &= store.recipe().loop == Loop::PROBABILITIES;
   for (const Loop loop : {store.recipe().loop, Loop::LABELS}) gathered_.emplace_back(store.recipe(), loop);
 }
 
@@ -55,7 +57,7 @@ void Reader::look_ahead(size_t run) const {
     if (at >= runs_.size || runs_.firsts[at] == runs_.lasts[at]) return std::nullopt;
     return static_cast<size_t>(runs_.members[runs_.firsts[at]]);
   };
-  const Grouped* raw = store_.raw(0);
+  const Grouped* raw = parts_.any() ? store_.raw(0) : nullptr;
   if (const std::optional<size_t> cell = first_cell(run + 8)) {
     prefetch(&store_.counts(*cell));
     if (raw && *cell < raw->ends.size()) prefetch(&raw->ends[*cell]);
@@ -66,7 +68,8 @@ void Reader::look_ahead(size_t run) const {
 
 // The merge of the members from `first` up to `last`, among which are those of `shared`.
 const Reader::Merged& Reader::extend(const Merged* shared, int64_t first, int64_t last, size_t depth) {
-  while (merges_.size() <= depth) merges_.emplace_back(Merged{Summary(store_.recipe()), {}, 0, 0}).summary.open();
+  while (merges_.size() <= depth)
+    merges_.emplace_back(Merged{Summary(store_.recipe(), parts_), {}, 0, 0}).summary.open();
   if (shared && shared->first == first && shared->last == last) return *shared;
   Merged& merged = merges_[depth];
   if (shared) {
@@ -87,7 +90,8 @@ const Reader::Merged& Reader::extend(const Merged* shared, int64_t first, int64_
     }
   }
   for (size_t lane = 0; lane < Store::LANES; ++lane) {
-    if (store_.raw(lane)) add_raw_rows(merged.summary, lane, spans);
+    const Grouped* raw = store_.raw(lane);
+    if (raw && (parts_.any() || raw->table.has_weights())) add_raw_rows(merged.summary, lane, spans);
   }
   for (Histogram& histogram : merged.summary.histograms) histogram.settle();
   return merged;

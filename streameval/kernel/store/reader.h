@@ -21,7 +21,7 @@ class Reader {
   // Gets each run's counts and its summary, whose histograms are settled. The summary lasts only for the call.
   using Visit = std::function<void(const Counts&, const Summary&)>;
 
-  explicit Reader(const Store& store);
+  explicit Reader(const Store& store, Parts parts = {});
   void read(const Runs& runs, const Visit& visit);
 
  private:
@@ -40,6 +40,7 @@ class Reader {
   bool has_raw_rows(size_t cell) const;
 
   const Store& store_;
+  Parts parts_;
   Runs runs_{};
   const Visit* visit_ = nullptr;
   // One for each depth of the recursion.

@@ -21,8 +21,10 @@ void Pairs::clear() {
   weights_.clear();
 }
 
-Summary::Summary(const Recipe& recipe)
-    : histograms(recipe.histograms * recipe.focus.layers(), Histogram(recipe.resolution)), sum_count_(recipe.sums) {}
+Summary::Summary(const Recipe& recipe, Parts parts)
+    : parts(parts),
+      histograms(parts.histograms ? recipe.histograms * recipe.focus.layers() : 0, Histogram(recipe.resolution)),
+      sum_count_(parts.sums ? recipe.sums : 1) {}
 
 void Summary::open() {
   if (!open_sums_.empty()) return;
@@ -67,14 +69,20 @@ void Summary::merge(const Summary& settled) {
   weighted |= settled.weighted;
   non_binary |= settled.non_binary;
   max_error = std::max(max_error, settled.max_error);
-  for (size_t i = 0; i < settled.open_sums_.size(); ++i) open_sums_[i].add(settled.open_sums_[i]);
-  for (size_t i = 0; i < settled.closed_sums_.size(); ++i) open_sums_[i].add(settled.closed_sums_[i]);
+  if (parts.sums) {
+    for (size_t i = 0; i < settled.open_sums_.size(); ++i) open_sums_[i].add(settled.open_sums_[i]);
+    for (size_t i = 0; i < settled.closed_sums_.size(); ++i) open_sums_[i].add(settled.closed_sums_[i]);
+  } else if (!settled.has_probabilities()) {
+    open_sums_[0].undefined = true;
+  }
   for (size_t i = 0; i < histograms.size(); ++i) histograms[i].merge(settled.histograms[i]);
-  pairs.reserve(settled.pairs.size());
-  for (size_t i = 0; i < settled.pairs.size(); ++i) pairs.add(settled.pairs[i]);
-  ranks.resize(std::max(ranks.size(), settled.ranks.size()));
-  for (size_t i = 0; i < settled.ranks.size(); ++i) ranks[i] += settled.ranks[i];
-  if (pairs.size() > 0 && !has_probabilities()) void_probabilities();
+  if (parts.pairs) {
+    pairs.reserve(settled.pairs.size());
+    for (size_t i = 0; i < settled.pairs.size(); ++i) pairs.add(settled.pairs[i]);
+    ranks.resize(std::max(ranks.size(), settled.ranks.size()));
+    for (size_t i = 0; i < settled.ranks.size(); ++i) ranks[i] += settled.ranks[i];
+  }
+  if (settled.pairs.size() > 0 && !has_probabilities()) void_probabilities();
 }
 
 void Summary::void_probabilities() {

@@ -32,11 +32,23 @@ class Pairs {
   std::vector<double> weights_;
 };
 
+// The parts of a summary that can be formed apart. A stored summary has all, and a reader only those that it is asked
+// for. Any of them also tells whether the rows had weights.
+struct Parts {
+  // With `max_error` and `non_binary`.
+  bool sums = true;
+  bool histograms = true;
+  // With `ranks`.
+  bool pairs = true;
+
+  bool any() const { return sums || histograms || pairs; }
+};
+
 // Rows can be added only while it is open. A sealed one is smaller, and is not changed by reading, so any number of
 // stores and threads can share it. Opening and sealing change nothing of what it says, even if memory runs out.
 class Summary {
  public:
-  explicit Summary(const Recipe& recipe);
+  explicit Summary(const Recipe& recipe, Parts parts = {});
 
   void open();
   void close_sums();
@@ -53,6 +65,7 @@ class Summary {
   bool has_probabilities() const;
   void append_sum(size_t which, Exacts& column) const;
 
+  Parts parts;
   // Some weight was not 1.
   bool weighted = false;
   // If the recipe `checks_binary`: some value was neither 0 nor 1.
@@ -67,7 +80,8 @@ class Summary {
 
  private:
   size_t sum_count_;
-  // At most one of these two holds the sums. If neither does, they are zero.
+  // At most one of these two holds the sums. If neither does, they are zero. Without that part there is one
+  // sum, which only says whether the rows had probabilities.
   std::vector<ExactSum> open_sums_;
   Exacts closed_sums_;
 };

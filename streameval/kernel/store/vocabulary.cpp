@@ -58,6 +58,12 @@ int Vocabulary::compare(int64_t a, int64_t b) const {
 
 uint64_t Vocabulary::rough_rank(int64_t token) const {
   constexpr uint64_t OTHER_TEXTS = uint64_t{1} << 63;
+  if (token >= 0 && is_own_token(token)) {
+    // What its digits would give below, without spelling them.
+    uint64_t leading_one = 10;
+    while (leading_one <= static_cast<uint64_t>(token)) leading_one *= 10;
+    return leading_one + static_cast<uint64_t>(token);
+  }
   Spelling room;
   const std::string_view word = text(token, room);
   if (is_digits(word)) {
