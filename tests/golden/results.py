@@ -29,7 +29,7 @@ def blurred(values, name, share):
 
 
 def class_probabilities(name, lead):
-    votes = uniform(name, 3) + lead * (CLASSES == ANIMAL[:, None])
+    votes = uniform(name, 3) + lead * (ANIMAL[:, None] == CLASSES)
     return votes / (votes[:, 0] + votes[:, 1] + votes[:, 2])[:, None]
 
 
