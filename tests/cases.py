@@ -27,6 +27,8 @@ class Case:
     counted: Callable[[Rows], Any] = lambda rows: 1
     # The inputs that are matrices even for one row.
     always_matrices: tuple[str, ...] = ()
+    # The case inside the outermost wrapper.
+    wrapped: "Case | None" = None
 
     def sample(self, n: int, seed: int = 0) -> Rows:
         return self.rows(np.random.default_rng(seed), n)
@@ -207,7 +209,8 @@ def sliced(case: Case, *names: str) -> Case:
         return {**case.rows(rng, n), "by": by(lambda: rng.choice(keys, n, p=[0.5, 0.2, 0.14, 0.14, 0.02]))}
 
     name = "-".join(["sliced", case.name, *names])
-    return replace(case, name=name, make=make, rows=rows, refused={**case.refused, "by": by(lambda: ["new"])})
+    refused = {**case.refused, "by": by(lambda: ["new"])}
+    return replace(case, name=name, make=make, rows=rows, refused=refused, wrapped=case)
 
 
 def clustered(case: Case) -> Case:
@@ -220,9 +223,8 @@ def clustered(case: Case) -> Case:
         users = np.array([*range(40), "7", "ann", "é", "", None], object)
         return {**case.rows(rng, n), "cluster": rng.choice(users, n)}
 
-    return replace(
-        case, name=f"clustered-{case.name}", make=make, rows=rows, refused={**case.refused, "cluster": ["new"]}
-    )
+    refused = {**case.refused, "cluster": ["new"]}
+    return replace(case, name=f"clustered-{case.name}", make=make, rows=rows, refused=refused, wrapped=case)
 
 
 def windowed(case: Case, **spans: str) -> Case:
@@ -236,7 +238,7 @@ def windowed(case: Case, **spans: str) -> Case:
         return {**case.rows(rng, n), "time": np.where(rng.random(n) < 0.05, np.datetime64("NaT"), times)}
 
     refused = {**case.refused, "time": np.array(["2025-01-01T00:00"], "datetime64[m]")}
-    return replace(case, name=f"windowed-{case.name}", make=make, rows=rows, refused=refused)
+    return replace(case, name=f"windowed-{case.name}", make=make, rows=rows, refused=refused, wrapped=case)
 
 
 CASES = [

@@ -96,6 +96,28 @@ def use_instruction_set():
     kernel.use_instruction_set(kernel.instruction_sets()[0])
 
 
+@pytest.fixture
+def on_each_instruction_set(use_instruction_set):
+    """Calls a function once on each instruction set that this processor has, and lists what it returns."""
+
+    def call(function):
+        returned = []
+        for name in kernel.instruction_sets():
+            use_instruction_set(name)
+            returned.append(function())
+        return returned
+
+    return call
+
+
+@pytest.fixture(params=["one batch", "many batches"])
+def batches(request, monkeypatch):
+    """Runs a test as it is, and again with results that read only a few slices or windows at a time."""
+    if request.param == "many batches":
+        monkeypatch.setattr("streameval.results.readout._BATCH_SIZE", 300)
+        monkeypatch.setattr("streameval.results.readout._MAX_SLIDING_BATCH_SIZE", 500)
+
+
 @pytest.fixture(params=kernel.instruction_sets())
 def instruction_set(request, use_instruction_set) -> str:
     """Runs a test once on each instruction set that this processor has."""

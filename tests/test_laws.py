@@ -13,11 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streameval as se
-from streameval import kernel
-from streameval.accumulators.accumulator import STORED_CLASSES, cells_of
 from tests.cases import CASES, WRAPPED_CASES, each_column, first_input, joined, take
 
-# Some cases spell one class in several ways, on purpose.
 seeds = st.integers(0, 2**32)
 # Reading a state settles it, so each of these sends later rows down another path.
 PAUSES = [
@@ -34,8 +31,10 @@ def case(request):
     return request.param
 
 
-def test_every_stored_kind_has_a_case():
-    assert set(STORED_CLASSES.values()) <= {type(case.make()) for case in CASES}
+def test_every_accumulator_has_a_case():
+    classes = [value for name in se.__all__ if isinstance(value := getattr(se, name), type)]
+    accumulators = {known for known in classes if issubclass(known, se.Accumulator)} - {se.Accumulator}
+    assert accumulators == {type(case.make()) for case in CASES}
 
 
 def by_a_random_route(case, rows, rng, chunks):
@@ -107,7 +106,9 @@ def test_single_rows_among_chunks_give_the_same_bytes(case, seed):
 def test_every_row_with_a_weight_is_counted(case):
     rows = case.sample(500)
     is_masked = rows.get("weight", np.ones(500)) == 0
-    assert cells_of(case.make().update(**rows)).rows_seen == np.sum(case.counted(rows) * ~is_masked)
+    counts = case.make().update(**rows).compute().to_dict(flat=True)
+    used = counts.get("groups", counts["n"])
+    assert used + counts["skipped"] + counts.get("expired", 0) == np.sum(case.counted(rows) * ~is_masked)
 
 
 @pytest.mark.long
@@ -118,14 +119,12 @@ def test_many_small_parts_merge_to_the_same_bytes(case):
 
 
 @pytest.mark.parametrize("n", [1, 7, 513, 6_007])
-def test_every_instruction_set_gives_the_same_bytes(case, use_instruction_set, n):
-    if len(kernel.instruction_sets()) < 2:
+def test_every_instruction_set_gives_the_same_bytes(case, on_each_instruction_set, n):
+    rows = case.sample(n)
+    states = on_each_instruction_set(lambda: case.make().update(**rows).to_bytes())
+    if len(states) < 2:
         pytest.skip("this processor has one instruction set")
-    rows, states = case.sample(n), set()
-    for name in kernel.instruction_sets():
-        use_instruction_set(name)
-        states.add(case.make().update(**rows).to_bytes())
-    assert len(states) == 1
+    assert len(set(states)) == 1
 
 
 def test_empty_is_the_identity(case):

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.results import readout
-from streameval.results.readings import Measure
 from tests import shapes
+from tests.by_name import number
 from tests.cases import CASES, PLAIN_CASES, WRAPPED_CASES, sliced, take, windowed
 
 
@@ -29,13 +28,6 @@ def leaves(result):
         yield {}, result
 
 
-@pytest.fixture(params=["one batch", "many batches"])
-def batches(request, monkeypatch):
-    if request.param == "many batches":
-        monkeypatch.setattr(readout, "_BATCH_SIZE", 300)
-        monkeypatch.setattr(readout, "_MAX_SLIDING_BATCH_SIZE", 500)
-
-
 @pytest.mark.usefixtures("batches")
 @named({case.name: case for case in CASES + WRAPPED_CASES}.values())
 def test_a_table_has_the_numbers_of_the_objects(case):
@@ -50,7 +42,7 @@ def test_a_table_has_the_numbers_of_the_objects(case):
         fields = leaf.to_dict()
         assert all(row[name] == fields[name] for name in row.keys() & fields.keys() if fields[name] is not None)
     for name, value in row.items():
-        np.testing.assert_equal(Measure.parse(name).read(leaf).value, np.nan if value is None else value, name)
+        np.testing.assert_equal(number(leaf, name), np.nan if value is None else value, name)
 
 
 @named(WRAPPED_CASES)

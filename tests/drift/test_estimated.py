@@ -5,9 +5,14 @@ import pytest
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import streameval as se
-from streameval.results.readings import Measure
 from tests import shapes
+from tests.by_name import number
 from tests.drift import oracle
+
+
+def bounds(result, name):
+    metric, at, threshold = name.partition("@")
+    return [number(result, f"{metric}_bounds_{end}{at}{threshold}") for end in ("low", "high")]
 
 
 def two_samples(shape, n=3_000):
@@ -26,9 +31,8 @@ def test_the_calibration_is_that_of_scikit_learn(shape, is_weighted, sign):
     reference.update(old, labels, weight=old_weight)
     result = se.drift(reference, se.ScoreAccumulator().update(new, weight=new_weight))
     for name, expected in oracle.estimates(old, labels, new, threshold, sign, old_weight, new_weight).items():
-        reading = Measure.parse(name).read(result)
-        assert reading.value == pytest.approx(expected, abs=1e-9), name
-        assert reading.bounds == (reading.value, reading.value)
+        assert number(result, name) == pytest.approx(expected, abs=1e-9), name
+        assert bounds(result, name) == [number(result, name)] * 2
 
 
 @pytest.mark.parametrize("max_buckets", [16, 300])
@@ -40,10 +44,13 @@ def test_the_bounds_hold_what_the_rows_would_give(shape, max_buckets):
     result = se.drift(reference, se.ScoreAccumulator(max_buckets=max_buckets).update(new))
     names = [name for name in exact if name.startswith("estimated.") and "_bounds" not in name]
     assert len(names) >= 10
-    for name in names:
-        value, (low, high), *_ = Measure.parse(name).read(result)
+    defined = [name for name in names if not np.isnan(number(result, name))]
+    assert len(defined) >= 10
+    for name in defined:
+        low, high = bounds(result, name)
         # Where the bounds meet, the two sums differ only in their rounding.
-        assert np.isnan(value) or (low - 1e-14 <= exact[name] <= high + 1e-14 and low <= value <= high), name
+        assert low - 1e-14 <= exact[name] <= high + 1e-14, name
+        assert low <= number(result, name) <= high, name
 
 
 def test_scores_between_and_beyond_those_of_the_reference():
@@ -100,9 +107,7 @@ def test_it_misses_a_change_in_what_scores_mean_and_says_so():
 
 def test_without_labels_it_is_undefined():
     result = se.drift(se.ScoreAccumulator().update([0.1, 0.9]), se.ScoreAccumulator().update([0.2]))
-    assert np.isnan(
-        [Measure.parse(name).read(result).value for name in ("estimated.auc", "estimated.recall@0.5")]
-    ).all()
+    assert np.isnan([number(result, name) for name in ("estimated.auc", "estimated.recall@0.5")]).all()
     assert "needs a reference with labels" in " ".join(result.notes)
 
 

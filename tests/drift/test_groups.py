@@ -1,5 +1,6 @@
 """Drift by slice and by window: each part must equal the drift of its own rows from its own reference."""
 
+import json
 import pickle
 
 import numpy as np
@@ -7,13 +8,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval.inputs.calendar import Duration
 from streameval.jobs import drift as job
-from streameval.results import readout
-from streameval.results.readings import Measure
-from streameval.results.reference import Reference
-from streameval.results.rules import Rule
-from streameval.results.windowed_result import window_at
+from streameval.monitor import Monitor
+from tests.by_name import verdict
+
+pytestmark = pytest.mark.usefixtures("batches")
 
 DAY = 86_400
 START = 1_711_584_000  # 2024-03-28, three days before Berlin's clocks change.
@@ -29,7 +28,7 @@ class Rows:
 
     def state(self, prototype, chosen=slice(None), by=None, **window):
         arguments = {"prediction": self.scores[chosen]}
-        if job.has_labels(prototype):
+        if isinstance(prototype, se.BinaryAccumulator):
             arguments["actual"] = self.labels[chosen]
         if by:
             prototype, arguments["by"] = se.Sliced(prototype), {by: self.keys[chosen]}
@@ -47,11 +46,22 @@ BINARY = se.BinaryAccumulator(max_buckets=64, higher_is_positive=False)
 SCORES = se.ScoreAccumulator(max_buckets=64)
 
 
-@pytest.fixture(autouse=True, params=[False, True], ids=["one batch", "many batches"])
-def batches(request, monkeypatch):
-    if request.param:
-        monkeypatch.setattr(readout, "_BATCH_SIZE", 700)
-        monkeypatch.setattr(readout, "_MAX_SLIDING_BATCH_SIZE", 700)
+@pytest.fixture
+def watch(tmp_path):
+    """Runs a monitor over the new rows, and returns its result and the alerts that fired."""
+    columns = (column.tolist() for column in (NEW.scores, NEW.labels, NEW.keys, NEW.times))
+    records = (dict(zip(("p", "y", "shop", "t"), row, strict=True)) for row in zip(*columns, strict=True))
+    (log := tmp_path / "log.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+
+    def run(prototype, window, **settings):
+        alerts = []
+        windowed = se.Windowed(se.Sliced(prototype), **window)
+        names = {"prediction": "p", "actual": "y", "by": "shop", "time": "t", "time_unit": "s"}
+        with Monitor(log, windowed, on_alert=alerts.append, **names, **settings) as monitor:
+            monitor.run(once=True)
+            return monitor.compute(), [alert for alert in alerts if alert["status"] == "firing"]
+
+    return run
 
 
 @pytest.mark.parametrize("reference_window", [{}, {"size": "1d"}])
@@ -77,7 +87,7 @@ def test_a_slice_that_the_reference_lacks_is_undefined():
     result = se.drift(OLD.state(SCORES, by="shop"), NEW.state(BINARY, by="shop"))
     assert [np.isnan(part.result.psi) for part in result.slices] == [False, False, True]
     assert "the reference has no rows" in result.slices[2].result.notes[0]
-    assert Rule.parse("psi < 100").verdicts(result).is_true.tolist() == [True, True, False]
+    assert [verdict(result, f"psi[shop={key}] < 100") for key in ("a", "b", "new")] == ["true", "true", "unknown"]
 
 
 def test_slices_by_several_columns_meet_on_all_of_them():
@@ -108,47 +118,55 @@ def test_a_result_is_a_snapshot_that_pickles_and_either_side_may_be_empty(groupi
 
 
 @pytest.mark.parametrize("window", [{"size": "1d", "timezone": "Europe/Berlin"}, {"size": "2d", "step": "1d"}])
-def test_with_a_lag_each_window_meets_an_earlier_one(window):
-    scores, labelled = (NEW.state(kind, by="shop", **window).compute().survey for kind in (SCORES, BINARY))
-    lag = Duration.parse("2d", "lag")
-    survey = job.drift_survey(scores, Reference(scores, lag), Reference(labelled, lag))
-    change = Reference(labelled, lag).read(scores, scores.window_slices, Measure("positives"))
-    positives = []
-    for at in range(len(survey.windows)):
-        within = NEW.within(*survey.span(at))
-        earlier = NEW.within(*survey.span(at - 2)) if at >= 2 else np.zeros_like(within)
-        found = window_at(survey, at).result
-        assert found.overall == se.drift(NEW.state(BINARY, earlier), NEW.state(SCORES, within))
+def test_with_a_lag_each_window_meets_an_earlier_one(watch, window):
+    binary, scores = se.BinaryAccumulator(higher_is_positive=False), se.ScoreAccumulator()
+    windows = NEW.state(scores, **window).compute().windows
+    rows = [NEW.within(it.start, it.end) for it in windows]
+    changes = {
+        (windows[at].start.isoformat(), key): NEW.labels[rows[at] & own].sum() - NEW.labels[rows[at - 2] & own].sum()
+        for at in range(2, len(windows))
+        for key, own in ((key, key == NEW.keys) for key in ("a", "b", "new"))
+    }
+    rules = [f"slices.change.positives == {change}" for change in set(changes.values())]
+    result, alerts = watch(binary, window, reference="2d", alerts=[*rules, "overall.psi >= 0"])
+
+    assert len(result.windows) == len(rows) > 5
+    for at, within in enumerate(rows):
+        earlier = rows[at - 2] if at >= 2 else np.zeros_like(within)
+        found = result.windows[at].drift
+        assert found.overall == se.drift(NEW.state(binary, earlier), NEW.state(scores, within))
+        assert len(found.slices) == 3
         for part in found.slices:
             is_own = NEW.keys == part.key["shop"]
-            assert part.result == se.drift(NEW.state(BINARY, earlier & is_own), NEW.state(SCORES, within & is_own))
-            positives.append(NEW.labels[earlier & is_own].sum() if at >= 2 else np.nan)
-    np.testing.assert_array_equal(change.value, positives)
-    assert np.isnan(survey.whole.psi)
-    wholes, _ = Rule.parse("psi >= 0").window_verdicts(survey)
-    assert wholes.is_true.tolist() == [at >= 2 for at in range(len(survey.windows))]
+            assert part.result == se.drift(NEW.state(binary, earlier & is_own), NEW.state(scores, within & is_own))
+    assert {(alert["start"], alert["key"]["shop"]): alert["value"] for alert in alerts if alert["key"]} == changes
+    assert [alert["start"] for alert in alerts if not alert["key"]] == [windows[2].start.isoformat()]
 
 
 @pytest.mark.parametrize("by", [None, "shop"])
-def test_a_fixed_reference_gives_its_own_values(by):
-    reference = job.reference_of(OLD.state(se.BinaryAccumulator(), by=by))
-    survey = NEW.state(se.BinaryAccumulator(), by="shop", size="12mo").compute().survey
-    whole = roc_auc_score(OLD.labels, OLD.scores)
-    aucs = {key: roc_auc_score(OLD.labels[OLD.keys == key], OLD.scores[OLD.keys == key]) for key in set(OLD.keys)}
-    mean = np.mean([aucs[key] for key in OLD.keys])
+def test_a_fixed_reference_gives_its_own_values(watch, by):
+    def auc(rows, key=None):
+        chosen = slice(None) if key is None else key == rows.keys
+        return roc_auc_score(rows.labels[chosen], rows.scores[chosen])
 
-    def read(parts, name):
-        return reference.read(survey, parts, Measure(name)).value
+    def group_auc(rows):
+        keys, counts = np.unique(rows.keys, return_counts=True)
+        return np.average([auc(rows, key) for key in keys], weights=counts)
 
-    np.testing.assert_allclose(read(survey.windows, "auc"), [whole])
-    np.testing.assert_allclose(read(survey.window_slices, "auc"), [aucs["a"], aucs["b"], np.nan] if by else [whole] * 3)
-    np.testing.assert_allclose(read(survey.windows, "group_auc"), [mean if by else np.nan])
+    expected = {("change.auc > -2", None): auc(NEW) - auc(OLD)}
+    for key in ("a", "b") if by else ("a", "b", "new"):
+        expected["change.auc > -2", key] = auc(NEW, key) - auc(OLD, key if by else None)
+    if by:
+        expected["change.group_auc > -2", None] = group_auc(NEW) - group_auc(OLD)
+    reference, rules = OLD.state(se.BinaryAccumulator(), by=by), ["change.auc > -2", "change.group_auc > -2"]
+    _, alerts = watch(se.BinaryAccumulator(), {"size": "12mo"}, reference=reference, alerts=rules)
+    assert {(alert["rule"], alert["key"].get("shop")): alert["value"] for alert in alerts} == pytest.approx(expected)
 
 
-def test_a_fixed_reference_is_fitted_once(monkeypatch):
+def test_a_fixed_reference_is_fitted_once(watch, monkeypatch):
     fits, fit = [], job.calibrations_of
     monkeypatch.setattr(job, "calibrations_of", lambda *given: fits.append(1) or fit(*given))
-    reference = job.reference_of(OLD.state(BINARY))
-    for _ in range(3):
-        job.drift_result(reference, NEW.state(SCORES, by="shop", size="1d")).to_dict()
+    result, alerts = watch(BINARY, {"size": "1d"}, reference=OLD.state(BINARY), alerts=["estimated.auc > 0"])
+    result.to_dict()
+    assert alerts
     assert len(fits) == 1

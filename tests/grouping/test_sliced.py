@@ -12,9 +12,8 @@ import pytest
 from sklearn import metrics
 
 import streameval as se
-from streameval.accumulators.accumulator import layers_of
-from streameval.results.readings import Measure
 from tests import shapes
+from tests.by_name import number
 from tests.cases import CASES
 
 
@@ -48,13 +47,13 @@ def test_group_auc_bounds_hold():
 def test_overall_is_the_unsliced_result_and_the_table_has_every_slice(case):
     rows, result = case.sample(500), case.filled(500).compute()
     del rows["by"]
-    assert result.overall == layers_of(case.make())[1].update(**rows).compute()
+    assert result.overall == case.wrapped.make().update(**rows).compute()
     assert sum(part.result.skipped for part in result.slices) == result.overall.skipped > 0
     for row, part in zip(result.to_table().to_pylist(), result.slices, strict=True):
         assert {name: row.pop(name) for name in part.key} == part.key
         assert row.pop("notes") == " ".join(part.result.notes)
         for name, value in row.items():
-            expected = Measure.parse(name).read(part.result).value
+            expected = number(part.result, name)
             assert np.isnan(expected) if value is None else value == expected, name
     assert case.make().compute().to_table().num_rows == 0
 

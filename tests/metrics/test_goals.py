@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.results.readings import Measure
+from tests.by_name import number, verdict
 
 GOALS = [("recall", 0.8), ("precision", 0.7), ("precision", 0.98), ("fpr", 0.1), ("neg_rate", 0.6)]
 RATES = "recall", "precision", "fpr", "neg_rate"
@@ -33,12 +33,17 @@ def test_each_slice_has_its_own_threshold_and_its_bounds_hold_the_exact_rate(rat
     result = blank.update(sign * scores, labels, by=shop).compute()
     expected = [searched(scores[shop == key], labels[shop == key], rate, goal) for key in range(6)]
     compared = 0
-    for name in RATES:
-        reading = result.survey.slices.readout.read(Measure(name, f"{rate}={goal}"))
-        for value, low, high, exact in zip(reading.value, *reading.bounds, expected, strict=True):
+    for part, exact in zip(result.slices, expected, strict=True):
+        for name in RATES:
+            metric = f"{name}@{rate}={goal}"
+            value = number(part.result, metric)
             if max_buckets is None:
                 assert value == pytest.approx(np.nan if exact is None else exact[name], nan_ok=True)
             if not np.isnan(value):
-                assert low - 1e-12 <= exact[name] <= high + 1e-12
+                # A rule is false only if no value within the bounds obeys it, and unknown if they are undefined.
+                in_slice = f"{name}[key={part.key['key']}]@{rate}={goal}"
+                assert verdict(result, f"{in_slice} >= 0") == "true"
+                assert verdict(result, f"{in_slice} >= {exact[name] - 1e-12}") != "false"
+                assert verdict(result, f"{in_slice} <= {exact[name] + 1e-12}") != "false"
                 compared += 1
-    assert compared
+    assert compared >= len(RATES)

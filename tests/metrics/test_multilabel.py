@@ -12,7 +12,7 @@ import scipy.sparse
 import sklearn.metrics as sk
 
 import streameval as se
-from streameval.results.readings import Measure
+from tests.by_name import number
 
 LABELS = ["toxic", "spam", "a@b"]
 
@@ -93,9 +93,9 @@ def test_several_thresholds_average_at_the_lowest_and_say_so():
     assert result.macro.f1 == pytest.approx(sk.f1_score(actual, scores >= 0.3, average="macro"))
     assert result.subset_accuracy == pytest.approx(sk.accuracy_score(actual, scores >= 0.3))
     assert any("lowest threshold, 0.3" in note for note in result.notes)
-    assert Measure.parse("recall@a@b@0.7").read(result).value == sk.recall_score(actual[:, 2], scores[:, 2] >= 0.7)
+    assert number(result, "recall@a@b@0.7") == sk.recall_score(actual[:, 2], scores[:, 2] >= 0.7)
     with pytest.raises(se.InputError, match=r"as in recall@spam@0\.3"):
-        Measure.parse("recall@spam").read(result)
+        number(result, "recall@spam")
 
 
 def test_a_label_without_positives_is_left_out_of_the_averages():
@@ -196,10 +196,10 @@ def test_clusters_give_each_label_the_binary_intervals_and_the_averages_their_ow
     result = se.Clustered(se.MultilabelAccumulator(LABELS)).update(scores, actual, cluster=users).compute()
     alone = se.Clustered(se.BinaryAccumulator()).update(scores[:, 0], actual[:, 0], cluster=users).compute()
     assert result.labels["toxic"].auc_ci == alone.auc_ci
-    assert Measure.parse("f1@toxic").read(result).interval == alone.confusion[0].f1_ci
+    assert (number(result, "f1_ci_low@toxic@0.5"), number(result, "f1_ci_high@toxic@0.5")) == alone.confusion[0].f1_ci
     assert not hasattr(result.labels["toxic"], "ks_ci")
     for name in "macro.auc", "micro.f1", "hamming_loss", "subset_accuracy":
-        value, _, (low, high), _ = Measure.parse(name).read(result)
+        value, low, high = (number(result, name + end) for end in ("", "_ci_low", "_ci_high"))
         assert value - 0.05 < low < value < high < value + 0.05
 
 

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import streameval as se
-from streameval.results.rules import Rule
+from tests.by_name import verdict
 
 N = 240
 RATES = ("accuracy", "error_rate", "recall", "specificity", "fpr", "precision", "npv", "neg_rate")
@@ -200,19 +200,21 @@ def test_the_best_threshold(sample):
 @pytest.mark.long
 def test_intervals_and_rules_inside_a_bucket_allow_for_the_exact_counts(sample):
     exact, coarse = (sample.result(buckets, frequency_weights=True) for buckets in (None, 16))
-    thresholds, verdicts = np.sort(sample.scores)[10::37].tolist(), set()
+    thresholds, verdicts, compared = np.sort(sample.scores)[10::37].tolist(), set(), 0
     for threshold in thresholds:
         fine, rough = exact.at(threshold), coarse.at(threshold)
         for name in RATES:
             (low, high), (inner_low, inner_high) = getattr(rough, f"{name}_ci"), getattr(fine, f"{name}_ci")
-            assert np.isnan(low) or low - 1e-12 <= inner_low <= inner_high <= high + 1e-12, name
+            if not np.isnan(low):
+                assert low - 1e-12 <= inner_low <= inner_high <= high + 1e-12, name
+                compared += 1
         for name, shift in itertools.product((*RATES, "f1", "mcc", "balanced_accuracy"), (-0.3, -1e-9, 1e-9, 0.3)):
             if not np.isnan(value := getattr(fine, name)):
-                rule = Rule.parse(f"{name}@{threshold!r} >= {value + shift!r}")
-                [check] = rule.verdicts(coarse).checks(np.arange(1))
-                assert check.verdict in (None, shift < 0), name
-                verdicts.add(check.verdict)
-    assert verdicts >= {True, False}
+                found = verdict(coarse, f"{name}@{threshold!r} >= {value + shift!r}")
+                assert found in ("unknown", "true" if shift < 0 else "false"), name
+                verdicts.add(found)
+    assert verdicts >= {"true", "false"}
+    assert compared >= len(RATES) * len(thresholds) / 2
 
 
 @pytest.mark.parametrize(

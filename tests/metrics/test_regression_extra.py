@@ -11,7 +11,6 @@ from scipy import special, stats
 from sklearn import metrics
 
 import streameval as se
-from streameval import kernel
 
 RNG = np.random.default_rng(4)
 PREDICTION, SCALE, WEIGHTS = RNG.gamma(2, 5, (3, 1500))
@@ -54,14 +53,10 @@ def test_the_other_fields_are_those_of_a_plain_regression():
 
 
 @pytest.mark.parametrize("scaled", SCALED)
-def test_every_instruction_set_gives_the_same_bytes(use_instruction_set, scaled):
-    states = set()
-    for name in kernel.instruction_sets():
-        use_instruction_set(name)
-        states.add(
-            se.RegressionAccumulator(extra=[*REFERENCES, scaled]).update(PREDICTION, ACTUAL, scale=SCALE).to_bytes()
-        )
-    assert len(states) == 1
+def test_every_instruction_set_gives_the_same_bytes(on_each_instruction_set, scaled):
+    blank = se.RegressionAccumulator(extra=[*REFERENCES, scaled])
+    states = on_each_instruction_set(lambda: blank.empty().update(PREDICTION, ACTUAL, scale=SCALE).to_bytes())
+    assert len(set(states)) == 1
 
 
 @pytest.mark.parametrize("prediction", [-2, -1, -0.5, 0, 3])

@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.metrics import d2_log_loss_score, precision_score
 
 import streameval as se
-from streameval.results.readings import Measure
 from tests import shapes
+from tests.by_name import number, verdict
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
@@ -43,12 +43,14 @@ def test_a_very_rare_class_keeps_its_entropy():
 def test_what_is_undefined_has_a_note(scores, labels, undefined):
     result = se.BinaryAccumulator().update(scores, labels).compute()
     for name in "normalized_entropy", "calibration_ratio", "false_omission_rate":
-        assert math.isnan(Measure(name).read(result).value) == (name in undefined)
+        assert math.isnan(number(result, name)) == (name in undefined)
         assert any(name in note for note in result.notes) == (name in undefined)
 
 
 def test_inside_a_bucket_the_false_omission_rate_has_bounds():
     scores, labels = shapes.rows("ordinary", 2_000)
     result = se.BinaryAccumulator(max_buckets=16).update(scores, labels).compute()
-    low, high = Measure.parse("false_omission_rate@0.3").read(result).bounds
-    assert low < labels[scores < 0.3].mean() < high
+    exact = labels[scores < 0.3].mean()
+    # So the exact rate is strictly between the bounds, and they are no wider than a rate can be.
+    assert [verdict(result, f"false_omission_rate@0.3 {sign} {exact}") for sign in (">=", "<=")] == ["unknown"] * 2
+    assert verdict(result, "false_omission_rate@0.3 >= 0") == "true"

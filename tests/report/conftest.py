@@ -1,10 +1,23 @@
-"""A real Chromium, for the tests that ask for one."""
+"""The command on a state, and a real Chromium."""
 
 import shutil
 
 import pytest
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture
+def merge(cli, tmp_path):
+    """Returns what `streameval merge` prints for an accumulator, since only the command has flags such as --show."""
+
+    def run(accumulator, *flags):
+        accumulator.save(tmp_path / "merged.state")
+        outcome = cli("merge", tmp_path / "merged.state", *flags)
+        assert outcome.code == 0, outcome.err
+        return outcome.out
+
+    return run
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,6 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.report.page import page as page_of
-from streameval.report.parts import View
-from streameval.results.readings import Measure
 from tests.report.results import HOSTILE, KEYS, LABELS, NAMES, SCORES, html, result
 from tests.report.scripts import EVERY_STOP
 
@@ -68,6 +65,7 @@ def test_the_slider_shows_what_at_gives(opened, name):
     for stop in stops:
         entry = result(name).at(float(stop["threshold"]))
         assert entry.exact
+        assert not np.isnan([entry.recall, entry.neg_rate]).any()
         assert all(number(stop[count]) == getattr(entry, count) for count in ("tp", "fp", "fn", "tn"))
         for rate in "recall", "precision", "neg_rate":
             assert number(stop[rate].removesuffix("%")) / 100 == pytest.approx(
@@ -111,12 +109,12 @@ def test_keys_sort_as_numbers_and_the_caption_follows(opened):
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_print_loses_no_row_or_column_and_repeats_the_headings(opened, tmp_path):
+def test_print_loses_no_row_or_column_and_repeats_the_headings(opened, merge, tmp_path):
     keys = np.char.add("shop", (np.arange(len(SCORES)) % 100).astype(str))
-    outcome = se.Sliced(se.BinaryAccumulator()).update(SCORES, LABELS, by=keys).compute()
+    sliced = se.Sliced(se.BinaryAccumulator()).update(SCORES, LABELS, by=keys)
     names = "auc gini ks average_precision log_loss brier ece base_rate recall@0.5 precision@0.5 f1@0.5 negatives"
-    view = View(min_rows=2, show=[Measure.parse(name) for name in names.split()])
-    opened(text=page_of(outcome, view=view)).pdf(path=tmp_path / "report.pdf", format="A4")
+    merge(sliced, "--min-rows", 2, "--show", names.replace(" ", ","), "--html", tmp_path / "wide.html")
+    opened(text=(tmp_path / "wide.html").read_text(encoding="utf-8")).pdf(path=tmp_path / "report.pdf", format="A4")
     text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
     row = re.compile(r"^ *(shop\d+) +30 .* (\d+)$", re.MULTILINE)
     sheets = [sheet for sheet in text.split("\f") if row.search(sheet)]

@@ -1,17 +1,12 @@
 """Showing a result does no work in Python for each slice, and reads the slices out once."""
 
-from collections import Counter
+import cProfile
+import pstats
 
 import numpy as np
 import pytest
 
 import streameval as se
-from streameval.report import listing
-from streameval.report.export import export
-from streameval.report.parts import View
-from streameval.report.tables import tables
-from streameval.results.readings import Measure
-from streameval.results.sliced_result import Slice
 from streameval.state.summaries import Summaries
 
 SLICES = 20_000
@@ -21,57 +16,52 @@ LABELS = _rng.random(4 * SLICES) < SCORES
 KEYS = np.arange(4 * SLICES) % SLICES
 
 WAYS = {
-    "print": lambda outcome, folder: str(outcome),
-    "sorted": lambda outcome, folder: list(tables(outcome, View(Measure("skipped")))),
-    "page": lambda outcome, folder: outcome.to_html(),
-    "csv": lambda outcome, folder: export(outcome, None, folder / "a.csv"),
-    "parquet": lambda outcome, folder: export(outcome, None, folder / "a.parquet"),
+    "print": [],
+    "sorted": ["--sort-by", "skipped"],
+    "page": ["--html", "a.html"],
+    "csv": ["--output", "a.csv"],
+    "parquet": ["--output", "a.parquet"],
 }
 
 
-@pytest.fixture
-def made(monkeypatch):
-    """Counts the objects of each class that are made. Summaries count by the parts that they hold."""
-    calls = []
-
-    def count(kind, size=lambda instance: 1):
-        make = kind.__init__
-
-        def counted(self, *arguments, **named):
-            make(self, *arguments, **named)
-            calls.append(Counter({kind: size(self)}))
-
-        monkeypatch.setattr(kind, "__init__", counted)
-
-    for kind in se.BinaryResult, se.RegressionResult, Slice:
-        count(kind)
-    count(Summaries, len)
-    return lambda: sum(calls, Counter())
+def calls_made_by(work):
+    """The calls to functions of this package, on the second run, when its modules are loaded."""
+    work()
+    with cProfile.Profile() as profile:
+        work()
+    counts = pstats.Stats(profile).stats.items()
+    return sum(calls for (file, _, _), (_, calls, *_) in counts if file.startswith(se.__path__[0]))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize(
-    ("accumulator", "result_class"),
-    [(se.BinaryAccumulator, se.BinaryResult), (se.RegressionAccumulator, se.RegressionResult)],
-)
-def test_no_object_for_each_slice_and_one_pass(made, tmp_path, accumulator, result_class, way):
-    outcome = se.Sliced(accumulator()).update(SCORES, LABELS, by=KEYS).compute()
-    WAYS[way](outcome, tmp_path)
-    counts = made()
-    assert counts[Slice] == 0
-    # One record of columns is made for each batch of slices.
-    assert 0 < counts[result_class] < SLICES / 100
-    assert SLICES <= counts[Summaries] < 1.1 * SLICES
+@pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.RegressionAccumulator])
+def test_no_call_for_each_slice(merge, monkeypatch, tmp_path, kind, way):
+    def calls(slices):
+        sliced = se.Sliced(kind()).update(SCORES[: 4 * slices], LABELS[: 4 * slices], by=KEYS[: 4 * slices] % slices)
+        return calls_made_by(lambda: merge(sliced, *WAYS[way]))
+
+    monkeypatch.chdir(tmp_path)
+    assert 0 < calls(SLICES) < calls(SLICES // 10) + SLICES / 2
 
 
-def test_the_work_to_lay_out_a_table_grows_no_faster_than_its_rows(monkeypatch):
-    measured = []
-    monkeypatch.setattr(listing, "cell_len", lambda word: measured.append(word) or len(word))
+@pytest.mark.long
+@pytest.mark.parametrize("way", ["__str__", "to_html", "to_table"])
+@pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.RegressionAccumulator])
+def test_the_slices_are_read_once(monkeypatch, kind, way):
+    sizes, make = [], Summaries.__init__
 
-    def words_measured(slices):
-        measured.clear()
-        se.Sliced(se.MeanAccumulator()).update(SCORES, by=KEYS % slices).compute().to_html()
-        return len(measured)
+    def counted(self, *arguments, **named):
+        make(self, *arguments, **named)
+        sizes.append(len(self))
 
-    assert 0 < words_measured(80) <= 2 * words_measured(40)
+    monkeypatch.setattr(Summaries, "__init__", counted)
+    getattr(se.Sliced(kind()).update(SCORES, LABELS, by=KEYS).compute(), way)()
+    assert SLICES <= sum(sizes) < 1.1 * SLICES
+
+
+def test_the_work_to_lay_out_a_table_grows_no_faster_than_its_rows():
+    def calls(slices):
+        return calls_made_by(se.Sliced(se.MeanAccumulator()).update(SCORES, by=KEYS % slices).compute().to_html)
+
+    assert 0 < calls(80) <= 2 * calls(40)

@@ -8,9 +8,6 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.report.parts import View
-from streameval.report.slices import slice_tables
-from streameval.results.readings import Measure
 
 
 def cells(text):
@@ -62,11 +59,12 @@ def test_the_weakest_mean_follows_its_direction_after_any_slice_with_no_value(hi
     ("sort_by", "min_rows", "order"),
     [("bias", 0, "bac"), ("mae", 0, "cba"), ("n", 0, "cab"), ("mape_accuracy", 0, "cba"), ("bias", 2, "c")],
 )
-def test_slices_are_ranked_by_any_number(sort_by, min_rows, order):
-    outcome = se.Sliced(se.RegressionAccumulator()).update([12, 7, 15, 6], [10] * 4, by=list("abcc")).compute()
-    (table,) = slice_tables(outcome, View(Measure(sort_by), min_rows))
-    assert "".join(row[0] for row in table.rows) == order
-    assert table.header.count(sort_by) == 1
+def test_slices_are_ranked_by_any_number(merge, sort_by, min_rows, order):
+    sliced = se.Sliced(se.RegressionAccumulator()).update([12, 7, 15, 6], [10] * 4, by=list("abcc"))
+    printed = merge(sliced, "--sort-by", sort_by, "--min-rows", min_rows)
+    [table] = printed.split("\nSlices")[1:]
+    assert "".join(re.findall(r"^([abc]) ", table, re.MULTILINE)) == order
+    assert cells(table)[1].count(sort_by) == 1
 
 
 def test_the_latest_windows_of_a_mean_are_printed():

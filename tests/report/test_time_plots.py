@@ -6,8 +6,6 @@ from matplotlib import dates
 from sklearn import metrics
 
 import streameval as se
-from streameval.report.drawing import short_names
-from streameval.report.periods import periods
 from tests.report.test_plots import drawn
 
 N = 18_000
@@ -52,11 +50,12 @@ def test_the_weakest_slices_get_lines_under_their_own_names():
     "windows",
     [{"size": "1h"}, {"size": "7d", "step": "1d"}, {"size": "1mo"}, {"size": "2d", "timezone": "America/New_York"}],
 )
-@pytest.mark.parametrize("most", [2, 14])
-def test_periods_fit_and_hold_each_row_once(windows, most):
-    joined = periods(daily(**windows).survey, most)
-    assert joined.width <= most
-    assert joined.survey.windows.readout.rows.sum() == N
+def test_the_periods_of_a_heat_map_fit_and_hold_each_row_once(windows):
+    windowed = se.Windowed(se.Sliced(se.MeanAccumulator()), **windows)
+    ax = drawn(windowed.update(np.ones(90), time=np.unique(TIMES), by=["a"] * 90).compute(), "heat_map", metric="sum")
+    sums = [float(text.get_text()) for text in ax.texts if text.get_text()[0].isdigit()]
+    assert 2 <= len(sums) <= 14
+    assert sum(sums) == 90
 
 
 def test_the_change_is_marked_where_it_was_planted_on_an_axis_of_dates():
@@ -88,10 +87,17 @@ def test_bands_are_drawn_in_the_order_of_their_table():
     assert names == ["[-∞, 30)", "[30, 60)", "[60, ∞)"]
 
 
+def names_in_a_legend(keys):
+    windowed = se.Windowed(se.Sliced(se.MeanAccumulator()), size="1d")
+    values = np.repeat(np.arange(len(keys)), 30)
+    windowed.update(values, time=np.full(len(values), TIMES[0]), by=[keys[value] for value in values])
+    return [text.get_text() for text in drawn(windowed.compute(), "weakest").get_legend().get_texts()[: len(keys)]]
+
+
 def test_short_names_keep_the_word_in_which_they_differ():
     words = "refunds", "returns", "tax"
-    names = short_names([f"Billing and payments / {word} / escalated to the second line" for word in words], 18)
-    assert all(word in name and len(name) <= 19 for word, name in zip(words, names, strict=True))
+    names = names_in_a_legend([f"Billing and payments / {word} / escalated to the second line" for word in words])
+    assert all(word in name and len(name) <= 23 for word, name in zip(words, names, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +110,7 @@ def test_short_names_keep_the_word_in_which_they_differ():
     ],
 )
 def test_short_names_always_differ(texts):
-    assert len({name.strip() for name in short_names(texts, 14)}) == len(texts)
+    assert len({name.strip() for name in names_in_a_legend(texts)}) == len(texts)
 
 
 def test_the_most_confused_pairs_are_drawn_beyond_the_size_of_a_matrix():

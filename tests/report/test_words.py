@@ -9,15 +9,9 @@ import pyarrow.csv
 import pytest
 
 import streameval as se
-from streameval.report.formatting import bounded, interval_in_unit
-from streameval.report.parts import View
-from streameval.report.slices import slice_tables
-from streameval.report.summary import summary
-from streameval.report.words import as_percentages, reworded, term
-from streameval.results.fields import Unit
-from streameval.results.windowed_result import whole_of
-from tests.cases import CASES
-from tests.report.results import html, result
+from tests import shapes
+from tests.cases import PLAIN_CASES, sliced
+from tests.report.results import html
 
 FLAGS = ["--prediction", "score", "--actual", "label", "--positive", "fraud"]
 
@@ -69,7 +63,8 @@ def test_small_slices_are_set_apart_unless_min_rows_says_what_is_small(cli, shop
 def test_a_large_slice_with_few_positives_is_too_small_for_an_auc():
     labels = np.r_[np.arange(100) < 4, np.arange(100) < 5]
     outcome = se.Sliced(se.BinaryAccumulator()).update(labels, labels, by=np.repeat(["four", "five"], 100)).compute()
-    assert [[row[0] for row in table.rows] for table in slice_tables(outcome, View())] == [["five"], ["four"]]
+    tables = str(outcome).split("\nSlices")[1:]
+    assert [re.findall(r"^(four|five) ", table, re.MULTILINE) for table in tables] == [["five"], ["four"]]
 
 
 def test_show_chooses_the_columns_and_the_ranking(cli, shops):
@@ -93,16 +88,24 @@ def test_the_last_sentence_says_whether_it_has_changed(step, sentence):
     days = np.repeat(np.arange(8), 100)
     values = np.arange(800) % 2 + step * (days >= 4)
     outcome = se.Windowed(se.MeanAccumulator(), size="1d").update(values, time=np.datetime64("2024-01-01") + days)
-    assert summary(outcome.compute(), View(), ["First."]) == ["First.", sentence]
+    assert f". {sentence} Mean mean " in words(outcome.compute().to_html())
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_every_number_of_every_kind_has_a_meaning(case):
-    whole = whole_of(case.filled(40).compute())
-    names = {*whole.to_dict(flat=True), *(field.name for field in whole.about.fields)}
-    unexplained = {name.partition("@")[0] for name in names if not term(whole.about, name).meaning}
-    # These are settings and flags.
-    assert unexplained <= {"confidence", "exact", "threshold"}
+@pytest.mark.long
+@pytest.mark.parametrize("case", PLAIN_CASES, ids=lambda case: case.name)
+def test_every_number_of_every_kind_has_a_meaning(merge, tmp_path, case):
+    # One name for each metric. Those that are left out are settings and flags.
+    names = {name.partition("@")[0]: name for name in case.filled(40).compute().to_dict(flat=True)}
+    shown = [name for stem, name in names.items() if stem not in ("confidence", "exact", "threshold")]
+    flags = [flag for name in shown for flag in ("--show", name)]
+    merge(sliced(case).filled(40), *flags, "--min-rows", 2, "--html", tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    slices = re.search(r'<section id="slices">(.*?)</section>', page, re.DOTALL)[1]
+    glossary = page.partition("What the columns mean")[2]
+    explained = {words(label) for label in re.findall(r"<dt>(.*?)(?:<code>|</dt>)", glossary)}
+    labels = {words(label) for label in re.findall(r"<th(?: [^>]*)?>(.*?)(?:<code>|</th>)", slices, re.DOTALL)}
+    assert len(labels) > len(shown) / 2
+    assert labels - explained <= {"key", "95% CI"}
 
 
 @pytest.mark.parametrize("name", ["scorecard", "infinite", "compared", "multiclass", "only negatives"])
@@ -126,23 +129,43 @@ def test_a_tiny_p_value_is_not_printed_as_zero():
 
 
 def test_a_rounded_figure_lies_inside_its_printed_bounds():
-    assert bounded(0.983715, (0.983712, 0.983719)) == ("0.9837", "certainly 0.983700 to 0.983719")
-    assert interval_in_unit(12.3449, (12.3441, 12.3457), Unit.PERCENT) == "12.340% to 12.346%"
+    outcome = se.BinaryAccumulator(max_buckets=16_384).update(*shapes.rows("ordinary", 20_000)).compute()
+    line = re.search(r"^AUC +(\S+) +certainly ([\d.]+) to ([\d.]+)", str(outcome), re.MULTILINE)
+    value, low, high = map(float, line.groups())
+    true_low, true_high = outcome.auc_bounds
+    assert value == round(outcome.auc, 4)
+    assert not true_low <= value <= true_high
+    assert 0 <= min(value, true_low) - low < 1e-5
+    assert 0 <= high - max(value, true_high) < 1e-5
 
 
-@pytest.mark.parametrize(
-    ("cell", "shown"),
-    [("0.1234", "12.34%"), ("0.0000 to 1.0000", "0.00% to 100.00%"), ("1.20e-05", "0.00120%"), ("n/a", "n/a")],
-)
-def test_shares_become_percentages(cell, shown):
-    assert as_percentages(cell) == shown
+def test_a_narrow_interval_gets_more_digits():
+    # With a row in each cluster, the MAPE is 12.3449, give or take about 2 * 0.004 / sqrt(100) = 0.0008.
+    forecasts = 112.3449 + np.tile([-0.004, 0.004], 50)
+    clustered = se.Clustered(se.RegressionAccumulator()).update(forecasts, np.full(100, 100), cluster=np.arange(100))
+    assert re.search(r"^MAPE +12\.34% .*95% CI 12\.340% to 12\.346%", str(clustered.compute()))
+
+
+@pytest.mark.parametrize(("positives", "shown"), [(123_400, "12.34%"), (12, "0.00120%"), (10**6, "100.00%")])
+def test_shares_become_percentages(positives, shown):
+    accumulator = se.BinaryAccumulator(frequency_weights=True)
+    outcome = accumulator.update([0.2, 0.7], [0, 1], weight=[10**6 - positives, positives]).compute()
+    assert f"Base rate base_rate {shown} " in words(outcome.to_html())
 
 
 def test_a_note_is_reworded_but_not_the_text_that_it_quotes():
-    note = "log_loss and auc_ci are undefined for 'base_rate'. The model's remedy: set logits=True (--logits)."
-    assert reworded(note, result("binary").about) == (
-        "Log loss and the interval of AUC are undefined for 'base_rate'. The model's remedy: use --logits."
-    )
+    outcome = se.BinaryAccumulator(positive="base_rate").update([3, 7], ["a", "a"]).compute()
+    notes, page = " ".join(outcome.notes), words(outcome.to_html())
+    assert "positive label 'base_rate', so auc, gini, ks, average_precision," in notes
+    assert "positive label 'base_rate', so AUC, Gini, KS, average precision," in page
+    assert "For counts and rates, set thresholds (--threshold)." in notes
+    assert "For counts and rates, use --threshold." in page
+
+
+def test_a_note_on_a_page_names_an_interval_in_words():
+    outcome = se.BinaryAccumulator().update([0.3, 0.7], [0, 1]).compute()
+    assert "auc_ci and gini_ci are undefined" in " ".join(outcome.notes)
+    assert "The interval of AUC and the interval of Gini are undefined" in words(outcome.to_html())
 
 
 def test_a_drifts_bin_of_one_score_is_named_without_seventeen_digits():
