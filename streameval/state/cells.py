@@ -7,15 +7,17 @@ Whatever else is kept here can be worked out again from the store.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from streameval import kernel
 from streameval.inputs.arrays import Array, Integers, Mask, arrow_texts, column
 from streameval.inputs.class_spellings import Spellings, with_spellings
 from streameval.inputs.errors import ConflictError, InputError, listed
+from streameval.inputs.key_columns import keys_in_order
 from streameval.inputs.keys import require_same_bands
 from streameval.inputs.labels import Label, Labels
 from streameval.inputs.places import Keys, Places, Timeline, Times, clustered, keyed, timed
@@ -26,6 +28,7 @@ from streameval.state.kind import Batch, Kind
 from streameval.state.layout import MAX_ROWS
 from streameval.state.locks import new_lock, while_holding
 from streameval.state.panes import Panes
+from streameval.state.summaries import Runs, Summaries
 
 _NO_CELLS = np.empty(0, np.int64)
 # Expired cells keep their numbers until they are this many, and more than the others.
@@ -45,6 +48,15 @@ class Header:
     # The skipped rows that have no time, and how many of those lack a prediction too.
     untimed: int = 0
     untimed_unscored: int = 0
+
+
+class Addresses(NamedTuple):
+    """A column for some cells: each one's pane, the number of its key, and its rows."""
+
+    panes: Integers
+    keys: Integers
+    used: NDArray[np.uint64]
+    skipped: NDArray[np.uint64]
 
 
 class Cells(Generic[R]):
@@ -90,6 +102,75 @@ class Cells(Generic[R]):
     def rows_seen(self) -> int:
         """The used, skipped and expired rows together."""
         return self.store.used + self.store.skipped + self.expired + self.header.untimed
+
+    @property
+    def rows_skipped(self) -> int:
+        """Those that have a cell."""
+        return self.store.skipped
+
+    @property
+    def untimed(self) -> int:
+        """The skipped rows that have no time, and so no cell."""
+        return self.header.untimed
+
+    @property
+    def untimed_unscored(self) -> int:
+        """Those of them that lack a prediction too."""
+        return self.header.untimed_unscored
+
+    @property
+    def labels(self) -> Labels:
+        """The negative label of a binary kind, or the classes that were learned."""
+        return self.header.labels
+
+    @property
+    def key_names(self) -> tuple[str, ...]:
+        """The key columns, once a row has had a key."""
+        return self.header.names
+
+    @property
+    def newest(self) -> int:
+        """The time of the newest used row, in seconds since 1970."""
+        return self.store.newest
+
+    @property
+    def horizon(self) -> int:
+        """The start of the oldest pane that is kept."""
+        return self.store.horizon
+
+    @property
+    def size(self) -> int:
+        """The cells are numbered from 0 up to this. One that has expired keeps its number, and has no rows."""
+        return self.store.size
+
+    def addresses(self, first: int = 0) -> Addresses:
+        """Of the cells from this number on."""
+        return Addresses(*self.store.addresses(first))
+
+    def cluster_groups(self, cells: Integers) -> tuple[Integers, NDArray[np.uint64]]:
+        """Each cell's group of clusters, and its used rows."""
+        return self.store.groups(cells)
+
+    def unscored_rows(self, cells: Integers) -> NDArray[np.uint64]:
+        return self.store.unscored_rows(cells)
+
+    def keys_in_order(self) -> Integers:
+        """The numbers of the keys, in the order of a result's slices."""
+        return keys_in_order(self.store, len(self.key_names))
+
+    def key_texts(self, keys: Integers) -> dict[str, pa.Array]:
+        """By key column."""
+        return {name: arrow_texts(*self.store.key_texts(at, keys)) for at, name in enumerate(self.key_names)}
+
+    def settle(self) -> None:
+        """Files the rows that still wait in the log, as `summaries` needs. A copy is settled already."""
+        self.store.settle()
+
+    def summaries(self, runs: Runs, expected_buckets: int = 0) -> Summaries:
+        """They are read on demand, so this must be a settled copy that does not change any more."""
+        summaries = Summaries.of(self.store, runs, expected_buckets)
+        summaries.is_clustered = self.is_clustered
+        return summaries
 
     def empty(self) -> "Cells[R]":
         return Cells(self.kind, self.max_keys, self.timeline, self.is_clustered)
