@@ -1,22 +1,25 @@
-"""Turns cells of text into numbers and labels."""
+"""Converts the cells of a stored column to what is needed of it: numbers, labels or keys."""
 
 import os
 import re
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.inputs.arrays import Array, column, to_arrow
+from streameval.inputs.arrays import Array, Mask, column, to_arrow
 from streameval.inputs.errors import quoted
 from streameval.sources import lists, missing
 from streameval.sources.chunks import Cell, Need, Place, cell_error
+from streameval.sources.names import FieldPath, element_index
 
 MISSING = ("", "NA", "NaN", "null", "n/a", "#N/A")
+# Where one of these is the decimal mark, the other may separate thousands.
+OTHER_MARK = {".": ",", ",": "."}
 
 _MISSING = "(?i)^(" + "|".join(MISSING) + ")$"
-NUMBER = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
+_NUMBER = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
 
 
 def fraction(decimal: str) -> str:
@@ -24,9 +27,9 @@ def fraction(decimal: str) -> str:
     return rf"^[+-]?[0-9]*[{decimal}][0-9]+([eE][+-]?[0-9]+)?$"
 
 
-def grouped(separator: str, decimal: str) -> str:
-    """The pattern of a number whose thousands are separated."""
-    return rf"^[+-]?[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}})+([{decimal}][0-9]*)?$"
+def grouped(decimal: str) -> str:
+    """The pattern of a number whose thousands are separated by the other mark."""
+    return rf"^[+-]?[1-9][0-9]{{0,2}}([{OTHER_MARK[decimal]}][0-9]{{3}})+([{decimal}][0-9]*)?$"
 
 
 def is_missing(cell: str) -> bool:
@@ -35,12 +38,17 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """With either decimal mark."""
-    return any(re.match(pattern, cell) for pattern in (NUMBER, fraction(","), grouped(".", ",")))
+    return any(re.match(pattern, cell) for pattern in (_NUMBER, fraction(","), grouped(",")))
 
 
-def is_text(kind: pa.DataType) -> bool:
+def matching(texts: pa.Array, pattern: str, if_null: bool = False) -> Mask:
+    """Which of the texts hold this regular expression."""
+    return np.asarray(np.ma.filled(column(pc.match_substring_regex(texts, pattern), "text"), if_null))
+
+
+def _is_text(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
-        return is_text(kind.value_type)
+        return _is_text(kind.value_type)
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
 
 
@@ -50,8 +58,13 @@ def one_cell(text: bytes | memoryview) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
 
 
-def typed(values: Any, need: Need, place: Place, element: int | None = None) -> Array:
-    """A column of a source that has types of its own, or one `element` of its lists. Numbers may still be text."""
+def converted(columns: Mapping[Need, Array], paths: Mapping[Need, FieldPath], place: Place) -> dict[Need, Array]:
+    """The columns of a source that has types of its own. `paths` has the field at which each was found."""
+    return {need: typed(values, need, place, element_index(need.name, paths[need])) for need, values in columns.items()}
+
+
+def typed(values: Array, need: Need, place: Place, element: int | None) -> Array:
+    """The column, or one `element` of its lists. Numbers that are stored as text are parsed."""
     if isinstance(values, pa.ExtensionArray) and lists.holds_lists(values.storage):
         values = values.storage
     if element is not None:
@@ -59,26 +72,24 @@ def typed(values: Any, need: Need, place: Place, element: int | None = None) -> 
     if isinstance(values, pa.Array) and values.null_count == len(values) and lists.holds_lists(values):
         return pa.nulls(len(values))
     if need.kind is not Cell.NUMBER:
-        return _class_scores(values, need, place) if need.holds_classes and lists.holds_lists(values) else values
+        if need.holds_classes and lists.holds_lists(values):
+            return lists.map_elements(values, need, place, lambda scores, at: _parsed_if_text(scores, need, at))
+        return values
     if lists.holds_lists(values) or (lists.is_matrix(values) and values.shape[1] > 1):
         raise lists.not_one_number(values, need, place)
     if _has_python_text(values):
         values = pa.array(lists.as_texts(values.tolist()), pa.string())
-    return parse_numbers(values, need, place) if isinstance(values, pa.Array) and is_text(values.type) else values
+    return _parsed_if_text(values, need, place)
+
+
+def _parsed_if_text(values: Array, need: Need, place: Place) -> Array:
+    return parse_numbers(values, need, place) if isinstance(values, pa.Array) and _is_text(values.type) else values
 
 
 def _has_python_text(values: Array) -> bool:
     if not isinstance(values, np.ndarray) or values.ndim != 1:
         return False
     return values.dtype.kind in "UT" or (values.dtype == object and str in map(type, values))
-
-
-def _class_scores(values: Array, need: Need, place: Place) -> pa.Array:
-    """As Arrow lists of one length."""
-    scores, width, known = lists.whole(values, need, place)
-    if is_text(scores.type):
-        scores = parse_numbers(scores, need, lambda at: place(int(np.flatnonzero(known)[at // width])))
-    return lists.assembled(scores, width, known)
 
 
 def decoded(cells: pa.Array, need: Need, place: Place) -> pa.Array:
@@ -103,22 +114,21 @@ def parse_numbers(
     if need.takes_booleans:
         text = pc.replace_substring_regex(pc.replace_substring_regex(text, "(?i)^true$", "1"), "(?i)^false$", "0")
     if decimal and declared:
-        other = "," if decimal == "." else "."
-        is_grouped = pc.match_substring_regex(text, grouped(other, decimal))
-        text = pc.if_else(is_grouped, pc.replace_substring(text, other, ""), text)
+        is_grouped = pc.match_substring_regex(text, grouped(decimal))
+        text = pc.if_else(is_grouped, pc.replace_substring(text, OTHER_MARK[decimal], ""), text)
     if decimal == ",":
         text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
     text = pc.if_else(pc.match_substring_regex(text, _MISSING), pa.nulls(len(text), text.type), text)
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid:
-        is_number = np.ma.filled(column(pc.match_substring_regex(text, NUMBER), need.name), True)
+        is_number = matching(text, _NUMBER, if_null=True)
 
     def problem(row: int) -> str:
         cell = original[row].as_py()
-        return (
-            f"{quoted(cell)} repeats the header; delete the row" if cell == need.name else _not_a_number(cell, decimal)
-        )
+        if cell == need.name:
+            return f"{quoted(cell)} repeats the header; delete the row"
+        return _not_a_number(cell, decimal)
 
     first = int(is_number.argmin())
     error = cell_error(place(first), need.name, problem(first))
@@ -130,11 +140,10 @@ def _not_a_number(cell: str, decimal: str | None) -> str:
     if decimal == "." and re.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}", cell):
         return ambiguous(cell)
     # The mark is suggested only if it would read this cell.
-    for mark, separator in (".,", ",.") if decimal else ():
-        if re.fullmatch(fraction(mark), cell) or re.fullmatch(grouped(separator, mark), cell):
-            return (
-                f"{quoted(cell)} is not a number with the decimal mark {decimal!r}; set the mark with --decimal {mark}"
-            )
+    marks = [mark for mark in ".," if re.fullmatch(fraction(mark), cell) or re.fullmatch(grouped(mark), cell)]
+    if decimal and marks:
+        remedy = f"set the mark with --decimal {marks[0]}"
+        return f"{quoted(cell)} is not a number with the decimal mark {decimal!r}; {remedy}"
     return (
         f"{quoted(cell)} is not a number; a missing value is an empty cell or one of {', '.join(MISSING[1:])}, "
         "or a word that you name with --missing-value"
@@ -143,8 +152,10 @@ def _not_a_number(cell: str, decimal: str | None) -> str:
 
 def ambiguous(cell: str) -> str:
     """Of a number such as 1,234 or 1.234."""
-    name, mark, other = ("comma", ",", ".") if "," in cell else ("point", ".", ",")
-    remedy = f"use --decimal {mark} if the {name} is the decimal mark, or --decimal {other} if it is not"
+    if "," in cell:
+        remedy = "use --decimal , if the comma is the decimal mark, or --decimal . if it is not"
+    else:
+        remedy = "use --decimal . if the point is the decimal mark, or --decimal , if it is not"
     return f"{quoted(cell)} is ambiguous; {remedy}"
 
 

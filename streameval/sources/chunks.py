@@ -1,6 +1,6 @@
-"""What is asked of a source, and what it gives."""
+"""What is asked of a source, and what it gives: pieces, which are runs of chunks of the needed columns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
@@ -31,6 +31,8 @@ class Side(Enum):
 
 
 class Need(NamedTuple):
+    """A column that a job asks for, and how to read it."""
+
     name: str
     kind: Cell
     # Text labels that the settings name. They stay labels even if, like NA, they spell a missing value.
@@ -53,12 +55,14 @@ class Need(NamedTuple):
 
 
 Place: TypeAlias = Callable[[int], str]
-# Hears the number of a bad line or row, and its problem. A batch raises an error here, and a monitor goes on.
+# Is called with the number of a bad line or row, and its problem. A job raises an error here, and a monitor goes on.
 OnBad: TypeAlias = Callable[[int, str], None]
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """Consecutive rows of the needed columns."""
+
     columns: Mapping[Need, Array]
     rows: int
     # Names a row of this chunk for an error message, as in "scores.csv, line 12".
@@ -71,34 +75,28 @@ class Chunk:
 Piece: TypeAlias = Iterator[Chunk]
 
 
+def one_piece_each(chunks: Iterable[Chunk]) -> Iterator[Piece]:
+    """For a reader that must go through its rows in turn, so that threads share only what follows the reading."""
+    return (iter([chunk]) for chunk in chunks)
+
+
 def rows_of(chunk: Chunk, start: int, end: int) -> Chunk:
     if end - start == chunk.rows:
         return chunk
     columns = {need: values[start:end] for need, values in chunk.columns.items()}
-    # A place is looked up from the chunk that was read, however often that has been cut.
-    return Chunk(columns, end - start, _Shifted.of(chunk, start), chunk.size * (end - start) / chunk.rows)
+    # Offsets add up, so that a place is one call deep however often the chunk has been cut.
+    place = chunk.place if isinstance(chunk.place, _OffsetPlace) else _OffsetPlace(chunk.place, 0)
+    size = chunk.size * (end - start) / chunk.rows
+    return Chunk(columns, end - start, _OffsetPlace(place.uncut, place.offset + start), size)
 
 
-class _Shifted:
-    """The places of a chunk's rows from some row on."""
-
-    def __init__(self, whole: Chunk, start: int) -> None:
-        self.whole = whole
-        self.start = start
-
-    @staticmethod
-    def of(chunk: Chunk, start: int) -> "_Shifted":
-        earlier = chunk.place
-        return (
-            _Shifted(earlier.whole, earlier.start + start) if isinstance(earlier, _Shifted) else _Shifted(chunk, start)
-        )
+@dataclass(frozen=True)
+class _OffsetPlace:
+    uncut: Place
+    offset: int
 
     def __call__(self, row: int) -> str:
-        return self.whole.place(self.start + row)
-
-
-def by_row(origin: str, first: int) -> Place:
-    return lambda row: f"{origin}, row {first + row + 1:,}"
+        return self.uncut(self.offset + row)
 
 
 class CellError(InputError):

@@ -1,5 +1,8 @@
 """A private DuckDB database, for a join or for the user's own query."""
 
+import glob
+import os
+import re
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -12,15 +15,16 @@ from streameval.inputs.errors import InputError
 from streameval.inputs.extras import require
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
+from streameval.sources.frames import MAY_REORDER
 from streameval.sources.options import Allow, ReadOptions
-from streameval.sources.paths import is_alphabetical
-from streameval.sources.relations import is_sorted, paths_named_in, why_unordered
+from streameval.sources.paths import is_alphabetical, without_file_scheme
 from streameval.sources.source import Progress, Source
 from streameval.sources.tables import refuse_uncommitted
 
 _QUERY = "the query"
 # DuckDB runs out of memory in a join if its threads have much less than this each.
 _BYTES_PER_THREAD = 125_000_000
+_COMMENT_OR_STRING = re.compile(r"""--[^\n]*|/\*.*?\*/|'((?:[^']|'')*)'|"([^"]*)\"""", re.DOTALL)
 
 
 @contextmanager
@@ -80,20 +84,23 @@ class QuerySource(Source):
                 raise InputError(f"{_QUERY} gives no rows; its last statement must be a SELECT")
             super().__init__(connection.sql(query), options, progress, _QUERY)
         self.must_have_rows = True
-        self._query, self._paths = query, paths_named_in(query)
+        self._query, self._paths = query, _paths_named_in(query)
         if Allow.TABLE_FILES not in options.allow:
             refuse_uncommitted([File(path, path, 0) for path in self.local_paths])
 
     @property
     def why_unordered(self) -> str | None:
-        if is_sorted(self._query):
+        if _is_sorted(self._query):
             return None
         if any(map(is_alphabetical, self._paths)):
             return (
                 "DuckDB reads a glob with part 10 before part 2; list the files in the query, or end it with ORDER BY"
             )
+        # A PIVOT has run before there is a plan.
+        if re.search(r"\bPIVOT\b", _code(self._query)):
+            return MAY_REORDER
         with failures_of(_QUERY):
-            return why_unordered(self.data, self._query)
+            return super().why_unordered
 
     @property
     def local_paths(self) -> list[str]:
@@ -102,3 +109,23 @@ class QuerySource(Source):
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         with failures_of(_QUERY):
             yield from super().pieces(needs, threads, chunk_rows)
+
+
+def _paths_named_in(query: str) -> list[list[str]]:
+    """The local files that each string or dotted name matches, in the order in which DuckDB reads them."""
+    strings = [(single or double).replace("''", "'") for single, double in _COMMENT_OR_STRING.findall(query)]
+    names = re.findall(r"\w+\.[\w.]+", _COMMENT_OR_STRING.sub(" ", query))
+    patterns = (os.path.expanduser(without_file_scheme(text)) for text in (*strings, *names) if text != "*")  # noqa: PTH111
+    matches = ({pattern, *glob.glob(pattern, recursive=True)} for pattern in patterns)  # noqa: PTH207
+    return [sorted(filter(os.path.isfile, paths)) for paths in matches]
+
+
+def _is_sorted(query: str) -> bool:
+    """Whether it has an ORDER BY outside all brackets."""
+    *before, last = re.split(r"\bORDER\s+BY\b", _code(query))
+    return bool(before) and last.count(")") <= last.count("(")
+
+
+def _code(query: str) -> str:
+    """Without comments and strings, and in upper case."""
+    return _COMMENT_OR_STRING.sub(" ", query).upper()

@@ -12,48 +12,48 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from streameval import kernel
-from streameval.inputs.arrays import Array, Integers, Mask, column
+from streameval.inputs.arrays import Array, Integers, column
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error, rows_of
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
 from streameval.sources.first_lines import FirstLines
-from streameval.sources.header import MAX_TITLE_LINES, Header, find_header
-from streameval.sources.names import found_apart, position, present
+from streameval.sources.header import Header, header_in
+from streameval.sources.names import positions
 from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.repeated_headers import RepeatedHeaders
+from streameval.sources.scan import Scan
 from streameval.sources.slabs import Slab, TextFile, lines_before
-from streameval.sources.table_checks import SAMPLE_ROWS, refuse_rows_above_header
-from streameval.sources.whitespace import parted
+from streameval.sources.table_checks import refuse_rows_above_header
+from streameval.sources.whitespace import with_delimiters
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _HASHED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
 
 
-def delimited_pieces(
-    file: TextFile, needs: Sequence[Need], optional: Sequence[Need], options: ReadOptions
-) -> Iterator[Piece]:
-    header = find_header(file.pending, file.ended, [need.name for need in needs], options, file.name)
-    parser = RowParser(file.name, header, [*needs, *present(optional, header.names)], options)
+def pieces(scan: Scan, text: TextFile) -> Iterator[Piece]:
+    origin, options = scan.file.name, scan.options
+    lines = FirstLines(text.pending, text.ended)
+    header = header_in(lines, scan.names, options, origin)
+    parser = RowParser(origin, header, scan.needs_among(header.names), options)
     repeats = None
     if options.header:
-        parser.check_header(file.pending)
-        lines = FirstLines(file.pending, file.ended, MAX_TITLE_LINES + SAMPLE_ROWS)
+        parser.check_header(lines)
         if header.start and Allow.TITLES not in options.allow:
-            _check_titles(lines, header, parser.positions, file.name)
-        repeats = RepeatedHeaders(lines, header, parser.positions, options, file.name)
-    file.skip(header.size, header.lines)
+            _check_titles(lines, header, parser.positions, origin)
+        repeats = RepeatedHeaders(lines, header, parser.positions, options, origin)
+    text.skip(header.size, header.lines)
 
     def piece(slab: Slab, header_lines: list[int]) -> Piece:
         chunk = parser.parse(slab)
         if problem := parser.swallowed_rows(slab, chunk.rows):
             raise InputError(problem)
         # Each of the tables that were joined is a chunk, since each may end in its total.
-        starts = parser.layout(slab)[0].searchsorted(header_lines).tolist() if header_lines else []
+        starts = parser.records(slab).lines.searchsorted(header_lines).tolist() if header_lines else []
         yield from (rows_of(chunk, start, end) for start, end in itertools.pairwise([0, *starts, chunk.rows]))
 
     knows_decimal = options.decimal is not None or header.dialect.delimiter == ","
-    for stored in file.slabs(header.dialect):
+    for stored in text.slabs(header.dialect):
         slab, header_lines = repeats.blanked(stored) if repeats else (stored, [])
         # A point is in doubt only beside semicolons. With any other delimiter, a later comma is an error.
         knows_decimal = knows_decimal or parser.choose_decimal(slab) or header.dialect.delimiter != ";"
@@ -61,23 +61,30 @@ def delimited_pieces(
 
 
 def _check_titles(lines: FirstLines, header: Header, positions: Mapping[Need, int], origin: str) -> None:
-    titles = (lines.record(at, header.dialect) for at in range(lines.offsets.index(header.start)))
+    titles = (lines.record(at, header.dialect) for at in range(header.start))
     above = {f"{origin}, line {title.start + 1:,}": title.cells for title in titles}
-    below = (row.cells for row in itertools.islice(lines.records(header.lines, header.dialect), SAMPLE_ROWS))
+    below = (row.cells for row in lines.sample(header.lines, header.dialect))
     refuse_rows_above_header(above, header.names, below, positions)
 
 
-class _Tidy(NamedTuple):
+class CsvRecords(NamedTuple):
+    """A slab's records, without blank ones."""
+
+    # Rewritten in the plain form that Arrow parses.
     text: bytes
+    # The line on which each starts, and how many cells it has.
     lines: Integers
+    widths: Integers
 
 
 class RowParser:
+    """Parses the slabs below one header. Threads may share it."""
+
     def __init__(self, origin: str, header: Header, needs: Sequence[Need], options: ReadOptions) -> None:
         self._origin, self._header = origin, header
         self._sets_the_width = "the header" if options.header else "the first row"
         self._names = [str(at) for at in range(len(header.names))]
-        self.positions = found_apart(needs, lambda name: position(name, header.names, origin), origin)
+        self.positions = positions(needs, header.names, origin)
         self._columns = {need: str(at) for need, at in self.positions.items()}
         self.decimal = options.decimal or "."
         self._declared = options.decimal is not None
@@ -87,29 +94,29 @@ class RowParser:
         # A user who names the quote has vouched for it.
         self._doubts_quotes = options.quote is None
 
-    def check_header(self, start: bytes) -> None:
+    def check_header(self, lines: FirstLines) -> None:
         """A stray quote in a column's name takes the first rows into the header."""
         header = self._header
-        text = start[header.start : header.size]
+        text = b"".join(lines.lines[header.start : header.lines])
         if self._doubts_quotes and self._swallowing_line(text, 1, [False] * len(header.names)):
-            raise InputError(self._swallowing_problem(1 + lines_before(start, header.start)))
+            raise InputError(self._swallowing_problem(header.start + 1))
 
     def choose_decimal(self, slab: Slab) -> bool:
         """Whether the slab's numbers show the decimal mark. Raises InputError if it could also separate thousands."""
         marks = ",." if self._header.dialect.delimiter == ";" else ","
         if not re.search(f"[{marks}][0-9]".encode(), slab.text):
             return False
-        tidy = self._tidy(self._parted(slab))
-        place = self._place(lambda: tidy)
+        records = self._fitting_records(self._delimited(slab))
+        place = self._place(lambda: records)
         texts = {
             need: cells.decoded(values, need, place)
-            for need, values in self._read_cells(tidy).items()
+            for need, values in self._read_cells(records).items()
             if need.kind is not Cell.TEXT
         }
         doubtful = None
         for mark, (need, text) in itertools.product(marks, texts.items()):
-            has_mark = _matches(text, cells.fraction(mark))
-            if (has_mark & ~_matches(text, cells.grouped(mark, "." if mark == "," else ","))).any():
+            has_mark = cells.matching(text, cells.fraction(mark))
+            if (has_mark & ~cells.matching(text, cells.grouped(cells.OTHER_MARK[mark]))).any():
                 self.decimal = mark
                 return True
             if has_mark.any() and need.kind is Cell.NUMBER and doubtful is None:
@@ -120,13 +127,14 @@ class RowParser:
         return False
 
     def parse(self, slab: Slab) -> Chunk:
-        slab = self._parted(slab)
-        tidy = cache(partial(self._tidy, slab))
-        place = self._place(tidy)
-        columns = self._read_typed(tidy().text if slab.needs_tidying else slab.text)
+        slab = self._delimited(slab)
+        # A regular slab is split into records only if a message needs a line number.
+        records = cache(partial(self._fitting_records, slab))
+        place = self._place(records)
+        columns = self._read_typed(records().text if slab.is_irregular else slab.text)
         # A row of bare separators is no row, where one that lacks only the named columns is skipped.
-        if columns is None or (all(map(_has_gaps, columns.values())) and len(tidy().lines) != _length(columns)):
-            columns = self.converted(self._read_cells(tidy()), place)
+        if columns is None or (all(map(_has_gaps, columns.values())) and len(records().lines) != _length(columns)):
+            columns = self.converted(self._read_cells(records()), place)
         return Chunk(columns, _length(columns), place, slab.size)
 
     def swallowed_rows(self, slab: Slab, rows: int) -> str | None:
@@ -137,25 +145,27 @@ class RowParser:
         line = self._swallowing_line(slab.text, slab.first_line, self._is_number)
         return None if line is None else self._swallowing_problem(line)
 
+    def records(self, slab: Slab) -> CsvRecords:
+        return self._split(self._delimited(slab))
+
     def layout(self, slab: Slab) -> tuple[Integers, Integers]:
-        """The line on which each row starts, and how many cells it has."""
-        tidy, widths = self._measured(self._parted(slab))
-        return tidy.lines, widths
+        records = self.records(slab)
+        return records.lines, records.widths
 
     def without_misfits(self, slab: Slab, on_bad: OnBad) -> Slab:
         """With blank lines in place of each row that has too few or too many cells."""
-        starts, widths = self.layout(slab)
+        records = self.records(slab)
         lines = slab.text.tobytes().splitlines()
-        edges = [*(starts - slab.first_line).tolist(), len(lines)]
-        for row in np.flatnonzero(widths != len(self._names)).tolist():
+        edges = [*(records.lines - slab.first_line).tolist(), len(lines)]
+        for row in np.flatnonzero(records.widths != len(self._names)).tolist():
             start, end = edges[row : row + 2]
-            on_bad(slab.first_line + start, self._width_problem(lines[start], int(widths[row]), False))
+            on_bad(slab.first_line + start, self._width_problem(lines[start], int(records.widths[row]), False))
             lines[start:end] = [b""] * (end - start)
         return slab._replace(text=memoryview(b"\n".join([*lines, b""])))
 
     def unconverted(self, slab: Slab) -> dict[Need, Array]:
         """The cells as bytes. With `converted`, this is `parse` in two steps, between which rows may be dropped."""
-        return self._read_cells(self._tidy(self._parted(slab)))
+        return self._read_cells(self._fitting_records(self._delimited(slab)))
 
     def converted(self, columns: Mapping[Need, Array], place: Place) -> dict[Need, Array]:
         return {
@@ -165,11 +175,12 @@ class RowParser:
             for need, values in columns.items()
         }
 
-    def _parted(self, slab: Slab) -> Slab:
+    def _delimited(self, slab: Slab) -> Slab:
+        """With one delimiter in place of each run of spaces, if those separate the columns."""
         dialect = self._header.dialect
         if dialect.delimiter != WHITESPACE:
             return slab
-        text = parted(slab.text.tobytes(), dialect)
+        text = with_delimiters(slab.text.tobytes(), dialect)
         return slab._replace(text=memoryview(_HASHED_LINE.sub(self._unless_comment, text) if b"#" in text else text))
 
     def _unless_comment(self, line: re.Match[bytes]) -> bytes:
@@ -185,8 +196,8 @@ class RowParser:
     def _swallowing_line(self, text: bytes | memoryview, first_line: int, is_number: list[bool]) -> int | None:
         dialect = self._header.dialect
         if dialect.delimiter == WHITESPACE:
-            # The rows inside a quoted cell have not been parted yet.
-            text = parted(bytes(text), dialect._replace(quote=NO_MARK))
+            # The rows inside a quoted cell have not been split yet.
+            text = with_delimiters(bytes(text), dialect._replace(quote=NO_MARK))
         found = kernel.find_swallowed_rows(np.frombuffer(text, np.uint8), dialect, is_number)
         return None if found is None else first_line + lines_before(text, found)
 
@@ -196,23 +207,25 @@ class RowParser:
             f"counted; {STRAY_QUOTES}, and if the cell is meant, use --quote '\"'"
         )
 
-    def _place(self, tidy: Callable[[], _Tidy]) -> Place:
-        return lambda row: f"{self._origin}, line {tidy().lines[row]:,}"
+    def _place(self, records: Callable[[], CsvRecords]) -> Place:
+        return lambda row: f"{self._origin}, line {records().lines[row]:,}"
 
-    def _tidy(self, slab: Slab) -> _Tidy:
-        tidy, widths = self._measured(slab)
-        for row in np.flatnonzero(widths != len(self._names))[:1]:
-            number = int(tidy.lines[row])
+    def _fitting_records(self, slab: Slab) -> CsvRecords:
+        """Raises InputError if one has too few or too many cells."""
+        records = self._split(slab)
+        is_misfit = records.widths != len(self._names)
+        if is_misfit.any():
+            row = int(is_misfit.argmax())
+            number = int(records.lines[row])
             line = slab.text.tobytes().splitlines()[number - slab.first_line]
             swallows_rows = self._swallowing_line(slab.text, slab.first_line, self._is_number) == number
-            problem = self._width_problem(line, int(widths[row]), swallows_rows)
+            problem = self._width_problem(line, int(records.widths[row]), swallows_rows)
             raise InputError(f"{self._origin}, line {number:,}: {problem}")
-        return tidy
+        return records
 
-    def _measured(self, slab: Slab) -> tuple[_Tidy, Integers]:
-        """The records, and how many cells each has."""
-        text, starts, counts = kernel.tidy_records(np.frombuffer(slab.text, np.uint8), self._header.dialect)
-        return _Tidy(text, np.frombuffer(starts, np.int64) + slab.first_line), np.frombuffer(counts, np.int64)
+    def _split(self, slab: Slab) -> CsvRecords:
+        text, starts, widths = kernel.tidy_records(np.frombuffer(slab.text, np.uint8), self._header.dialect)
+        return CsvRecords(text, np.frombuffer(starts, np.int64) + slab.first_line, np.frombuffer(widths, np.int64))
 
     def _width_problem(self, text: bytes, width: int, swallows_rows: bool) -> str:
         line = text.decode(errors="replace")
@@ -241,8 +254,8 @@ class RowParser:
             for need, array in arrays.items()
         }
 
-    def _read_cells(self, tidy: _Tidy) -> dict[Need, Array]:
-        return self._read(tidy.text or b"\n", dict.fromkeys(self._columns.values(), pa.binary()))
+    def _read_cells(self, records: CsvRecords) -> dict[Need, Array]:
+        return self._read(records.text or b"\n", dict.fromkeys(self._columns.values(), pa.binary()))
 
     def _read(self, text: bytes | memoryview, types: dict[str, pa.DataType]) -> dict[Need, Array]:
         delimiter, quote, _ = self._header.dialect
@@ -257,10 +270,6 @@ class RowParser:
             ),
         )
         return {need: table[name].combine_chunks() for need, name in self._columns.items()}
-
-
-def _matches(text: pa.Array, pattern: str) -> Mask:
-    return np.asarray(column(pc.match_substring_regex(text, pattern), "text"))
 
 
 def _may_be_number(cell: str) -> bool:

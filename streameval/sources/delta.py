@@ -1,33 +1,37 @@
 """Delta tables. The deltalake package reads the log, and gives only the rows that exist now."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
 from streameval.inputs.extras import require
-from streameval.sources.chunks import Need, Piece
+from streameval.sources.chunks import Piece
 from streameval.sources.files import File
-from streameval.sources.frames import batch_chunks
-from streameval.sources.names import needed_paths
+from streameval.sources.scan import Scan
 
 _S3_OPTIONS = ("region", "scheme", "endpoint_override")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def delta_pieces(root: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+def pieces(scan: Scan) -> Iterator[Piece]:
+    root = scan.file
     deltalake = require("deltalake", "delta")
     try:
         with _location(root) as uri:
             table = deltalake.DeltaTable(uri, root.pinned.get("version"), _storage_options(root))
             root.pinned["version"] = table.version()
-            yield from _scanned(table, root, needs, optional, chunk_rows)
+            paths = scan.paths_in(pa.schema(table.schema().to_arrow()))
+            # The log need not count the rows, and then there is no measure of progress.
+            chunker, row_size = scan.chunker(), scan.row_size(table.count())
+            columns = list(dict.fromkeys(path[0] for path in paths.values()))
+            for batch in _coalesced(pa.RecordBatchReader.from_stream(table.scan(columns)), scan.chunk_rows):
+                yield chunker.cut_batch(batch, paths, row_size)
     except (deltalake.exceptions.DeltaError, OSError, pa.ArrowException) as error:
         reason = " ".join(_COLOUR.sub("", str(error)).split())
         if "type: 'udt'" in reason:
@@ -39,22 +43,8 @@ def delta_pieces(root: File, needs: Sequence[Need], optional: Sequence[Need], ch
         raise InputError(f"{root.name}: the Delta table cannot be read ({reason})") from error
 
 
-def _scanned(
-    table: Any, root: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int
-) -> Iterator[Piece]:
-    paths = needed_paths(pa.schema(table.schema().to_arrow()), needs, optional, root.name)
-    columns = list(dict.fromkeys(path[0] for path in paths.values()))
-    # The log need not count the rows, and then there is no measure of progress.
-    rows = table.count()
-    row_size = (root.size or 0) / rows if rows else 0
-    first = 0
-    for batch in _joined(pa.RecordBatchReader.from_stream(table.scan(columns)), chunk_rows):
-        yield batch_chunks(batch, paths, root.name, first, chunk_rows, row_size)
-        first += len(batch)
-
-
-def _joined(reader: pa.RecordBatchReader, rows: int) -> Iterator[pa.RecordBatch]:
-    """The scan gives a few thousand rows at a time, which are too few to be worth a thread's while."""
+def _coalesced(reader: pa.RecordBatchReader, rows: int) -> Iterator[pa.RecordBatch]:
+    """deltalake gives a few thousand rows at a time, which are too few to be worth a thread's while."""
     batches: list[pa.RecordBatch] = []
     for batch in reader:
         if batches and sum(map(len, batches)) + len(batch) > rows:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -16,13 +16,12 @@ from streameval.inputs.errors import InputError, listed, quoted
 from streameval.inputs.extras import require
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
-from streameval.sources.files import File
-from streameval.sources.header import MAX_TITLE_LINES
 from streameval.sources.headerless import column_names, may_be_a_row, refuse_row_as_header
-from streameval.sources.names import found_apart, loose, matches, position, present, unknown_column
+from streameval.sources.names import absent, matches, positions, unknown_column
 from streameval.sources.options import Allow, ReadOptions
+from streameval.sources.scan import Scan
 from streameval.sources.sheets import Sheet, SheetColumn
-from streameval.sources.table_checks import SAMPLE_ROWS, refuse_rows_above_header
+from streameval.sources.table_checks import MAX_TITLE_LINES, SAMPLE_ROWS, refuse_rows_above_header
 from streameval.sources.workbooks import Workbook
 
 # Excel keeps 15 digits of a number.
@@ -31,43 +30,43 @@ _LONG_NUMBER = 1e15
 _DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ParseError)
 
 
-class _Table(NamedTuple):
+class _SheetTable(NamedTuple):
+    """The cells of a sheet below one row, which may be the header."""
+
     sheet: Sheet
     names: list[str]
     first_row: int
     # The wanted names that are not among `names`.
-    missing: list[str]
+    absent: list[str]
 
     def merit(self, wanted: list[str]) -> tuple[int, bool, int]:
         """Short of a match, the row that looks most like a header serves the error message."""
-        return -len(self.missing), wanted[0] not in self.missing, sum(map(bool, self.names))
+        return -len(self.absent), wanted[0] not in self.absent, sum(map(bool, self.names))
 
 
-def excel_pieces(
-    file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int, options: ReadOptions
-) -> Iterator[Piece]:
+def pieces(scan: Scan) -> Iterator[Piece]:
+    file, options = scan.file, scan.options
     fastexcel = require("fastexcel", "excel")
     try:
-        table = _find_table(Workbook(fastexcel, file.content(), file.name), [need.name for need in needs], options)
-        origin = table.sheet.origin
-        needs = [*needs, *present(optional, table.names)]
-        positions = found_apart(needs, lambda name: position(name, table.names, origin), origin)
-        found = table.sheet.columns(list(positions.values()))
+        table = _find_table(Workbook(fastexcel, file.content(), file.name), scan.names, options)
+        column_at = positions(scan.needs_among(table.names), table.names, table.sheet.origin)
+        found = table.sheet.columns(list(column_at.values()))
     except BaseException as error:
         # Some damage makes fastexcel panic, and that exception has no class that could be imported.
         if isinstance(error, (fastexcel.FastExcelError, *_DAMAGE)) or type(error).__name__ == "PanicException":
             raise _unreadable(file.name, str(error).partition("\n")[0]) from error
         raise
-    columns = {need: found[at] for need, at in positions.items()}
+    columns = {need: found[at] for need, at in column_at.items()}
     rows = table.sheet.filled_rows(table.first_row)
     if Allow.TITLES not in options.allow:
-        _check_titles(table, positions)
-    for need, at in positions.items():
+        _check_titles(table, column_at)
+    for need, at in column_at.items():
         _require_calculated(table, at, need)
         if need.kind is not Cell.NUMBER and not need.is_time:
             _require_every_digit(table, columns[need].numbers, need)
-    for start in range(0, len(rows), chunk_rows):
-        yield _piece(columns, rows[start : start + chunk_rows], origin, (file.size or 0) / len(rows), options)
+    for start in range(0, len(rows), scan.chunk_rows):
+        part = rows[start : start + scan.chunk_rows]
+        yield _piece(columns, part, table.sheet.origin, scan.row_size(len(rows)), options.decimal)
 
 
 def _unreadable(file_name: str, reason: str) -> InputError:
@@ -82,7 +81,7 @@ def _unreadable(file_name: str, reason: str) -> InputError:
     )
 
 
-def _require_calculated(table: _Table, at: int, need: Need) -> None:
+def _require_calculated(table: _SheetTable, at: int, need: Need) -> None:
     formulas = table.sheet.formulas
     if formulas is not None and (cell := formulas.uncalculated_cell(at, table.first_row)):
         raise InputError(
@@ -91,7 +90,7 @@ def _require_calculated(table: _Table, at: int, need: Need) -> None:
         )
 
 
-def _require_every_digit(table: _Table, numbers: pa.Array, need: Need) -> None:
+def _require_every_digit(table: _SheetTable, numbers: pa.Array, need: Need) -> None:
     """A spreadsheet turns every digit after the 15th into 0. A script keeps them, as far as a float is exact."""
     sizes = np.abs(numbers[table.first_row :].fill_null(0).to_numpy())
     is_long = sizes >= _LONG_NUMBER
@@ -104,35 +103,38 @@ def _require_every_digit(table: _Table, numbers: pa.Array, need: Need) -> None:
         )
 
 
-def _find_table(workbook: Workbook, wanted: list[str], options: ReadOptions) -> _Table:
+def _find_table(workbook: Workbook, wanted: list[str], options: ReadOptions) -> _SheetTable:
     file_name = workbook.name
     names = _sheets_to_search(workbook.sheet_names, options.sheet, file_name)
-    best: _Table | None = None
+    best: _SheetTable | None = None
     suitable = []
+    # A sheet can be large, so only the best so far stays in memory.
     for name in names:
-        for table in _best_table(Sheet(workbook, name), wanted, options.header):
-            if not table.missing:
-                suitable.append(name)
-            if best is None or table.merit(wanted) > best.merit(wanted):
-                best = table
+        table = _best_table(Sheet(workbook, name), wanted, options.header)
+        if table is None:
+            continue
+        if not table.absent:
+            suitable.append(name)
+        if best is None or table.merit(wanted) > best.merit(wanted):
+            best = table
     if len(suitable) > 1:
         raise InputError(f"{file_name}: the sheets {listed(suitable)} all have these columns; choose one with --sheet")
     if best is None:
         raise InputError(f"{file_name}: there is nothing in the first {MAX_TITLE_LINES:,} rows of {listed(names)}")
-    if best.missing:
+    if best.absent:
         hint = f" None of the sheets {listed(names)} has all of {listed(wanted)}." if len(names) > 1 else ""
         if options.header and all(name.isdecimal() for name in wanted):
             hint += " If the sheet has no header, use --no-header; its columns are then 1, 2 and so on."
-        raise unknown_column(best.missing[0], [*filter(None, best.names)], best.sheet.origin, hint)
+        raise unknown_column(best.absent[0], [*filter(None, best.names)], best.sheet.origin, hint)
     if options.header and Allow.NUMERIC_HEADER not in options.allow:
         refuse_row_as_header(best.names, wanted, f"{best.sheet.origin}, row {best.first_row:,}")
     return best
 
 
-def _check_titles(table: _Table, positions: dict[Need, int]) -> None:
+def _check_titles(table: _SheetTable, columns: dict[Need, int]) -> None:
     rows = table.sheet.first_rows(table.first_row + SAMPLE_ROWS)
     above = {f"{table.sheet.origin}, row {at + 1:,}": rows[at] for at in range(table.first_row - 1)}
-    refuse_rows_above_header(above, table.names, rows[table.first_row :], positions)
+    refuse_rows_above_header(above, table.names, rows[table.first_row :], columns)
 
 
 def _sheets_to_search(names: list[str], chosen: str | None, file_name: str) -> list[str]:
@@ -143,7 +145,7 @@ def _sheets_to_search(names: list[str], chosen: str | None, file_name: str) -> l
     return [names[at] for at in found]
 
 
-def _best_table(sheet: Sheet, wanted: list[str], has_header: bool) -> list[_Table]:
+def _best_table(sheet: Sheet, wanted: list[str], has_header: bool) -> _SheetTable | None:
     """The table under the first row that holds the wanted names, or else the nearest miss, if there is one."""
     if has_header:
         headers = {at + 1: names for at, names in enumerate(sheet.first_rows(MAX_TITLE_LINES + 1))}
@@ -151,20 +153,19 @@ def _best_table(sheet: Sheet, wanted: list[str], has_header: bool) -> list[_Tabl
         headers = {0: column_names(sheet.width)}
     tables = []
     for first_row, names in headers.items():
-        known = set(map(loose, names))
-        table = _Table(sheet, names, first_row, [name for name in wanted if loose(name) not in known])
-        if not table.missing:
-            return [table]
+        table = _SheetTable(sheet, names, first_row, absent(wanted, names))
+        if not table.absent:
+            return table
         if any(names):
             tables.append(table)
         # No header comes below the first row of data.
         if may_be_a_row(names, wanted):
             break
-    return [max(tables, key=lambda table: table.merit(wanted))] if tables else []
+    return max(tables, key=lambda table: table.merit(wanted), default=None)
 
 
 def _piece(
-    columns: dict[Need, SheetColumn], rows: Integers, origin: str, row_size: float, options: ReadOptions
+    columns: dict[Need, SheetColumn], rows: Integers, origin: str, row_size: float, decimal: str | None
 ) -> Piece:
     def place(row: int) -> str:
         return f"{origin}, row {rows[row] + 1:,}"
@@ -173,9 +174,9 @@ def _piece(
     for need, (words, numbers) in columns.items():
         part = SheetColumn(words.take(to_arrow(rows)), numbers.take(to_arrow(rows)))
         if need.kind is Cell.NUMBER:
-            parsed[need] = _numbers(part, need, place, options.decimal)
+            parsed[need] = _numbers(part, need, place, decimal)
         else:
-            parsed[need] = _words(part, need, options.decimal)
+            parsed[need] = _words(part, need, decimal)
     yield Chunk(parsed, len(rows), place, len(rows) * row_size)
 
 

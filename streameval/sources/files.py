@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -35,7 +34,7 @@ class File:
     # If this is the root folder of a Delta table, every file below it, whether or not its rows still count.
     members: tuple["File", ...] = field(default=(), repr=False)
     # The version that was read first, which every later pass must read too.
-    pinned: dict[str, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    pinned: dict[str, object] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def is_on_disk(self) -> bool:
@@ -91,11 +90,8 @@ class File:
             return b"".join(iter(lambda: raw.read(_READ_BYTES), b""))
 
     def partition_values(self, needs: Sequence[Need]) -> dict[Need, str]:
-        """The columns that the folders above the file give."""
-        folders = self.partitions()
-        return {need: [*folders.values()][at] for need in needs for at in matches(need.name, [*folders])[-1:]}
-
-    def partitions(self) -> dict[str, str]:
-        """The ``key=value`` folders above the file. Hive's name for null becomes empty text."""
+        """The columns that ``key=value`` folders above the file give. Hive's name for null becomes empty text."""
         pairs = (map(unquote, folder.split("=", 1)) for folder in PurePath(self.path).parts[:-1] if "=" in folder)
-        return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+        folders = {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+        keys = list(folders)
+        return {need: folders[keys[found[-1]]] for need in needs if (found := matches(need.name, keys))}

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect
 from streameval.sources.slabs import split_lines
-from streameval.sources.whitespace import parted
+from streameval.sources.table_checks import MAX_TITLE_LINES, SAMPLE_ROWS
+from streameval.sources.whitespace import with_delimiters
 
 _MAX_RECORD_LINES = 20
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     cells: list[str]
     # Its first line and the line after its last, counted from 0.
     start: int
@@ -21,7 +22,7 @@ class Record(NamedTuple):
 
 
 class FirstLines:
-    def __init__(self, start: bytes, is_whole: bool, most: int) -> None:
+    def __init__(self, start: bytes, is_whole: bool, most: int = MAX_TITLE_LINES + SAMPLE_ROWS) -> None:
         """`start` is the file's first slab, or all of it if `is_whole`."""
         self.lines = list(itertools.islice(split_lines(start), most))
         if not is_whole and sum(map(len, self.lines)) == len(start):
@@ -32,11 +33,11 @@ class FirstLines:
         # Excel reads the delimiter from a first line such as "sep=;".
         self.declared_delimiter = found[1].decode() if found else ""
 
-    def record(self, at: int, dialect: Dialect) -> Record:
+    def record(self, at: int, dialect: Dialect) -> CsvRecord:
         """The one that starts on this line."""
         lines = self.lines[at : at + _MAX_RECORD_LINES]
         if dialect.delimiter == WHITESPACE:
-            lines = list(split_lines(parted(b"".join(lines), dialect)))
+            lines = list(split_lines(with_delimiters(b"".join(lines), dialect)))
         reader = csv.reader(
             (dialect.with_doubled_quotes(line.decode(errors="replace")) for line in lines),
             delimiter=dialect.delimiter,
@@ -45,11 +46,15 @@ class FirstLines:
             skipinitialspace=dialect.delimiter != " ",
         )
         try:
-            return Record([cell.strip() for cell in next(reader)], at, at + reader.line_num)
+            return CsvRecord([cell.strip() for cell in next(reader)], at, at + reader.line_num)
         except csv.Error:  # A cell too long to be a name.
-            return Record([], at, at + 1)
+            return CsvRecord([], at, at + 1)
 
-    def records(self, at: int, dialect: Dialect) -> Iterator[Record]:
+    def sample(self, at: int, dialect: Dialect, count: int = SAMPLE_ROWS) -> list[CsvRecord]:
+        """The first few `records`."""
+        return list(itertools.islice(self.records(at, dialect), count))
+
+    def records(self, at: int, dialect: Dialect) -> Iterator[CsvRecord]:
         """From this line on, without the blank ones."""
         while at < len(self.lines):
             record = self.record(at, dialect)

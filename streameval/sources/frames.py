@@ -1,33 +1,46 @@
 """Data that is already in the process: frames, relations, Arrow streams and iterables of batches."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import itertools
+import re
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from streameval.inputs.arrays import Array, is_polars_only, unwrap
-from streameval.inputs.arrow_types import unreadable, with_declared_type
+from streameval.inputs.arrow_types import unreadable
 from streameval.inputs.errors import InputError, quoted
-from streameval.inputs.selection import require_one_length
-from streameval.sources import cells
-from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, by_row
+from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece, one_piece_each
 from streameval.sources.names import (
     FieldPath,
-    element_index,
-    field_path,
     field_paths,
     follow,
     list_name,
     matches,
     paths_in,
+    position,
     stored_name,
+    unknown_column,
 )
+from streameval.sources.scan import Chunker
 
 # The module in `jobs` that serves each library's distributed frames.
 ENGINES = {"dask": "dask", "dask_expr": "dask", "pyspark": "spark"}
 UNNAMED = "the data"
+MAY_REORDER = "the query has a step, such as a grouping or a join, that may reorder its rows; end it with ORDER BY"
+
+# A pandas column may have a name that is no text.
+Name = TypeVar("Name")
+
+# The steps that set an order or lose it. A plan prints its last step first. DuckDB 1 writes HASH_JOIN, DuckDB 2 writes
+# Hash Join, and Polars INNER JOIN. The letter before such a word keeps a column of that name from matching.
+_ORDERING_STEP = re.compile(
+    r"(?P<sorts>ORDER_BY|Order By|TOP_N|Top N|SORT BY)"
+    r"|GROUP_BY|Group By|[A-Z][_ ]JOIN|[a-z] Join|CROSS_PRODUCT|Cross Product|\bWINDOW\b|─ Window|_SAMPLE|r Sample"
+    r"|maintain_order: false"
+)
 
 
 def library_of(data: object) -> str:
@@ -49,39 +62,51 @@ def _is_cursor(data: object) -> bool:
     return library_of(data) == "duckdb" and hasattr(type(data), "cursor")
 
 
-def frame_pieces(data: Any, needs: Sequence[Need], chunk_rows: int, origin: str) -> Iterator[Piece]:
+def why_unordered(data: Any) -> str | None:
+    """By the plan of a DuckDB or Polars query. Scans, filters and projections keep the order of rows."""
+    if library_of(data) not in ("duckdb", "polars") or not hasattr(data, "explain"):
+        return None
+    step = _ORDERING_STEP.search(data.explain())
+    return MAY_REORDER if step and not step["sorts"] else None
+
+
+def frame_pieces(data: object, needs: Sequence[Need], chunk_rows: int, origin: str) -> Generator[Piece, None, None]:
+    """Of one frame, or of an iterable of them."""
     if library_of(data) in ENGINES:
         raise InputError("only `accumulate` runs on Dask and Spark; for this, write the columns to Parquet first")
-    if not is_frame(data) and not isinstance(data, Iterable):
+    frames = [data] if is_frame(data) else data
+    if not isinstance(frames, Iterable):
         raise InputError(f"cannot read a {type(data).__name__}; pass paths, a frame, or an iterable of batches")
-    first = 0
-    for frame in [data] if is_frame(data) else data:
-        for chunk in frame_chunks(frame, needs, first, chunk_rows, origin):
-            first += chunk.rows
-            yield iter([chunk])
+    chunker = Chunker(origin, chunk_rows)
+    for frame in frames:
+        yield from one_piece_each(_chunks(frame, needs, chunker))
 
 
-def frame_chunks(frame: Any, needs: Sequence[Need], first: int, chunk_rows: int, origin: str) -> Iterator[Chunk]:
+def frame_chunks(frame: object, needs: Sequence[Need], first: int, chunk_rows: int, origin: str) -> Iterator[Chunk]:
+    """Of one frame, whose rows are numbered from `first` on."""
+    return _chunks(frame, needs, Chunker(origin, chunk_rows, first))
+
+
+def _chunks(frame: object, needs: Sequence[Need], chunker: Chunker) -> Iterator[Chunk]:
     if not is_frame(frame):
         raise InputError(f"a batch must be a table, frame or dict of named columns, not a {type(frame).__name__}")
-    if isinstance(frame, Mapping) or hasattr(frame, "iloc"):
-        columns, paths = _pick(frame, needs)
-        yield from column_chunks(columns, origin, first, chunk_rows, paths=paths)
-        return
-    if library_of(frame) == "polars" and _needs_polars_only_types(frame, needs):
-        for part in _polars_parts(frame, needs):
-            yield from frame_chunks(part.to_dict(), needs, first, chunk_rows, origin)
-            first += len(part)
-        return
-    schema, batches = _arrow_batches(frame, needs)
-    paths = field_paths(needs, paths_in(schema), origin)
-    for batch in batches:
-        _require_sound(batch)
-        yield from batch_chunks(batch, paths, origin, first, chunk_rows)
-        first += len(batch)
+    for part in _projected(frame, needs):
+        if _has_python_columns(part):
+            yield from chunker.cut(*_pick(part, needs))
+            continue
+        reader = _arrow_stream(part)
+        paths = field_paths(needs, paths_in(reader.schema), chunker.origin)
+        for batch in reader:
+            _require_valid(batch)
+            yield from chunker.cut_batch(batch, paths)
 
 
-def _require_sound(batch: pa.RecordBatch) -> None:
+def _has_python_columns(frame: object) -> bool:
+    """A dict or a pandas frame, whose columns need not fit any Arrow type."""
+    return isinstance(frame, Mapping) or hasattr(frame, "iloc")
+
+
+def _require_valid(batch: pa.RecordBatch) -> None:
     """Arrow trusts what another library exports. Polars before 1.43 exports a sliced struct with rows out of step."""
     try:
         batch.validate()
@@ -89,47 +114,7 @@ def _require_sound(batch: pa.RecordBatch) -> None:
         raise InputError(f"{UNNAMED} is not valid Arrow ({error}); upgrade the library that made it") from error
 
 
-def batch_chunks(
-    batch: pa.RecordBatch,
-    paths: Mapping[Need, FieldPath],
-    origin: str,
-    first: int,
-    chunk_rows: int,
-    row_size: float = 0,
-) -> Iterator[Chunk]:
-    columns = {need: _column_at(batch, path) for need, path in paths.items()}
-    return column_chunks(columns, origin, first, chunk_rows, row_size, paths)
-
-
-def _column_at(batch: pa.RecordBatch, path: FieldPath) -> pa.Array:
-    field = batch.schema.field(path[0])
-    for name in path[1:]:
-        field = field.type.field(name)
-    return with_declared_type(follow(batch, path), field)
-
-
-def column_chunks(
-    columns: Mapping[Need, Array],
-    origin: str,
-    first: int,
-    chunk_rows: int,
-    row_size: float = 0,
-    paths: Mapping[Need, FieldPath] | None = None,
-) -> Iterator[Chunk]:
-    """`paths` has the field at which each column was found, if a name may pick an element of it."""
-    elements = {need: element_index(need.name, path) for need, path in (paths or {}).items()}
-    require_one_length({need.name: len(values) for need, values in columns.items()})
-    total = len(next(iter(columns.values())))
-    for start in range(0, total, chunk_rows):
-        rows, place = min(chunk_rows, total - start), by_row(origin, first + start)
-        part = {
-            need: cells.typed(values[start : start + rows], need, place, elements.get(need))
-            for need, values in columns.items()
-        }
-        yield Chunk(part, rows, place, rows * row_size)
-
-
-def top_columns(names: Sequence[Any], needs: Sequence[Need]) -> list[Any]:
+def top_columns(names: Sequence[Name], needs: Sequence[Need]) -> list[Name]:
     """The columns that hold what is needed, themselves, in a nested field or as an element."""
     texts = list(map(str, names))
     wanted = set()
@@ -137,11 +122,13 @@ def top_columns(names: Sequence[Any], needs: Sequence[Need]) -> list[Any]:
         dots = [at for at, letter in enumerate(need.name) if letter == "."]
         outer = [list_name(need.name), *(need.name[:dot] for dot in dots)]
         found = matches(need.name, texts) or [at for name in outer for at in matches(name, texts)]
-        wanted.update(found or [texts.index(field_path(need.name, [(text,) for text in texts], UNNAMED)[0])])
+        if not found:
+            raise unknown_column(need.name, texts, UNNAMED)
+        wanted.update(found)
     return [names[at] for at in sorted(wanted)]
 
 
-def index_levels(names: Sequence[Any], dtype: Any, columns: Sequence[Any]) -> dict[str, int]:
+def index_levels(names: Sequence[object], dtype: Any, columns: Sequence[object]) -> dict[str, int]:
     """The levels of a pandas index that can be asked for as columns, by name. A column of that name wins.
 
     An index of times that has no name is called "index", as it is after ``reset_index``.
@@ -153,13 +140,14 @@ def index_levels(names: Sequence[Any], dtype: Any, columns: Sequence[Any]) -> di
 
 
 def _pick(frame: Any, needs: Sequence[Need]) -> tuple[dict[Need, Array], dict[Need, FieldPath]]:
-    """From pandas or a dict, by position and without a copy where the type allows."""
+    """The columns of pandas or a dict, without a copy where the type allows, and the field of each."""
     names = list(frame.keys())
     levels = {} if isinstance(frame, Mapping) else index_levels(frame.index.names, frame.index.dtype, names)
     names.extend(levels)
+    texts = list(map(str, names))
     for need in needs:
-        if stored_name(need.name, texts := list(map(str, names))):
-            field_path(need.name, [(text,) for text in texts], UNNAMED)
+        if stored := stored_name(need.name, texts):
+            position(stored, texts, UNNAMED)  # Refuses a doubled name, for which pandas would give a frame.
     arrays: dict[FieldPath, Array] = {
         (str(name),): unwrap(frame.index.get_level_values(levels[name]) if name in levels else frame[name], str(name))
         for name in top_columns(names, needs)
@@ -178,31 +166,43 @@ def _pick(frame: Any, needs: Sequence[Need]) -> tuple[dict[Need, Array], dict[Ne
     return {need: array if getattr(array, "ndim", 1) else array.reshape(1) for need, array in picked.items()}, paths
 
 
-def _needs_polars_only_types(frame: Any, needs: Sequence[Need]) -> bool:
-    if not hasattr(frame, "collect_schema"):
-        return False
+def _projected(frame: Any, needs: Sequence[Need]) -> Iterable[object]:
+    """The frame, in one part or several. An engine is asked for the needed columns only."""
+    if _has_python_columns(frame):
+        return [frame]
+    if hasattr(frame, "scanner"):
+        return [_dataset_reader(frame, top_columns(frame.schema.names, needs))]
+    if hasattr(frame, "projected_schema"):
+        return [frame.to_reader()]
+    if hasattr(frame, "collect_schema"):
+        return _polars_parts(frame, needs)
+    if _is_cursor(frame):
+        _duckdb_columns([name for name, *_ in frame.description or ()], needs)
+        return [frame.to_arrow_reader(CHUNK_ROWS)]
+    if library_of(frame) == "duckdb" and hasattr(frame, "project"):
+        # By position, since DuckDB takes the name v for a column V.
+        names = _duckdb_columns(frame.columns, needs)
+        aliases = ((at + 1, name.replace('"', '""')) for at, name in enumerate(frame.columns) if name in names)
+        return [frame.project(", ".join(f'#{number} AS "{alias}"' for number, alias in aliases))]
+    return [frame]
+
+
+def _polars_parts(frame: Any, needs: Sequence[Need]) -> Iterable[object]:
     schema = frame.collect_schema()
-    return any(is_polars_only(schema[name]) for name in top_columns(schema.names(), needs))
+    names = top_columns(schema.names(), needs)
+    frame, is_lazy = frame.select(names), hasattr(frame, "collect_batches")
+    parts = frame.collect_batches() if is_lazy else [frame]
+    if any(is_polars_only(schema[name]) for name in names):
+        return (part.to_dict() for part in parts)
+    # A query without rows has no parts, but its nested fields are looked up all the same.
+    return itertools.chain([frame.clear().collect()], parts) if is_lazy else parts
 
 
-def _polars_parts(frame: Any, needs: Sequence[Need]) -> Iterable[Any]:
-    """The needed columns of a Polars frame, lazy or not, as frames that are in memory."""
-    frame = frame.select(top_columns(frame.collect_schema().names(), needs))
-    return frame.collect_batches() if hasattr(frame, "collect_batches") else [frame]
-
-
-def _stream(frame: Any) -> pa.RecordBatchReader:
-    try:
-        return pa.RecordBatchReader.from_stream(frame)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise unreadable(f"a column of {UNNAMED}", error) from error
-
-
-def _scan(dataset: Any, columns: list[str]) -> pa.RecordBatchReader:
+def _dataset_reader(dataset: Any, columns: list[str]) -> pa.RecordBatchReader:
     """By default a dataset loads whole row groups of several files ahead."""
     from pyarrow.dataset import ParquetFileFormat, ParquetFragmentScanOptions
 
-    options: dict[str, Any] = {}
+    options: dict[str, object] = {}
     if isinstance(getattr(dataset, "format", None), ParquetFileFormat):
         # Options that the user set, such as for decryption, stay.
         if dataset.format.default_fragment_scan_options.equals(ParquetFragmentScanOptions()):
@@ -225,29 +225,14 @@ def _duckdb_columns(columns: Sequence[str], needs: Sequence[Need]) -> list[str]:
     return top_columns(columns, needs)
 
 
-def _arrow_batches(frame: Any, needs: Sequence[Need]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-    """Engines are asked for the needed columns only."""
+def _arrow_stream(frame: object) -> pa.RecordBatchReader:
+    if isinstance(frame, pa.RecordBatchReader):
+        return frame
     if isinstance(frame, pa.RecordBatch):
-        return frame.schema, [frame]
-    if hasattr(frame, "scanner"):
-        frame = _scan(frame, top_columns(frame.schema.names, needs))
-    elif hasattr(frame, "collect_schema"):
-        names = top_columns(frame.collect_schema().names(), needs)
-        frame = frame.select(names)
-        if hasattr(frame, "collect_batches"):
-            parts = (batch for part in frame.collect_batches() for batch in _stream(part))
-            return _stream(frame.clear().collect()).schema, parts
-    elif _is_cursor(frame):
-        _duckdb_columns([name for name, *_ in frame.description or ()], needs)
-        frame = frame.to_arrow_reader(CHUNK_ROWS)
-    elif library_of(frame) == "duckdb" and hasattr(frame, "project"):
-        # By position, since DuckDB takes the name v for a column V.
-        names = _duckdb_columns(frame.columns, needs)
-        aliases = ((at + 1, name.replace('"', '""')) for at, name in enumerate(frame.columns) if name in names)
-        frame = frame.project(", ".join(f'#{position} AS "{alias}"' for position, alias in aliases))
-    elif hasattr(frame, "projected_schema"):
-        frame = frame.to_reader()
+        return pa.RecordBatchReader.from_batches(frame.schema, [frame])
     if not hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "dtype") or isinstance(frame, pa.ChunkedArray):
         raise InputError(f"cannot read a {type(frame).__name__}; pass a frame, a relation or an Arrow stream")
-    reader = frame if isinstance(frame, pa.RecordBatchReader) else _stream(frame)
-    return reader.schema, reader
+    try:
+        return pa.RecordBatchReader.from_stream(frame)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise unreadable(f"a column of {UNNAMED}", error) from error

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.dialect import Dialect, flag
-from streameval.sources.first_lines import FirstLines, Record
+from streameval.sources.first_lines import CsvRecord, FirstLines
 from streameval.sources.options import Allow
-
-_SAMPLE_ROWS = 100
+from streameval.sources.table_checks import SAMPLE_ROWS
 
 
 def column_names(count: int) -> list[str]:
@@ -41,15 +40,15 @@ def refuse_row_as_header(names: Sequence[str], wanted: Sequence[str], place: str
 
 def starts_with_data(lines: FirstLines, dialect: Dialect) -> bool:
     """Whether the first row is all numbers, or has numbers in just the columns where the second has."""
-    rows = [record.cells for record in itertools.islice(lines.records(0, dialect), 2)]
+    rows = [record.cells for record in lines.sample(0, dialect, 2)]
     numbers = [list(map(cells.is_number, row)) for row in rows]
     return bool(rows) and (is_data(rows[0]) or (any(numbers[0]) and numbers[1:] == numbers[:1]))
 
 
 def first_row(
     lines: FirstLines, dialects: Sequence[Dialect], wanted: Sequence[str], decimal: str | None, origin: str
-) -> tuple[Record, Dialect]:
-    """The first row, in the one dialect that parts the first rows into columns."""
+) -> tuple[CsvRecord, Dialect]:
+    """The first row, in the one dialect that splits the first rows into columns."""
     top = 1 if lines.declared_delimiter else 0
     if lines.declared_delimiter:
         dialects = dialects[:1]
@@ -62,9 +61,9 @@ def first_row(
     if len(samples) > 1:
         _settle_commas(samples, wanted, decimal, origin)
 
-    parting = [dialect for dialect, rows in samples.items() if len(rows[0].cells) > 1]
-    even = [dialect for dialect in parting if len({len(row.cells) for row in samples[dialect]}) == 1]
-    dialect, *others = even or parting or list(samples)[:1]
+    splitting = [dialect for dialect, rows in samples.items() if len(rows[0].cells) > 1]
+    even = [dialect for dialect in splitting if len({len(row.cells) for row in samples[dialect]}) == 1]
+    dialect, *others = even or splitting or list(samples)[:1]
     if others:
         flags = " or ".join(flag("--delimiter", each.delimiter) for each in (dialect, *others))
         raise InputError(f"{origin}: without a header, the delimiter is ambiguous; use {flags}")
@@ -72,13 +71,13 @@ def first_row(
     return next(row for row in lines.records(top, dialect) if not _is_comment(row, plain)), dialect
 
 
-def _sample(lines: FirstLines, top: int, dialect: Dialect) -> list[Record]:
+def _sample(lines: FirstLines, top: int, dialect: Dialect) -> list[CsvRecord]:
     """A line that starts with # may be a comment, which says nothing of the delimiter."""
     plain = (row for row in lines.records(top, dialect) if not row.cells[0].startswith("#"))
-    return list(itertools.islice(plain, _SAMPLE_ROWS)) or list(lines.records(top, dialect))
+    return list(itertools.islice(plain, SAMPLE_ROWS)) or list(lines.records(top, dialect))
 
 
-def _is_comment(line: Record, row: Record) -> bool:
+def _is_comment(line: CsvRecord, row: CsvRecord) -> bool:
     """A line above the first plain row may itself be a row that starts with a hashtag or with #N/A."""
     if line.start == row.start:
         return False
@@ -91,7 +90,7 @@ def _is_comment(line: Record, row: Record) -> bool:
 
 
 def _settle_commas(
-    samples: dict[Dialect, list[Record]], wanted: Sequence[str], decimal: str | None, origin: str
+    samples: dict[Dialect, list[CsvRecord]], wanted: Sequence[str], decimal: str | None, origin: str
 ) -> None:
     """Takes the comma out of the choice if it is the decimal mark."""
     by_comma = next((dialect for dialect in samples if dialect.delimiter == ","), None)

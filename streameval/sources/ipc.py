@@ -1,56 +1,45 @@
 """Arrow IPC files and streams."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources.chunks import Need, Piece
+from streameval.sources.chunks import Chunk, Need, Piece, one_piece_each
 from streameval.sources.files import File
-from streameval.sources.frames import batch_chunks
-from streameval.sources.names import FieldPath, needed_paths
-from streameval.sources.options import Allow, ReadOptions
+from streameval.sources.names import FieldPath
+from streameval.sources.options import Allow
+from streameval.sources.scan import Chunker, Scan
 
 # Between a file's last batch and its footer, a writer puts only an end marker and padding.
 _MAX_GAP_BYTES = 128
 
 
-class _Batch(NamedTuple):
-    rows: pa.RecordBatch
-    paths: Mapping[Need, FieldPath]
-    stored_bytes: float
+def pieces(scan: Scan) -> Iterator[Piece]:
+    with scan.file.open_unchanged() as raw:
+        has_index = scan.file.size is not None and raw.read_at(6, 0) == b"ARROW1"
+        yield from one_piece_each(_file_chunks(raw, scan) if has_index else _stream_chunks(raw, scan))
 
 
-def ipc_pieces(
-    file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int, options: ReadOptions
-) -> Iterator[Piece]:
-    with file.open_unchanged() as raw:
-        has_index = file.size is not None and raw.read_at(6, 0) == b"ARROW1"
-        read_batches = _file_batches if has_index else partial(_stream_batches, options=options)
-        first = 0
-        for batch, paths, size in read_batches(raw, file, needs, optional):
-            # Arrow trusts the offsets in a file, and would read out of bounds on damaged ones.
-            batch.validate(full=True)
-            chunks = batch_chunks(batch, paths, file.name, first, chunk_rows, size / max(len(batch), 1))
-            yield from (iter([chunk]) for chunk in chunks)
-            first += len(batch)
+def _validated_chunks(batch: pa.RecordBatch, paths: Mapping[Need, FieldPath], size: float, chunker: Chunker) -> Piece:
+    # Arrow trusts the offsets in a file, and would read out of bounds on damaged ones.
+    batch.validate(full=True)
+    return chunker.cut_batch(batch, paths, size / max(len(batch), 1))
 
 
-def _file_batches(raw: pa.NativeFile, file: File, needs: Sequence[Need], optional: Sequence[Need]) -> Iterator[_Batch]:
+def _file_chunks(raw: pa.NativeFile, scan: Scan) -> Iterator[Chunk]:
     schema = pa.ipc.open_file(raw).schema
     if _unindexed_bytes(raw) > _MAX_GAP_BYTES:
         raise InputError(
-            f"{file.name}: its index covers only a part of it, as when Arrow files are joined with cat; "
+            f"{scan.file.name}: its index covers only a part of it, as when Arrow files are joined with cat; "
             "pass those files separately, or write Arrow streams, which can be joined"
         )
-    paths = needed_paths(schema, needs, optional, file.name)
+    paths, chunker = scan.paths_in(schema), scan.chunker()
     included = sorted({schema.get_field_index(path[0]) for path in paths.values()})
     reader = pa.ipc.open_file(raw, options=pa.ipc.IpcReadOptions(included_fields=included, use_threads=False))
     for at in range(reader.num_record_batches):
-        yield _Batch(reader.get_batch(at), paths, raw.size() / reader.num_record_batches)
+        yield from _validated_chunks(reader.get_batch(at), paths, raw.size() / reader.num_record_batches, chunker)
 
 
 def _unindexed_bytes(raw: pa.NativeFile) -> int:
@@ -76,19 +65,18 @@ def _unindexed_bytes(raw: pa.NativeFile) -> int:
     return start - int(max(ends, default=length))
 
 
-def _stream_batches(
-    raw: pa.NativeFile, file: File, needs: Sequence[Need], optional: Sequence[Need], options: ReadOptions
-) -> Iterator[_Batch]:
+def _stream_chunks(raw: pa.NativeFile, scan: Scan) -> Iterator[Chunk]:
     """Appending to a file, or joining files with ``cat``, leaves several streams, each with its own schema."""
+    file, chunker = scan.file, scan.chunker()
     if file.size is not None:
         raw.seek(0)
     while (stream := _next_stream(raw, file)) is not None:
-        paths = needed_paths(stream.schema, needs, optional, file.name)
+        paths = scan.paths_in(stream.schema)
         end = raw.tell()
         for batch in stream:
             end = raw.tell()
-            yield _Batch(batch, paths, batch.nbytes)
-        if raw.tell() == end and Allow.UNFINISHED not in options.allow:
+            yield from _validated_chunks(batch, paths, batch.nbytes, chunker)
+        if raw.tell() == end and Allow.UNFINISHED not in scan.options.allow:
             raise InputError(
                 f"{file.name}: the Arrow stream has no end marker, so it may be cut off; close its writer, or if it "
                 f"is whole, use {Allow.UNFINISHED.flag}"

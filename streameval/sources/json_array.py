@@ -17,19 +17,19 @@ _SEPARATOR = re.compile(r"\s*(?:,\s*|(?=\]))", re.ASCII)
 _BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
 
 
-def json_slabs(file: File, text: TextFile) -> Iterator[Slab]:
+def json_slabs(text: TextFile) -> Iterator[Slab]:
     """One object a line, whether the file holds them so or in an array."""
     opening = _OPENING.match(text.pending)
-    return _array_slabs(file, _whole(file, text), opening.end()) if opening else text.slabs(LINES)
+    return _array_slabs(text.file, _whole(text), opening.end()) if opening else text.slabs(LINES)
 
 
-def _whole(file: File, text: TextFile) -> bytes:
+def _whole(text: TextFile) -> bytes:
     whole = bytearray()
     while text.pending:
         whole += text.pending
-        if max(len(whole), file.size or 0) > MAX_ARRAY_BYTES:
+        if max(len(whole), text.file.size or 0) > MAX_ARRAY_BYTES:
             raise InputError(
-                f"{file.name}: a JSON array may take at most {MAX_ARRAY_BYTES >> 20} MB; write one object a line, "
+                f"{text.file.name}: a JSON array may take at most {MAX_ARRAY_BYTES >> 20} MB; write one object a line, "
                 "as `jq -c '.[]'` does, which has no limit"
             )
         text.skip(len(text.pending), 0)

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
 from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
+from streameval.sources.json_array import json_slabs
 from streameval.sources.names import (
     FieldPath,
     dotted,
@@ -27,7 +27,8 @@ from streameval.sources.names import (
     stored_name,
     unknown_column,
 )
-from streameval.sources.slabs import Slab, split_lines
+from streameval.sources.scan import Scan
+from streameval.sources.slabs import Slab, TextFile, split_lines
 
 # Writers may leave out a null field, so a name is unknown only if this much text goes by without it.
 MAX_SEARCH_BYTES = 16 << 20
@@ -49,32 +50,30 @@ class JsonReader:
         self._unseen: dict[str, tuple[str, str]] = {}
         self._searched = 0
 
-    def pieces(
-        self, origin: str, slabs: Iterable[Slab], needs: Sequence[Need], optional: Sequence[Need]
-    ) -> Iterator[Piece]:
+    def pieces(self, scan: Scan, text: TextFile) -> Iterator[Piece]:
         paths: dict[Need, FieldPath] = {}
-        for slab in slabs:
-            if not all(need in paths for need in needs):
-                self._search(origin, slab, needs, optional, paths)
-            yield _parse(origin, slab, needs, dict(paths))
+        for slab in json_slabs(text):
+            if not all(need in paths for need in scan.needs):
+                self._find_fields(scan, slab, paths)
+            yield _parse(scan.file.name, slab, scan.needs, dict(paths))
 
     def finish(self) -> None:
+        """Refuses a name that no file has had."""
         for name, (origin, hint) in self._unseen.items():
             if not stored_name(name, dotted(self._seen)):
                 raise unknown_column(name, dotted(self._seen), origin, hint)
 
-    def _search(
-        self, origin: str, slab: Slab, needs: Sequence[Need], optional: Sequence[Need], paths: dict[Need, FieldPath]
-    ) -> None:
+    def _find_fields(self, scan: Scan, slab: Slab, paths: dict[Need, FieldPath]) -> None:
+        """Adds to `paths` the needed fields that the slab's records have."""
+        origin, needs = scan.file.name, scan.needs
         shapes = set()
         for _, record in records_in(slab, _refusal(origin, slab)):
             if (shape := tuple(fields_of(record))) in shapes:
                 continue
             shapes.add(shape)
             self._seen.update(dict.fromkeys(shape))
-            found = [
-                need for need in (*needs, *optional) if need not in paths and stored_name(need.name, dotted(shape))
-            ]
+            sought = (need for need in (*needs, *scan.optional) if need not in paths)
+            found = [need for need in sought if stored_name(need.name, dotted(shape))]
             paths |= field_paths(found, shape, origin)
             if all(need in paths for need in needs):
                 return
@@ -90,7 +89,7 @@ def _is_one_line(slab: Slab) -> bool:
     return slab.first_line == slab.lines == 1 and slab.line_word == "line"
 
 
-def _leaves(record: Mapping[str, Any], parent: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+def _leaves(record: Mapping[str, object], parent: FieldPath = ()) -> Iterator[tuple[FieldPath, object]]:
     for name, value in record.items():
         if isinstance(value, dict):
             yield from _leaves(value, (*parent, name))
@@ -98,15 +97,14 @@ def _leaves(record: Mapping[str, Any], parent: FieldPath = ()) -> Iterator[tuple
             yield (*parent, name), value
 
 
-def fields_of(record: Mapping[str, Any]) -> list[FieldPath]:
+def fields_of(record: Mapping[str, object]) -> list[FieldPath]:
     """Those of its leaves, and of its Spark ML vectors."""
     paths = [path for path, _ in _leaves(record)]
-    return paths + [
-        path[:-1] for path in paths if path[1:][-1:] == ("type",) and lists.is_list(value_at(record, path[:-1]))
-    ]
+    with_type = [path[:-1] for path in paths if len(path) > 1 and path[-1] == "type"]
+    return paths + [path for path in with_type if lists.is_list(_value_at(record, path))]
 
 
-def value_at(record: Any, path: FieldPath) -> Any:
+def _value_at(record: object, path: FieldPath) -> object:
     for name in path:
         record = record.get(name) if isinstance(record, dict) else None
     return record
@@ -119,7 +117,9 @@ def _parse(origin: str, slab: Slab, needs: Sequence[Need], paths: Mapping[Need, 
         return f"{origin}, {slab.line_word} {next(itertools.islice(records_in(slab, refuse), row, None))[0]:,}"
 
     def refuse_cell(need: Need, row: int, problem: str) -> None:
-        raise cell_error(place(row), need.name, f"{problem}. Here {_ONE_OBJECT}" if _is_one_line(slab) else problem)
+        if _is_one_line(slab):
+            problem = f"{problem}. Here {_ONE_OBJECT}"
+        raise cell_error(place(row), need.name, problem)
 
     if found := uniform_columns(slab, paths, refuse):
         rows = len(next(iter(found.values())))
@@ -128,7 +128,7 @@ def _parse(origin: str, slab: Slab, needs: Sequence[Need], paths: Mapping[Need, 
         rows = len(records)
         found = {need: gather(records, path, need, partial(refuse_cell, need)) for need, path in paths.items()}
     absent = {need: pa.nulls(rows) for need in needs if need not in found}
-    yield Chunk(converted(found, paths, place) | absent, rows, place, slab.size)
+    yield Chunk(cells.converted(found, paths, place) | absent, rows, place, slab.size)
 
 
 def _refusal(origin: str, slab: Slab) -> OnBad:
@@ -153,20 +153,20 @@ def uniform_columns(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) 
 
 def converted(columns: Mapping[Need, Array], paths: Mapping[Need, FieldPath], place: Place) -> dict[Need, Array]:
     """The columns of `uniform_columns` or `gather`, as what is needed of them."""
-    return {need: cells.typed(columns[need], need, place, element_index(need.name, paths[need])) for need in columns}
+    return cells.converted(columns, paths, place)
 
 
 def _sampled_types(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[FieldPath, pa.DataType]:
     """From each field's first value. A wrong guess costs only time."""
     types = {}
     for need, path in paths.items():
-        values = (value_at(record, path) for _, record in itertools.islice(records_in(slab, on_bad), _SAMPLE_RECORDS))
+        values = (_value_at(record, path) for _, record in itertools.islice(records_in(slab, on_bad), _SAMPLE_RECORDS))
         first = next((value for value in values if value is not None and value == value), 0)
         types[path] = _type_like(first, need, path)
     return types
 
 
-def _type_like(value: Any, need: Need, path: FieldPath) -> pa.DataType:
+def _type_like(value: object, need: Need, path: FieldPath) -> pa.DataType:
     if lists.is_list(value) and _takes_lists(need, path):
         is_scores = need.kind is Cell.NUMBER or element_index(need.name, path) is None
         return lists.VECTOR if isinstance(value, dict) else pa.list_(pa.float64() if is_scores else pa.int64())
@@ -198,7 +198,7 @@ def _read_typed(text: memoryview, types: Mapping[FieldPath, pa.DataType]) -> pa.
 
 
 def _count_objects(text: memoryview) -> int:
-    """Arrow pays no heed to lines, so its rows are held against the lines that open an object."""
+    """Arrow pays no heed to lines, so its rows are checked against the lines that open an object."""
     codes = np.frombuffer(text, np.uint8)
     firsts = np.concatenate([codes[:1], codes[1:][codes[:-1] <= ord("\r")]])
     firsts = firsts[(firsts != ord("\n")) & (firsts != ord("\r"))]
@@ -225,11 +225,11 @@ def _may_be_respelled(slab: Slab, path: FieldPath) -> bool:
     return False
 
 
-def records_in(slab: Slab, on_bad: OnBad, paths: Iterable[FieldPath] = ()) -> Iterator[tuple[int, dict[str, Any]]]:
+def records_in(slab: Slab, on_bad: OnBad, paths: Iterable[FieldPath] = ()) -> Iterator[tuple[int, dict[str, object]]]:
     """Each with the number of its line. No name in `paths` may be doubled."""
     unique = {name for path in paths for name in path}
 
-    def checked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def checked(pairs: list[tuple[str, object]]) -> dict[str, object]:
         record = dict(pairs)
         if len(record) < len(pairs):
             for name in unique:
@@ -261,9 +261,9 @@ def _line_problem(line: bytes, error: Exception) -> str:
     return f"expected one JSON object a line, but found {quoted(line[:200].decode(errors='replace'))} ({reason})"
 
 
-def gather(records: Sequence[dict[str, Any]], path: FieldPath, need: Need, on_bad: OnBad) -> Array:
+def gather(records: Sequence[dict[str, object]], path: FieldPath, need: Need, on_bad: OnBad) -> Array:
     """A field's values as Python objects. `on_bad` hears of rows, counted from 0."""
-    values = [value_at(record, path) for record in records]
+    values = [_value_at(record, path) for record in records]
     array = np.fromiter(values, object, len(values))
     takes_lists = _takes_lists(need, path)
     has_lists = takes_lists and lists.holds_lists(array)
@@ -279,10 +279,12 @@ def gather(records: Sequence[dict[str, Any]], path: FieldPath, need: Need, on_ba
     return array
 
 
-def _other_shape(record: dict[str, Any], path: FieldPath) -> str | None:
+def _other_shape(record: dict[str, object], path: FieldPath) -> str | None:
     """Why a record without a value at `path` cannot be taken to lack one."""
     fields, name = dict(_leaves(record)), loose(".".join(path))
-    for other, value in fields.items() if path not in fields else ():
+    if path in fields:
+        return None
+    for other, value in fields.items():
         if value is None or value != value:
             continue
         if other == path[: len(other)]:

@@ -1,6 +1,6 @@
 """Columns with a list or a Spark ML vector in each row: one element of each, or all of them as class scores."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sized
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +23,7 @@ _REFUSALS = (pa.ArrowException, OverflowError, TypeError, UnicodeError)
 _MAX_DENSE_CELLS = 1 << 26
 
 
-def is_vector(fields: Collection[str]) -> bool:
+def _is_vector(fields: Collection[str]) -> bool:
     """Whether a struct or object with these fields is a Spark ML vector."""
     return {"type", "values"} <= set(fields) <= set(VECTOR.names)
 
@@ -31,13 +31,13 @@ def is_vector(fields: Collection[str]) -> bool:
 def is_list(value: object) -> bool:
     """Whether one Python value is a list or a vector."""
     if isinstance(value, dict):
-        return is_vector(value)
+        return _is_vector(value)
     return isinstance(value, list | tuple) or hasattr(value, "toArray") or getattr(value, "ndim", 0) > 0
 
 
 def holds_lists(values: Array) -> bool:
     if isinstance(values, pa.StructArray):
-        return is_vector(values.type.names)
+        return _is_vector(values.type.names)
     if isinstance(values, np.ndarray):
         return values.dtype == object and values.ndim == 1 and is_list(_first_known(values))
     return isinstance(values, ARROW_LISTS) and not isinstance(values, pa.MapArray)
@@ -52,8 +52,7 @@ def element(values: Array, at: int, need: Need, place: Place) -> Array:
     if is_matrix(values):
         _require_element(np.full(len(values), values.shape[1]), np.ones(len(values), bool), at, need, place)
         return values[:, at]
-    if isinstance(values, np.ndarray):
-        values = _from_python(values, need, place)
+    values = _as_arrow(values, need, place)
     if values.null_count == len(values):
         return pa.nulls(len(values))
     if not holds_lists(values):
@@ -65,16 +64,24 @@ def element(values: Array, at: int, need: Need, place: Place) -> Array:
         return vectors.element(at)
     lengths, known = _lengths(values), _known(values)
     _require_element(lengths, known, at, need, place)
-    return taken(_flat(values), np.cumsum(lengths) - lengths + at, known)
+    return taken(without_views(values.flatten()), np.cumsum(lengths) - lengths + at, known)
 
 
-def whole(values: Array, need: Need, place: Place) -> tuple[pa.Array, int, Mask]:
+def map_elements(values: Array, need: Need, place: Place, convert: Callable[[pa.Array, Place], pa.Array]) -> pa.Array:
+    """Arrow lists of one length. `convert` gets the elements of all rows in one array, and the place of each."""
+    elements, width, known = _flattened(values, need, place)
+    elements = convert(elements, lambda at: place(int(np.flatnonzero(known)[at // width])))
+    offsets = np.concatenate([[0], np.cumsum(known * width)])
+    buffers = [_bitmap(known), pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(pa.large_list(elements.type), len(known), buffers, children=[elements])
+
+
+def _flattened(values: Array, need: Need, place: Place) -> tuple[pa.Array, int, Mask]:
     """The elements of every list in turn, how many each list has, and which rows have a list."""
-    if isinstance(values, np.ndarray):
-        values = _from_python(values, need, place)
+    values = _as_arrow(values, need, place)
     if not isinstance(values, pa.StructArray):
         known = _known(values)
-        return _flat(values), _one_length(_lengths(values), known, need, place), known
+        return without_views(values.flatten()), _one_length(_lengths(values), known, need, place), known
     vectors = _Vectors(values, need, place)
     width = _one_length(vectors.sizes, vectors.known, need, place)
     if width * len(values) > _MAX_DENSE_CELLS:
@@ -82,24 +89,17 @@ def whole(values: Array, need: Need, place: Place) -> tuple[pa.Array, int, Mask]
     return to_arrow(vectors.dense(width)[vectors.known].reshape(-1)), width, vectors.known
 
 
-def assembled(elements: pa.Array, width: int, known: Mask) -> pa.Array:
-    """The lists that `whole` took apart."""
-    offsets = np.concatenate([[0], np.cumsum(known * width)])
-    buffers = [_bitmap(known), pa.py_buffer(offsets)]
-    return pa.Array.from_buffers(pa.large_list(elements.type), len(known), buffers, children=[elements])
-
-
 def not_one_number(values: Array, need: Need, place: Place) -> InputError:
     if is_matrix(values):
         row, value = 0, values[0].tolist()
     else:
-        values = _from_python(values, need, place) if isinstance(values, np.ndarray) else values
+        values = _as_arrow(values, need, place)
         row = int(_known(values).argmax())
         value = values[row].as_py()
     return cell_error(place(row), need.name, picking_advice(value, need))
 
 
-def picking_advice(value: Any, need: Need) -> str:
+def picking_advice(value: Sized, need: Need) -> str:
     example = quoted(f"{need.name}[{0 if len(value) == 1 else 1}]")
     return f"{quoted(value)} is not a single value; pick one element, counted from 0, as in {example}"
 
@@ -134,8 +134,10 @@ class _Vectors:
         if not is_damaged.any():
             self._positions[is_sparse[self._rows]] = _filled(indices.flatten(), -1)
             is_damaged[self._rows[(self._positions < 0) | (self._positions >= self.sizes[self._rows])]] = True
-        for row in np.flatnonzero(is_damaged | (self.sizes < 0))[:1].tolist():
-            raise cell_error(place(row), need.name, "the vector's size, indices and values do not fit together")
+        is_damaged |= self.sizes < 0
+        if is_damaged.any():
+            problem = "the vector's size, indices and values do not fit together"
+            raise cell_error(place(int(is_damaged.argmax())), need.name, problem)
 
     def element(self, at: int) -> Array:
         picked, is_wanted = np.where(self.known, 0.0, np.nan), self._positions == at
@@ -148,12 +150,14 @@ class _Vectors:
         return matrix
 
 
-def _from_python(values: Array, need: Need, place: Place) -> pa.Array:
+def _as_arrow(values: Array, need: Need, place: Place) -> pa.Array:
     """pandas and Python's json hold each list or vector as an object."""
+    if isinstance(values, pa.Array):
+        return values
+    if hasattr(_first_known(values), "toArray"):
+        values = [_plain_vector(value) for value in values]
     first = _first_known(values)
-    if hasattr(first, "toArray"):
-        return _from_python([_plain_vector(value) for value in values], need, place)
-    kind = VECTOR if isinstance(first, dict) and is_vector(first) else None
+    kind = VECTOR if isinstance(first, dict) and _is_vector(first) else None
     with suppress(*_REFUSALS):
         return pa.array(values, kind, from_pandas=True)
     # Arrow does not tell which row it refused.
@@ -165,13 +169,13 @@ def _from_python(values: Array, need: Need, place: Place) -> pa.Array:
     return pa.array([None if is_null(value) else as_texts(value) for value in values], pa.list_(pa.string()))
 
 
-def as_texts(values: Iterable[Any]) -> list[str | None]:
+def as_texts(values: Iterable[object]) -> list[str | None]:
     """Python values of several types as text that Arrow accepts. True is 1."""
     plain = (int(value) if isinstance(value, bool | np.bool_) else value for value in values)
     return [None if is_null(value) else str(value).encode(errors="replace").decode() for value in plain]
 
 
-def _plain_vector(vector: Any) -> Any:
+def _plain_vector(vector: Any) -> object:
     """PySpark's DenseVector or SparseVector, as it is stored."""
     if hasattr(vector, "indices"):
         return {"type": _SPARSE, "size": vector.size, "indices": vector.indices.tolist(), "values": vector.values}
@@ -189,25 +193,25 @@ def _not_a_list(value: object, need: Need, place: str) -> InputError:
 
 
 def _require_element(lengths: Integers, known: Mask, at: int, need: Need, place: Place) -> None:
-    for row in np.flatnonzero(known & (lengths <= at))[:1].tolist():
+    is_short = known & (lengths <= at)
+    if is_short.any():
+        row = int(is_short.argmax())
         problem = f"the list's length is {lengths[row]:,}, so it has no element {at:,}; elements are counted from 0"
         raise cell_error(place(row), need.name, problem)
 
 
 def _one_length(lengths: Integers, known: Mask, need: Need, place: Place) -> int:
     first = int(lengths[known.argmax()])
-    for row in np.flatnonzero(known & (lengths != first))[:1].tolist():
+    differs = known & (lengths != first)
+    if differs.any():
+        row = int(differs.argmax())
         problem = f"the lists differ in length: this one has {lengths[row]:,}, and those before it have {first:,}"
         raise cell_error(place(row), need.name, problem)
     return first
 
 
-def _first_known(values: Array) -> Any:
+def _first_known(values: Array) -> object:
     return next((value for value in values if not is_null(value)), None)
-
-
-def _flat(lists: pa.Array) -> pa.Array:
-    return without_views(lists.flatten())
 
 
 def _lengths(lists: pa.Array) -> Integers:

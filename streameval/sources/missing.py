@@ -1,14 +1,12 @@
 """The user's own words for a missing value, such as ? or -999, in columns of any type."""
 
 import re
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +20,7 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.labels import label_text
 from streameval.inputs.spelling import spelling
 from streameval.sources import lists
-from streameval.sources.chunks import Need, Piece
+from streameval.sources.chunks import Need
 
 # No leading zeros: "007" is a code, not seven.
 _NUMBER = r"(?i)^[+-]?(((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]{1,3})?|inf|infinity)$"
@@ -30,31 +28,13 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def words_of(given: Any) -> tuple[str, ...]:
+def words_of(given: object) -> tuple[str, ...]:
     """The setting, which is one word or number or several."""
     values = [] if given is None else settings.several(given)
     for value in values:
         if not isinstance(value, str | Real | Decimal):
             raise InputError(f"a missing value is named by a word or a number, not by {quoted(value)}")
     return tuple(str(value).strip() for value in values)
-
-
-def applied(
-    words: tuple[str, ...], needs: Sequence[Need], read: Callable[[Sequence[Need]], Generator[Piece, None, None]]
-) -> Generator[Piece, None, None]:
-    """The pieces that `read` gives for these columns, with every cell that means one of the words made null."""
-    if not words:
-        yield from read(needs)
-        return
-    marked = {need: with_words(need, words) for need in needs}
-
-    def cleared(piece: Piece) -> Piece:
-        for chunk in piece:
-            columns = {need: blanked(chunk.columns[asked], asked) for need, asked in marked.items()}
-            yield replace(chunk, columns=columns)
-
-    with closing(read(list(marked.values()))) as pieces:
-        yield from map(cleared, pieces)
 
 
 def with_words(need: Need, words: Sequence[str]) -> Need:
@@ -69,9 +49,8 @@ def blanked(values: Array, need: Need) -> Array:
     if isinstance(values, pa.Array) and lists.holds_lists(values):
         if not need.holds_classes:
             return values
-        scores, width, known = lists.whole(values, need, str)
-        return lists.assembled(blanked(scores, need), width, known)
-    found = _words(need.missing).found_in(values, need.name)
+        return lists.map_elements(values, need, str, lambda scores, _: blanked(scores, need))
+    found = _matcher(need.missing).found_in(values, need.name)
     if not found.any():
         return values
     if isinstance(values, pa.Array):
@@ -79,7 +58,7 @@ def blanked(values: Array, need: Need) -> Array:
     return np.ma.masked_where(found, values)
 
 
-class _Words:
+class _Matcher:
     """Each word stands for its text in any letter case, and for the number or the time that it spells."""
 
     def __init__(self, words: tuple[str, ...]) -> None:
@@ -125,7 +104,7 @@ class _Words:
         return found
 
     def _in_times(self, ticks: Array, unit: str) -> Mask:
-        """A word without an offset is held against UTC."""
+        """A word without an offset is taken as UTC."""
         spans = (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH for time in self._times)
         wanted = [Decimal(span // timedelta(microseconds=1) * 1000) / _NANOSECONDS[unit] for span in spans]
         return _equal_to_any(np.ma.getdata(ticks), wanted)
@@ -143,7 +122,7 @@ class _Words:
         return np.asarray(found[distinct.codes])
 
 
-_words = lru_cache(maxsize=16)(_Words)
+_matcher = lru_cache(maxsize=16)(_Matcher)
 
 
 def _text_of(value: object) -> str:

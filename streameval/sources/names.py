@@ -1,10 +1,10 @@
-"""Finds the column that a user means."""
+"""Resolves a column name to a position in a header, or to a field of a schema, nested or not."""
 
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias, TypeVar
 
 import pyarrow as pa
 
@@ -52,6 +52,16 @@ def position(name: str, names: Sequence[str], origin: str) -> int:
     return found[0]
 
 
+def positions(needs: Iterable[Need], names: Sequence[str], origin: str) -> dict[Need, int]:
+    return _distinct({need: position(need.name, names, origin) for need in needs}, origin)
+
+
+def absent(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The wanted names that a header lacks."""
+    known = set(map(loose, names))
+    return [name for name in wanted if loose(name) not in known]
+
+
 def unknown_column(name: str, names: Sequence[str], origin: str, hint: str = "") -> UnknownColumnError:
     close = difflib.get_close_matches(name, [found[:200] for found in names[:2000]], n=1)
     guess = f" Did you mean {quoted(close[0])}?" if close else ""
@@ -67,7 +77,7 @@ def field_path(name: str, paths: Sequence[FieldPath], origin: str) -> FieldPath:
 
 
 def field_paths(needs: Iterable[Need], paths: Sequence[FieldPath], origin: str) -> dict[Need, FieldPath]:
-    return found_apart(needs, lambda name: field_path(name, paths, origin), origin)
+    return _distinct({need: field_path(need.name, paths, origin) for need in needs}, origin)
 
 
 def stored_name(name: str, names: Sequence[str]) -> str | None:
@@ -90,15 +100,14 @@ def dotted(paths: Iterable[FieldPath]) -> list[str]:
     return [".".join(path) for path in paths]
 
 
-def found_apart(needs: Iterable[Need], find: Callable[[str], T], origin: str) -> dict[Need, T]:
-    """Where each column is. Since case is ignored, a prediction and what it is held against may prove to be one."""
-    found = {need: find(need.name) for need in needs}
+def _distinct(found: dict[Need, T], origin: str) -> dict[Need, T]:
+    """Since case is ignored, the names of a prediction and its actual may resolve to one column. That is refused."""
     spellings: dict[tuple[str, T], str] = {}
-    for need, place in found.items():
-        if (
-            need.side is not Side.EITHER
-            and (first := spellings.setdefault((loose(need.name), place), need.name)) != need.name
-        ):
+    for need, column in found.items():
+        if need.side is Side.EITHER:
+            continue
+        first = spellings.setdefault((loose(need.name), column), need.name)
+        if first != need.name:
             raise InputError(
                 f"{origin}: {quoted(first)} and {quoted(need.name)} are one column, which cannot be held against itself"
             )
@@ -129,8 +138,15 @@ def paths_in(fields: Iterable[pa.Field], parent: FieldPath = ()) -> list[FieldPa
     return [*((*parent, field.name) for field in fields), *nested]
 
 
-def follow(batch: Any, path: FieldPath) -> Any:
-    """A column of a record batch or table. A field of a null struct is null."""
+def field_at(schema: pa.Schema, path: FieldPath) -> pa.Field:
+    field = schema.field(path[0])
+    for name in path[1:]:
+        field = field.type.field(name)
+    return field
+
+
+def follow(batch: pa.RecordBatch | pa.Table, path: FieldPath) -> pa.Array | pa.ChunkedArray:
+    """The values of a field. A field of a null struct is null."""
     array = batch.column(path[0])
     for name in path[1:]:
         array = array.flatten()[array.type.get_field_index(name)]

@@ -1,21 +1,19 @@
 """NumPy's .npy files. They are memory-mapped, which never unpickles anything."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import PurePath
 from tokenize import TokenError
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from streameval.inputs.arrays import to_arrow
+from streameval.inputs.arrays import Array, to_arrow
 from streameval.inputs.arrow_types import TIME_UNITS
 from streameval.inputs.errors import InputError, quoted
-from streameval.sources.chunks import Need, Piece
+from streameval.sources.chunks import Piece
 from streameval.sources.files import File
-from streameval.sources.frames import batch_chunks
-from streameval.sources.names import field_paths, present
+from streameval.sources.names import field_paths
+from streameval.sources.scan import Scan
 
 # A matrix of many classes gets fewer rows a chunk, so that a chunk takes at most 32 MB as float64.
 _CHUNK_VALUES = 1 << 22
@@ -23,25 +21,26 @@ _CHUNK_VALUES = 1 << 22
 _MAX_HEADER_BYTES = 1 << 20
 
 
-def npy_pieces(file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int) -> Iterator[Piece]:
+def pieces(scan: Scan) -> Iterator[Piece]:
+    file = scan.file
     array = _mapped(file)
     names = array.dtype.names or [PurePath(file.path).stem]
-    paths = field_paths([*needs, *present(optional, names)], [(name,) for name in names], file.name)
+    paths = field_paths(scan.needs_among(names), [(name,) for name in names], file.name)
     columns = {name: array[name] if array.dtype.names else array for (name,) in paths.values()}
     for name, values in columns.items():
         _check(values, f"{file.name}, column {quoted(name)}")
     length = max(map(len, columns.values()))
     width = max(1, *(values[:1].size for values in columns.values()))
-    rows = min(chunk_rows, max(_CHUNK_VALUES // width, 1))
-    row_size = (file.size or 0) / max(length, 1)
+    rows = min(scan.chunk_rows, max(_CHUNK_VALUES // width, 1))
 
     def piece(first: int) -> Piece:
-        yield from batch_chunks(_batch(columns, first, first + rows), paths, file.name, first, rows, row_size)
+        batch = pa.record_batch({name: _column(values[first : first + rows]) for name, values in columns.items()})
+        yield from scan.chunker(first).cut_batch(batch, paths, scan.row_size(length))
 
     return map(piece, range(0, length, rows))
 
 
-def _mapped(file: File) -> NDArray[Any]:
+def _mapped(file: File) -> Array:
     if not file.is_on_disk:
         raise InputError(f"{file.name}: a NumPy array is memory-mapped, so save it to a local file and pass that path")
     try:
@@ -64,24 +63,20 @@ def _mapped(file: File) -> NDArray[Any]:
     return np.asarray(array)
 
 
-def _check(values: NDArray[Any], place: str) -> None:
+def _check(values: Array, place: str) -> None:
     if values.ndim not in (1, 2) or values.shape[1:] == (0,):
         raise InputError(f"{place}: the shape is {values.shape}, but must be (rows,) or (rows, classes)")
     if values.dtype.kind not in "biufSUM":
         raise InputError(f"{place}: it holds {values.dtype}, but must hold real numbers, booleans, text or times")
 
 
-def _batch(columns: Mapping[str, NDArray[Any]], first: int, end: int) -> pa.RecordBatch:
-    return pa.record_batch([_column(values[first:end]) for values in columns.values()], list(columns))
-
-
-def _column(values: NDArray[Any]) -> pa.Array:
+def _column(values: Array) -> pa.Array:
     """A matrix becomes a list a row, as Parquet would hold it. Shape (n, 1) is a plain column."""
     flat = _values(values.reshape(-1))
     return flat if values.shape[1:] in ((), (1,)) else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
 
 
-def _values(values: NDArray[Any]) -> pa.Array:
+def _values(values: Array) -> pa.Array:
     kind = values.dtype.kind
     if kind == "b":
         return to_arrow(values.view(np.uint8)).cast(pa.bool_())

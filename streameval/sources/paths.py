@@ -43,14 +43,14 @@ def expand(paths: Sequence[PathLike]) -> list[File]:
             found = list(remote_files(path, buckets) if is_remote(path) else _local(path))
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from None
+        shown = without_secrets(path)
+        if not found and WILDCARD.search(shown):
+            raise InputError(f"{shown}: the pattern matches no file")
         if not found:
-            shown = without_secrets(path)
-            fault = (
-                "the pattern matches no file" if WILDCARD.search(shown) else "there is no such file, or no data in it"
-            )
-            raise InputError(f"{shown}: {fault}")
+            raise InputError(f"{shown}: there is no such file, or no data in it")
         for file in found:
-            _claim(file, seen)
+            for stored in (file, *file.members):
+                _refuse_duplicate(stored, seen)
         files += found
     return files
 
@@ -90,26 +90,25 @@ def is_marker(name: str) -> bool:
     return bool(_MARKER.fullmatch(name))
 
 
-def _claim(file: File, seen: dict[object, str]) -> None:
-    """Adds the file to those that have been `seen`, and with a table all that is in it."""
-    for stored in (file, *file.members):
-        is_local = stored.filesystem is None and stored.path != "-"
-        status = Path(stored.path).stat() if is_local else None
-        identity: object = stored.name
-        if status:
-            # Some network file systems number no inodes.
-            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(stored.path)
-        if identity in seen:
-            also = "" if seen[identity] == stored.name else f", also as {seen[identity]}"
-            raise InputError(f"{stored.name} is given twice{also}, so its rows would count twice")
-        path = os.path.abspath(stored.path) if is_local else stored.name  # noqa: PTH100
-        uncompressed = "uncompressed", path.rpartition(".")[0] if format_of(path).compression else path
-        if uncompressed in seen:
-            raise InputError(
-                f"{seen[uncompressed]} and {stored.name} differ only in compression, so their rows would count twice; "
-                "name one of them with a glob, or if their rows differ, rename one"
-            )
-        seen[identity] = seen[uncompressed] = stored.name
+def _refuse_duplicate(file: File, seen: dict[object, str]) -> None:
+    """Adds the file to those that have been `seen`, which maps identities to names."""
+    identity: object = file.name
+    path = file.name
+    if file.filesystem is None and file.path != "-":
+        status, path = Path(file.path).stat(), os.path.abspath(file.path)  # noqa: PTH100
+        # Some network file systems number no inodes.
+        identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file.path)
+    if seen.get(identity) == file.name:
+        raise InputError(f"{file.name} is given twice, so its rows would count twice")
+    if identity in seen:
+        raise InputError(f"{file.name} is given twice, also as {seen[identity]}, so its rows would count twice")
+    uncompressed = "uncompressed", path.rpartition(".")[0] if format_of(path).compression else path
+    if uncompressed in seen:
+        raise InputError(
+            f"{seen[uncompressed]} and {file.name} differ only in compression, so their rows would count twice; "
+            "name one of them with a glob, or if their rows differ, rename one"
+        )
+    seen[identity] = seen[uncompressed] = file.name
 
 
 def without_file_scheme(path: str) -> str:
@@ -137,7 +136,7 @@ def _local(path: str) -> Iterator[File]:
         yield File(path, path, size if Path(path).is_file() else None, is_part=_is_named_as_part(path))
         return
     if _is_delta_table(path):
-        yield _table(path, path, [File(name, name, Path(name).stat().st_size) for name in _walk(path)])
+        yield _delta_table(path, path, [File(name, name, Path(name).stat().st_size) for name in _walk(path)])
         return
     if Path(path).is_dir():
         root, matched = path, [path]
@@ -152,7 +151,7 @@ def _is_delta_table(path: str) -> bool:
     return Path(path, DELTA_LOG).is_dir() and any(Path(path, DELTA_LOG).iterdir())
 
 
-def _table(name: str, path: str, members: Sequence[File]) -> File:
+def _delta_table(name: str, path: str, members: Sequence[File]) -> File:
     size = sum(member.size or 0 for member in members)
     return File(name, path, size, members[0].filesystem, members=tuple(members))
 
@@ -196,7 +195,7 @@ def _objects(bucket: Bucket, pattern: str, asks_for_folder: bool) -> list[File]:
     root, sizes = pattern, bucket.sizes_below(pattern)
     if any(path.startswith(f"{pattern}/{DELTA_LOG}/") for path in sizes):
         members = [File(bucket.scheme + path, path, size, bucket) for path, size in sizes.items()]
-        return [_table(bucket.scheme + pattern, pattern, members)]
+        return [_delta_table(bucket.scheme + pattern, pattern, members)]
     if not sizes and not named and WILDCARD.search(pattern):
         root = fixed_part(pattern)
         below = bucket.sizes_below(root)

@@ -8,7 +8,7 @@ from itertools import accumulate
 from streameval.inputs.errors import InputError
 from streameval.sources import cells, headerless
 from streameval.sources.chunks import Cell, Need
-from streameval.sources.first_lines import FirstLines, Record
+from streameval.sources.first_lines import CsvRecord, FirstLines
 from streameval.sources.header import Header
 from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.slabs import Slab
@@ -19,8 +19,8 @@ class RepeatedHeaders:
         self, lines: FirstLines, header: Header, positions: Mapping[Need, int], options: ReadOptions, origin: str
     ) -> None:
         self._origin = origin
-        self._line = b"".join(lines.lines[lines.offsets.index(header.start) : header.lines]).rstrip(b"\r\n")
-        first = next(lines.records(header.lines, header.dialect), Record([], 0, 0)).cells[: len(header.names)]
+        self._line = b"".join(lines.lines[header.start : header.lines]).rstrip(b"\r\n")
+        first = next(lines.records(header.lines, header.dialect), CsvRecord([], 0, 0)).cells[: len(header.names)]
         numeric = {at for need, at in positions.items() if need.kind is Cell.NUMBER}
         numeric |= {at for at, cell in enumerate(first) if cells.is_number(cell)}
         # Only a word in a column of numbers shows for certain that such a line is no row.

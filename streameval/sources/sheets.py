@@ -1,7 +1,7 @@
 """A workbook's sheets, as the exact text of their cells.
 
 fastexcel gives a column one type. As text it rounds numbers to nine decimals, and as numbers it drops the words. So a
-column is read as several types, and each cell is taken from the reading that keeps it whole.
+column is read as several types, and each cell is taken from the type that keeps it whole.
 """
 
 import re
@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streameval.inputs.arrays import Integers, Mask, column
+from streameval.sources.cells import matching
 from streameval.sources.workbooks import Workbook
 
 _ERROR_WORDS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}
@@ -42,7 +43,7 @@ class Sheet:
 
     def __init__(self, workbook: Workbook, name: str) -> None:
         self.name, self.origin = name, workbook.origin(name)
-        self.formulas = workbook.surveyed(name)
+        self.formulas = workbook.formulas(name)
         self._reader = workbook.reader
         loaded = self._load("string", None)
         batch, errors = loaded.to_arrow_with_errors()
@@ -89,7 +90,7 @@ class Sheet:
         return found
 
     def _holds(self, pattern: str, positions: list[int]) -> bool:
-        return any(pc.any(pc.match_substring_regex(self._texts[at], pattern)).as_py() for at in positions)
+        return any(matching(self._texts[at], pattern).any() for at in positions)
 
     def _read(self, kind: str, positions: list[int]) -> dict[int, pa.Array]:
         loaded = self._load(kind, lambda info: info.absolute_index in positions)

@@ -34,7 +34,9 @@ class Slab(NamedTuple):
     text: memoryview
     first_line: int
     line_ends: int
-    needs_tidying: bool
+    # Arrow would misread it as it is: an opening quote has spaces before it, or a cell has an escape.
+    is_irregular: bool
+    # The stored bytes that it stands for, to measure progress.
     size: float
     # What messages call a line. The items of a JSON array are put one to a line.
     line_word: str = "line"
@@ -58,7 +60,7 @@ def lines_before(text: bytes | memoryview, position: int) -> int:
 
 
 def scan(text: bytes, dialect: Dialect, is_last: bool) -> tuple[int, int, bool, int | None]:
-    """The bytes and lines of the whole records at the start, whether they need tidying, and where a bad quote is."""
+    """The bytes and lines of the whole records at the start, whether they are irregular, and where a bad quote is."""
     # Records and quoted cells end at the same bytes whether a run of spaces is one delimiter or many.
     if dialect.delimiter == WHITESPACE:
         text, dialect = text.replace(b"\t", b" "), dialect._replace(delimiter=" ")
@@ -69,7 +71,7 @@ class TextFile:
     """A file's text as UTF-8, without a byte-order mark."""
 
     def __init__(self, file: File, raw: pa.NativeFile, compression: str | None, options: ReadOptions) -> None:
-        self.name, self._raw, self._sized = file.name, raw, file.size is not None
+        self.file, self._raw = file, raw
         stream = pa.CompressedInputStream(raw, compression) if compression else raw
         self._stream = stream if options.is_utf8 else pa.transcoding_input_stream(stream, options.encoding, "utf-8")
         self.ended = False
@@ -78,7 +80,7 @@ class TextFile:
         self.read_more()
         self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
         if is_binary(self.pending):
-            raise InputError(f"{self.name}: {NOT_TEXT}")
+            raise InputError(f"{self.file.name}: {NOT_TEXT}")
 
     def read_more(self) -> None:
         # A long record doubles the read, so that scanning it again and again stays linear.
@@ -94,24 +96,26 @@ class TextFile:
         position = 0
         while self.pending or not self.ended:
             text = self.pending
-            length, lines, untidy, bad_quote = scan(text, dialect, self.ended)
+            length, lines, is_irregular, bad_quote = scan(text, dialect, self.ended)
             if length:
-                previous, position = position, self._raw.tell() if self._sized else 0
-                yield Slab(memoryview(text)[:length], self.line, lines, untidy, position - previous)
+                previous, position = position, self._raw.tell() if self.file.size is not None else 0
+                yield Slab(memoryview(text)[:length], self.line, lines, is_irregular, position - previous)
             if bad_quote is not None:
                 raise self._bad_quote(bad_quote, dialect)
             self.skip(length, lines)
             if len(self.pending) >= MAX_RECORD_BYTES:
-                has_quote = dialect.quote != NO_MARK and dialect.quote.encode() in self.pending
-                cause = f"; it may have a quote that is not closed; {STRAY_QUOTES}" if has_quote else ""
-                raise InputError(
-                    f"{self.name}, line {self.line:,}: a row is longer than {MAX_RECORD_BYTES >> 20} MB{cause}"
-                )
+                raise self._too_long(dialect)
             self.read_more()
+
+    def _too_long(self, dialect: Dialect) -> InputError:
+        problem = f"{self.file.name}, line {self.line:,}: a row is longer than {MAX_RECORD_BYTES >> 20} MB"
+        if dialect.quote != NO_MARK and dialect.quote.encode() in self.pending:
+            return InputError(f"{problem}; it may have a quote that is not closed; {STRAY_QUOTES}")
+        return InputError(problem)
 
     def _bad_quote(self, position: int, dialect: Dialect) -> InputError:
         line = self.line + lines_before(self.pending, position)
-        return InputError(f"{self.name}, line {line:,}: {quote_problem(self.pending[position:], dialect)}")
+        return InputError(f"{self.file.name}, line {line:,}: {quote_problem(self.pending[position:], dialect)}")
 
 
 def quote_problem(text: bytes, dialect: Dialect) -> str:

@@ -3,36 +3,38 @@
 import itertools
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Set
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any
 
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources import cells, frames, missing
+from streameval.sources import cells, delimited, delta, excel, frames, ipc, missing, npy, parquet
 from streameval.sources.chunks import Need, Piece
-from streameval.sources.delimited import delimited_pieces
-from streameval.sources.delta import delta_pieces
-from streameval.sources.excel import excel_pieces
 from streameval.sources.files import File
-from streameval.sources.ipc import ipc_pieces
-from streameval.sources.json_array import json_slabs
 from streameval.sources.jsonl import JsonReader
-from streameval.sources.npy import npy_pieces
 from streameval.sources.options import FORMAT_CHOICES, Allow, Format, ReadOptions, format_of
-from streameval.sources.parquet import parquet_pieces
 from streameval.sources.paths import expand, is_alphabetical, local_paths, natural_order
-from streameval.sources.relations import why_unordered
+from streameval.sources.scan import Scan
 from streameval.sources.slabs import TextFile
 from streameval.sources.table_checks import TableChecks
 from streameval.sources.tables import refuse_uncommitted
 
+_BINARY_READERS: dict[str | None, Callable[[Scan], Iterator[Piece]]] = {
+    "parquet": parquet.pieces,
+    "arrow": ipc.pieces,
+    "xlsx": excel.pieces,
+    "npy": npy.pieces,
+    "delta": delta.pieces,
+}
+# People edit and join these by hand, so they may hold a total or a second header.
+_HAND_EDITED = ("csv", "xlsx")
+
 
 class Progress:
-    """Hears how far a pass has come, from any thread. This one does nothing about it."""
+    """Receives the progress of a pass, from any thread. This base class ignores it."""
 
     def start(self, size: float | None) -> None:
         """A pass begins, over this many stored bytes if that is known."""
@@ -41,12 +43,14 @@ class Progress:
 
 
 class Source:
+    """Files, a frame or an iterable of batches, read as chunks of the columns that a job needs."""
+
     # The bytes that a job may spend on holding these rows.
     memory = 10**9
 
     def __init__(
         self,
-        data: Any,
+        data: object,
         options: ReadOptions | None = None,
         progress: Progress | None = None,
         data_name: str = frames.UNNAMED,
@@ -55,8 +59,9 @@ class Source:
         self._data_name = data_name
         self.options, self.progress = options or ReadOptions(), progress or Progress()
         self.data = data = _listed_if_paths(data)
-        is_paths = isinstance(data, list | tuple) and data and all(map(_is_path, data))
-        self.files: list[File] | None = expand(data) if is_paths else None
+        self.files: list[File] | None = None
+        if isinstance(data, list | tuple) and data and all(map(_is_path, data)):
+            self.files = expand(data)
         # Files without one usable row are far more often a mistake than a result.
         self.must_have_rows = self.files is not None
         for file in self.files or ():
@@ -84,7 +89,7 @@ class Source:
     def why_unordered(self) -> str | None:
         """Why the rows may come in another order than the user expects, with the remedy."""
         if self.files is None:
-            return why_unordered(self.data)
+            return frames.why_unordered(self.data)
         if any(file.members for file in self.files):
             return "the rows of a Delta table have no fixed order; join them with --id"
         if is_alphabetical([file.name for file in self.files]):
@@ -110,31 +115,43 @@ class Source:
         return self.files is None and (isinstance(self.data, pa.RecordBatchReader) or not frames.is_frame(self.data))
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
-        words = tuple(self.options.missing_values)
-        return missing.applied(words, needs, lambda marked: self._pieces(marked, threads, chunk_rows))
-
-    def _pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
-        needs = list(dict.fromkeys(needs))
+        """One pass over the rows, in their order. One thread lists the pieces, and any thread may read each."""
+        words = self.options.missing_values
+        marked = {need: missing.with_words(need, words) if words else need for need in needs}
+        asked = list(dict.fromkeys(marked.values()))
         if self.files is None:
-            yield from frames.frame_pieces(self.data, needs, chunk_rows, self.name)
-            return
-        json, checks, spare_threads = JsonReader(), TableChecks(needs, self.options), threads - len(self.files)
-        for file in self.files:
-            values = file.partition_values(needs)
-            inside = [need for need in needs if need not in values]
-            if not inside:
+            pieces = frames.frame_pieces(self.data, asked, chunk_rows, self.name)
+        else:
+            pieces = self._pieces_of_files(self.files, asked, threads, chunk_rows)
+        with closing(pieces):
+            yield from (_without_missing_words(piece, marked) for piece in pieces) if words else pieces
+
+    def _pieces_of_files(
+        self, files: Sequence[File], needs: Sequence[Need], threads: int, chunk_rows: int
+    ) -> Generator[Piece, None, None]:
+        json, checks = JsonReader(), TableChecks(needs, self.options)
+        for file in files:
+            partitions = file.partition_values(needs)
+            stored = [need for need in needs if need not in partitions]
+            if not stored:
                 raise InputError(f"{file.name}: every column is a folder's name; at least one must be in the file")
-            with self._reading(file):
-                pieces = self._file_pieces(file, inside, list(values), json, chunk_rows, spare_threads)
-                for piece in checks.checked(pieces, inside) if self._format(file).name in ("csv", "xlsx") else pieces:
-                    yield self._completed(piece, file, values)
+            scan = Scan(file, stored, list(partitions), self.options, chunk_rows, threads - len(files))
+            format = self._format(file)
+            with self._naming_errors(file):
+                pieces = _read(scan, format, json)
+                if format.name in _HAND_EDITED:
+                    pieces = checks.checked(pieces, stored)
+                for piece in pieces:
+                    yield self._with_partitions(piece, file, partitions)
         json.finish()
 
     def _format(self, file: File) -> Format:
         if file.members:
             return Format("delta", None)
         path = PurePath(file.path)
-        named = format_of(path.name if path.suffix else "csv" if file.size is None else "")
+        # A pipe whose name has no extension is taken for CSV.
+        default = Format("csv" if file.size is None else None, None)
+        named = format_of(path.name) if path.suffix else default
         given = format_of(self.options.format or "")
         return Format(given.name or named.name, given.compression or named.compression)
 
@@ -145,49 +162,17 @@ class Source:
             advice = "if it is not data, name the other files with a glob, and otherwise rename it"
         return InputError(f"{file.name}: the extension does not tell the format; {advice}")
 
-    def _file_pieces(
-        self,
-        file: File,
-        needs: Sequence[Need],
-        optional: Sequence[Need],
-        json: JsonReader,
-        chunk_rows: int,
-        spare_threads: int,
-    ) -> Iterator[Piece]:
-        """The `optional` columns are read only if the file has them."""
-        if file.size == 0:
-            return _accept_empty(file)
-        kind, compression = self._format(file)
-        if kind == "parquet":
-            yield from parquet_pieces(file, needs, optional, chunk_rows, spare_threads)
-        elif kind == "arrow":
-            yield from ipc_pieces(file, needs, optional, chunk_rows, self.options)
-        elif kind == "xlsx":
-            yield from excel_pieces(file, needs, optional, chunk_rows, self.options)
-        elif kind == "npy":
-            yield from npy_pieces(file, needs, optional, chunk_rows)
-        elif kind == "delta":
-            yield from delta_pieces(file, needs, optional, chunk_rows)
-        else:
-            with file.open_unchanged(may_grow=True) as raw:
-                text = TextFile(file, raw, compression, self.options)
-                if text.ended and not text.pending.strip():
-                    return _accept_empty(file)
-                if kind == "jsonl":
-                    yield from json.pieces(file.name, json_slabs(file, text), needs, optional)
-                else:
-                    yield from delimited_pieces(text, needs, optional, self.options)
-
-    def _completed(self, piece: Piece, file: File, partitions: dict[Need, str]) -> Piece:
-        """Adds the columns that only the file's folders name, and puts the file's name on errors."""
-        with self._reading(file):
+    def _with_partitions(self, piece: Piece, file: File, partitions: Mapping[Need, str]) -> Piece:
+        """Adds the columns that only the file's folders name."""
+        with self._naming_errors(file):
             for chunk in (chunk for chunk in piece if chunk.rows):
                 absent = (need for need in partitions if need not in chunk.columns)
                 constants = {need: cells.constant(partitions[need], need, chunk.rows, chunk.place) for need in absent}
                 yield replace(chunk, columns={**chunk.columns, **constants})
 
     @contextmanager
-    def _reading(self, file: File) -> Iterator[None]:
+    def _naming_errors(self, file: File) -> Iterator[None]:
+        """Turns the errors of Arrow and of the system into ones that name the file."""
         try:
             yield
         except (UnicodeError, OSError, pa.ArrowException) as error:
@@ -202,11 +187,41 @@ class Source:
             raise InputError(f"{file.name}: {problem}") from error
 
 
+def _read(scan: Scan, format: Format, json: JsonReader) -> Iterator[Piece]:
+    """The pieces of one file, from the reader of its format."""
+    if scan.file.size == 0:
+        _require_part(scan.file)
+    elif format.name in _BINARY_READERS:
+        yield from _BINARY_READERS[format.name](scan)
+    else:
+        with scan.file.open_unchanged(may_grow=True) as raw:
+            text = TextFile(scan.file, raw, format.compression, scan.options)
+            if text.ended and not text.pending.strip():
+                _require_part(scan.file)
+            elif format.name == "jsonl":
+                yield from json.pieces(scan, text)
+            else:
+                yield from delimited.pieces(scan, text)
+
+
+def _require_part(empty: File) -> None:
+    """An empty file is normal only among the parts of an engine's output."""
+    if not empty.is_part:
+        raise InputError(f"{empty.name}: the file is empty")
+
+
+def _without_missing_words(piece: Piece, marked: Mapping[Need, Need]) -> Piece:
+    """`marked` maps each need to the one that was read for it, which holds the user's words for a missing value."""
+    for chunk in piece:
+        columns = {need: missing.blanked(chunk.columns[asked], asked) for need, asked in marked.items()}
+        yield replace(chunk, columns=columns)
+
+
 def _is_path(item: object) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
-def _listed_if_paths(data: Any) -> Any:
+def _listed_if_paths(data: object) -> object:
     """One path, a set of them or an iterator such as ``Path.glob`` becomes a list."""
     if _is_path(data):
         return [data]
@@ -218,8 +233,3 @@ def _listed_if_paths(data: Any) -> Any:
     first = list(itertools.islice(rest, 1))
     items = itertools.chain(first, rest)
     return sorted(items, key=lambda path: natural_order(str(path))) if first and _is_path(first[0]) else items
-
-
-def _accept_empty(file: File) -> None:
-    if not file.is_part:
-        raise InputError(f"{file.name}: the file is empty")

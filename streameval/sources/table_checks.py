@@ -20,6 +20,7 @@ from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place, Side
 from streameval.sources.names import loose
 from streameval.sources.options import Allow, ReadOptions
 
+MAX_TITLE_LINES = 1000
 # How many rows below the header show what a row looks like.
 SAMPLE_ROWS = 100
 _FEWEST_ROWS_IN_A_TOTAL = 10
@@ -146,7 +147,7 @@ def _summed(needs: Sequence[Need]) -> list[Need]:
 
 
 class _ColumnSums:
-    """Adds up a file's columns. Whichever thread leaves last holds the file's last rows against the rest."""
+    """Adds up a file's columns. The thread that leaves last checks whether the file ends in a total."""
 
     def __init__(self, needs: Sequence[Need]) -> None:
         self._needs = needs
@@ -155,7 +156,8 @@ class _ColumnSums:
         self._busy = 1
         self._sums = np.zeros((3, len(needs)))
         # The latest piece that has rows, and its last rows.
-        self._last: tuple[int, list[_Row]] = -1, []
+        self._last_piece = -1
+        self._last_rows: list[_EndRow] = []
 
     def enter(self) -> None:
         with self._lock:
@@ -167,29 +169,32 @@ class _ColumnSums:
             return
         values = np.array([numbers(column(chunk.columns[need], need.name), need.name) for need in self._needs])
         is_missing = np.isnan(values)
-        whole = np.flatnonzero(~is_missing.any(axis=0))
+        complete = np.flatnonzero(~is_missing.any(axis=0))
         values[is_missing] = 0
         sums = _sums_of(values)
         # A row of averages may follow a total, and so may notes. A pivot table may have its total on top.
-        first, last = ([_Row(chunk.place, at, values[:, [at]]) for at in ends[:2]] for ends in (whole, whole[::-1]))
+        first = [_EndRow(chunk.place, at, values[:, [at]]) for at in complete[:1]]
+        last = [_EndRow(chunk.place, at, values[:, [at]]) for at in complete[::-1][:2]]
         # A chunk of the first piece may be a whole table, one of several that were joined. Later chunks are arbitrary
         # stretches, and a large file has so many that some would add up by chance.
         if piece == 0:
             _refuse_total(last, sums)
-            _refuse_total(first[:1], sums)
+            _refuse_total(first, sums)
         with self._lock:
             self._sums += sums
-            if last and piece >= self._last[0]:
-                self._last = piece, last
+            if last and piece >= self._last_piece:
+                self._last_piece, self._last_rows = piece, last
 
     def leave(self) -> None:
         with self._lock:
             self._busy -= 1
             if not self._busy:
-                _refuse_total(self._last[1], self._sums)
+                _refuse_total(self._last_rows, self._sums)
 
 
-class _Row(NamedTuple):
+class _EndRow(NamedTuple):
+    """A row at either end of a table, where a total may stand."""
+
     place: Place
     at: int
     # A matrix of one column.
@@ -202,8 +207,8 @@ def _sums_of(values: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _refuse_total(rows: Sequence[_Row], sums: Floats) -> None:
-    """Takes the rows out of the sums one by one, and holds each against what is left."""
+def _refuse_total(rows: Sequence[_EndRow], sums: Floats) -> None:
+    """Takes the rows out of the sums one by one, and compares each with what is left."""
     for row in rows:
         sums = sums - _sums_of(row.values)
         if _is_total(row.values[:, 0], *sums):

@@ -1,4 +1,4 @@
-"""Recognises folders in which a log, and not the list of files, says which rows exist."""
+"""Refuses files whose rows a commit log does not vouch for: those of Delta, Hudi, Iceberg, Spark and Databricks."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from streameval.sources.files import File
 from streameval.sources.options import Allow
 
 
-class Table(NamedTuple):
+class _TableFormat(NamedTuple):
     kind: str
     remedy: str
 
@@ -28,10 +28,10 @@ DELTA_LOG = "_delta_log"
 _REMOVED = "deleted rows and old versions of updated ones"
 _READ_WITH = "read it with {} and pass the frame to streameval.accumulate"
 _TABLES = {
-    DELTA_LOG: Table("a Delta table", f"to leave them out, pass the very folder that has {DELTA_LOG} in it"),
-    ".hoodie": Table("a Hudi table", _READ_WITH.format("a Hudi library")),
+    DELTA_LOG: _TableFormat("a Delta table", f"to leave them out, pass the very folder that has {DELTA_LOG} in it"),
+    ".hoodie": _TableFormat("a Hudi table", _READ_WITH.format("a Hudi library")),
 }
-_ICEBERG = Table("an Iceberg table", _READ_WITH.format("an Iceberg library"))
+_ICEBERG = _TableFormat("an Iceberg table", _READ_WITH.format("an Iceberg library"))
 _ICEBERG_VERSION = re.compile(r"(v[0-9]+|[0-9]+-[0-9a-z-]+)(\.gz)?\.metadata\.json(\.gz)?")
 _STREAMING_LOG = "_spark_metadata"
 _AS_THEY_ARE = f"or to count the files as they are, use {Allow.TABLE_FILES.flag}"
@@ -54,7 +54,7 @@ class _Disk:
         return pa.OSFile(os.fsencode(path))
 
 
-_Store: TypeAlias = Bucket | _Disk
+_Filesystem: TypeAlias = Bucket | _Disk
 _DISK = _Disk()
 
 
@@ -69,31 +69,34 @@ def refuse_table_log(root: str, parts: Sequence[str]) -> None:
 
 def refuse_uncommitted(files: Sequence[File]) -> None:
     """Raises InputError if a log beside or above any of the files does not vouch for all their rows."""
-    beside: dict[tuple[_Store, PurePath], dict[str, File]] = defaultdict(dict)
-    below: dict[tuple[_Store, PurePath], dict[str, File]] = defaultdict(dict)
+    beside: dict[tuple[_Filesystem, PurePath], dict[str, File]] = defaultdict(dict)
+    below: dict[tuple[_Filesystem, PurePath], dict[str, File]] = defaultdict(dict)
     for file in files:
         if file.size is not None and not file.members:
             # A relative path or a link can lead into a table without naming it.
             path = PurePosixPath(file.path) if file.filesystem else PurePath(os.path.realpath(file.path))
             beside[file.filesystem or _DISK, path.parent][path.name] = file
-    for (store, folder), named in beside.items():
-        for above in (above for above in (folder, *folder.parents) if above.parts):
-            below[store, above] |= named
-    for (store, folder), named in below.items():
-        if table := _table_at(store, folder):
+    for (filesystem, folder), named in beside.items():
+        for above in (folder, *folder.parents):
+            if above.parts:
+                below[filesystem, above] |= named
+    for (filesystem, folder), named in below.items():
+        if table := _table_at(filesystem, folder):
             raise InputError(
                 f"{next(iter(named.values())).name} is inside {table.kind}, whose files also keep {_REMOVED}; "
                 f"{table.remedy}, {_AS_THEY_ARE}"
             )
-        if store.holds(str(folder), _STREAMING_LOG):
-            _refuse_any(named, named.keys() - _streamed(store, folder / _STREAMING_LOG), _STREAMING_LOG)
+        if filesystem.holds(str(folder), _STREAMING_LOG):
+            _refuse_any(named, named.keys() - _streamed(filesystem, folder / _STREAMING_LOG), _STREAMING_LOG)
         # An engine names its files as parts, and looking for its markers takes requests.
         if any(name.startswith("part-") for name in named):
-            if (store, folder) in beside:
-                _refuse_any(named, _not_committed(store, folder, beside[store, folder]), "Databricks' _committed_*")
-            if store.holds(str(folder), "_temporary") and not store.holds(str(folder), "_SUCCESS"):
+            if (filesystem, folder) in beside:
+                _refuse_any(
+                    named, _not_committed(filesystem, folder, beside[filesystem, folder]), "Databricks' _committed_*"
+                )
+            if filesystem.holds(str(folder), "_temporary") and not filesystem.holds(str(folder), "_SUCCESS"):
                 raise InputError(
-                    f"{store.scheme}{folder} has _temporary and no _SUCCESS, so the job that writes it has not "
+                    f"{filesystem.scheme}{folder} has _temporary and no _SUCCESS, so the job that writes it has not "
                     f"finished; run that job to its end, {_AS_THEY_ARE}"
                 )
 
@@ -106,35 +109,35 @@ def _refuse_any(files: dict[str, File], names: Collection[str], log: str) -> Non
         )
 
 
-def _table_at(store: _Store, folder: PurePath) -> Table | None:
+def _table_at(filesystem: _Filesystem, folder: PurePath) -> _TableFormat | None:
     # Iceberg keeps its log in `metadata`, beside `data`.
     if folder.name == "data" and len(folder.parts) > 1:
-        names = store.names_in(str(folder.parent / "metadata"))
+        names = filesystem.names_in(str(folder.parent / "metadata"))
         if any(map(_ICEBERG_VERSION.fullmatch, names)):
             return _ICEBERG
-    return next((table for name, table in _TABLES.items() if store.holds(str(folder), name)), None)
+    return next((table for name, table in _TABLES.items() if filesystem.holds(str(folder), name)), None)
 
 
-def _streamed(store: _Store, log: PurePath) -> set[str]:
+def _streamed(filesystem: _Filesystem, log: PurePath) -> set[str]:
     """The names of the files that a streaming job has committed. A compacted batch holds all those before it."""
     batches = sorted(
         (int(found[1]), found[0])
-        for name in store.names_in(str(log))
+        for name in filesystem.names_in(str(log))
         if (found := re.fullmatch(r"([0-9]+)(\.compact)?", name))
     )
     first = max((number for number, name in batches if name.endswith(".compact")), default=0)
-    texts = (_text(store, log / name) for number, name in batches if number >= first)
+    texts = (_text(filesystem, log / name) for number, name in batches if number >= first)
     return {unquote(name) for text in texts for name in re.findall(r'"path" *: *"[^"]*/([^"/]*)"', text)}
 
 
-def _not_committed(store: _Store, folder: PurePath, names: Collection[str]) -> set[str]:
+def _not_committed(filesystem: _Filesystem, folder: PurePath, names: Collection[str]) -> set[str]:
     """Databricks marks the start of each transaction, names its files after it, and at its commit lists them."""
-    markers = store.names_in(str(folder))
+    markers = filesystem.names_in(str(folder))
     added, removed = set(), set()
     for marker in (marker for marker in markers if marker.startswith("_committed_")):
         # A marker that cannot be read commits nothing.
         with suppress(ValueError):
-            commit = json.loads(_text(store, folder / marker))
+            commit = json.loads(_text(filesystem, folder / marker))
             added.update(commit.get("added", ()))
             removed.update(commit.get("removed", ()))
     transactions = {name: found[1] for name in names if (found := re.search("-tid-([0-9]+)-", name))}
@@ -142,6 +145,6 @@ def _not_committed(store: _Store, folder: PurePath, names: Collection[str]) -> s
     return (started - added) | removed.intersection(names)
 
 
-def _text(store: _Store, path: PurePath) -> str:
-    with store.open(str(path)) as raw:
+def _text(filesystem: _Filesystem, path: PurePath) -> str:
+    with filesystem.open(str(path)) as raw:
         return str(raw.read().decode(errors="replace"))

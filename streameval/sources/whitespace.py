@@ -1,4 +1,4 @@
-"""Rewrites columns that are parted by runs of spaces and tabs, so that they can be parsed as any delimited text."""
+"""Rewrites columns that are separated by runs of spaces and tabs, so that they can be parsed as any delimited text."""
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,7 +9,7 @@ from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect
 _MARK = WHITESPACE.encode()
 
 
-def parted(text: bytes, dialect: Dialect) -> bytes:
+def with_delimiters(text: bytes, dialect: Dialect) -> bytes:
     """Whole records with one `WHITESPACE` between cells and none round them. Every line keeps its number."""
     has_quotes = dialect.quote != NO_MARK and dialect.quote.encode() in text
     marked = _marked_outside_quotes(text, dialect) if has_quotes else _marked(text)

@@ -7,6 +7,7 @@ process if that fails.
 import html
 import io
 import re
+from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -16,8 +17,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.inputs.arrays import Integers, Mask, column
+from streameval.inputs.arrays import Integers, Mask
 from streameval.inputs.errors import InputError, quoted
+from streameval.sources.cells import matching
 
 # A sheet's rectangle may have this many cells, or this many for each cell that is filled. One takes 32 bytes.
 _MAX_CELLS, _MAX_CELLS_PER_FILLED = 10_000_000, 20
@@ -44,7 +46,7 @@ _XLS_EMPTY_FORMULA = rb"(?s)\x06\x00..(...\x00)..\x03\x00{5}\xff\xff"
 _XLS_SUMMARY = "SummaryInformation".encode("utf-16-le")
 
 
-class Formulas(NamedTuple):
+class FormulaCells(NamedTuple):
     """An element for each formula of a sheet."""
 
     rows: Integers
@@ -66,7 +68,7 @@ class Workbook:
     def __init__(self, fastexcel: Any, content: bytes, name: str) -> None:
         self.name = name
         self._archive: ZipFile | None = None
-        self._formulas: dict[str, Formulas] = {}
+        self._formulas: dict[str, FormulaCells] = {}
         if content.startswith(_XLS_SIGNATURE):
             # This format has only 65,536 rows and 256 columns, which bounds the rectangle.
             self.reader = fastexcel.read_excel(content)
@@ -77,7 +79,7 @@ class Workbook:
             for xml in re.split(rb"<table:table\s", archive.read("content.xml"))[1:]:
                 found = re.match(rb'[^>]*table:name="([^"]*)', xml)
                 sheet = html.unescape(found[1].decode()) if found else ""
-                self._formulas[sheet] = _survey_ods(xml, self.origin(sheet))
+                self._formulas[sheet] = _ods_formulas(xml, self.origin(sheet))
             self.reader = fastexcel.read_excel(_rewritten(content, "content.xml", _ODS_DURATION, _ods_days))
         else:
             self._archive = archive
@@ -87,12 +89,12 @@ class Workbook:
     def origin(self, sheet: str) -> str:
         return f"{self.name}, sheet {quoted(sheet)}"
 
-    def surveyed(self, sheet: str) -> Formulas | None:
+    def formulas(self, sheet: str) -> FormulaCells | None:
         """Call this before `reader` loads the sheet. Raises InputError if it is too sparse to load."""
-        return _survey_xlsx(self._archive, sheet, self.origin(sheet)) if self._archive else self._formulas.get(sheet)
+        return _xlsx_formulas(self._archive, sheet, self.origin(sheet)) if self._archive else self._formulas.get(sheet)
 
 
-def _survey_xlsx(archive: ZipFile, sheet: str, origin: str) -> Formulas:
+def _xlsx_formulas(archive: ZipFile, sheet: str, origin: str) -> FormulaCells:
     """Refuses a sheet that is too sparse to load. Its declared dimension is often wrong, and counts formatted cells."""
     book = _member(archive, "workbook.xml")
     links = ElementTree.fromstring(_member(archive, "_rels/workbook.xml.rels"))
@@ -112,7 +114,7 @@ def _survey_xlsx(archive: ZipFile, sheet: str, origin: str) -> Formulas:
     # A formula of the type "str" can have empty text for its result.
     has_no_result = (tags == b"") | ((tags == b"v") & (results == b"") & (np.char.find(attributes, b"str") < 0))
     may_be_placeholder = (results == b"0") & bool(re.search(_XLSX_UNCALCULATED, book))
-    return Formulas(rows.astype(np.int64) - 1, first_columns, last_columns, has_no_result, may_be_placeholder)
+    return FormulaCells(rows.astype(np.int64) - 1, first_columns, last_columns, has_no_result, may_be_placeholder)
 
 
 def _member(archive: ZipFile, ending: str) -> bytes:
@@ -141,12 +143,12 @@ def _with_addresses(xml: bytes) -> bytes:
     return re.sub(rb"<(row|c)\b[^>]*", addressed, xml) if re.search(rb'<c\b(?! r=")', xml) else xml
 
 
-def _survey_ods(xml: bytes, origin: str) -> Formulas:
+def _ods_formulas(xml: bytes, origin: str) -> FormulaCells:
     """Refuses a sheet that is too sparse to load. A row or cell has no address, and stands for a run of equal ones."""
     tags = pa.array(re.findall(_ODS_ROW_OR_CELL, xml), pa.large_binary())
 
     def has(pattern: str) -> Mask:
-        return np.asarray(column(pc.match_substring_regex(tags, pattern), origin))
+        return matching(tags, pattern)
 
     counts = pc.struct_field(pc.extract_regex(tags, '-repeated="(?P<count>[0-9]+)"'), "count")
     runs = np.asarray(counts.cast(pa.int64()).fill_null(1))
@@ -158,13 +160,13 @@ def _survey_ods(xml: bytes, origin: str) -> Formulas:
         _require_compact(int(rows[is_filled].max()), int(lasts[is_filled].max()), int(is_filled.sum()), origin)
     # A result of empty text has no value either, but it leaves a paragraph in the cell.
     bare = is_formula & ~has_value & has("/>|</table:table-cell>")
-    return Formulas(rows[bare], (lasts - runs + 1)[bare], lasts[bare], bare[bare], ~bare[bare])
+    return FormulaCells(rows[bare], (lasts - runs + 1)[bare], lasts[bare], bare[bare], ~bare[bare])
 
 
-def _xls_formulas(records: bytes) -> Formulas:
+def _xls_formulas(records: bytes) -> FormulaCells:
     cells = np.frombuffer(b"".join(re.findall(_XLS_EMPTY_FORMULA, records)), "<u2").astype(np.int64)
     rows, columns = cells.reshape(-1, 2).T
-    return Formulas(rows, columns, columns, np.full(len(rows), True), np.full(len(rows), False))
+    return FormulaCells(rows, columns, columns, np.full(len(rows), True), np.full(len(rows), False))
 
 
 def _require_compact(last_row: int, last_column: int, filled: int, origin: str) -> None:
@@ -177,7 +179,9 @@ def _require_compact(last_row: int, last_column: int, filled: int, origin: str) 
         )
 
 
-def _rewritten(content: bytes, member: str, pattern: bytes, replacement: Any) -> bytes:
+def _rewritten(
+    content: bytes, member: str, pattern: bytes, replacement: bytes | Callable[[re.Match[bytes]], bytes]
+) -> bytes:
     """Lets a duration be stored as a plain number, since fastexcel rounds one in .xlsx and drops one in .ods."""
     archive, sink = ZipFile(io.BytesIO(content)), io.BytesIO()
     if member not in archive.namelist() or not re.search(pattern, xml := archive.read(member)):
