@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from streameval.inputs.arrays import Array, Mask, column, to_arrow
 from streameval.inputs.errors import quoted
 from streameval.sources import lists, missing
-from streameval.sources.chunks import Cell, Need, Place, cell_error
+from streameval.sources.chunks import Cell, CellError, Need, Place
 from streameval.sources.names import FieldPath, element_index
 
 MISSING = ("", "NA", "NaN", "null", "n/a", "#N/A")
@@ -100,7 +100,7 @@ def decoded(cells: pa.Array, need: Need, place: Place) -> pa.Array:
         for row, cell in enumerate(cells.cast(pa.large_binary()).to_pylist()):
             if cell and cell.decode(errors="ignore").encode() != cell:
                 problem = f"{quoted(cell)} is not UTF-8; name the encoding with --encoding, such as cp1252"
-                raise cell_error(place(row), need.name, problem) from None
+                raise CellError(place(row), need.name, problem) from None
         raise
 
 
@@ -131,7 +131,7 @@ def parse_numbers(
         return _not_a_number(cell, decimal)
 
     first = int(is_number.argmin())
-    error = cell_error(place(first), need.name, problem(first))
+    error = CellError(place(first), need.name, problem(first))
     error.problems = lambda: {row: problem(row) for row in np.flatnonzero(~is_number).tolist()}
     raise error
 

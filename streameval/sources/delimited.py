@@ -1,8 +1,8 @@
-"""CSV and its kin. Arrow parses a slab straight to numbers. If it cannot, one slow pass does, or names the line."""
+"""Arrow parses a slab of CSV straight to numbers. If it cannot, one slow pass does, or names the bad line."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -15,56 +15,17 @@ from streameval import kernel
 from streameval.inputs.arrays import Array, Integers, column
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error, rows_of
+from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Place
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
 from streameval.sources.first_lines import FirstLines
-from streameval.sources.header import Header, header_in
+from streameval.sources.header import Header
 from streameval.sources.names import positions
-from streameval.sources.options import Allow, ReadOptions
-from streameval.sources.repeated_headers import RepeatedHeaders
-from streameval.sources.scan import Scan
-from streameval.sources.slabs import Slab, TextFile, lines_before
-from streameval.sources.table_checks import refuse_rows_above_header
+from streameval.sources.options import ReadOptions
+from streameval.sources.slabs import Slab, lines_before
 from streameval.sources.whitespace import with_delimiters
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _HASHED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
-
-
-def pieces(scan: Scan, text: TextFile) -> Iterator[Piece]:
-    origin, options = scan.file.name, scan.options
-    lines = FirstLines(text.pending, text.ended)
-    header = header_in(lines, scan.names, options, origin)
-    parser = RowParser(origin, header, scan.needs_among(header.names), options)
-    repeats = None
-    if options.header:
-        parser.check_header(lines)
-        if header.start and Allow.TITLES not in options.allow:
-            _check_titles(lines, header, parser.positions, origin)
-        repeats = RepeatedHeaders(lines, header, parser.positions, options, origin)
-    text.skip(header.size, header.lines)
-
-    def piece(slab: Slab, header_lines: list[int]) -> Piece:
-        chunk = parser.parse(slab)
-        if problem := parser.swallowed_rows(slab, chunk.rows):
-            raise InputError(problem)
-        # Each of the tables that were joined is a chunk, since each may end in its total.
-        starts = parser.records(slab).lines.searchsorted(header_lines).tolist() if header_lines else []
-        yield from (rows_of(chunk, start, end) for start, end in itertools.pairwise([0, *starts, chunk.rows]))
-
-    knows_decimal = options.decimal is not None or header.dialect.delimiter == ","
-    for stored in text.slabs(header.dialect):
-        slab, header_lines = repeats.blanked(stored) if repeats else (stored, [])
-        # A point is in doubt only beside semicolons. With any other delimiter, a later comma is an error.
-        knows_decimal = knows_decimal or parser.choose_decimal(slab) or header.dialect.delimiter != ";"
-        yield piece(slab, header_lines)
-
-
-def _check_titles(lines: FirstLines, header: Header, positions: Mapping[Need, int], origin: str) -> None:
-    titles = (lines.record(at, header.dialect) for at in range(header.start))
-    above = {f"{origin}, line {title.start + 1:,}": title.cells for title in titles}
-    below = (row.cells for row in lines.sample(header.lines, header.dialect))
-    refuse_rows_above_header(above, header.names, below, positions)
 
 
 class CsvRecords(NamedTuple):
@@ -121,7 +82,7 @@ class RowParser:
                 return True
             if has_mark.any() and need.kind is Cell.NUMBER and doubtful is None:
                 row = int(has_mark.argmax())
-                doubtful = cell_error(place(row), need.name, cells.ambiguous(text[row].as_py()))
+                doubtful = CellError(place(row), need.name, cells.ambiguous(text[row].as_py()))
         if doubtful:
             raise doubtful
         return False

@@ -15,7 +15,7 @@ import pyarrow.json
 from streameval.inputs.arrays import Array
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
-from streameval.sources.chunks import Cell, Chunk, Need, OnBad, Piece, Place, cell_error
+from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Piece, Place
 from streameval.sources.json_array import json_slabs
 from streameval.sources.names import (
     FieldPath,
@@ -119,7 +119,7 @@ def _parse(origin: str, slab: Slab, needs: Sequence[Need], paths: Mapping[Need, 
     def refuse_cell(need: Need, row: int, problem: str) -> None:
         if _is_one_line(slab):
             problem = f"{problem}. Here {_ONE_OBJECT}"
-        raise cell_error(place(row), need.name, problem)
+        raise CellError(place(row), need.name, problem)
 
     if found := uniform_columns(slab, paths, refuse):
         rows = len(next(iter(found.values())))

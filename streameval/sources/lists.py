@@ -11,7 +11,7 @@ from streameval.inputs.arrays import ARROW_LISTS, Array, Integers, Mask, to_arro
 from streameval.inputs.arrow_types import without_views
 from streameval.inputs.columns import is_null
 from streameval.inputs.errors import InputError, quoted
-from streameval.sources.chunks import Need, Place, cell_error
+from streameval.sources.chunks import CellError, Need, Place
 
 # How Spark stores a vector. A dense one has only its type and its values.
 VECTOR = pa.struct(
@@ -85,7 +85,7 @@ def _flattened(values: Array, need: Need, place: Place) -> tuple[pa.Array, int, 
     vectors = _Vectors(values, need, place)
     width = _one_length(vectors.sizes, vectors.known, need, place)
     if width * len(values) > _MAX_DENSE_CELLS:
-        raise cell_error(place(0), need.name, f"a vector of {width:,} elements is too long to be class scores")
+        raise CellError(place(0), need.name, f"a vector of {width:,} elements is too long to be class scores")
     return to_arrow(vectors.dense(width)[vectors.known].reshape(-1)), width, vectors.known
 
 
@@ -96,7 +96,7 @@ def not_one_number(values: Array, need: Need, place: Place) -> InputError:
         values = _as_arrow(values, need, place)
         row = int(_known(values).argmax())
         value = values[row].as_py()
-    return cell_error(place(row), need.name, picking_advice(value, need))
+    return CellError(place(row), need.name, picking_advice(value, need))
 
 
 def picking_advice(value: Sized, need: Need) -> str:
@@ -121,7 +121,7 @@ class _Vectors:
                 for field in VECTOR
             )
         except pa.ArrowException:
-            raise cell_error(place(0), need.name, f"{vectors.type} is not a Spark ML vector") from None
+            raise CellError(place(0), need.name, f"{vectors.type} is not a Spark ML vector") from None
         lengths, index_counts = _lengths(values), _lengths(indices)
         self.known = _known(values)
         is_sparse = self.known & (_filled(kinds, _DENSE) == _SPARSE)
@@ -137,7 +137,7 @@ class _Vectors:
         is_damaged |= self.sizes < 0
         if is_damaged.any():
             problem = "the vector's size, indices and values do not fit together"
-            raise cell_error(place(int(is_damaged.argmax())), need.name, problem)
+            raise CellError(place(int(is_damaged.argmax())), need.name, problem)
 
     def element(self, at: int) -> Array:
         picked, is_wanted = np.where(self.known, 0.0, np.nan), self._positions == at
@@ -189,7 +189,7 @@ def _is_sound_vector(value: object) -> bool:
 
 
 def _not_a_list(value: object, need: Need, place: str) -> InputError:
-    return cell_error(place, need.name, f"{quoted(value)} is not a list or a Spark ML vector")
+    return CellError(place, need.name, f"{quoted(value)} is not a list or a Spark ML vector")
 
 
 def _require_element(lengths: Integers, known: Mask, at: int, need: Need, place: Place) -> None:
@@ -197,7 +197,7 @@ def _require_element(lengths: Integers, known: Mask, at: int, need: Need, place:
     if is_short.any():
         row = int(is_short.argmax())
         problem = f"the list's length is {lengths[row]:,}, so it has no element {at:,}; elements are counted from 0"
-        raise cell_error(place(row), need.name, problem)
+        raise CellError(place(row), need.name, problem)
 
 
 def _one_length(lengths: Integers, known: Mask, need: Need, place: Place) -> int:
@@ -206,7 +206,7 @@ def _one_length(lengths: Integers, known: Mask, need: Need, place: Place) -> int
     if differs.any():
         row = int(differs.argmax())
         problem = f"the lists differ in length: this one has {lengths[row]:,}, and those before it have {first:,}"
-        raise cell_error(place(row), need.name, problem)
+        raise CellError(place(row), need.name, problem)
     return first
 
 

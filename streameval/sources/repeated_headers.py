@@ -1,31 +1,70 @@
-"""Finds the lines of delimited text that repeat its header, as joining files with ``cat`` leaves them."""
+"""CSV and its kin: finds the header, checks what lies above and repeats it, and makes a piece of each slab."""
 
 import codecs
 import re
-from collections.abc import Mapping
-from itertools import accumulate
+from collections.abc import Iterator, Mapping
+from itertools import accumulate, pairwise
 
 from streameval.inputs.errors import InputError
 from streameval.sources import cells, headerless
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Cell, Need, Piece, rows_of
+from streameval.sources.delimited import RowParser
 from streameval.sources.first_lines import CsvRecord, FirstLines
-from streameval.sources.header import Header
-from streameval.sources.options import Allow, ReadOptions
-from streameval.sources.slabs import Slab
+from streameval.sources.header import Header, header_in
+from streameval.sources.options import Allow
+from streameval.sources.scan import Scan
+from streameval.sources.slabs import Slab, TextFile
+from streameval.sources.table_checks import refuse_rows_above_header
 
 
-class RepeatedHeaders:
-    def __init__(
-        self, lines: FirstLines, header: Header, positions: Mapping[Need, int], options: ReadOptions, origin: str
-    ) -> None:
-        self._origin = origin
+def pieces(scan: Scan, text: TextFile) -> Iterator[Piece]:
+    origin, options = scan.file.name, scan.options
+    lines = FirstLines(text.pending, text.ended)
+    header = header_in(lines, scan.names, options, origin)
+    parser = RowParser(origin, header, scan.needs_among(header.names), options)
+    repeats = None
+    if options.header:
+        parser.check_header(lines)
+        if header.start and Allow.TITLES not in options.allow:
+            _check_titles(lines, header, parser.positions, origin)
+        repeats = _RepeatedHeaders(scan, lines, header, parser.positions)
+    text.skip(header.size, header.lines)
+
+    def piece(slab: Slab, header_lines: list[int]) -> Piece:
+        chunk = parser.parse(slab)
+        if problem := parser.swallowed_rows(slab, chunk.rows):
+            raise InputError(problem)
+        # Each of the tables that were joined is a chunk, since each may end in its total.
+        starts = parser.records(slab).lines.searchsorted(header_lines).tolist() if header_lines else []
+        yield from (rows_of(chunk, start, end) for start, end in pairwise([0, *starts, chunk.rows]))
+
+    knows_decimal = options.decimal is not None or header.dialect.delimiter == ","
+    for stored in text.slabs(header.dialect):
+        slab, header_lines = repeats.blanked(stored) if repeats else (stored, [])
+        # A point is in doubt only beside semicolons. With any other delimiter, a later comma is an error.
+        knows_decimal = knows_decimal or parser.choose_decimal(slab) or header.dialect.delimiter != ";"
+        yield piece(slab, header_lines)
+
+
+def _check_titles(lines: FirstLines, header: Header, positions: Mapping[Need, int], origin: str) -> None:
+    titles = (lines.record(at, header.dialect) for at in range(header.start))
+    above = {f"{origin}, line {title.start + 1:,}": title.cells for title in titles}
+    below = (row.cells for row in lines.sample(header.lines, header.dialect))
+    refuse_rows_above_header(above, header.names, below, positions)
+
+
+class _RepeatedHeaders:
+    """Finds the lines that repeat the header, as joining files with ``cat`` leaves them."""
+
+    def __init__(self, scan: Scan, lines: FirstLines, header: Header, positions: Mapping[Need, int]) -> None:
+        self._origin = scan.file.name
         self._line = b"".join(lines.lines[header.start : header.lines]).rstrip(b"\r\n")
         first = next(lines.records(header.lines, header.dialect), CsvRecord([], 0, 0)).cells[: len(header.names)]
         numeric = {at for need, at in positions.items() if need.kind is Cell.NUMBER}
         numeric |= {at for at, cell in enumerate(first) if cells.is_number(cell)}
         # Only a word in a column of numbers shows for certain that such a line is no row.
         self._is_certain = not all(cells.is_number(header.names[at]) for at in numeric)
-        self._is_ambiguous = headerless.is_data(header.names) and Allow.NUMERIC_HEADER not in options.allow
+        self._is_ambiguous = headerless.is_data(header.names) and Allow.NUMERIC_HEADER not in scan.options.allow
 
     def blanked(self, slab: Slab) -> tuple[Slab, list[int]]:
         """The slab with blank lines in their place, and the numbers of those lines."""

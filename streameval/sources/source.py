@@ -11,7 +11,7 @@ from pathlib import PurePath
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources import cells, delimited, delta, excel, frames, ipc, missing, npy, parquet
+from streameval.sources import cells, delta, excel, frames, ipc, missing, npy, parquet, repeated_headers
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
 from streameval.sources.jsonl import JsonReader
@@ -74,7 +74,8 @@ class Source:
     def name(self) -> str:
         if not self.files:
             return self._data_name
-        return self.files[0].name + (f" and {len(self.files) - 1:,} more" if len(self.files) > 1 else "")
+        first, others = self.files[0].name, len(self.files) - 1
+        return f"{first} and {others:,} more" if others else first
 
     @property
     def size(self) -> int | None:
@@ -136,10 +137,10 @@ class Source:
             if not stored:
                 raise InputError(f"{file.name}: every column is a folder's name; at least one must be in the file")
             scan = Scan(file, stored, list(partitions), self.options, chunk_rows, threads - len(files))
-            format = self._format(file)
+            file_format = self._format(file)
             with self._naming_errors(file):
-                pieces = _read(scan, format, json)
-                if format.name in _HAND_EDITED:
+                pieces = _read(scan, file_format, json)
+                if file_format.name in _HAND_EDITED:
                     pieces = checks.checked(pieces, stored)
                 for piece in pieces:
                     yield self._with_partitions(piece, file, partitions)
@@ -187,21 +188,21 @@ class Source:
             raise InputError(f"{file.name}: {problem}") from error
 
 
-def _read(scan: Scan, format: Format, json: JsonReader) -> Iterator[Piece]:
+def _read(scan: Scan, file_format: Format, json: JsonReader) -> Iterator[Piece]:
     """The pieces of one file, from the reader of its format."""
     if scan.file.size == 0:
         _require_part(scan.file)
-    elif format.name in _BINARY_READERS:
-        yield from _BINARY_READERS[format.name](scan)
+    elif file_format.name in _BINARY_READERS:
+        yield from _BINARY_READERS[file_format.name](scan)
     else:
         with scan.file.open_unchanged(may_grow=True) as raw:
-            text = TextFile(scan.file, raw, format.compression, scan.options)
+            text = TextFile(scan.file, raw, file_format.compression, scan.options)
             if text.ended and not text.pending.strip():
                 _require_part(scan.file)
-            elif format.name == "jsonl":
+            elif file_format.name == "jsonl":
                 yield from json.pieces(scan, text)
             else:
-                yield from delimited.pieces(scan, text)
+                yield from repeated_headers.pieces(scan, text)
 
 
 def _require_part(empty: File) -> None:
