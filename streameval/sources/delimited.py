@@ -18,11 +18,11 @@ from streameval.sources import cells
 from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Place
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
 from streameval.sources.first_lines import FirstLines
+from streameval.sources.formats.csv.whitespace import with_delimiters
 from streameval.sources.header import Header
 from streameval.sources.names import positions
 from streameval.sources.options import ReadOptions
 from streameval.sources.slabs import Slab, lines_before
-from streameval.sources.whitespace import with_delimiters
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _HASHED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect
+from streameval.sources.formats.csv.whitespace import with_delimiters
 from streameval.sources.slabs import split_lines
 from streameval.sources.table_checks import MAX_TITLE_LINES, SAMPLE_ROWS
-from streameval.sources.whitespace import with_delimiters
 
 _MAX_RECORD_LINES = 20
 

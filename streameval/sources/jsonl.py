@@ -16,7 +16,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
 from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Piece, Place
-from streameval.sources.json_array import json_slabs
+from streameval.sources.formats.json_array import json_slabs
 from streameval.sources.names import (
     FieldPath,
     dotted,

@@ -11,9 +11,12 @@ from pathlib import PurePath
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources import cells, delta, excel, frames, ipc, missing, npy, parquet, repeated_headers
+from streameval.sources import cells, frames, missing, parquet
 from streameval.sources.chunks import Need, Piece
 from streameval.sources.files import File
+from streameval.sources.formats import arrow, delta, npy
+from streameval.sources.formats.csv import reader as csv
+from streameval.sources.formats.excel import reader as excel
 from streameval.sources.jsonl import JsonReader
 from streameval.sources.options import FORMAT_CHOICES, Allow, Format, ReadOptions, format_of
 from streameval.sources.paths import expand, is_alphabetical, local_paths, natural_order
@@ -24,7 +27,7 @@ from streameval.sources.tables import refuse_uncommitted
 
 _BINARY_READERS: dict[str | None, Callable[[Scan], Iterator[Piece]]] = {
     "parquet": parquet.pieces,
-    "arrow": ipc.pieces,
+    "arrow": arrow.pieces,
     "xlsx": excel.pieces,
     "npy": npy.pieces,
     "delta": delta.pieces,
@@ -202,7 +205,7 @@ def _read(scan: Scan, file_format: Format, json: JsonReader) -> Iterator[Piece]:
             elif file_format.name == "jsonl":
                 yield from json.pieces(scan, text)
             else:
-                yield from repeated_headers.pieces(scan, text)
+                yield from csv.pieces(scan, text)
 
 
 def _require_part(empty: File) -> None:

@@ -305,7 +305,7 @@ def test_far_cells_that_are_only_formatted_or_declared_or_not_so_far(write):
 
 
 def test_a_large_sheet_may_have_a_note_beside_it(write, monkeypatch):
-    monkeypatch.setattr("streameval.sources.workbooks._MAX_CELLS", 10)
+    monkeypatch.setattr("streameval.sources.formats.excel.workbook._MAX_CELLS", 10)
     assert read(write(xlsxwriter_bytes(CLEAN, lambda _, sheet: sheet.write("Z1", "note")), "a.xlsx")) == ROWS
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from streameval.sources import json_array
+from streameval.sources.formats import json_array
 from tests.sources.reading import KEY, LABEL, ROWS, SCORE, binary, expected, piped, read, refusal
 
 RECORDS = [{"score": score, "label": label} for score, label in ROWS]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.sources import npy
+from streameval.sources.formats import npy
 from streameval.sources.names import UnknownColumnError
 from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, piped, read, refusal
 

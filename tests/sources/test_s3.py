@@ -11,9 +11,9 @@ import pytest
 import streameval as se
 from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal
 from tests.sources.s3_server import KEY_ID, SECRET, serving
+from tests.sources.test_arrow import VERSIONS, scores_if
+from tests.sources.test_commit_logs import COMMITTED, PART, TABLES, UNCOMMITTED, UNREAD_TABLES
 from tests.sources.test_excel import CLEAN, workbook_bytes
-from tests.sources.test_ipc import VERSIONS, scores_if
-from tests.sources.test_tables import COMMITTED, PART, TABLES, UNCOMMITTED, UNREAD_TABLES
 
 pytestmark = pytest.mark.s3
 

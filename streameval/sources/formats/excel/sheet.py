@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from streameval.inputs.arrays import Integers, Mask, column
 from streameval.sources.cells import matching
-from streameval.sources.workbooks import Workbook
+from streameval.sources.formats.excel.workbook import Workbook
 
 _ERROR_WORDS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}
 _ERROR_KIND = re.compile(r"Error\((\w+)\)")

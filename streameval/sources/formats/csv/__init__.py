@@ -1,0 +1,1 @@
+"""CSV and other delimited text. Start at `reader`."""
