@@ -1,9 +1,13 @@
-"""Reads a source back into plain lists, to hold against what was written."""
+"""Reads a source back, to compare with what was written.
 
+`binary` goes through the public API. `read` is for what no result shows: each row's cells, and the order of the rows.
+"""
+
+import itertools
 import math
 import os
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +15,24 @@ import pytest
 
 import streameval as se
 from streameval.inputs.labels import to_label
-from streameval.jobs.fold import fold
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import CHUNK_ROWS, Cell, Need
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
-SCORE, LABEL, KEY = Need("score", Cell.NUMBER), Need("label", Cell.LABEL), Need("key", Cell.TEXT)
+
+def as_number(name):
+    return Need(name, Cell.NUMBER)
+
+
+def as_label(name):
+    return Need(name, Cell.LABEL)
+
+
+def as_key(name):
+    return Need(name, Cell.TEXT)
+
+
+SCORE, LABEL, KEY = as_number("score"), as_label("label"), as_key("key")
 ROWS = [(0.25, 0), (0.5, 1), (1.75, 1), (-2.0, 0)]
 COLUMNS = {"score": [0.25, 0.5, 1.75, -2.0], "label": [0, 1, 1, 0]}
 CSV = "score,label\n0.25,0\n0.5,1\n1.75,1\n-2,0\n"
@@ -25,11 +41,14 @@ JSONL = "".join(f'{{"score": {score}, "label": {label}}}\n' for score, label in 
 
 def read(source, needs=(SCORE, LABEL), **options):
     """The rows in order, with None for a missing number or label."""
+    return list(rows_in(Source(source, ReadOptions(**options)), needs))
 
-    def step(rows, chunk):
-        rows.extend(zip(*(_plain(chunk.columns[need], need) for need in needs), strict=True))
 
-    return fold(Source(source, ReadOptions(**options)), needs, list, step, 1)[0]
+def rows_in(source, needs, chunk_rows=CHUNK_ROWS):
+    """One lazy pass over a `Source`."""
+    with closing(source.pieces(needs, 1, chunk_rows)) as pieces:
+        for chunk in itertools.chain.from_iterable(pieces):
+            yield from zip(*(_plain(chunk.columns[need], need) for need in needs), strict=True)
 
 
 def _plain(array, need):
@@ -43,8 +62,9 @@ def binary(source, **options):
     return se.accumulate(source, se.BinaryAccumulator(), **{"prediction": "score", "actual": "label", **options})
 
 
-def expected():
-    return se.BinaryAccumulator().update(COLUMNS["score"], COLUMNS["label"])
+def expected(rows=ROWS):
+    """What `binary` gives for a source of these rows."""
+    return se.BinaryAccumulator().update([score for score, _ in rows], [label for _, label in rows])
 
 
 def piped(path, content):

@@ -9,10 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.jobs.fold import fold
 from streameval.sources import parquet
 from streameval.sources.source import Source
-from tests.sources.reading import COLUMNS, ROWS, SCORE, piped, read, refusal
+from tests.sources.reading import COLUMNS, ROWS, SCORE, piped, read, refusal, rows_in
 
 TABLE = pa.table({**COLUMNS, "key": pa.array(list("abab")).dictionary_encode()})
 
@@ -75,13 +74,10 @@ VERSIONS = {
 
 def scores_if(path, change):
     """The scores that are read if `change` is called after the first chunk."""
-
-    def step(scores, chunk):
-        if not scores:
-            change()
-        scores.extend(pa.array(chunk.columns[SCORE]).to_pylist())
-
-    return fold(Source(path), [SCORE], list, step, 1, chunk_rows=3)[0]
+    rows = rows_in(Source(path), [SCORE], chunk_rows=3)
+    first = next(rows)
+    change()
+    return [score for (score,) in (first, *rows)]
 
 
 @pytest.mark.parametrize("name", VERSIONS)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.sources.reading import CSV, ROWS, read, refusal
+from tests.sources.reading import CSV, ROWS, binary, expected, refusal
 
 TABLES = {
     "_delta_log/00000000000000000000.json": "Delta",
@@ -29,7 +29,7 @@ def test_files_inside_a_table(write, tmp_path, log, path):
     write("{}", f"t/{log}")
     write(CSV, "t/data/day=1/part-0.csv")
     refusal(tmp_path / path, "part-0.csv is inside", TABLES[log], "--allow table-files")
-    assert read(tmp_path / path, allow="table-files") == ROWS
+    assert binary(tmp_path / path, allow="table-files") == expected()
 
 
 def test_a_relative_path_or_a_link_does_not_hide_the_table(write, tmp_path, monkeypatch):
@@ -74,18 +74,18 @@ def test_an_engines_output_is_read_only_if_it_is_committed(write, tmp_path, case
         write(text, f"out/{name}")
     if case in UNCOMMITTED:
         refusal(tmp_path / path, "--allow table-files")
-    assert read(tmp_path / path, allow=["table-files"] * (case in UNCOMMITTED)) == ROWS
+    assert binary(tmp_path / path, allow=["table-files"] * (case in UNCOMMITTED)) == expected()
 
 
 def test_markers_among_the_paths_are_not_rows(write, tmp_path):
     for day in range(3):
         write(commit([PART]), f"day={day}/_committed_42")
         write(CSV, f"day={day}/{PART}")
-    assert read(sorted(tmp_path.glob("*/*"))) == ROWS * 3
+    assert binary(sorted(tmp_path.glob("*/*"))) == expected(ROWS * 3)
 
 
 def test_folders_that_only_resemble_a_table_or_lie_beside_one(write, tmp_path):
     write("{}", "table/_delta_log/0.json")
     write("{}", "run/metadata/model.metadata.json")
     write(CSV, "run/data/part-0.csv")
-    assert read(tmp_path / "run/data") == ROWS
+    assert binary(tmp_path / "run/data") == expected()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import streameval as se
 from streameval import kernel
 from streameval.sources import header, slabs
-from tests.sources.reading import CSV, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+from tests.sources.reading import CSV, KEY, LABEL, ROWS, SCORE, as_number, binary, expected, read, refusal
 
 SEMICOLONS = CSV.replace(",", ";")
 SAVED = {
@@ -83,11 +83,11 @@ def test_keys_are_never_parsed(write, score):
 
 
 def test_one_column_can_serve_twice(write):
-    assert read(write("label\n1\n\n0\n"), [SCORE._replace(name="label"), LABEL]) == [(1.0, 1), (0.0, 0)]
+    assert read(write("label\n1\n\n0\n"), [as_number("label"), LABEL]) == [(1.0, 1), (0.0, 0)]
 
 
 def test_an_exact_name_beats_another_letter_case(write):
-    assert read(write("Score,score,label\n9,0.5,1\n")) == [(0.5, 1)]
+    assert binary(write("Score,score,label\n9,0.5,1\n")) == expected([(0.5, 1)])
 
 
 def test_integers_that_turn_into_words_and_fractions(write, small_slabs):
@@ -168,12 +168,12 @@ def test_a_point_that_cannot_separate_thousands(write, text):
     ],
 )
 def test_a_declared_decimal_mark_settles_it(write, cell, decimal, value):
-    assert read(write(f"score;label\n{cell};1\n"), decimal=decimal) == [(value, 1)]
+    assert binary(write(f"score;label\n{cell};1\n"), decimal=decimal) == expected([(value, 1)])
 
 
 @pytest.mark.parametrize(("mark", "delimiter"), [(":", ":"), (" ", " "), ("\t", "\\t"), ("\t", "tab")])
 def test_a_declared_delimiter(write, mark, delimiter):
-    assert read(write(CSV.replace(",", mark)), delimiter=delimiter) == ROWS
+    assert binary(write(CSV.replace(",", mark)), delimiter=delimiter) == expected()
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
@@ -222,7 +222,7 @@ def test_what_pythons_writer_wrote_comes_back(write, monkeypatch, rows, delimite
 
 
 def test_the_limit_on_title_lines(write):
-    assert read(write("title\n" * header.MAX_TITLE_LINES + CSV)) == ROWS
+    assert binary(write("title\n" * header.MAX_TITLE_LINES + CSV)) == expected()
     refusal(write("title\n" * (header.MAX_TITLE_LINES + 1) + CSV), "1,000 lines")
 
 
@@ -230,7 +230,7 @@ def test_the_limit_on_columns(write):
     def wide(columns):
         return write(CSV.replace("\n", "," * (columns - 2) + "\n"))
 
-    assert read(wide(header.MAX_COLUMNS)) == ROWS
+    assert binary(wide(header.MAX_COLUMNS)) == expected()
     refusal(wide(header.MAX_COLUMNS + 1), "100,001 columns", "limit is 100,000")
 
 
@@ -240,5 +240,5 @@ def test_the_limit_on_a_row(write, small_slabs, monkeypatch):
     def long(size):
         return write("score,label,x\n1,1," + "a" * (size - 5) + "\n0,0,\n")
 
-    assert read(long(1 << 20)) == [(1, 1), (0, 0)]
+    assert binary(long(1 << 20)) == expected([(1, 1), (0, 0)])
     refusal(long((1 << 20) + 1), "line 2", "longer than 1 MB")

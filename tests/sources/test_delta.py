@@ -11,10 +11,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 import streameval as se
-from streameval.jobs.fold import fold
-from streameval.sources.names import UnknownColumnError
-from streameval.sources.source import Progress, Source
-from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+from streameval.sources.source import Source
+from tests.sources.reading import COLUMNS, KEY, LABEL, SCORE, as_number, binary, expected, read, refusal, rows_in
 
 FEATURES = {
     "plain": {},
@@ -53,7 +51,7 @@ def test_a_row_that_a_deletion_vector_marks(tmp_path):
     vector |= {"sizeInBytes": len(bitmap), "cardinality": 1}
     actions = [{"remove": {"path": add["path"], "dataChange": True}}, {"add": {**add, "deletionVector": vector}}]
     (tmp_path / "_delta_log" / f"{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
-    assert read(tmp_path) == ROWS
+    assert binary(tmp_path) == expected()
 
 
 def test_updates_a_checkpoint_and_a_column_added_later(table):
@@ -82,25 +80,19 @@ def test_partitions_nested_fields_and_times(tmp_path):
 
 
 def test_progress_covers_the_table_and_it_can_be_read_again(tmp_path):
-    class Counting(Progress):
-        rows = size = 0
-
-        def advance(self, rows, size):
-            self.rows += rows
-            self.size += size
-
     write_deltalake(tmp_path, pa.table({"score": range(50_000)}))
-    source = Source(tmp_path, progress=Counting())
-    for _ in range(2):
-        fold(source, [SCORE], list, list.append, 1, chunk_rows=20_000)
+    stored = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    source = Source(tmp_path)
+    chunks = [chunk for _ in range(2) for piece in source.pieces([SCORE], 1, 20_000) for chunk in piece]
     assert source.is_repeatable
-    assert (source.progress.rows, source.progress.size) == (100_000, pytest.approx(2 * source.size))
+    assert sum(chunk.rows for chunk in chunks) == 100_000
+    assert source.size == stored
+    assert sum(chunk.size for chunk in chunks) == pytest.approx(2 * stored)
 
 
 def test_every_pass_reads_the_version_that_the_first_did(table):
     def scores(source):
-        [chunks] = fold(source, [SCORE], list, list.append, 1)
-        return sorted(score for chunk in chunks for score in chunk.columns[SCORE].to_pylist())
+        return sorted(score for (score,) in rows_in(source, [SCORE]))
 
     source = Source(table)
     assert scores(source) == sorted(COLUMNS["score"])
@@ -155,7 +147,7 @@ def test_other_ways_into_the_table_point_to_its_root(table):
 
 
 def test_an_unknown_column(table):
-    with pytest.raises(UnknownColumnError, match=r"my table: there is no column 'p'\. The columns are 'score'"):
+    with pytest.raises(se.InputError, match=r"my table: there is no column 'p'\. The columns are 'score'"):
         binary(table, prediction="p")
 
 
@@ -187,7 +179,7 @@ def test_a_missing_extra_gives_the_command(table, monkeypatch):
 
 def test_an_element_of_a_list_and_the_users_words_for_a_missing_value(tmp_path):
     write_deltalake(tmp_path, pa.table({"p": [[0.0, -999.0], [0.25, 0.75]], "label": ["1", "?"]}))
-    assert read(tmp_path, [SCORE._replace(name="p[1]"), LABEL], missing_values=["?", -999]) == [(None, 1), (0.75, None)]
+    assert read(tmp_path, [as_number("p[1]"), LABEL], missing_values=["?", -999]) == [(None, 1), (0.75, None)]
 
 
 def test_a_table_is_joined_by_id_and_never_by_position(tmp_path, write):

@@ -154,7 +154,7 @@ def test_a_label_that_the_metric_refuses(book):
 def test_a_decimal_comma_applies_only_to_text(book):
     path = book([CLEAN[0], ("0,25", 0), (1.234, 1), ("1.234", 1)])
     refusal(path, "row 2", "--decimal ,")
-    assert read(path, decimal=",") == [(0.25, 0), (1.234, 1), (1234, 1)]
+    assert binary(path, decimal=",") == expected([(0.25, 0), (1.234, 1), (1234, 1)])
 
 
 def test_keys_are_spelt_as_from_any_other_source(book):
@@ -285,7 +285,7 @@ def test_the_last_cell_of_an_xls_sheet_fits_in_the_memory(write):
 def test_a_stray_cell_on_another_sheet(write):
     content = xlsxwriter_bytes(CLEAN, lambda workbook, _: workbook.add_worksheet("R&D").write("CW100000", "x"))
     refusal(path := write(content, "a.xlsx"), "sheet 'R&D'", "column CW or row 100,000")
-    assert read(path, sheet="Scores") == ROWS
+    assert binary(path, sheet="Scores") == expected()
     content = ods_bytes(**{"Scores": CLEAN, "R&D": [99_999, [{"numbercolumnsrepeated": 100}, "x"]]})
     refusal(write(content, "a.ods"), "sheet 'R&D'", "column CW or row 100,000", sheet="Scores")
 
@@ -306,7 +306,7 @@ def test_far_cells_that_are_only_formatted_or_declared_or_not_so_far(write):
 
 def test_a_large_sheet_may_have_a_note_beside_it(write, monkeypatch):
     monkeypatch.setattr("streameval.sources.formats.excel.workbook._MAX_CELLS", 10)
-    assert read(write(xlsxwriter_bytes(CLEAN, lambda _, sheet: sheet.write("Z1", "note")), "a.xlsx")) == ROWS
+    assert binary(write(xlsxwriter_bytes(CLEAN, lambda _, sheet: sheet.write("Z1", "note")), "a.xlsx")) == expected()
 
 
 FORMULAS = [("raw", *CLEAN[0]), *((score, f"=A{at}", label) for at, (score, label) in enumerate(ROWS, 2))]
@@ -353,7 +353,7 @@ def test_formulas_whose_results_are_truly_zero_or_empty(write):
     zeros, blanks = [(0, label) for _, label in ROWS], [(None, label) for _, label in ROWS]
     # As Excel and LibreOffice save them.
     saved = edited(xlsxwriter_bytes(FORMULAS), rb"<calcPr[^>]*>", b'<calcPr calcId="191029"/>')
-    assert read(write(saved, "a.xlsx")) == zeros
+    assert binary(write(saved, "a.xlsx")) == expected(zeros)
     assert read(write(edited(saved, rb"><f>(\w+)</f><v>0", rb' t="str"><f>\1</f><v>'), "a.xlsx")) == blanks
     assert read(write(_xls_formulas() + "\x05SummaryInformation".encode("utf-16-le").ljust(512), "a.xls")) == blanks
     results = {"valuetype": "float", "value": 0, "text": "0"}, {"text": ""}
@@ -367,7 +367,7 @@ def test_formulas_whose_results_a_script_supplied_or_that_are_above_the_header(w
             sheet.write_formula(at, 1, "=1", None, score)
 
     assert read(write(xlsxwriter_bytes(FORMULAS, supply), "a.xlsx"), [SCORE]) == [(0,), (0.5,), (0,), (0,)]
-    assert read(write(workbook_bytes({"Scores": [("=TODAY()",), *CLEAN]}), "a.xlsx")) == ROWS
+    assert binary(write(workbook_bytes({"Scores": [("=TODAY()",), *CLEAN]}), "a.xlsx")) == expected()
 
 
 def test_the_sheet_with_the_columns_is_taken(book):
@@ -378,13 +378,13 @@ def test_a_sheet_that_is_a_chart(write):
     workbook = openpyxl.load_workbook(io.BytesIO(workbook_bytes({"Scores": CLEAN})))
     workbook.create_chartsheet("Chart", 0).add_chart(openpyxl.chart.BarChart())
     workbook.save(path := write("", "a.xlsx"))
-    assert read(path) == ROWS
+    assert binary(path) == expected()
 
 
 def test_several_sheets_with_the_columns(book):
     path = book(Train=CLEAN[:2], Notes=NOTES, Test=[("Title",), ("score", "label", "x"), *ROWS])
     refusal(path, "'Train', 'Test'", "--sheet")
-    assert read(path, sheet="test") == ROWS
+    assert binary(path, sheet="test") == expected()
     refusal(path, "no sheet 'Valid'", "'Train', 'Notes', 'Test'", sheet="Valid")
     refusal(path, "sheet 'Notes'", "no column 'label'", sheet="Notes")
 
@@ -411,8 +411,8 @@ def test_a_folder_serves_as_a_column(write):
 
 def test_another_name_or_a_pipe(book, write, tmp_path):
     content = book(CLEAN).read_bytes()
-    assert read(write(content, "b.csv"), format="xlsx") == ROWS
-    assert read(piped(tmp_path / "pipe", content), format="xlsx") == ROWS
+    assert binary(write(content, "b.csv"), format="xlsx") == expected()
+    assert binary(piped(tmp_path / "pipe", content), format="xlsx") == expected()
 
 
 def test_a_cut_off_workbook(book):
@@ -426,12 +426,12 @@ def test_a_cut_off_workbook(book):
 def test_an_error_cell_that_the_library_does_not_know(write):
     path = write(edited(workbook_bytes({"Scores": CLEAN, "Drafts": [("#REF!",)]}), b"#REF!", b"#SPILL!"), "a.xlsx")
     refusal(path, "a cell holds '#SPILL!'", "--sheet")
-    assert read(path, sheet="Scores") == ROWS
+    assert binary(path, sheet="Scores") == expected()
 
 
 def test_text_under_the_name_of_a_workbook(write):
     refusal(path := write(CSV, "a.xlsx"), "use --format csv")
-    assert read(path, format="csv") == ROWS
+    assert binary(path, format="csv") == expected()
     refusal(write("<html><table><tr><td>score", "a.xls"), "HTML", "save it as .xlsx")
 
 

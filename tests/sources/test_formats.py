@@ -13,7 +13,6 @@ import pytest
 
 import streameval as se
 from streameval.sources import parquet as parquet_reader
-from streameval.sources.chunks import Cell, Need
 from tests.sources.reading import (
     COLUMNS,
     CSV,
@@ -22,6 +21,7 @@ from tests.sources.reading import (
     LABEL,
     ROWS,
     SCORE,
+    as_number,
     binary,
     expected,
     piped,
@@ -71,7 +71,7 @@ def test_by_extension(write, name):
     ("name", "format"), [("a.parquet", "parquet"), ("a.Csv.GZ", "csv.gz"), ("a.jsonl", "JSONL"), ("a.arrows", "arrow")]
 )
 def test_format_overrides_the_extension(write, name, format):
-    assert read(write(FILES[name], "wrong.tsv"), format=format) == ROWS
+    assert binary(write(FILES[name], "wrong.tsv"), format=format) == expected()
 
 
 @pytest.mark.parametrize("name", ["data.orc", "csv", "folder.csv/data"])
@@ -96,7 +96,7 @@ def test_nested_fields_and_doubled_names(write, name):
         return write(parquet(table) if name == "a.parquet" else ipc(pa.ipc.new_file, table), name)
 
     nested = pa.table({"output": [{"x": "a", "score": 0.5}, None], "LABEL": [1, 0]})
-    assert read(stored(nested), [Need("output.score", Cell.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
+    assert read(stored(nested), [as_number("output.score"), LABEL]) == [(0.5, 1), (None, 0)]
     refusal(stored(TABLE.append_column("score", TABLE["label"])), "'score' is doubled")
 
 
@@ -160,7 +160,7 @@ def test_an_arrow_stream_that_stops_between_two_batches(arrows):
 
 
 def test_an_arrow_stream_whose_writer_leaves_out_the_end_marker(arrows):
-    assert read(arrows(FILES["a.arrows"][:-8]), allow="unfinished") == ROWS
+    assert binary(arrows(FILES["a.arrows"][:-8]), allow="unfinished") == expected()
 
 
 def test_a_later_arrow_stream_that_is_cut_off(arrows):

@@ -10,9 +10,8 @@ import pyarrow.dataset as ds
 import pytest
 
 import streameval as se
-from streameval.sources.chunks import Cell, Need
 from streameval.sources.source import Source
-from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, as_number, binary, expected, read, refusal
 
 
 class Stream:
@@ -59,7 +58,7 @@ class TestEveryKind:
 
     def test_nested_fields(self, kind):
         table = pa.table({"output": [{"score": 0.5}, None], "label": [1, 0]})
-        assert read(KINDS[kind](table), [Need("output.score", Cell.NUMBER), LABEL]) == [(0.5, 1), (None, 0)]
+        assert read(KINDS[kind](table), [as_number("output.score"), LABEL]) == [(0.5, 1), (None, 0)]
 
     def test_text(self, kind):
         table = pa.table({"key": ["007", "NA"], "label": pa.array(["true", "0"]).dictionary_encode()})

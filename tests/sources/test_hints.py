@@ -13,7 +13,7 @@ import pytest
 
 import streameval as se
 from streameval.sources import slabs
-from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, piped, read, refusal
+from tests.sources.reading import COLUMNS, CSV, binary, expected, piped, read, refusal
 from tests.sources.test_formats import FILES
 
 NOTES = "score,label,note\n0.25,0,{}\n0.5,1,{}\n1.75,1,c\n-2,0,d\n"
@@ -45,7 +45,7 @@ HINTED = {
 def test_the_advised_option_gives_the_rows(write, case):
     name, content = HINTED[case]
     path = write(content, name)
-    assert read(path, **advised(refusal(path, name))) == ROWS
+    assert binary(path, **advised(refusal(path, name))) == expected()
 
 
 MISNAMED = {
@@ -65,12 +65,12 @@ MISNAMED = {
 def test_binary_bytes_under_the_name_of_text(write, name, case):
     content, options = MISNAMED[case]
     refusal(path := write(content, name), name, "binary bytes", "--format", "--encoding")
-    assert read(path, **options) == ROWS
+    assert binary(path, **options) == expected()
 
 
 def test_binary_bytes_in_a_pipe(tmp_path):
     refusal(piped(tmp_path / "first", STREAM), "binary bytes")
-    assert read(piped(tmp_path / "second", STREAM), format="arrow") == ROWS
+    assert binary(piped(tmp_path / "second", STREAM), format="arrow") == expected()
     refusal(piped(tmp_path / "third", PARQUET), "pass its path", format="parquet")
 
 
@@ -83,7 +83,7 @@ def test_binary_bytes_that_no_option_reads(write, content):
 
 @pytest.mark.parametrize("note", [b"\0", b"caf\xe9"])
 def test_an_odd_byte_in_an_unused_cell_is_no_binary_file(write, note):
-    assert read(write(NOTES.encode().replace(b"{}", note))) == ROWS
+    assert binary(write(NOTES.encode().replace(b"{}", note))) == expected()
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.csv.gz"])
@@ -105,7 +105,7 @@ def test_a_folder_with_a_file_that_is_not_data(write, tmp_path):
     write(PARQUET, "a.parquet")
     write("Scores of the second run\n", "README.md")
     assert "--format" not in refusal(tmp_path, "README.md", "with a glob")
-    assert read(tmp_path / "*.parquet") == ROWS
+    assert binary(tmp_path / "*.parquet") == expected()
 
 
 @pytest.mark.parametrize(
@@ -120,11 +120,11 @@ def test_a_folder_with_a_file_that_is_not_data(write, tmp_path):
 def test_a_json_file_of_one_object(write, text):
     refusal(write(text, "a.json"), "the whole file is one JSON object", "orient='records', lines=True")
     refusal(write(json.dumps(json.loads(text), indent=2), "a.json"), "line 1", "goes on over several lines")
-    assert read(write(pd.DataFrame(COLUMNS).to_json(orient="records", lines=True), "a.json")) == ROWS
+    assert binary(write(pd.DataFrame(COLUMNS).to_json(orient="records", lines=True), "a.json")) == expected()
 
 
 def test_a_json_file_of_one_row(write):
-    assert read(write('{"score": 0.5, "label": 1}', "a.json")) == [(0.5, 1)]
+    assert binary(write('{"score": 0.5, "label": 1}', "a.json")) == expected([(0.5, 1)])
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_the_encoding_given_as_an_example(write, name, text):
 def test_a_decimal_comma_in_quotes(write):
     path = write('score,label\n"0,25",0\n"0,5",1\n"1,75",1\n-2,0\n')
     refusal(path, "set the mark with --decimal")
-    assert read(path, decimal=",") == ROWS
+    assert binary(path, decimal=",") == expected()
 
 
 def test_a_stray_quote_before_more_than_the_longest_row(write, small_slabs, monkeypatch):
@@ -165,7 +165,7 @@ def test_the_column_that_is_guessed(write):
 def test_an_open_file(write):
     with write(CSV).open() as file:
         refusal(file, "pass its path")
-    assert read(file.name) == ROWS
+    assert binary(file.name) == expected()
 
 
 @pytest.mark.parametrize(

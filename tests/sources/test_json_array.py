@@ -6,7 +6,7 @@ import json
 import pytest
 
 from streameval.sources.formats import json_array
-from tests.sources.reading import KEY, LABEL, ROWS, SCORE, binary, expected, piped, read, refusal
+from tests.sources.reading import KEY, LABEL, ROWS, as_number, binary, expected, piped, read, refusal
 
 RECORDS = [{"score": score, "label": label} for score, label in ROWS]
 COMPACT, INDENTED = json.dumps(RECORDS, separators=(",", ":")), json.dumps(RECORDS, indent=2)
@@ -25,9 +25,9 @@ def test_any_layout(write, text):
 
 
 def test_compressed_encoded_or_piped(write, tmp_path):
-    assert read(write(gzip.compress(INDENTED.encode()), "a.json.gz")) == ROWS
-    assert read(write(INDENTED.encode("utf-16"), "a.json"), encoding="utf-16") == ROWS
-    assert read(piped(tmp_path / "pipe", INDENTED.encode()), format="json") == ROWS
+    assert binary(write(gzip.compress(INDENTED.encode()), "a.json.gz")) == expected()
+    assert binary(write(INDENTED.encode("utf-16"), "a.json"), encoding="utf-16") == expected()
+    assert binary(piped(tmp_path / "pipe", INDENTED.encode()), format="json") == expected()
 
 
 def test_the_rules_of_json_lines(write):
@@ -37,7 +37,7 @@ def test_the_rules_of_json_lines(write):
         {"Out": {"score": float("nan")}, "key": "b"},
     ]
     path = write(json.dumps(records, indent=1, ensure_ascii=False), "a.json")
-    assert read(path, [SCORE._replace(name="out.score"), LABEL, KEY]) == [
+    assert read(path, [as_number("out.score"), LABEL, KEY]) == [
         (0.1234567890123456789, 1, 'é…},\n{"]'),
         (0.5, 0, 1234567890123456789),
         (None, None, "b"),
@@ -78,11 +78,11 @@ def test_the_size_limit(write, monkeypatch, name):
     content = json.dumps(RECORDS * 50).encode()
     path = write(gzip.compress(content) if name.endswith("gz") else content, name)
     monkeypatch.setattr(json_array, "MAX_ARRAY_BYTES", len(content))
-    assert read(path) == ROWS * 50
+    assert binary(path) == expected(ROWS * 50)
     monkeypatch.setattr(json_array, "MAX_ARRAY_BYTES", len(content) - 1)
     refusal(path, name, "at most", "one object a line")
 
 
 def test_an_element_of_a_list_and_the_users_words_for_a_missing_value(write):
     path = write(json.dumps([{"p": [0, -999], "label": 1}, {"p": [0.25, 0.75], "label": "?"}], indent=2), "a.json")
-    assert read(path, [SCORE._replace(name="p[1]"), LABEL], missing_values=["?", -999]) == [(None, 1), (0.75, None)]
+    assert read(path, [as_number("p[1]"), LABEL], missing_values=["?", -999]) == [(None, 1), (0.75, None)]

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from streameval.sources import jsonl
-from streameval.sources.chunks import Cell, Need
-from tests.sources.reading import JSONL, KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+from tests.sources.reading import JSONL, KEY, LABEL, ROWS, SCORE, as_number, binary, expected, read, refusal
 
 
 @pytest.fixture
@@ -57,7 +56,7 @@ def test_a_large_integer_key_keeps_its_digits(lines):
 
 def test_nested_fields(lines):
     path = lines({"out": None, "label": 0}, {"out": {"score": 0.5}, "label": 1}, {"out": {}, "label": 1})
-    assert read(path, [Need("out.score", Cell.NUMBER), LABEL]) == [(None, 0), (0.5, 1), (None, 1)]
+    assert read(path, [as_number("out.score"), LABEL]) == [(None, 0), (0.5, 1), (None, 1)]
 
 
 def test_a_field_first_seen_late(lines, small_slabs):

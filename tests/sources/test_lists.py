@@ -12,9 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.sources.chunks import Cell, Need
 from streameval.sources.names import UnknownColumnError
-from tests.sources.reading import read, refusal
+from tests.sources.reading import as_key, as_label, as_number, read, refusal
 
 LISTS = [[0.75, 0.25, 0.0], None, [0.0, 0.0, 1.0], [0.0, 0.5, 0.5]]
 VECTORS = [
@@ -51,7 +50,7 @@ def holding(request, tmp_path):
 
 
 def numbers(source, *names, **options):
-    return read(source, [Need(name, Cell.NUMBER) for name in names], **options)
+    return read(source, [as_number(name) for name in names], **options)
 
 
 def classes(source, **options):
@@ -78,7 +77,7 @@ def test_a_whole_column_is_a_matrix_of_class_scores(holding, cells):
 
 def test_labels_and_keys_may_be_elements(holding):
     source = holding(top=[["cat", "dog"], ["dog"]], ids=[[2**62 + 1], [7]])
-    assert read(source, [Need("top[0]", Cell.LABEL), Need("ids[0]", Cell.TEXT)]) == [("cat", 2**62 + 1), ("dog", 7)]
+    assert read(source, [as_label("top[0]"), as_key("ids[0]")]) == [("cat", 2**62 + 1), ("dog", 7)]
 
 
 def test_a_real_column_of_that_name_wins(holding):

@@ -8,8 +8,20 @@ import pytest
 
 import streameval as se
 from streameval.sources.formats import npy
-from streameval.sources.names import UnknownColumnError
-from tests.sources.reading import COLUMNS, KEY, LABEL, ROWS, SCORE, piped, read, refusal
+from tests.sources.reading import (
+    COLUMNS,
+    KEY,
+    LABEL,
+    ROWS,
+    SCORE,
+    as_key,
+    as_number,
+    binary,
+    expected,
+    piped,
+    read,
+    refusal,
+)
 
 MATRIX = np.array([[0.75, 0.125, 0.125], [0.25, 0.5, 0.25], [0.0, 0.25, 0.75], [0.5, 0.25, 0.25]])
 RECORDS = np.array(ROWS, [("score", ">f4"), ("label", "u1")])
@@ -63,7 +75,7 @@ def test_only_the_fields_that_are_used_must_be_readable(save):
     unused = [("z", "c16"), ("image", "u1", (2, 2)), ("took", "m8[s]"), ("inner", [("a", "f4")]), ("digest", "S2")]
     rows = np.zeros(4, [*RECORDS.dtype.descr, *unused, *((f"feature_{at}", "f4") for at in range(1000))])
     rows["score"], rows["label"], rows["digest"] = COLUMNS["score"], COLUMNS["label"], b"\xff\xfe"
-    assert read(save(rows)) == ROWS
+    assert binary(save(rows)) == expected()
     refusal(save(rows), "column 'z'", "complex128", prediction="z")
 
 
@@ -72,11 +84,11 @@ def test_only_the_fields_that_are_used_must_be_readable(save):
 def test_a_matrix_in_several_chunks(save, monkeypatch, order, dtype):
     monkeypatch.setattr(npy, "_CHUNK_VALUES", 9)
     path = save(np.array(MATRIX, dtype, order=order), "p.npy")
-    assert read(path, [KEY._replace(name="p")]) == [(row,) for row in MATRIX.tolist()]
+    assert read(path, [as_key("p")]) == [(row,) for row in MATRIX.tolist()]
 
 
 def test_the_fields_of_a_structured_array_are_columns(save):
-    assert read(save(RECORDS)) == ROWS
+    assert binary(save(RECORDS)) == expected()
     rows = np.array(list(zip(MATRIX, "abcb", strict=True)), [("p", "f8", 3), ("y", "U1")])
     total = se.accumulate(save(rows), se.MulticlassAccumulator(classes=list("abc")), prediction="p", actual="y")
     assert total.compute().accuracy == 0.75
@@ -85,7 +97,7 @@ def test_the_fields_of_a_structured_array_are_columns(save):
 def test_the_column_is_named_after_the_file(save):
     path = save(np.ones(2), "Model.v2.NPY")
     assert se.accumulate(path, se.MeanAccumulator(), value="model.v2").compute().n == 2
-    with pytest.raises(UnknownColumnError, match=r"The columns are 'Model\.v2'"):
+    with pytest.raises(se.InputError, match=r"The columns are 'Model\.v2'"):
         read(path, [SCORE])
 
 
@@ -131,7 +143,7 @@ def test_a_file_that_is_cut_off_anywhere(save, write):
 
 def test_a_second_array_in_the_file_is_refused(save, write):
     refusal(write(save(RECORDS).read_bytes() * 2, "twice.npy"), "more follows the array", "np.concatenate")
-    assert read(save(np.concatenate([RECORDS, RECORDS]))) == ROWS * 2
+    assert binary(save(np.concatenate([RECORDS, RECORDS]))) == expected(ROWS * 2)
 
 
 def test_an_archive_of_arrays(tmp_path):
@@ -142,18 +154,18 @@ def test_an_archive_of_arrays(tmp_path):
 def test_another_name_or_a_pipe(save, tmp_path):
     path = save(RECORDS, "a.bin")
     refusal(path, "--format", "npy")
-    assert read(path, format="npy") == ROWS
+    assert binary(path, format="npy") == expected()
     refusal(piped(tmp_path / "second.npy", path.read_bytes()), "local file")
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_an_index_picks_a_column_of_a_matrix(save, order):
     path = save(np.array(MATRIX, order=order))
-    assert read(path, [SCORE._replace(name="score[1]")]) == [(0.125,), (0.5,), (0.25,), (0.25,)]
+    assert read(path, [as_number("score[1]")]) == [(0.125,), (0.5,), (0.25,), (0.25,)]
     with pytest.raises(se.InputError, match=r"score\[1\]"):
         read(path, [SCORE])
     with pytest.raises(se.InputError, match="no element 3"):
-        read(path, [SCORE._replace(name="score[3]")])
+        read(path, [as_number("score[3]")])
 
 
 def test_the_users_words_for_a_missing_value(save):

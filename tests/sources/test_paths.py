@@ -7,9 +7,21 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
-from streameval.sources.chunks import Cell, Need
 from streameval.sources.source import Source
-from tests.sources.reading import COLUMNS, CSV, JSONL, KEY, LABEL, ROWS, SCORE, read, refusal
+from tests.sources.reading import (
+    COLUMNS,
+    CSV,
+    JSONL,
+    KEY,
+    LABEL,
+    ROWS,
+    SCORE,
+    as_number,
+    binary,
+    expected,
+    read,
+    refusal,
+)
 
 
 def test_every_way_to_name_several_files(write, tmp_path):
@@ -28,18 +40,18 @@ def test_a_folder_as_spark_writes_it(write, tmp_path):
     write(gzip.compress(b""), "part-3.csv.gz")
     pq.write_table(pa.table(COLUMNS).slice(0, 0), tmp_path / "part-4.snappy.parquet")
     for source in (tmp_path, tmp_path / "*", sorted(tmp_path.iterdir())):
-        assert read(source) == ROWS
+        assert binary(source) == expected()
 
 
 def test_a_pattern_can_ask_for_hidden_names(write, tmp_path):
     write(CSV, "run1/_out/a.csv")
-    assert read(tmp_path / "*/_out/*.csv") == ROWS
+    assert binary(tmp_path / "*/_out/*.csv") == expected()
 
 
 def test_folders_are_columns(write, tmp_path):
     write("score\n0.5\n", "key=007/label=1/w=2.5/a.csv")
     write('{"score": 1}\n', "key=a%2Fb/label=false/w=__HIVE_DEFAULT_PARTITION__/a.jsonl")
-    needs = [SCORE, LABEL, KEY, Need("W", Cell.NUMBER)]
+    needs = [SCORE, LABEL, KEY, as_number("W")]
     assert read(tmp_path, needs) == [(0.5, 1, "007", 2.5), (1, 0, "a/b", None)]
     refusal(tmp_path, "a.jsonl", "'key'", "'a/b' is not a number", weight="key")
     refusal(tmp_path, "at least one must be in the file", prediction="w")
@@ -57,7 +69,7 @@ def test_a_files_own_column_beats_a_folder_of_that_name(write, tmp_path):
     pq.write_table(pa.table(COLUMNS), folder / "a.parquet")
     with pa.ipc.new_file(folder / "a.arrow", pa.table(COLUMNS).schema) as writer:
         writer.write_table(pa.table(COLUMNS))
-    assert read(tmp_path) == ROWS * 4
+    assert binary(tmp_path) == expected(ROWS * 4)
 
 
 def test_a_named_pipe(tmp_path):
@@ -65,7 +77,7 @@ def test_a_named_pipe(tmp_path):
     os.mkfifo(pipe := tmp_path / "v1.2" / "pipe")
     threading.Thread(target=pipe.write_text, args=[CSV], daemon=True).start()
     assert not Source(pipe).is_repeatable
-    assert read(pipe) == ROWS
+    assert binary(pipe) == expected()
 
 
 @pytest.mark.parametrize(
@@ -88,13 +100,13 @@ def test_a_file_given_twice(write, tmp_path):
 def test_a_file_uri_is_percent_decoded(write, name):
     uri = write(CSV, name).as_uri()
     for scheme in ("file://", "FILE://localhost", "file:"):
-        assert read(uri.replace("file://", scheme)) == ROWS
+        assert binary(uri.replace("file://", scheme)) == expected()
 
 
 def test_a_file_uri_can_be_a_glob_and_names_the_same_file_as_its_path(write, tmp_path):
     path = write(CSV, "a b/1.csv")
     write(CSV, "a b/22.csv")
-    assert read(f"{path.parent.as_uri()}/?.csv") == ROWS
+    assert binary(f"{path.parent.as_uri()}/?.csv") == expected()
     refusal([path, path.as_uri()], "twice")
 
 
@@ -113,11 +125,11 @@ def test_a_file_beside_its_compressed_copy(write, tmp_path, other):
     write(gzip.compress(CSV.encode()), "a.csv.gz")
     write(CSV, other)
     refusal(tmp_path, "a.csv.gz", "differ only in compression", "glob")
-    assert read(tmp_path / "*.gz") == ROWS
+    assert binary(tmp_path / "*.gz") == expected()
 
 
 def test_files_that_only_share_their_rows_or_their_name(write, tmp_path):
     write(CSV, "a.csv")
     for name in ("b.csv.gz", "old/a.csv.gz"):
         write(gzip.compress(CSV.encode()), name)
-    assert read(tmp_path) == ROWS * 3
+    assert binary(tmp_path) == expected(ROWS * 3)

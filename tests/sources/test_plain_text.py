@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.sources.chunks import Cell, Need
-from streameval.sources.names import UnknownColumnError
-from tests.sources.reading import KEY, LABEL, ROWS, SCORE, binary, expected, read, refusal
+from tests.sources.reading import KEY, LABEL, ROWS, SCORE, as_label, as_number, binary, expected, read, refusal
 
-FIRST, SECOND = Need("1", Cell.NUMBER), Need("2", Cell.LABEL)
+FIRST, SECOND = as_number("1"), as_label("2")
 NUMBERED = {"prediction": "1", "actual": "2"}
 SPACED = {"delimiter": "whitespace"}
 
@@ -28,7 +26,7 @@ SPACED = {"delimiter": "whitespace"}
     ],
 )
 def test_rows_without_a_header(write, text):
-    assert read(write(text), [FIRST, SECOND], header=False) == ROWS
+    assert binary(write(text), header=False, **NUMBERED) == expected()
 
 
 def test_several_files_without_a_header(write):
@@ -38,7 +36,7 @@ def test_several_files_without_a_header(write):
 
 def test_one_column_without_a_header(write):
     assert read(write("0.25\nNA\n1\n"), [FIRST], header=False) == [(0.25,), (None,), (1,)]
-    assert read(write("big cat\ndog\n"), [Need("1", Cell.LABEL)], header=False) == [("big cat",), ("dog",)]
+    assert read(write("big cat\ndog\n"), [as_label("1")], header=False) == [("big cat",), ("dog",)]
 
 
 def test_a_comma_between_digits_may_be_either(write):
@@ -69,7 +67,7 @@ def test_errors_without_a_header(write, text, parts):
 @pytest.mark.parametrize("columns", [NUMBERED, {}])
 @pytest.mark.parametrize("text", ["0.5,0\n0.25,1\n", "0,5;0\n", "0.5,cat\n0.25,dog\n", "0.5 0\n", "0,0\n1,2\n2,2\n"])
 def test_a_first_line_of_data_names_the_flag(write, text, columns):
-    with pytest.raises(UnknownColumnError, match="--no-header"):
+    with pytest.raises(se.InputError, match="--no-header"):
         binary(write(text), **columns)
 
 
@@ -94,7 +92,7 @@ def test_a_header_of_numbers_that_are_no_positions(write, header):
 @pytest.mark.parametrize("comment", ["# written by a tool", "# p{}y", "#p{}y", "## a, b; c\n#\n", "# 1{}2"])
 def test_comments_above_a_file_without_a_header(write, mark, comment):
     text = comment.format(mark) + "\n" + "".join(f"{score}{mark}{label}\n" for score, label in ROWS)
-    assert read(write(text), [FIRST, SECOND], header=False) == ROWS
+    assert binary(write(text), header=False, **NUMBERED) == expected()
 
 
 @pytest.mark.parametrize(("mark", "options"), [(",", {}), (" ", SPACED)])
@@ -117,14 +115,14 @@ def test_a_first_row_that_starts_with_a_hash_is_no_comment(write, mark, options)
     ],
 )
 def test_columns_parted_by_spaces(write, text):
-    assert read(write(text), **SPACED) == ROWS
+    assert binary(write(text), **SPACED) == expected()
 
 
 def test_what_numpy_saves(tmp_path):
     np.savetxt(tmp_path / "a.txt", ROWS, header="score label")
     np.savetxt(tmp_path / "b.txt", ROWS, fmt="%8.3f")
-    assert read(tmp_path / "a.txt", **SPACED) == ROWS
-    assert read(tmp_path / "b.txt", [FIRST, SECOND], header=False, **SPACED) == ROWS
+    assert binary(tmp_path / "a.txt", **SPACED) == expected()
+    assert binary(tmp_path / "b.txt", header=False, **NUMBERED, **SPACED) == expected()
 
 
 @pytest.mark.parametrize(
@@ -179,9 +177,9 @@ def test_a_spaced_header_names_the_flag(write, header):
 @pytest.mark.parametrize("comment", ["# two words", "#note", "# 1", "#no numbers"])
 def test_a_comment_among_spaced_columns_is_passed_over(write, comment):
     text = f"{comment}\n0.25 0\n0.5 1\n{comment}\n1.75 1\n-2 0\n"
-    assert read(write(text), [FIRST, SECOND], header=False, **SPACED) == ROWS
+    assert binary(write(text), header=False, **NUMBERED, **SPACED) == expected()
 
 
 def test_a_row_that_starts_with_a_hash_is_still_a_row(write):
-    assert read(write("tag p\n#cats 0.5\n# 0.25\n"), [Need("p", Cell.NUMBER)], **SPACED) == [(0.5,), (0.25,)]
+    assert read(write("tag p\n#cats 0.5\n# 0.25\n"), [as_number("p")], **SPACED) == [(0.5,), (0.25,)]
     refusal(write("tag p y\n#cats 0.5 1\n#dogs 0.25\n"), "line 3", prediction="p", actual="y", **SPACED)

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from streameval.sources import slabs
-from tests.sources.reading import CSV, KEY, SCORE, binary, read, refusal
+from tests.sources.reading import CSV, KEY, SCORE, as_key, binary, read, refusal
 
 
 @settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
@@ -23,7 +23,7 @@ def test_what_pythons_writer_quoted_and_escaped_comes_back(write, monkeypatch, k
     name, text = f"k{quote}e\\y", io.StringIO()
     writer = csv.writer(text, quotechar=quote, escapechar="\\", doublequote=doubled, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerows([(name, "score"), *((key, at) for at, key in enumerate(keys))])
-    found = read(write(text.getvalue()), [SCORE, KEY._replace(name=name)], quote=quote, escape="\\")
+    found = read(write(text.getvalue()), [SCORE, as_key(name)], quote=quote, escape="\\")
     assert found == [(at, key.strip()) for at, key in enumerate(keys)]
 
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, read, refusal
+from tests.sources.reading import COLUMNS, CSV, ROWS, binary, expected, refusal
 from tests.sources.s3_server import KEY_ID, SECRET, serving
 from tests.sources.test_arrow import VERSIONS, scores_if
 from tests.sources.test_commit_logs import COMMITTED, PART, TABLES, UNCOMMITTED, UNREAD_TABLES
@@ -66,7 +66,7 @@ def test_names_that_could_be_read_in_two_ways(uri, path):
 
 
 def test_an_object_with_rows_wins_over_the_folder_of_its_name(uri):
-    assert read(uri("bucket/both.csv")) == [*ROWS, (1, 0)]
+    assert binary(uri("bucket/both.csv")) == expected([*ROWS, (1, 0)])
 
 
 @pytest.mark.parametrize(("at", "log"), list(enumerate(TABLES)))
@@ -80,7 +80,7 @@ def test_an_engines_objects_are_read_only_if_they_are_committed(uri, at, case):
     if case in UNCOMMITTED:
         refusal(uri(f"bucket/jobs/{at}"), "--allow table-files")
     else:
-        assert read(uri(f"bucket/jobs/{at}")) == ROWS
+        assert binary(uri(f"bucket/jobs/{at}")) == expected()
 
 
 @pytest.mark.parametrize(("at", "log"), [(at, log) for at, log in enumerate(TABLES) if log in UNREAD_TABLES])
@@ -110,7 +110,7 @@ def test_an_object_that_is_replaced_while_it_is_read(server, name):
 
 
 def test_an_escaped_secret(uri):
-    assert read(uri("bucket/a.csv", quote(SECRET, safe=""))) == list(zip(*COLUMNS.values(), strict=True))
+    assert binary(uri("bucket/a.csv", quote(SECRET, safe=""))) == expected(list(zip(*COLUMNS.values(), strict=True)))
 
 
 @pytest.mark.parametrize(

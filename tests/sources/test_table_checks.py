@@ -9,7 +9,7 @@ import pytest
 
 import streameval as se
 from streameval.sources import slabs
-from tests.sources.reading import CSV, ROWS, read, refusal
+from tests.sources.reading import CSV, ROWS, binary, expected, refusal
 
 PAIR = {"prediction": "p", "actual": "y"}
 
@@ -89,7 +89,7 @@ def test_a_title_above_classes_is_no_row(table):
 )
 def test_a_header_that_cat_repeats_above_numbers_is_no_row(write, monkeypatch, slab, part, options):
     monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
-    assert read(write(part * 3), **options) == ROWS * 3
+    assert binary(write(part * 3), **options) == expected(ROWS * 3)
 
 
 def test_lines_keep_their_numbers_after_a_repeated_header(write):
@@ -109,7 +109,7 @@ def test_a_header_of_numbers_that_comes_again(write):
 
 def test_a_header_of_two_lines_that_comes_again(write):
     part = 'score,"a\nnote",label\n0.5,x,1\n'
-    assert read(write(part * 3)) == [(0.5, 1)] * 3
+    assert binary(write(part * 3)) == expected([(0.5, 1)] * 3)
     refusal(write(part * 3 + "high,x,1\n"), "line 10", "'high'")
 
 
