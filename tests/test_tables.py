@@ -61,6 +61,7 @@ def test_a_flat_dict_has_finite_numbers_about_all_rows(case, n):
     expected |= {name: value for name, value in row.items() if value is not None and math.isfinite(value)}
     flat = result.to_dict(flat=True)
     assert flat == expected
+    assert len(flat) > 5 or not n
     assert {type(value) for value in flat.values()} <= {int, float}
 
 

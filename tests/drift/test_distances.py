@@ -58,7 +58,9 @@ def test_the_bounds_hold_for_any_scores_and_weights(old, new, copies, is_lower):
     reference.update(old, np.arange(len(old)) % 2, weight=old_weight)
     result = se.drift(reference, scores(new, new_weight, max_buckets=16))
     assert_held(result, old, new, old_weight, new_weight)
-    assert 0.5 - 1e-12 <= result.estimated.auc <= 1 or np.isnan(result.estimated.auc)
+    # The further rows have both classes among them, so with those on both sides there is an estimate.
+    if all(copies) or not np.isnan(result.estimated.auc):
+        assert 0.5 - 1e-12 <= result.estimated.auc <= 1
 
 
 def test_the_bins_are_the_references_tenths():

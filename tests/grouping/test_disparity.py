@@ -95,7 +95,7 @@ def test_bounds_hold_the_exact_value(frame, name, buckets):
     assert low <= exact.gap(name).value <= high
     assert low < high or buckets > 16
     low, high = coarse.ratio(name).bounds
-    assert low <= exact.ratio(name).value <= high <= 1 or math.isnan(coarse.ratio(name).value)
+    assert low <= exact.ratio(name).value <= high <= 1
 
 
 def test_a_slice_that_a_bucket_makes_undefined_still_widens_the_bounds():

@@ -285,6 +285,7 @@ def test_a_cut_that_rounding_cannot_place_has_wide_bounds():
 def test_ordinary_weights_leave_the_gains_without_bounds():
     rng = np.random.default_rng(0)
     for gain in gains_of(rng.random(5_000) < 0.02, rng.uniform(0.1, 10, 5_000), 100):
+        assert np.isfinite([gain.lift, gain.cumulative_recall]).all()
         assert gain.lift_bounds == (gain.lift, gain.lift)
         assert gain.cumulative_recall_bounds == (gain.cumulative_recall, gain.cumulative_recall)
 

@@ -127,6 +127,19 @@ ALIKE = {
     "ranking": (se.RankingAccumulator(2), [[[3, 2, 1]] * 40, [[0, 1, 0]] * 40]),
 }
 
+# The rows differ in these, or they are shares, which have Wilson's interval unless the rows are clustered.
+STILL_DEFINED = {
+    ("binary", False): ["auc_ci_low", "base_rate_ci_low", "accuracy_ci_low@0.5"],
+    ("binary", True): ["base_rate_ci_low", "mean_prediction_ci_low"],
+    ("errors of one size", False): ["bias_ci_low"],
+    ("errors of one size", True): ["bias_ci_low"],
+    ("multiclass", False): ["accuracy_ci_low"],
+    ("multilabel", False): ["subset_accuracy_ci_low", "auc_ci_low@0"],
+    ("multilabel", True): ["base_rate_ci_low@0"],
+    ("forecast", False): ["coverage_ci_low@0.1", "interval_coverage_ci_low@0.8"],
+    ("ranking", False): ["recall_ci_low@2", "hit_rate_ci_low@2"],
+}
+
 
 @pytest.mark.parametrize("is_clustered", [False, True])
 @pytest.mark.parametrize("kind", ALIKE)
@@ -138,6 +151,8 @@ def test_rows_that_are_all_alike_give_no_single_point(kind, is_clustered):
     intervals = np.array([(row[name], row[name.replace("_low", "_high")]) for name in row if "ci_low" in name], float)
     widths = intervals[:, 1] - intervals[:, 0]
     assert not (widths <= 1e-6 * abs(intervals[:, 1])).any()
+    for name in STILL_DEFINED.get((kind, is_clustered), []):
+        assert row[name] < row[name.replace("_low", "_high")], name
     assert not np.isnan(widths).any() or "undefined" in str(result.notes)
 
 

@@ -118,6 +118,7 @@ def test_calibration(sample):
         assert fine.prob_true == close(hits[kept] / weight[kept])
         assert fine.prob_pred == close(total[kept] / weight[kept])
         assert rough.ece_bounds[0] <= ece <= rough.ece_bounds[1]
+        assert len(rough.prob_pred_bounds)
         for at, (low, high) in enumerate(rough.prob_pred_bounds):
             assert low <= rough.prob_pred[at] <= high
             # The mean of scores on a bin's upper edge may round to just above it.
