@@ -16,9 +16,8 @@ from streameval.inputs.arrays import Array, Integers, column
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Place
-from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE
+from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, with_delimiters
 from streameval.sources.first_lines import FirstLines
-from streameval.sources.formats.csv.whitespace import with_delimiters
 from streameval.sources.header import Header
 from streameval.sources.names import positions
 from streameval.sources.options import ReadOptions

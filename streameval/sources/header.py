@@ -1,17 +1,22 @@
-"""Finds a delimited file's header: the first line that holds the names the user gave."""
+"""Finds the header and the dialect of delimited text.
 
+The header is the first line that holds the names the user gave, and its delimiter is the one that shows them. Without a
+header, the columns are named 1, 2 and so on, and the delimiter is the one that splits the first rows evenly.
+"""
+
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from streameval.inputs.errors import InputError, quoted
-from streameval.sources import headerless
+from streameval.sources import cells, headerless
 from streameval.sources.dialect import WHITESPACE, Dialect, flag
 from streameval.sources.first_lines import CsvRecord, FirstLines
+from streameval.sources.headerless import MAX_TITLE_LINES, SAMPLE_ROWS
 from streameval.sources.names import absent, loose, matches, unknown_column
 from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.slabs import SLAB_BYTES
-from streameval.sources.table_checks import MAX_TITLE_LINES
 
 MAX_COLUMNS = 100_000
 _DELIMITERS = ",;\t|"
@@ -74,7 +79,7 @@ def _named_header(
 def _numbered_header(
     lines: FirstLines, dialects: list[Dialect], wanted: Sequence[str], decimal: str | None, origin: str
 ) -> tuple[CsvRecord, Dialect]:
-    row, dialect = headerless.first_row(lines, dialects, wanted, decimal, origin)
+    row, dialect = _first_row(lines, dialects, wanted, decimal, origin)
     names = headerless.column_names(len(row.cells))
     if unknown := absent(wanted, names):
         widths = {len(record.cells) for record in lines.sample(row.start, dialect._replace(delimiter=WHITESPACE), 3)}
@@ -139,9 +144,9 @@ def _hint(lines: FirstLines, best: CsvRecord, dialect: Dialect, tried: list[Dial
     unknown, spaced = absent(wanted, best.cells), dialect._replace(delimiter=WHITESPACE)
     if option := _option_that_finds(lines, best, dialect, wanted):
         return f" To read the header as it is written, use {option}."
-    if any(headerless.starts_with_data(lines, each) for each in tried):
+    if any(_starts_with_data(lines, each) for each in tried):
         return f" The first line looks like data; {_NO_HEADER}"
-    if len(best.cells) == 1 and headerless.starts_with_data(lines, spaced):
+    if len(best.cells) == 1 and _starts_with_data(lines, spaced):
         return f" The first line looks like data; with --delimiter whitespace, {_NO_HEADER}"
     if all(name.isdecimal() for name in wanted):
         return f" If the first line is data, {_NO_HEADER}"
@@ -167,3 +172,75 @@ def _option_that_finds(lines: FirstLines, header: CsvRecord, dialect: Dialect, w
         return None
     spaced = _likeliest(lines, [dialect._replace(delimiter=WHITESPACE)], wanted)
     return flag("--delimiter", WHITESPACE) if spaced and not absent(wanted, spaced[0].cells) else None
+
+
+def _starts_with_data(lines: FirstLines, dialect: Dialect) -> bool:
+    """Whether the first row is all numbers, or has numbers in just the columns where the second has."""
+    rows = [record.cells for record in lines.sample(0, dialect, 2)]
+    numbers = [list(map(cells.is_number, row)) for row in rows]
+    return bool(rows) and (headerless.is_data(rows[0]) or (any(numbers[0]) and numbers[1:] == numbers[:1]))
+
+
+def _first_row(
+    lines: FirstLines, dialects: Sequence[Dialect], wanted: Sequence[str], decimal: str | None, origin: str
+) -> tuple[CsvRecord, Dialect]:
+    """The first row, in the one dialect that splits the first rows into columns."""
+    top = 1 if lines.declared_delimiter else 0
+    if lines.declared_delimiter:
+        dialects = dialects[:1]
+    samples = {dialect: _sample(lines, top, dialect) for dialect in dialects}
+    # What is a row of bare separators in one dialect is text in the others, so it is left out of them too.
+    plain_top = max((sample[0].start for sample in samples.values() if sample), default=top)
+    samples = {dialect: [row for row in sample if row.start >= plain_top] for dialect, sample in samples.items()}
+    if not all(samples.values()):
+        raise InputError(f"{origin}: no row was found at the start of the file")
+    if len(samples) > 1:
+        _settle_commas(samples, wanted, decimal, origin)
+
+    splitting = [dialect for dialect, rows in samples.items() if len(rows[0].cells) > 1]
+    even = [dialect for dialect in splitting if len({len(row.cells) for row in samples[dialect]}) == 1]
+    dialect, *others = even or splitting or list(samples)[:1]
+    if others:
+        flags = " or ".join(flag("--delimiter", each.delimiter) for each in (dialect, *others))
+        raise InputError(f"{origin}: without a header, the delimiter is ambiguous; use {flags}")
+    plain = samples[dialect][0]
+    return next(row for row in lines.records(top, dialect) if not _is_comment(row, plain)), dialect
+
+
+def _sample(lines: FirstLines, top: int, dialect: Dialect) -> list[CsvRecord]:
+    """A line that starts with # may be a comment, which says nothing of the delimiter."""
+    plain = (row for row in lines.records(top, dialect) if not row.cells[0].startswith("#"))
+    return list(itertools.islice(plain, SAMPLE_ROWS)) or list(lines.records(top, dialect))
+
+
+def _is_comment(line: CsvRecord, row: CsvRecord) -> bool:
+    """A line above the first plain row may itself be a row that starts with a hashtag or with #N/A."""
+    if line.start == row.start:
+        return False
+    if len(line.cells) != len(row.cells) or line.cells[0].startswith("# "):
+        return True
+    pairs = zip(line.cells, row.cells, strict=True)
+    return any(
+        cells.is_number(below) and not (cells.is_number(cell) or cells.is_missing(cell)) for cell, below in pairs
+    )
+
+
+def _settle_commas(
+    samples: dict[Dialect, list[CsvRecord]], wanted: Sequence[str], decimal: str | None, origin: str
+) -> None:
+    """Takes the comma out of the choice if it is the decimal mark."""
+    by_comma = next((dialect for dialect in samples if dialect.delimiter == ","), None)
+    if by_comma is None:
+        return
+    for rows in [rows for dialect, rows in samples.items() if dialect != by_comma]:
+        with_commas = [cell for row in rows for cell in row.cells if "," in cell]
+        if not with_commas or not all(map(cells.is_number, with_commas)):
+            continue
+        if len(rows[0].cells) > 1 or decimal == ",":
+            del samples[by_comma]
+            return
+        is_one_column = all(len(row.cells) == 1 for row in rows)
+        if is_one_column and decimal is None and set(wanted) == {"1"} and not any("." in cell for cell in with_commas):
+            raise InputError(
+                f"{origin}: {quoted(with_commas[0])} may be one number or two cells; use --decimal , or --delimiter ,"
+            )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Set
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 
 import pyarrow as pa
@@ -128,7 +129,7 @@ class Source:
         else:
             pieces = self._pieces_of_files(self.files, asked, threads, chunk_rows)
         with closing(pieces):
-            yield from (_without_missing_words(piece, marked) for piece in pieces) if words else pieces
+            yield from map(partial(_without_missing_words, marked=marked), pieces) if words else pieces
 
     def _pieces_of_files(
         self, files: Sequence[File], needs: Sequence[Need], threads: int, chunk_rows: int

@@ -1,11 +1,10 @@
-"""Checks on the tables that people edit and join by hand, which are delimited text and workbooks.
+"""Refuses rows that parse but would be misread: a total, a second header, or a class that is spelt NA.
 
-Every cell of such a table may be readable although a row is no row, or a row is not where it should be.
+They occur in the tables that people edit and join by hand, which are delimited text and workbooks.
 """
 
 import threading
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -20,48 +19,9 @@ from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place, Side
 from streameval.sources.names import loose
 from streameval.sources.options import Allow, ReadOptions
 
-MAX_TITLE_LINES = 1000
-# How many rows below the header show what a row looks like.
-SAMPLE_ROWS = 100
 _FEWEST_ROWS_IN_A_TOTAL = 10
 # Each spelling of NA, with the codes among which it could be one: regions, languages, elements.
 _CODES_LIKE = {"NA": "[A-Z]{2,5}", "na": "[a-z]{2}", "Na": "[A-Z][a-z]"}
-
-
-def refuse_rows_above_header(
-    above: Mapping[str, Sequence[str]],
-    names: Sequence[str],
-    below: Iterable[Sequence[str]],
-    columns: Mapping[Need, int],
-) -> None:
-    """`above` has the cells of each line by its place. One is a row if its cells are like those of rows."""
-    scored = {at: need.kind for need, at in columns.items() if need.kind is not Cell.TEXT}
-    rows = [row for row in below if len(row) == len(names)]
-    known = [{row[at] for row in rows}.difference(cells.MISSING) for at in range(len(names))]
-    # In a sorted file, the labels above the header are others than those below. But unlike titles, they recur.
-    counts = Counter(row[at] for row in above.values() for at in scored if at < len(row))
-    labels = {word for word, count in counts.items() if count > 1}.union(*(known[at] for at in scored))
-
-    def fits(at: int, cell: str) -> bool:
-        if scored.get(at) is Cell.NUMBER or (known[at] and all(map(cells.is_number, known[at]))):
-            return cells.is_number(cell)
-        return at not in scored or cell in labels
-
-    def is_row(row: Sequence[str]) -> bool:
-        filled = {at: cell for at, cell in enumerate(row[: len(names)]) if cell not in cells.MISSING}
-        if not scored or not scored.keys() <= filled.keys():
-            return False
-        if len(scored) > 1:
-            return all(fits(at, filled[at]) for at in scored)
-        # One number shows little, so beside it the other cells must fit as well.
-        return len(row) == len(names) and all(fits(at, cell) for at, cell in filled.items())
-
-    for place, row in above.items():
-        if is_row(row):
-            raise InputError(
-                f"{place}: this looks like a row, but it is above the header and would not be counted; move the header "
-                f"to the top, or if it is a title, use {Allow.TITLES.flag}"
-            )
 
 
 class TableChecks:

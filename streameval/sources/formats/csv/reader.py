@@ -1,4 +1,4 @@
-"""CSV and its kin: finds the header, checks what lies above and repeats it, and makes a piece of each slab."""
+"""CSV and its kin: finds the header, checks for titles and repeated headers, and makes a piece of each slab."""
 
 import codecs
 import re
@@ -14,7 +14,6 @@ from streameval.sources.header import Header, header_in
 from streameval.sources.options import Allow
 from streameval.sources.scan import Scan
 from streameval.sources.slabs import Slab, TextFile
-from streameval.sources.table_checks import refuse_rows_above_header
 
 
 def pieces(scan: Scan, text: TextFile) -> Iterator[Piece]:
@@ -50,7 +49,7 @@ def _check_titles(lines: FirstLines, header: Header, positions: Mapping[Need, in
     titles = (lines.record(at, header.dialect) for at in range(header.start))
     above = {f"{origin}, line {title.start + 1:,}": title.cells for title in titles}
     below = (row.cells for row in lines.sample(header.lines, header.dialect))
-    refuse_rows_above_header(above, header.names, below, positions)
+    headerless.refuse_rows_above_header(above, header.names, below, positions)
 
 
 class _RepeatedHeaders:

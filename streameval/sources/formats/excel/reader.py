@@ -18,11 +18,17 @@ from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
 from streameval.sources.formats.excel.sheet import Sheet, SheetColumn
 from streameval.sources.formats.excel.workbook import Workbook
-from streameval.sources.headerless import column_names, may_be_a_row, refuse_row_as_header
+from streameval.sources.headerless import (
+    MAX_TITLE_LINES,
+    SAMPLE_ROWS,
+    column_names,
+    may_be_a_row,
+    refuse_row_as_header,
+    refuse_rows_above_header,
+)
 from streameval.sources.names import absent, matches, positions, unknown_column
 from streameval.sources.options import Allow, ReadOptions
 from streameval.sources.scan import Scan
-from streameval.sources.table_checks import MAX_TITLE_LINES, SAMPLE_ROWS, refuse_rows_above_header
 
 # Excel keeps 15 digits of a number.
 _LONG_NUMBER = 1e15
