@@ -18,14 +18,17 @@ if TYPE_CHECKING:
     from streameval.accumulators.sliced import Sliced
     from streameval.accumulators.windowed import Windowed
     from streameval.inputs.bands import bands
-    from streameval.jobs.accumulate import accumulate
-    from streameval.jobs.compare import compare
+    from streameval.jobs.compare import Comparison, compare
     from streameval.jobs.drift import drift
-    from streameval.jobs.evaluate import evaluate
-    from streameval.jobs.exact import exact_ranking
+    from streameval.jobs.evaluate import accumulate, evaluate, exact_ranking
+    from streameval.jobs.job import Evaluation, Job
+    from streameval.jobs.join.joined import JoinCounts
+    from streameval.jobs.opening import Query
     from streameval.jobs.torch import all_reduce
     from streameval.metrics.binary.accumulator import BinaryAccumulator
     from streameval.metrics.binary.result import BinaryResult
+    from streameval.metrics.comparison.candidates import Candidate, Candidates
+    from streameval.metrics.comparison.result import ComparisonResult, Difference
     from streameval.metrics.confusion import Confusion
     from streameval.metrics.drift.result import DriftResult
     from streameval.metrics.forecast.accumulator import ForecastAccumulator, ForecastResult
@@ -37,8 +40,9 @@ if TYPE_CHECKING:
     from streameval.metrics.ranking.accumulator import RankingAccumulator, RankingResult
     from streameval.metrics.regression.accumulator import RegressionAccumulator, RegressionResult
     from streameval.metrics.scores import ScoreAccumulator, ScoreResult
-    from streameval.results.sliced_result import SlicedResult
-    from streameval.results.windowed_result import WindowedResult
+    from streameval.results.result import Result
+    from streameval.results.sliced_result import Slice, SlicedResult
+    from streameval.results.windowed_result import Window, WindowedResult
     from streameval.storage import from_bytes, load
 
 __version__ = "0.1.0"
@@ -47,12 +51,20 @@ __all__ = [
     "Accumulator",
     "BinaryAccumulator",
     "BinaryResult",
+    "Candidate",
+    "Candidates",
     "Clustered",
+    "Comparison",
+    "ComparisonResult",
     "Confusion",
+    "Difference",
     "DriftResult",
+    "Evaluation",
     "ForecastAccumulator",
     "ForecastResult",
     "InputError",
+    "Job",
+    "JoinCounts",
     "MeanAccumulator",
     "MeanResult",
     "MergeError",
@@ -60,16 +72,20 @@ __all__ = [
     "MulticlassResult",
     "MultilabelAccumulator",
     "MultilabelResult",
+    "Query",
     "RankingAccumulator",
     "RankingResult",
     "RegressionAccumulator",
     "RegressionResult",
+    "Result",
     "ScoreAccumulator",
     "ScoreResult",
+    "Slice",
     "Sliced",
     "SlicedResult",
     "StateError",
     "StreamevalError",
+    "Window",
     "Windowed",
     "WindowedResult",
     "accumulate",
@@ -88,34 +104,46 @@ _HOMES = {
     "Accumulator": "accumulators.accumulator",
     "BinaryAccumulator": "metrics.binary.accumulator",
     "BinaryResult": "metrics.binary.result",
+    "Candidate": "metrics.comparison.candidates",
+    "Candidates": "metrics.comparison.candidates",
+    "Clustered": "accumulators.clustered",
+    "Comparison": "jobs.compare",
+    "ComparisonResult": "metrics.comparison.result",
     "Confusion": "metrics.confusion",
+    "Difference": "metrics.comparison.result",
     "DriftResult": "metrics.drift.result",
+    "Evaluation": "jobs.job",
     "ForecastAccumulator": "metrics.forecast.accumulator",
     "ForecastResult": "metrics.forecast.accumulator",
+    "Job": "jobs.job",
+    "JoinCounts": "jobs.join.joined",
     "MeanAccumulator": "metrics.mean",
     "MeanResult": "metrics.mean",
     "MulticlassAccumulator": "metrics.multiclass.accumulator",
     "MulticlassResult": "metrics.multiclass.result",
     "MultilabelAccumulator": "metrics.multilabel.accumulator",
     "MultilabelResult": "metrics.multilabel.result",
+    "Query": "jobs.opening",
     "RankingAccumulator": "metrics.ranking.accumulator",
     "RankingResult": "metrics.ranking.accumulator",
     "RegressionAccumulator": "metrics.regression.accumulator",
     "RegressionResult": "metrics.regression.accumulator",
+    "Result": "results.result",
     "ScoreAccumulator": "metrics.scores",
     "ScoreResult": "metrics.scores",
-    "Clustered": "accumulators.clustered",
+    "Slice": "results.sliced_result",
     "Sliced": "accumulators.sliced",
     "SlicedResult": "results.sliced_result",
+    "Window": "results.windowed_result",
     "Windowed": "accumulators.windowed",
     "WindowedResult": "results.windowed_result",
-    "accumulate": "jobs.accumulate",
+    "accumulate": "jobs.evaluate",
     "all_reduce": "jobs.torch",
     "bands": "inputs.bands",
     "compare": "jobs.compare",
     "drift": "jobs.drift",
     "evaluate": "jobs.evaluate",
-    "exact_ranking": "jobs.exact",
+    "exact_ranking": "jobs.evaluate",
     "from_bytes": "storage",
     "load": "storage",
 }

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -16,10 +17,11 @@ import typer
 import streameval
 from streameval.cli import compare, drift, evaluate, monitor
 from streameval.cli.command import Command
-from streameval.cli.groups import with_groups
+from streameval.cli.entry import KindEntry
+from streameval.cli.flags import with_flags
 from streameval.cli.kinds import KINDS
-from streameval.cli.settings import Grouping, Settings
 from streameval.inputs.errors import DataWarning
+from streameval.options import Options
 
 
 def _show_version(asked: bool) -> None:
@@ -43,10 +45,10 @@ def _top(
     """
 
 
-def _watch(settings: Settings, slicing: Grouping, watching: monitor.Watching) -> None:
+def _watch(kind: KindEntry, flags: monitor.MonitorFlags) -> None:
     from streameval.cli.watch import watch
 
-    watch(settings, slicing, watching)
+    watch(kind, flags)
 
 
 def _app(words: Sequence[str]) -> typer.Typer:
@@ -60,16 +62,21 @@ def _app(words: Sequence[str]) -> typer.Typer:
     app.add_typer(comparisons, name="compare")
     app.add_typer(monitors, name="monitor")
 
-    def add(group: typer.Typer, name: str, help: str | None, command: Callable[..., None], **chosen: type) -> None:
-        shown = with_groups(command, **chosen) if name in words else lambda: None
-        group.command(name, cls=Command, help=help)(shown)
+    def add(
+        group: typer.Typer,
+        name: str,
+        help: str | None,
+        command: Callable[..., None],
+        chosen: Callable[[], dict[str, type[Options]]],
+    ) -> None:
+        group.command(name, cls=Command, help=help)(with_flags(command, **chosen()) if name in words else lambda: None)
 
     for kind in KINDS:
-        add(app, kind.name, kind.help, evaluate.evaluate, settings=kind, extras=kind.extras)
-        add(monitors, kind.name, kind.monitor_help, _watch, settings=monitor.watchable(kind))
-        add(comparisons, kind.name, compare.help_for(kind), compare.compare, **compare.groups_for(kind))
-    add(app, "drift", drift.drift.__doc__, drift.drift)
-    add(app, "merge", evaluate.merge.__doc__, evaluate.merge)
+        add(app, kind.name, kind.help, evaluate.evaluate, partial(evaluate.flags_for, kind))
+        add(monitors, kind.name, kind.monitor_help, _watch, partial(monitor.flags_for, kind))
+        add(comparisons, kind.name, compare.help_for(kind), compare.compare, partial(compare.flags_for, kind))
+    add(app, "drift", drift.drift.__doc__, drift.drift, drift.flags_for)
+    add(app, "merge", evaluate.merge.__doc__, evaluate.merge, dict)
     return app
 
 

@@ -5,26 +5,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-# A flag that is not listed here is one of the kind's own, and goes under the first topic.
-TOPICS = {
-    "What to score": "",
-    "Slices and clusters": "by band max-slices cluster",
-    "Time": "time window step keep timezone naive-timezone time-unit time-format max-future",
-    "Labels from elsewhere": "labels id label-id by-position default-label label-timeout label-policy",
-    "Gates and alerts": "require alert min-rows confidence webhook",
-    "Output": "json html title output save show sort-by top threshold-for gains listen max-exported-slices",
-    "Reading": "sql format delimiter decimal encoding quote escape no-header missing-value missing sheet allow unwrap",
-    "Precision": "max-buckets focus one-pass exact",
-    "Running": "config state-dir rejects once threads memory help",
-}
-_PLACES = {f"--{flag}": (topic, at) for topic, flags in TOPICS.items() for at, flag in enumerate(flags.split())}
-
-
-def _place_of(parameter: Any) -> tuple[str, int]:
-    """Its topic, and its place there."""
-    if parameter.param_type_name == "argument":
-        return "Arguments", 0
-    return _PLACES.get(max(parameter.opts, key=len), (next(iter(TOPICS)), 0))
+from streameval.options import Topic
 
 
 def _repeatable(flag: Any) -> Any:
@@ -35,10 +16,11 @@ def _repeatable(flag: Any) -> Any:
 
 class Command(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[Any]] = {topic: [] for topic in ("Arguments", *TOPICS)}
-        for parameter in sorted(self.get_params(ctx), key=_place_of):
+        sections: dict[str, list[Any]] = {topic: [] for topic in ("Arguments", *Topic)}
+        for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                sections[_place_of(parameter)[0]].append(record)
+                topic = getattr(parameter, "rich_help_panel", None) or Topic.RUNNING
+                sections["Arguments" if parameter.param_type_name == "argument" else topic].append(record)
         for topic, records in sections.items():
             if records:
                 with formatter.section(topic):

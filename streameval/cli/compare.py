@@ -1,17 +1,16 @@
 """The commands that compare models. Each kind's is made from its entry."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, make_dataclass
-from typing import Annotated, Any, ClassVar
+from dataclasses import dataclass
+from typing import Annotated
 
-import typer
-from typer import Option
-
+import streameval as se
+from streameval.cli.entry import KindEntry, beside_output, column, setting
 from streameval.cli.extras import Extras
-from streameval.cli.options import Passes, Reading, usage
+from streameval.cli.flags import without
+from streameval.cli.options import JobFlags, usage
 from streameval.cli.output_options import Output
-from streameval.cli.settings import Grouping, Settings, beside_output
+from streameval.options import Options
+from streameval.options.job import CompareKeywords, JobOptions
 
 _EXAMPLES = {
     "binary": """
@@ -39,54 +38,20 @@ _EXAMPLES = {
         --baseline score --candidate score --actual grade --group query
     """,
 }
-_CLASS = "{class}"
-_LEVEL = "{level}"
-_LABEL = "{label}"
-# The flags that name one model's output.
-_OUTPUT_FLAGS = ("prediction", "probability", "value")
-# No test suits a quantile.
-_UNUSED_FLAGS = ("quantile",)
+# The inputs that are one model's output.
+_OUTPUTS = {"prediction", "value"}
 
 
-@dataclass
-class Models:
-    baseline: Annotated[str, Option(metavar="COLUMN", help="The present model's output.", show_default=False)]
-    candidate: Annotated[
-        list[str], Option(metavar="COLUMN", help="A new model's output. Repeatable.", show_default=False)
-    ]
-
-    def reversed_columns(self) -> list[str]:
-        return []
-
-
-@dataclass
-class ScoredModels(Models):
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags(Options):
+    baseline: Annotated[str, column("The present model's output.")]
+    candidate: Annotated[list[str], column("A new model's output.")]
     lower_is_positive_for: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="As --lower-is-positive, for this model alone. Repeatable.")
+        list[str] | None, setting("COLUMN", "As --lower-is-positive, for this model alone.")
     ] = None
 
-    def reversed_columns(self) -> list[str]:
-        return self.lower_is_positive_for or []
 
-
-@dataclass
-class StatelessOutput(Output):
-    save: ClassVar[None] = None  # type: ignore[misc]
-
-
-@dataclass
-class PairedReading(Reading):
-    candidate_source: Annotated[
-        list[str] | None,
-        Option(metavar="SOURCE", help="Holds --candidate, and is joined by --id or --by-position. Repeatable."),
-    ] = None
-
-    @property
-    def candidate_sources(self) -> list[str] | None:
-        return self.candidate_source
-
-
-def help_for(kind: type[Settings]) -> str:
+def help_for(kind: type[KindEntry]) -> str:
     on_auc = ", and DeLong's test on the AUC" if kind.name == "binary" else ""
     examples = f"\b\n    Examples:{_EXAMPLES[kind.name]}" if kind.name in _EXAMPLES else ""
     return f"""Paired t tests on the means of 'streameval {kind.name}'{on_auc}.
@@ -96,72 +61,34 @@ def help_for(kind: type[Settings]) -> str:
     {examples}"""
 
 
-def groups_for(kind: type[Settings]) -> dict[str, type]:
-    """The classes of the command's flags. Those that name a model's output give way to --baseline and --candidate."""
-    flags = {field.name for field in fields(kind)}
-    # A class variable is no field, and so no flag. The kind's entry finds a prediction named, as it expects.
-    hidden: Any = [
-        (name, ClassVar[Any], "" if name in ("prediction", "value") else None)
-        for name in flags & {*_OUTPUT_FLAGS, *_UNUSED_FLAGS}
-    ]
-    settings = make_dataclass(kind.__name__, hidden, bases=(kind,), kw_only=True)
-    return {"settings": settings, "models": ScoredModels if "lower_is_positive" in flags else Models}
+def flags_for(kind: type[KindEntry]) -> dict[str, type[Options]]:
+    """The flags that name a model's output give way to --baseline and --candidate. No test suits a quantile."""
+    own = kind.declared().keys()
+    unsuited = JobOptions.declared().keys() - CompareKeywords.__optional_keys__ - {"by"}
+    return {
+        "models": ModelFlags if "higher_is_positive" in own else without(ModelFlags, "lower_is_positive_for"),
+        "kind": without(kind, "probability", "quantiles", **dict.fromkeys(own & _OUTPUTS, "")),
+        "flags": without(JobFlags, *unsuited, *kind.unsuited_options()),
+        "output": without(Output, "save"),
+    }
 
 
-def compare(
-    models: Models,
-    settings: Settings,
-    slicing: Grouping,
-    passes: Passes,
-    reading: PairedReading,
-    output: StatelessOutput,
-) -> None:
-    from streameval.accumulators.accumulator import cells_of
-    from streameval.cli.gates import Evidence
-    from streameval.cli.output import Delivery
-    from streameval.cli.reading import join_answers, opened, origin_of
-    from streameval.jobs.compare import Comparison, by_name
-    from streameval.jobs.focus import TOLERANCE
-    from streameval.jobs.together import Local
-    from streameval.sources.source import Source
+def compare(models: ModelFlags, kind: KindEntry, flags: JobFlags, output: Output) -> None:
+    from streameval.cli.running import delivery_for, join_answers, run
+    from streameval.jobs.compare import by_name
 
-    accumulator = slicing.wrap(settings.build())
-    _, *shared = settings.inputs().items()
-    join = reading.opening().join
+    shared = {name: columns for name, columns in kind.inputs().items() if name not in _OUTPUTS}
     with usage():
-        candidates = {name: _output(name, settings) for name in by_name(models.candidate)}
-        named = _output(models.baseline, settings), candidates, dict(shared), settings.weight, slicing.keys
-        comparison = Comparison(
-            accumulator, *named, slicing.cluster, models.reversed_columns(), output.confidence, join
+        job = se.Comparison(
+            flags.source,
+            kind.build(),
+            baseline=kind.output_columns(models.baseline),
+            candidates={name: kind.output_columns(name) for name in by_name(models.candidate)},
+            lower_is_positive=models.lower_is_positive_for or (),
+            **(shared | flags.keywords()),
         )
-    keeps_every_score = cells_of(accumulator).kind.settings.get("max_buckets") is None
-    evidence = Evidence(slicing.names, keeps_every_score, has_labels_joined=join.has_labels)
-    tolerance = math.inf if passes.one_pass else TOLERANCE
-    empty = comparison.results(Local(Source([]), 1), tolerance)[0]
-    delivery = Delivery(accumulator, output, Extras(), evidence, lambda *_, **__: empty)
-    with opened(reading, output, settings.is_grouped) as source:
-        result = comparison.run(Local(source, reading.threads), tolerance)
-    about = f"Candidate{'s' * (len(candidates) > 1)} {', '.join(candidates)} and baseline {models.baseline}"
-    about += beside_output(dict(shared))
-    delivery.deliver(accumulator, result, f"{about}, from {origin_of(source)}", join_answers(source))
-
-
-def _output(text: str, settings: Settings) -> str | Mapping[str, str]:
-    """A name that holds {class} stands for a column of probabilities for each --class.
-
-    One that holds {level} stands for a column for each --level, whose own column's name takes its place.
-    One that holds {label} stands for a column for each label of a multilabel model.
-    """
-    if hasattr(settings, "label_names"):
-        if _LABEL not in text:
-            raise typer.BadParameter(f"{text!r} needs {_LABEL}: with --actual spam, 'old_{_LABEL}' reads old_spam")
-        return {label: text.replace(_LABEL, label) for label in settings.label_names()}
-    if hasattr(settings, "level_columns"):
-        if _LEVEL not in text and len(settings.level_columns()) > 1:
-            raise typer.BadParameter(f"{text!r} needs {_LEVEL}: with --level 0.9=p90, 'old_{_LEVEL}' reads old_p90")
-        return {str(level): text.replace(_LEVEL, name) for level, name in settings.level_columns()}
-    if _CLASS not in text or not hasattr(settings, "classes"):
-        return text
-    if not settings.classes:
-        raise typer.BadParameter(f"{text!r} stands for a column for each class, so name each with --class")
-    return {label: text.replace(_CLASS, label) for label in settings.classes}
+    delivery = delivery_for(job, output, Extras(), job.empty_result, has_labels=flags.labels is not None)
+    found = run(job, output)
+    noun = "Candidates" if len(models.candidate) > 1 else "Candidate"
+    about = f"{noun} {', '.join(models.candidate)} and baseline {models.baseline}{beside_output(shared)}"
+    delivery.deliver(found.state, found.result, f"{about}, from {found.origin}", join_answers(found))

@@ -1,13 +1,12 @@
 """``--config FILE.toml``: a command's flags, under their own names. They become its defaults, so flags win."""
 
-import difflib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
 
 from streameval.inputs.errors import quoted
+from streameval.options import suggestion
 
 
 def _load(context: typer.Context, path: Path | None) -> Path | None:
@@ -18,7 +17,7 @@ def _load(context: typer.Context, path: Path | None) -> Path | None:
     for written, value in _read(path).items():
         key = written.replace("_", "-").lstrip("-")
         if key not in known:
-            guess = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(key, known, 1))
+            guess = suggestion(key, known)
             raise typer.BadParameter(f"{path} has {quoted(written)}, which {context.command_path} does not take{guess}")
         if known[key].name in defaults:
             raise typer.BadParameter(f"{path} gives {key} twice")
@@ -56,12 +55,14 @@ def _as_given(value: Any, parameter: Any, place: str) -> Any:
     takes_several = parameter.multiple or parameter.nargs == -1
     values = value if isinstance(value, list) and takes_several else [value]
     if any(isinstance(each, list | dict) for each in values):
-        raise typer.BadParameter(f"{place} takes one value" + ", or a list of them" * takes_several)
+        raise typer.BadParameter(f"{place} takes {'one value, or a list of them' if takes_several else 'one value'}")
     texts = [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
     return texts if takes_several else texts[0]
 
 
 Config = Annotated[
     Path | None,
-    Option(metavar="FILE.toml", is_eager=True, callback=_load, help="Take flags from this file. Flags given here win."),
+    typer.Option(
+        metavar="FILE.toml", is_eager=True, callback=_load, help="Take flags from this file. Flags given here win."
+    ),
 ]

@@ -1,5 +1,6 @@
 """The command that holds a source's scores against a reference."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,54 +8,51 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Option
 
+import streameval as se
+from streameval.cli.entry import KindEntry, column, setting
 from streameval.cli.extras import Answer, Extras
-from streameval.cli.kinds import BinarySettings, UnlabelledSettings
-from streameval.cli.options import Reading, usage
+from streameval.cli.flags import without
+from streameval.cli.kinds import BinaryEntry, ScoresEntry
+from streameval.cli.options import JobFlags, usage
 from streameval.cli.output_options import Output
-from streameval.cli.settings import Settings, Slicing, Windowing, banded_column
+from streameval.options import Options
+from streameval.options.job import JobOptions, JoinOptions
+from streameval.options.shared import TimeKeywords
 
 if TYPE_CHECKING:
-    from streameval.jobs.columns import Columns
     from streameval.sources.files import File
 
 # Each cut costs every slice and pane up to two buckets. This many serve a reference of about 100 slices.
 _MAX_CUTS = 1_024
-# The settings that say how to read labels, and what they mean. A state has its own.
-_LABEL_SETTINGS = ("positive", "negative", "ignore_label", "logits", "lower_is_positive", "exclusive")
 
 
-@dataclass(kw_only=True)
-class DriftSettings(BinarySettings):
+@dataclass(frozen=True, kw_only=True)
+class ReferenceFlags(Options):
     reference: Annotated[
         list[str],
-        Option(
-            metavar="STATE|SOURCE",
-            help="A state of scores or binary, a monitor's folder, or rows with the same columns. Repeatable.",
-            show_default=False,
-        ),
+        setting("STATE|SOURCE", "A state of scores or binary, a monitor's folder, or rows with the same columns."),
     ]
-    actual: Annotated[
-        str | None, Option(metavar="COLUMN", help="The labels of a reference that is a source, for the estimates.")
-    ] = None  # type: ignore[assignment]
-    threshold: Annotated[
-        list[float] | None, Option(metavar="NUMBER", help="Estimate rates here. Repeatable. [default: the reference's]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriftEntry(BinaryEntry):
+    actual: Annotated[str | None, column("The labels of a reference that is a source, for the estimates.")] = None  # type: ignore[assignment]
+    thresholds: Annotated[
+        list[float] | None, setting("NUMBER", "Estimate rates here. [default: the reference's]", "--threshold")
     ] = None
 
-    def unlabelled(self, cuts: Sequence[float] = ()) -> UnlabelledSettings:
-        return UnlabelledSettings(
-            prediction=self.prediction,
-            threshold=[*(self.threshold or ()), *cuts],
-            max_buckets=self.max_buckets,
-            focus=self.focus,
-            weight=self.weight,
-            frequency_weights=self.frequency_weights,
-            missing=self.missing,
-        )
+    def unlabelled(self, cuts: Sequence[float] = ()) -> ScoresEntry:
+        return ScoresEntry.of(vars(self) | {"thresholds": [*(self.thresholds or ()), *cuts]})
 
 
-def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, reading: Reading, output: Output) -> None:
+def flags_for() -> dict[str, type[Options]]:
+    """A drift has no confidence intervals, and reads each source once."""
+    unsuited = "confidence", "cluster", "candidate_source", *KindEntry.unsuited_options()
+    return {"flags": without(JobFlags, *unsuited, "tolerance"), "output": without(Output, "confidence")}
+
+
+def drift(against: ReferenceFlags, kind: DriftEntry, flags: JobFlags, output: Output) -> None:
     """How far scores have moved from a reference, which needs no labels.
 
     If the reference has labels, the AUC and the rates are estimated too. That assumes that a score still means what it
@@ -66,60 +64,77 @@ def drift(settings: DriftSettings, slicing: Slicing, windowing: Windowing, readi
       streameval drift today.parquet --prediction score --reference launch.state --require 'psi < 0.25'
       streameval drift today.csv --prediction score --reference test.csv --actual label --by region
     """
-    from streameval.cli.gates import Evidence
-    from streameval.cli.output import Delivery, origin
-    from streameval.cli.reading import opened, origin_of
-    from streameval.jobs.accumulate import run
+    from streameval.cli.running import delivery_for, join_answers, run
     from streameval.jobs.drift import cuts_for, drift_result, load_reference, reference_of
+    from streameval.jobs.opening import file_names
     from streameval.sources.paths import expand, local_paths
 
-    def current_with(cuts: Sequence[float]) -> Any:
-        return windowing.wrap(slicing.wrap(settings.unlabelled(cuts).build()))
-
-    slicing, edges = _without_band_on(settings.prediction, slicing)
-    files = expand(settings.reference)
+    flags, edges = _without_band_on(kind.prediction, flags)
+    files = expand(against.reference)
     is_state = _are_states(files)
-    _check_flags(settings, reading, is_state)
+    _check_flags(against, kind, flags, is_state)
     output.protect(local_paths(files))
-    columns = _columns(current_with(()), settings.unlabelled(), slicing, windowing)
     # A focus keeps the reference's buckets from reaching across an edge, and adds no threshold to the estimates.
-    focused = replace(settings, focus=[*(settings.focus or ()), *map(repr, edges or ())])
-    labelling = focused if settings.actual else focused.unlabelled()
-    state = load_reference(settings.reference) if is_state else slicing.wrap(labelling.build())
-    # A source has not been read yet, but its empty state is enough to check the rules' names.
-    reference = reference_of(state)
+    focused = replace(kind, focus=[*(kind.focus or ()), *([edge] for edge in edges or ())])
+    labelling = focused if kind.actual else focused.unlabelled()
     with usage():
-        reference.require_keys(slicing.names)
-    thresholds = settings.threshold or ()
-    results = partial(drift_result, reference, thresholds=thresholds, edges=edges)
-    keeps_every_score = settings.max_buckets.lower() == "none"
-    evidence = Evidence(slicing.names, keeps_every_score, has_labels_joined=reading.opening().join.has_labels)
-    delivery = Delivery(current_with(()), output, Extras(), evidence, results)
+        keywords, past_keywords = _keywords_of_each(flags, labelling, None if is_state else against.reference)
+        job = se.Job(flags.source, kind.unlabelled().build(), prediction=kind.prediction, **keywords)
+        past = (
+            None if is_state else se.Job(against.reference, labelling.build(), **(labelling.inputs() | past_keywords))
+        )
+    # A source has not been read yet, but its empty state is enough to check the rules' names.
+    reference = reference_of(load_reference(against.reference) if past is None else past.accumulator)
+    with usage():
+        reference.require_keys([need.name for need in job.columns.by])
+    result_of = partial(drift_result, thresholds=kind.thresholds or (), edges=edges)
+    empty_result = partial(result_of, reference, job.accumulator)
+    delivery = delivery_for(job, output, Extras(), empty_result, has_labels=flags.labels is not None)
     answers: list[Answer] = []
-    if not is_state:
-        own_reading = replace(reading, sources=settings.reference, sql=None)
-        state, answers = _read_reference(state, labelling, slicing, own_reading, output)
-        reference = reference_of(state)
+    if past is not None:
+        found = run(past, output)
+        reference, answers = reference_of(found.state), join_answers(found)
 
-    current = current_with(cuts_for(reference, bool(slicing.keys), _MAX_CUTS, edges))
-    unjoined = replace(reading, labels=None, id=None, label_id=None, by_position=False, default_label=None)
-    with opened(unjoined, output) as source:
-        total = run(source, current, columns, reading.threads)
-    result = drift_result(reference, total, thresholds, output.confidence, edges)
-    about = f"{settings.prediction}, from {origin_of(source)}, against {origin(files)}"
-    delivery.deliver(total, result, about, answers)
+    cuts = cuts_for(reference, bool(flags.by), _MAX_CUTS, edges)
+    found = run(se.Job(flags.source, kind.unlabelled(cuts).build(), prediction=kind.prediction, **keywords), output)
+    about = f"{kind.prediction}, from {found.origin}, against {file_names(files)}"
+    delivery.deliver(found.state, result_of(reference, found.state), about, answers)
 
 
-def _without_band_on(prediction: str, slicing: Slicing) -> tuple[Slicing, Sequence[float] | None]:
+def _keywords_of_each(
+    flags: JobFlags, labelling: KindEntry, reference: list[str] | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """For the current rows, which have no labels, and for those of the reference, which have no time.
+
+    An option that suits only one of the two, as a delimiter may, goes only to that one.
+    """
+    from streameval.jobs.useless import useless_for_job
+
+    given, accumulator = flags.keywords() | {"tolerance": math.inf}, labelling.build()
+    current = {name: given[name] for name in given.keys() - JoinOptions.declared().keys()}
+    if reference is None:
+        return current, {}
+    past = {name: given[name] for name in given.keys() - TimeKeywords.__optional_keys__ - {"window"}}
+    useless_now = useless_for_job(flags.source, accumulator, JobOptions.of(current)).keys()
+    useless_then = useless_for_job(reference, accumulator, JobOptions.of(past)).keys()
+    # What suits neither stays with the reference, whose job refuses it.
+    return (
+        {name: current[name] for name in current.keys() - useless_now},
+        {name: past[name] for name in past.keys() - (useless_then - useless_now)},
+    )
+
+
+def _without_band_on(prediction: str, flags: JobFlags) -> tuple[JobFlags, Sequence[float] | None]:
     """The other slices, and the edges of that band. Within one band, scores could drift only a little."""
     from streameval.inputs.bands import STEPS
     from streameval.sources.names import loose
 
-    bands = {text: banded_column(text) for text in slicing.band or ()}
-    own = {text: band.edges or STEPS for text, band in bands.items() if loose(band.name) == loose(prediction)}
+    keys = flags.given().get("by", ())
+    own = {key: key.edges or STEPS for key in keys if not isinstance(key, str) and loose(key.name) == loose(prediction)}
     if len(set(own.values())) > 1:
         raise typer.BadParameter(f"--band gives the bins of {prediction!r} in two ways; give it once")
-    return replace(slicing, band=[text for text in bands if text not in own]), next(iter(own.values()), None)
+    with usage():
+        return replace(flags, by=[key for key in keys if key not in own]), next(iter(own.values()), None)
 
 
 def _are_states(files: Sequence["File"]) -> bool:
@@ -136,37 +151,17 @@ def _are_states(files: Sequence["File"]) -> bool:
         return bool(raw.read(len(MAGIC)) == MAGIC)
 
 
-def _check_flags(settings: DriftSettings, reading: Reading, is_state: bool) -> None:
-    flags = [f"--{name.replace('_', '-')}" for name in _LABEL_SETTINGS if getattr(settings, name)]
-    if reading.opening().is_join:
-        flags.append("--labels")
-    if is_state and (flags or settings.actual):
+def _check_flags(against: ReferenceFlags, kind: DriftEntry, flags: JobFlags, is_state: bool) -> None:
+    # The settings that say how to read labels, and what they mean. A state has its own.
+    of_labels = [kind.flag(name) for name in kind.settings() if name not in ScoresEntry.declared()]
+    if flags.is_join:
+        of_labels.append("--labels")
+    if is_state and (of_labels or kind.actual):
         raise typer.BadParameter(
-            f"{[*flags, '--actual'][0]} is for a --reference that is a source; a state has its own labels and settings"
+            f"{[*of_labels, '--actual'][0]} is for a --reference that is a source; "
+            "a state has its own labels and settings"
         )
-    if flags and not settings.actual:
-        raise typer.BadParameter(f"{flags[0]} is about the reference's labels, so it needs --actual COLUMN")
-    if "-" in (reading.sources or ()) and "-" in settings.reference:
+    if of_labels and not kind.actual:
+        raise typer.BadParameter(f"{of_labels[0]} is about the reference's labels, so it needs --actual COLUMN")
+    if "-" in (flags.sources or ()) and "-" in against.reference:
         raise typer.BadParameter("only one of the source and --reference can be standard input")
-
-
-def _columns(accumulator: Any, settings: Settings, slicing: Slicing, windowing: Windowing) -> "Columns":
-    from streameval.jobs.columns import Columns
-
-    times = windowing.time, windowing.time_unit, windowing.time_format, windowing.naive_timezone
-    with usage():
-        return Columns.of(accumulator, settings.inputs(), settings.weight, slicing.keys, *times)
-
-
-def _read_reference(
-    blank: Any, settings: Settings, slicing: Slicing, reading: Reading, output: Output
-) -> tuple[Any, list[Answer]]:
-    """With the counts of its join, if it has one."""
-    from streameval.cli.reading import join_answers, opened
-    from streameval.jobs.accumulate import run
-
-    columns = _columns(blank, settings, slicing, Windowing())
-    with usage():
-        columns.require_distinct(reading.opening().join.has_labels)
-    with opened(reading, output) as source:
-        return run(source, blank, columns, reading.threads), join_answers(source)

@@ -4,18 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from typer import Option
-
 import streameval as se
 from streameval.inputs.errors import InputError, warn
+from streameval.options import Option, Options, Topic
 
 if TYPE_CHECKING:
-    from streameval.jobs.columns import Columns
-    from streameval.jobs.opening import Opening
     from streameval.metrics.binary.goals import Goal
     from streameval.report.formatting import Table
     from streameval.results.result import Result
-    from streameval.sources.source import Source
 
 
 class Answer(NamedTuple):
@@ -26,8 +22,8 @@ class Answer(NamedTuple):
     table: "Table"
 
 
-@dataclass
-class Extras:
+@dataclass(frozen=True, kw_only=True)
+class Extras(Options):
     """Those of a kind that has none."""
 
     @property
@@ -37,26 +33,20 @@ class Extras:
     def validate(self, empty: "Result") -> None:
         """Raises InputError, before any row is read, if the flags do not suit results like this one."""
 
-    def second_pass(
-        self, source: "Source", total: Any, columns: "Columns", opening: "Opening", confidence: float
-    ) -> "Result | None":
-        """A better result than that of `total`, if one was asked for."""
-        return None
-
     def answers(self, whole: Any) -> Iterator[Answer]:
         """`whole` is the result of all rows."""
         return iter(())
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class BinaryQuestions(Extras):
     """A state can answer these without its rows, so ``merge`` has them too."""
 
     threshold_for: Annotated[
         list[str] | None,
-        Option(metavar="RATE=GOAL", help="Find the threshold for a recall, precision, fpr or neg_rate. Repeatable."),
+        Option(Topic.OUTPUT, "RATE=GOAL", "Find the threshold for a recall, precision, fpr or neg_rate."),
     ] = None
-    gains: Annotated[bool, Option("--gains", help="Show lift and cumulative recall by tenths.")] = False
+    gains: Annotated[bool, Option(Topic.OUTPUT, "", "Show lift and cumulative recall by tenths.")] = False
 
     @property
     def threshold_goals(self) -> list[str]:
@@ -83,25 +73,6 @@ class BinaryQuestions(Extras):
             return [Goal.parse(text) for text in self.threshold_goals]
         except InputError as error:
             raise InputError(f"--threshold-for: {error}") from None
-
-
-@dataclass
-class BinaryExtras(BinaryQuestions):
-    exact: Annotated[
-        bool, Option("--exact", help="Exact AUC, average precision and KS at any size, by a second pass if needed.")
-    ] = False
-
-    def validate(self, empty: "Result") -> None:
-        super().validate(empty)
-        if self.exact and not isinstance(empty, se.BinaryResult):
-            raise InputError("--exact ranks the rows as one; for exact slices or windows use --max-buckets none")
-
-    def second_pass(
-        self, source: "Source", total: Any, columns: "Columns", opening: "Opening", confidence: float
-    ) -> "Result | None":
-        from streameval.jobs.exact import refine
-
-        return refine(source, total, columns, opening.memory, opening.threads, confidence) if self.exact else None
 
 
 def _reaching(result: "se.BinaryResult", rate: str, goal: float) -> "se.Confusion | None":

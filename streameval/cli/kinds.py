@@ -1,47 +1,86 @@
 """The command entry of each kind. A new kind needs one here, and a place in `KINDS`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import Annotated, Any
 
-import typer
-from typer import Option
-
-from streameval.cli.extras import BinaryExtras
-from streameval.cli.settings import Settings
-
-Actual = Annotated[str, Option(metavar="COLUMN", help="What really happened.", show_default=False)]
-Prediction = Annotated[str, Option(metavar="COLUMN", help="The model's output.", show_default=False)]
-IgnoreLabels = Annotated[list[str] | None, Option(metavar="LABEL", help="Skip the rows with this label. Repeatable.")]
-MaxBuckets = Annotated[str, Option(metavar="N|none", help="Exact up to this many distinct values, and bounded beyond.")]
-Focus = Annotated[
-    list[str] | None,
-    Option(
-        metavar="SCORE|LOW:HIGH", help="Give these scores buckets of their own, if many rows have them. Repeatable."
-    ),
-]
+import streameval as se
+from streameval.cli.entry import InputOption, KindEntry, column, setting
+from streameval.cli.extras import BinaryQuestions
+from streameval.inputs.errors import InputError
+from streameval.options import Option, Topic
+from streameval.options.shared import Prediction
 
 
-def _focus(texts: list[str] | None) -> list[list[float]]:
+def _focus(texts: list[str]) -> list[list[float]]:
     try:
-        return [[float(end) for end in text.split(":", 1)] for text in texts or ()]
+        return [[float(end) for end in text.split(":", 1)] for text in texts]
     except ValueError:
-        raise typer.BadParameter(
-            f"--focus takes a score or a range, such as 0.0312 or 99.9:100, not {' and '.join(map(repr, texts or ()))}"
+        raise ValueError(
+            f"it takes a score or a range, such as 0.0312 or 99.9:100, not {' and '.join(map(repr, texts))}"
         ) from None
 
 
 def _bucket_limit(text: str) -> int | None:
     if text.lower() != "none" and not (text.isdecimal() and len(text) < 20):
-        raise typer.BadParameter(f"--max-buckets takes a whole number or 'none', not {text!r}")
+        raise ValueError(f"it takes a whole number or 'none', not {text!r}")
     return None if text.lower() == "none" else int(text)
 
 
-@dataclass(kw_only=True)
-class BinarySettings(Settings):
+def _level_columns(texts: list[str]) -> list[tuple[float, str]]:
+    """Sorted, so that the state does not depend on the order of the flags."""
+    parts = [text.partition("=") for text in texts]
+    try:
+        return sorted((float(level), name if equals else level) for level, equals, name in parts)
+    except ValueError:
+        raise ValueError(
+            f"it takes a level and its column, such as 0.9=p90, not {' and '.join(map(repr, texts))}"
+        ) from None
+
+
+def _class_columns(texts: list[str]) -> list[tuple[str, str]]:
+    """Split at the last =, since a class such as <=50K may hold one."""
+    parts = [text.rpartition("=") for text in texts]
+    return [(label if equals else name, name) for label, equals, name in parts]
+
+
+def _for_each_class(help: str) -> Option:
+    return InputOption(Topic.SCORING, "CLASS[=COLUMN]", help, takes=list[str], parse=_class_columns)
+
+
+PredictionFlag = Annotated[str, column("The model's output.")]
+ActualFlag = Annotated[str, column("What really happened.")]
+IgnoreFlag = Annotated[list[str] | None, setting("LABEL", "Skip the rows with this label.", "--ignore-label")]
+LogitsFlag = Annotated[bool, setting("", "Scores are logits; the default threshold becomes 0.")]
+ExclusiveFlag = Annotated[bool, setting("", "A score equal to the threshold is negative.", "--exclusive")]
+BucketsFlag = Annotated[
+    int | None,
+    Option(
+        Topic.PRECISION,
+        "N|none",
+        "Exact up to this many distinct values, and bounded beyond.",
+        takes=str,
+        parse=_bucket_limit,
+    ),
+]
+FocusFlag = Annotated[
+    list[list[float]] | None,
+    Option(
+        Topic.PRECISION,
+        "SCORE|LOW:HIGH",
+        "Give these scores buckets of their own, if many rows have them.",
+        takes=list[str],
+        parse=_focus,
+    ),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BinaryEntry(KindEntry):
     name = "binary"
     accumulator = "BinaryAccumulator"
+    extras = BinaryQuestions
+    job_options = ("exact",)
+    has_scores = True
     help = """AUC, log loss and confusion counts of a two-class model.
 
     \b
@@ -57,46 +96,26 @@ class BinarySettings(Settings):
       streameval monitor binary scores.jsonl --prediction score --time at --state-dir state \\
         --labels outcomes.jsonl --id order --actual fraud --label-timeout 7d --alert 'auc < 0.7' --min-rows 500
     """
-    extras = BinaryExtras
-    has_scores = True
 
-    actual: Actual
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The positive label, unless it is 1 or true.")] = None
-    negative: Annotated[
-        str | None, Option(metavar="LABEL", help="The negative label. [default: the first other label]")
+    prediction: PredictionFlag
+    actual: ActualFlag
+    positive: Annotated[str | None, setting("LABEL", "The positive label, unless it is 1 or true.")] = None
+    negative: Annotated[str | None, setting("LABEL", "The negative label. [default: the first other label]")] = None
+    ignore_labels: IgnoreFlag = None
+    logits: LogitsFlag = False
+    higher_is_positive: Annotated[
+        bool, setting("", "A high score is safe, as on a credit scorecard.", "--lower-is-positive")
+    ] = True
+    thresholds: Annotated[
+        list[float] | None, setting("NUMBER", "Count the confusion matrix here. [default: 0.5]", "--threshold")
     ] = None
-    ignore_label: IgnoreLabels = None
-    logits: Annotated[bool, Option("--logits", help="Scores are logits; the default threshold becomes 0.")] = False
-    lower_is_positive: Annotated[
-        bool, Option("--lower-is-positive", help="A high score is safe, as on a credit scorecard.")
-    ] = False
-    max_buckets: MaxBuckets = "65536"
-    focus: Focus = None
-    prediction: Prediction
-    threshold: Annotated[
-        list[float] | None, Option(metavar="NUMBER", help="Count the confusion matrix here. Repeatable. [default: 0.5]")
-    ] = None
-    exclusive: Annotated[bool, Option("--exclusive", help="A score equal to the threshold is negative.")] = False
-
-    def inputs(self) -> Mapping[str, str]:
-        return {"prediction": self.prediction, "actual": self.actual}
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "thresholds": self.threshold or None,
-            "inclusive": not self.exclusive,
-            "positive": self.positive,
-            "negative": self.negative,
-            "ignore_labels": self.ignore_label or (),
-            "logits": self.logits,
-            "higher_is_positive": not self.lower_is_positive,
-            "max_buckets": _bucket_limit(self.max_buckets),
-            "focus": _focus(self.focus),
-        }
+    inclusive: ExclusiveFlag = True
+    max_buckets: BucketsFlag = 65_536
+    focus: FocusFlag = None
 
 
-@dataclass(kw_only=True)
-class RegressionSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class RegressionEntry(KindEntry):
     name = "regression"
     accumulator = "RegressionAccumulator"
     has_scores = True
@@ -113,40 +132,25 @@ class RegressionSettings(Settings):
       streameval monitor regression trips.jsonl --prediction eta --actual took --time at --window 15m --keep 1d
     """
 
-    actual: Actual
-    prediction: Prediction
-    predictors: Annotated[int, Option(metavar="N", help="The model's number of features, for adjusted R².")] = 1
-    quantile: Annotated[
-        list[float] | None, Option(metavar="Q", help="Report this quantile of the absolute error. Repeatable.")
+    prediction: PredictionFlag
+    actual: ActualFlag
+    predictors: Annotated[int, setting("N", "The model's number of features, for adjusted R².")] = 1
+    quantiles: Annotated[
+        list[float] | None, setting("Q", "Report this quantile of the absolute error.", "--quantile")
     ] = None
     extra: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAME",
-            help="Add rmsle, poisson_deviance, gamma_deviance, tweedie_deviance@P, huber@D, mase or rmsse. Repeatable.",
-        ),
+        setting("NAME", "Add rmsle, poisson_deviance, gamma_deviance, tweedie_deviance@P, huber@D, mase or rmsse."),
     ] = None
-    scale: Annotated[str | None, Option(metavar="COLUMN", help="What mase or rmsse divides each error by.")] = None
-    max_buckets: MaxBuckets = "65536"
+    scale: Annotated[str | None, column("What mase or rmsse divides each error by.")] = None
+    max_buckets: BucketsFlag = 65_536
 
-    def by_size(self) -> Any:
-        return replace(self, quantile=None).build()
-
-    def inputs(self) -> Mapping[str, str]:
-        scale = {} if self.scale is None else {"scale": self.scale}
-        return {"prediction": self.prediction, "actual": self.actual, **scale}
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "predictors": self.predictors,
-            "extra": self.extra or (),
-            "quantiles": self.quantile or (),
-            "max_buckets": _bucket_limit(self.max_buckets),
-        }
+    def by_size(self) -> "se.Accumulator[Any]":
+        return replace(self, quantiles=None).build()
 
 
-@dataclass(kw_only=True)
-class ForecastSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class ForecastEntry(KindEntry):
     name = "forecast"
     accumulator = "ForecastAccumulator"
     help = """Pinball loss and coverage of a forecast's quantiles.
@@ -162,33 +166,32 @@ class ForecastSettings(Settings):
       streameval monitor forecast eta.jsonl --level 0.9=p90 --actual took --time at --alert 'coverage@0.9 < 0.85'
     """
 
-    actual: Actual
     level: Annotated[
-        list[str],
-        Option(metavar="LEVEL[=COLUMN]", help="A quantile's column, as in 0.9=p90. Repeatable.", show_default=False),
+        list[tuple[float, str]],
+        InputOption(
+            Topic.SCORING,
+            "LEVEL[=COLUMN]",
+            "A quantile's column, as in 0.9=p90.",
+            takes=list[str],
+            parse=_level_columns,
+        ),
     ]
+    actual: ActualFlag
 
-    def inputs(self) -> Mapping[str, str | Mapping[str, str]]:
-        return {"prediction": {str(level): name for level, name in self.level_columns()}, "actual": self.actual}
+    def inputs(self) -> dict[str, Any]:
+        return {"prediction": self.output_columns("{level}"), "actual": self.actual}
 
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {"levels": [level for level, _ in self.level_columns()]}
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"levels": [level for level, _ in self.level]}
 
-    def level_columns(self) -> list[tuple[float, str]]:
-        """Sorted, so that the state does not depend on the order of the flags."""
-        return sorted(map(_level_column, self.level))
-
-
-def _level_column(text: str) -> tuple[float, str]:
-    level, equals, name = text.partition("=")
-    try:
-        return float(level), name if equals else level
-    except ValueError:
-        raise typer.BadParameter(f"--level takes a level and its column, such as 0.9=p90, not {text!r}") from None
+    def output_columns(self, text: str) -> Prediction:
+        if "{level}" not in text and len(self.level) > 1:
+            raise InputError(f"{text!r} needs {{level}}: with --level 0.9=p90, 'old_{{level}}' reads old_p90")
+        return {str(level): text.replace("{level}", name) for level, name in self.level}
 
 
-@dataclass(kw_only=True)
-class MulticlassSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class MulticlassEntry(KindEntry):
     name = "multiclass"
     accumulator = "MulticlassAccumulator"
     help = """Accuracy, F1 and AUC of a model with several classes.
@@ -205,63 +208,52 @@ class MulticlassSettings(Settings):
       streameval monitor multiclass tickets.jsonl --prediction routed --actual team --time at --listen 127.0.0.1:9464
     """
 
-    actual: Annotated[str | None, Option(metavar="COLUMN", help="What really happened.")] = None
-    one_hot: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS[=COLUMN]", help="A class's column of 0 and 1, in place of --actual. Repeatable."),
-    ] = None
-    prediction: Annotated[str | None, Option(metavar="COLUMN", help="The predicted label.")] = None
+    prediction: Annotated[str | None, column("The predicted label.")] = None
     probability: Annotated[
-        list[str] | None,
-        Option(
-            metavar="CLASS[=COLUMN]", help="A class's column of probabilities, in place of --prediction. Repeatable."
-        ),
+        list[tuple[str, str]] | None, _for_each_class("A class's column of probabilities, in place of --prediction.")
+    ] = None
+    actual: Annotated[str | None, column("What really happened.")] = None
+    one_hot: Annotated[
+        list[tuple[str, str]] | None, _for_each_class("A class's column of 0 and 1, in place of --actual.")
     ] = None
     classes: Annotated[
-        list[str] | None,
-        Option("--class", metavar="LABEL", help="Declare a class, which is otherwise learned. Repeatable."),
+        list[str] | None, setting("LABEL", "Declare a class, which is otherwise learned.", "--class")
     ] = None
-    ignore_label: IgnoreLabels = None
-    logits: Annotated[bool, Option("--logits", help="The classes' columns hold logits.")] = False
-    no_auc: Annotated[bool, Option("--no-auc", help="Keep no histograms, which allows 250,000 classes.")] = False
-    max_buckets: MaxBuckets = "8192"
-    focus: Focus = None
+    ignore_labels: IgnoreFlag = None
+    logits: Annotated[bool, setting("", "The classes' columns hold logits.")] = False
+    auc: Annotated[bool, setting("", "Keep no histograms, which allows 250,000 classes.", "--no-auc")] = True
+    max_buckets: BucketsFlag = 8192
+    focus: FocusFlag = None
 
-    def inputs(self) -> Mapping[str, str | Mapping[str, str]]:
-        prediction = dict(_class_columns(self.probability)) if self.prediction is None else self.prediction
-        actual = dict(_class_columns(self.one_hot)) if self.actual is None else self.actual
-        return {"prediction": prediction, "actual": actual}
+    def __post_init__(self) -> None:
+        if (self.prediction is None) == (not self.probability) or (self.probability and self.classes):
+            raise InputError("give either --prediction (and perhaps --class), or --probability for each class")
+        if (self.actual is None) == (not self.one_hot):
+            raise InputError("give either --actual, or --one-hot for each class")
 
-    def arguments(self) -> dict[str, Any]:
+    def inputs(self) -> dict[str, Any]:
+        prediction = dict(self.probability or ()) if self.prediction is None else self.prediction
+        return {"prediction": prediction, "actual": dict(self.one_hot or ()) if self.actual is None else self.actual}
+
+    def settings(self) -> dict[str, Any]:
         from streameval.inputs.labels import declared_classes, in_order
 
-        if (self.prediction is None) == (not self.probability) or (self.probability and self.classes):
-            raise typer.BadParameter("give either --prediction (and perhaps --class), or --probability for each class")
-        if (self.actual is None) == (not self.one_hot):
-            raise typer.BadParameter("give either --actual, or --one-hot for each class")
-        classes: Any = self.classes or None
-        if not classes and (columns := _class_columns(self.probability or self.one_hot)):
-            # Columns are matched by name, so the state need not depend on the order of the flags.
-            named = declared_classes([label for label, _ in columns])
-            classes = in_order(named) if len(set(named)) == len(named) else named
-        return super().arguments() | {
-            "classes": classes,
-            "ignore_labels": self.ignore_label or (),
-            "logits": self.logits,
-            "auc": not self.no_auc,
-            "max_buckets": _bucket_limit(self.max_buckets),
-            "focus": _focus(self.focus),
-        }
+        if self.classes or not (columns := self.probability or self.one_hot):
+            return super().settings()
+        # Columns are matched by name, so the state need not depend on the order of the flags.
+        named = declared_classes([label for label, _ in columns])
+        return super().settings() | {"classes": in_order(named) if len(set(named)) == len(named) else named}
+
+    def output_columns(self, text: str) -> Prediction:
+        if "{class}" not in text:
+            return text
+        if not self.classes:
+            raise InputError(f"{text!r} stands for a column for each class, so name each with --class")
+        return {label: text.replace("{class}", label) for label in self.classes}
 
 
-def _class_columns(texts: list[str] | None) -> list[tuple[str, str]]:
-    """Split at the last =, since a class such as <=50K may hold one."""
-    parts = [text.rpartition("=") for text in texts or ()]
-    return [(label if equals else name, name) for label, equals, name in parts]
-
-
-@dataclass(kw_only=True)
-class MultilabelSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class MultilabelEntry(KindEntry):
     name = "multilabel"
     accumulator = "MultilabelAccumulator"
     help = """AUC and F1 of each of several labels or tasks, and their averages.
@@ -281,63 +273,54 @@ class MultilabelSettings(Settings):
         --time at --alert 'auc@click < 0.7'
     """
 
-    actual: Annotated[
-        list[str], Option(metavar="COLUMN", help="Whether a row has a label: 0 or 1. Repeatable.", show_default=False)
-    ]
-    prediction: Annotated[list[str], Option(metavar="COLUMN", help="A label's score. Repeatable.", show_default=False)]
+    prediction: Annotated[list[str], column("A label's score.")]
+    actual: Annotated[list[str], column("Whether a row has a label: 0 or 1.")]
+    # The setting is `labels`, but so is the job's option for a source of them.
     names: Annotated[
         list[str] | None,
-        Option("--name", metavar="LABEL", help="A label's name. Repeatable. [default: that of its --actual]"),
+        InputOption(Topic.SCORING, "LABEL", "A label's name. [default: that of its --actual]", "--name"),
     ] = None
-    threshold: Annotated[
+    thresholds: Annotated[
         list[float] | None,
-        Option(metavar="NUMBER", help="Count every label here; averages use the lowest. Repeatable. [default: 0.5]"),
+        setting("NUMBER", "Count every label here; averages use the lowest. [default: 0.5]", "--threshold"),
     ] = None
-    exclusive: Annotated[bool, Option("--exclusive", help="A score equal to the threshold is negative.")] = False
-    ignore_label: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="Skip the cells with this actual. Repeatable.")
+    inclusive: ExclusiveFlag = True
+    ignore_labels: Annotated[
+        list[str] | None, setting("VALUE", "Skip the cells with this actual.", "--ignore-label")
     ] = None
-    logits: Annotated[bool, Option("--logits", help="Scores are logits; the default threshold becomes 0.")] = False
-    max_buckets: MaxBuckets = "8192"
-    focus: Focus = None
+    logits: LogitsFlag = False
+    max_buckets: BucketsFlag = 8192
+    focus: FocusFlag = None
 
-    def inputs(self) -> Mapping[str, Mapping[str, str]]:
-        given = {"prediction": self.prediction, "actual": self.actual}
-        return {name: dict(zip(self.label_names(), columns, strict=False)) for name, columns in given.items()}
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "labels": self.label_names(),
-            "thresholds": self.threshold or None,
-            "inclusive": not self.exclusive,
-            "ignore_labels": self.ignore_label or (),
-            "logits": self.logits,
-            "max_buckets": _bucket_limit(self.max_buckets),
-            "focus": _focus(self.focus),
-        }
-
-    def label_names(self) -> list[str]:
+    def __post_init__(self) -> None:
         labels = self.names or self.actual
         # A comparison has no --prediction.
         if not 2 <= len(self.prediction or labels) == len(self.actual) == len(labels):
-            raise typer.BadParameter(
+            raise InputError(
                 "give one --prediction and one --actual, and perhaps one --name, for each of two or more labels; "
                 f"there are {len(self.prediction)}, {len(self.actual)} and {len(self.names or ())}"
             )
         if len(set(labels)) < len(labels):
-            raise typer.BadParameter("two labels have the same name; give each its own with --name")
-        return labels
+            raise InputError("two labels have the same name; give each its own with --name")
+
+    def inputs(self) -> dict[str, Any]:
+        given = {"prediction": self.prediction, "actual": self.actual}
+        return {name: dict(zip(self.names or self.actual, each, strict=False)) for name, each in given.items()}
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"labels": self.names or self.actual}
+
+    def output_columns(self, text: str) -> Prediction:
+        if "{label}" not in text:
+            raise InputError(f"{text!r} needs {{label}}: with --actual spam, 'old_{{label}}' reads old_spam")
+        return {label: text.replace("{label}", label) for label in self.names or self.actual}
 
 
-class Gain(StrEnum):
-    linear = "linear"
-    exponential = "exponential"
-
-
-@dataclass(kw_only=True)
-class RankingSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class RankingEntry(KindEntry):
     name = "ranking"
     accumulator = "RankingAccumulator"
+    job_options = ("grouped",)
     help = """NDCG, MAP, MRR and AUC within each query or user.
 
     \b
@@ -349,40 +332,18 @@ class RankingSettings(Settings):
     """
     monitor_help = """Not available, since a log never says that a group is complete. Run 'streameval ranking'."""
 
-    prediction: Prediction
-    actual: Annotated[str, Option(metavar="COLUMN", help="The grade; relevant above 0.", show_default=False)]
-    group: Annotated[
-        list[str],
-        Option(metavar="COLUMN", help="The row's query or user. Repeatable.", show_default=False),
-    ]
-    k: Annotated[
-        list[int] | None, Option("--k", metavar="N", help="Score this many top items. Repeatable. [default: 10]")
-    ] = None
-    gain: Annotated[Gain, Option(help="For NDCG: the relevance, or 2^relevance - 1.")] = Gain.linear
-    lower_is_positive: Annotated[
-        bool, Option("--lower-is-positive", help="The lowest prediction comes first, as in a column of ranks.")
-    ] = False
-    grouped: Annotated[
-        bool, Option("--grouped", help="Each group's rows follow one another, so they need no sorting.")
-    ] = False
-
-    @property
-    def is_grouped(self) -> bool:
-        return self.grouped
-
-    def inputs(self) -> Mapping[str, str | Mapping[str, str]]:
-        return {"prediction": self.prediction, "actual": self.actual, "group": {name: name for name in self.group}}
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "k": self.k or 10,
-            "gain": self.gain.value,
-            "higher_is_positive": not self.lower_is_positive,
-        }
+    prediction: PredictionFlag
+    actual: Annotated[str, column("The grade; relevant above 0.")]
+    group: Annotated[list[str], column("The row's query or user.")]
+    k: Annotated[list[int] | None, setting("N", "Score this many top items. [default: 10]")] = None
+    gain: Annotated[str, setting("linear|exponential", "For NDCG: the relevance, or 2^relevance - 1.")] = "linear"
+    higher_is_positive: Annotated[
+        bool, setting("", "The lowest prediction comes first, as in a column of ranks.", "--lower-is-positive")
+    ] = True
 
 
-@dataclass(kw_only=True)
-class MeanSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class MeanEntry(KindEntry):
     name = "mean"
     accumulator = "MeanAccumulator"
     help = """Mean, sum and quantiles of any number, such as profit or latency.
@@ -398,28 +359,16 @@ class MeanSettings(Settings):
       streameval monitor mean requests.jsonl --value latency --time at --quantile 0.99 --alert 'quantile@0.99 > 250'
     """
 
-    value: Annotated[str, Option(metavar="COLUMN", help="The number to summarise.", show_default=False)]
-    lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="The slices with the highest mean are the weakest.")
-    ] = False
-    quantile: Annotated[
-        list[float] | None, Option(metavar="Q", help="Report this quantile of the value. Repeatable.")
-    ] = None
-    max_buckets: MaxBuckets = "65536"
-
-    def inputs(self) -> Mapping[str, str]:
-        return {"value": self.value}
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "higher_is_better": not self.lower_is_better,
-            "quantiles": self.quantile or (),
-            "max_buckets": _bucket_limit(self.max_buckets),
-        }
+    value: Annotated[str, column("The number to summarise.")]
+    higher_is_better: Annotated[
+        bool, setting("", "The slices with the highest mean are the weakest.", "--lower-is-better")
+    ] = True
+    quantiles: Annotated[list[float] | None, setting("Q", "Report this quantile of the value.", "--quantile")] = None
+    max_buckets: BucketsFlag = 65_536
 
 
-@dataclass(kw_only=True)
-class UnlabelledSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class ScoresEntry(KindEntry):
     name = "scores"
     accumulator = "ScoreAccumulator"
     help = """The distribution of a model's scores, which needs no labels.
@@ -435,31 +384,21 @@ class UnlabelledSettings(Settings):
       streameval monitor scores scores.jsonl --prediction score --time at --alert 'std < 0.01'
     """
 
-    prediction: Prediction
-    threshold: Annotated[
-        list[float] | None, Option(metavar="NUMBER", help="Count the rows on each side of this exactly. Repeatable.")
+    prediction: PredictionFlag
+    thresholds: Annotated[
+        list[float] | None, setting("NUMBER", "Count the rows on each side of this exactly.", "--threshold")
     ] = None
-    max_buckets: MaxBuckets = "65536"
-    focus: Focus = None
-
-    def inputs(self) -> Mapping[str, str]:
-        return {"prediction": self.prediction}
-
-    def arguments(self) -> dict[str, Any]:
-        return super().arguments() | {
-            "thresholds": self.threshold or (),
-            "max_buckets": _bucket_limit(self.max_buckets),
-            "focus": _focus(self.focus),
-        }
+    max_buckets: BucketsFlag = 65_536
+    focus: FocusFlag = None
 
 
-KINDS: list[type[Settings]] = [
-    BinarySettings,
-    RegressionSettings,
-    ForecastSettings,
-    MulticlassSettings,
-    MultilabelSettings,
-    RankingSettings,
-    MeanSettings,
-    UnlabelledSettings,
+KINDS: list[type[KindEntry]] = [
+    BinaryEntry,
+    RegressionEntry,
+    ForecastEntry,
+    MulticlassEntry,
+    MultilabelEntry,
+    RankingEntry,
+    MeanEntry,
+    ScoresEntry,
 ]

@@ -1,17 +1,16 @@
-"""The options that say what is read, and how."""
+"""What the command adds to the library's options: the sources as arguments, and bands as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from typer import Option
 
 import streameval as se
-
-if TYPE_CHECKING:
-    from streameval.jobs.opening import Opening
+from streameval.options import Option, Topic
+from streameval.options.job import JobOptions
+from streameval.options.shared import GroupingOptions
 
 
 @contextmanager
@@ -25,113 +24,64 @@ def usage(but: type[Exception] | tuple[()] = ()) -> Iterator[None]:
         raise typer.BadParameter(str(error)) from None
 
 
-def _bound_threads(threads: int | None) -> int | None:
-    """Slices and windows are read out on as many threads as Arrow's own pool has."""
-    if threads is not None:
-        import pyarrow as pa
-
-        pa.set_cpu_count(threads)
-    return threads
+def not_negative(count: int) -> int:
+    if count < 0:
+        raise ValueError(f"{count} is negative")
+    return count
 
 
-@dataclass(kw_only=True)
-class Formats:
-    """How files are read, where they do not show it themselves."""
-
-    format: Annotated[
-        str | None, Option(metavar="NAME", help="Such as csv, jsonl or xlsx, in place of the extension.")
-    ] = None
-    delimiter: Annotated[
-        str | None, Option(metavar="CHAR|whitespace", help="In place of the one the header shows.")
-    ] = None
-    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark: a point or a comma.")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text files. [default: utf-8]")] = None
-    quote: Annotated[str | None, Option(metavar="CHAR|none", help='Round a cell of CSV. [default: "]')] = None
-    escape: Annotated[
-        str | None, Option(metavar="CHAR", help="Before a quote inside a quoted cell, as Spark writes a backslash.")
-    ] = None
-    no_header: Annotated[bool, Option("--no-header", help="The first line is data, and columns are 1, 2, ...")] = False
-    missing_value: Annotated[
-        list[str] | None, Option(metavar="WORD", help="Also means a missing value, such as ? or -999. Repeatable.")
-    ] = None
-
-    def format_arguments(self) -> dict[str, Any]:
-        """Under the names that the library's jobs take."""
-        return {
-            "format": self.format,
-            "delimiter": self.delimiter,
-            "decimal": self.decimal,
-            "encoding": self.encoding,
-            "quote": self.quote,
-            "escape": self.escape,
-            "header": not self.no_header,
-            "missing_values": self.missing_value or (),
-        }
+def _banded_column(text: str) -> object:
+    """The edges follow the last =, so a column whose name has one is written with another at its end."""
+    name, _, listed = text.rpartition("=") if "=" in text else (text, "", "")
+    try:
+        return se.bands(name, [float(edge) for edge in listed.split(",")] if listed else None)
+    except ValueError as error:
+        reason = error if isinstance(error, se.InputError) else "write a column, or as in score=500,550,600"
+        raise ValueError(f"{text!r}: {reason}") from None
 
 
-@dataclass
-class Reading(Formats):
-    sources: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="SOURCE...", help="Files, globs, folders, s3:// or gs:// URIs, or - for standard input."
+@dataclass(frozen=True, kw_only=True)
+class BandFlags(GroupingOptions):
+    """The bands join `by`, as they are given in Python."""
+
+    band: Annotated[
+        Sequence[object],
+        Option(
+            Topic.SLICES,
+            "COLUMN[=EDGES]",
+            "Slice by ranges of a number, as in score=500,550,600, or by 1-2-5 steps.",
+            takes=list[str],
+            parse=lambda texts: list(map(_banded_column, texts)),
         ),
-    ] = None
-    sql: Annotated[str | None, Option(metavar="QUERY", help="DuckDB's SQL, whose rows stand in for a source.")] = None
-    labels: Annotated[
-        list[str] | None,
-        Option(metavar="SOURCE", help="Holds --actual, and any column that the source lacks. Repeatable."),
-    ] = None
-    id: Annotated[list[str] | None, Option(metavar="COLUMN", help="Join --labels by this key. Repeatable.")] = None
-    label_id: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="The key's name in --labels, if it differs.")
-    ] = None
-    by_position: Annotated[bool, Option("--by-position", help="Join --labels row by row.")] = False
-    default_label: Annotated[
-        str | None, Option(metavar="LABEL", help="For an id that is not in --labels. [default: skip its row]")
-    ] = None
-    memory: Annotated[
-        str, Option(metavar="SIZE", help="For a join, a sort, a query or --exact; the rest goes to temporary files.")
-    ] = "1GB"
-    sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook. [default: the one with the columns]")] = (
-        None
-    )
-    allow: Annotated[
-        list[str] | None,
-        Option(metavar="WHAT", help="Read what only looks like a mistake. A refusal says which word. Repeatable."),
-    ] = None
-    threads: Annotated[
-        int | None, Option(metavar="N", min=1, max=1024, callback=_bound_threads, help="[default: every core]")
-    ] = None
+    ] = ()
 
     def __post_init__(self) -> None:
-        if bool(self.sources) == (self.sql is not None):
-            raise typer.BadParameter(
-                "give a SOURCE, or --sql QUERY in its place" + ", but not both" * bool(self.sources)
-            )
-        if sum("-" in (names or ()) for names in (self.sources, self.labels, self.candidate_sources)) > 1:
+        object.__setattr__(self, "by", [*self.given().get("by", ()), *self.band])
+        object.__setattr__(self, "band", ())
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobFlags(BandFlags, JobOptions):
+    sources: Annotated[
+        list[str] | None,
+        Option(None, "SOURCE...", "Files, globs, folders, s3:// or gs:// URIs, or - for standard input."),
+    ] = None
+    sql: Annotated[str | None, Option(Topic.READING, "QUERY", "DuckDB's SQL, whose rows stand in for a source.")] = None
+
+    def __post_init__(self) -> None:
+        if self.sources and self.sql is not None:
+            raise typer.BadParameter("give a SOURCE, or --sql QUERY in its place, but not both")
+        if not self.sources and self.sql is None:
+            raise typer.BadParameter("give a SOURCE, or --sql QUERY in its place")
+        sides = self.sources, self.labels, self.candidate_source
+        if sum(isinstance(paths, list) and "-" in paths for paths in sides) > 1:
             raise typer.BadParameter("only one of the source and those that are joined to it can be standard input")
+        super().__post_init__()
 
     @property
-    def candidate_sources(self) -> list[str] | None:
-        """Only a comparison has any."""
-        return None
+    def source(self) -> object:
+        return self.sources if self.sql is None else se.Query(self.sql)
 
-    def opening(self, grouped: bool = False) -> "Opening":
-        from streameval.inputs.settings import memory_size
-        from streameval.jobs.join.options import JoinOptions
-        from streameval.jobs.opening import Opening
-        from streameval.sources.options import ReadOptions
-
-        with usage():
-            reading = ReadOptions(**self.format_arguments(), sheet=self.sheet, grouped=grouped, allow=self.allow or ())
-            pairing = self.id, self.label_id, self.by_position, self.default_label
-            join = JoinOptions(self.labels or None, *pairing, self.candidate_sources or None)
-            return Opening(reading, join, memory_size(self.memory), self.threads)
-
-
-@dataclass
-class Passes:
-    one_pass: Annotated[
-        bool, Option("--one-pass", help="Do not read the source again, even if crowded scores leave an AUC in doubt.")
-    ] = False
+    def keywords(self) -> dict[str, Any]:
+        return JobOptions.of(vars(self)).given()

@@ -6,39 +6,43 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
 
+from streameval.cli.options import not_negative
 from streameval.inputs.files import real_path
+from streameval.options import Option, Topic
+from streameval.options.shared import IntervalOptions
 
 
-def _writable(path: Path | None) -> Path | None:
+def _writable(text: str) -> Path:
     """Found out before a long pass, not after it."""
-    if path is not None and (path.is_dir() or not path.parent.is_dir()):
-        raise typer.BadParameter(f"{str(path)!r} " + ("is a folder" if path.is_dir() else "is in no existing folder"))
-    if path is not None and path.exists():
+    path = Path(text)
+    if path.is_dir():
+        raise ValueError(f"{text!r} is a folder")
+    if not path.parent.is_dir():
+        raise ValueError(f"{text!r} is in no existing folder")
+    if path.exists():
         from streameval.storage.checkpoint import DATABASE
 
         if real_path(path).name.startswith(DATABASE) or path.name.startswith(DATABASE):
-            raise typer.BadParameter(f"{str(path)!r} is a monitor's database, and would be overwritten")
+            raise ValueError(f"{text!r} is a monitor's database, and would be overwritten")
     return path
 
 
-def _table_file(path: Path | None) -> Path | None:
-    if path is not None and path.suffix.lower() not in (".csv", ".parquet", ".json"):
-        raise typer.BadParameter("the name must end in .csv, .parquet or .json")
-    return _writable(path)
+def _table_file(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".csv", ".parquet", ".json"):
+        raise ValueError("the name must end in .csv, .parquet or .json")
+    return _writable(text)
 
 
-def _page_file(path: Path | None) -> Path | None:
-    if path is not None:
-        from streameval.inputs.extras import MissingExtraError
-        from streameval.report.extra import require_extra
+def _page_file(text: str) -> Path:
+    from streameval.inputs.extras import MissingExtraError
+    from streameval.report.extra import require_extra
 
-        try:
-            require_extra()
-        except MissingExtraError as error:
-            raise typer.BadParameter(str(error)) from None
-    return _writable(path)
+    try:
+        require_extra()
+    except MissingExtraError as error:
+        raise ValueError(str(error)) from None
+    return _writable(text)
 
 
 def _replaced(sources: Iterable[str], *targets: Path | None) -> str | None:
@@ -52,40 +56,49 @@ def _spare(sources: Iterable[str], *targets: Path | None) -> None:
         raise typer.BadParameter(f"{source!r} is read by this command, and would be overwritten")
 
 
-@dataclass
-class Output:
-    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False
+@dataclass(frozen=True, kw_only=True)
+class Output(IntervalOptions):
     require: Annotated[
-        list[str] | None, Option(metavar="RULE", help="Exit with 3 unless this holds, as in 'auc >= 0.7'. Repeatable.")
+        list[str] | None, Option(Topic.GATES, "RULE", "Exit with 3 unless this holds, as in 'auc >= 0.7'.")
     ] = None
-    confidence: Annotated[float, Option(metavar="LEVEL", help="Of the confidence intervals.")] = 0.95
-    html: Annotated[
-        Path | None, Option(metavar="PATH", callback=_page_file, help="Write a report with plots, as one HTML file.")
-    ] = None
-    title: Annotated[str | None, Option(metavar="TEXT", help="The heading of the --html report.")] = None
     min_rows: Annotated[
         int,
         Option(
-            metavar="N", min=0, help="Rules and the table pass over smaller slices. Rows that lack a prediction count."
+            Topic.GATES,
+            "N",
+            "Rules and the table pass over smaller slices. Rows that lack a prediction count.",
+            parse=not_negative,
         ),
     ] = 1
-    sort_by: Annotated[
-        str | None,
-        Option(metavar="METRIC", help="What makes a slice weak. [default: auc, wape, macro.f1, mean or psi]"),
+    json: Annotated[bool, Option(Topic.OUTPUT, "", "Print the result as JSON.")] = False
+    html: Annotated[
+        Path | None,
+        Option(Topic.OUTPUT, "PATH", "Write a report with plots, as one HTML file.", takes=str, parse=_page_file),
+    ] = None
+    title: Annotated[str | None, Option(Topic.OUTPUT, "TEXT", "The heading of the --html report.", needs=("html",))] = (
+        None
+    )
+    output: Annotated[
+        Path | None,
+        Option(Topic.OUTPUT, "PATH", "Write every result to .csv, .parquet or .json.", takes=str, parse=_table_file),
+    ] = None
+    save: Annotated[
+        Path | None, Option(Topic.OUTPUT, "PATH", "Write the state, for a later merge.", takes=str, parse=_writable)
     ] = None
     show: Annotated[
         list[str] | None,
-        Option(metavar="METRIC,...", help="The columns of slices and windows, such as gini,ks. The first ranks them."),
+        Option(Topic.OUTPUT, "METRIC,...", "The columns of slices and windows, such as gini,ks. The first ranks them."),
     ] = None
-    top: Annotated[int, Option(metavar="N", min=0, help="How many slices, windows or classes to print.")] = 20
-    output: Annotated[
-        Path | None, Option(metavar="PATH", callback=_table_file, help="Write every result to .csv, .parquet or .json.")
+    sort_by: Annotated[
+        str | None,
+        Option(Topic.OUTPUT, "METRIC", "What makes a slice weak. [default: auc, wape, macro.f1, mean or psi]"),
     ] = None
-    save: Annotated[
-        Path | None, Option(metavar="PATH", callback=_writable, help="Write the state, for a later merge.")
-    ] = None
+    top: Annotated[
+        int, Option(Topic.OUTPUT, "N", "How many slices, windows or classes to print.", parse=not_negative)
+    ] = 20
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         paths = [real_path(path) for path in (self.html, self.output, self.save) if path]
         if len(set(paths)) < len(paths):
             raise typer.BadParameter("each of --html, --output and --save needs a file of its own")

@@ -6,19 +6,19 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
 
 import streameval as se
 from streameval.accumulators.accumulator import cells_of
-from streameval.cli.monitor import Watching
+from streameval.cli.entry import KindEntry, heading
+from streameval.cli.monitor import MonitorFlags
 from streameval.cli.options import usage
-from streameval.cli.settings import Grouping, Settings, columns_of
 from streameval.monitor import Monitor
 from streameval.monitor.feed import MissingLogError
 from streameval.monitor.monitor import workings_of
 from streameval.monitor.server import parse_address, serving
+from streameval.options.monitor import MonitorOptions
 from streameval.report import text
 from streameval.report.formatting import printable
 from streameval.report.parts import View
@@ -33,7 +33,7 @@ class _Warnings(logging.Handler):
         print(f"Warning: {printable(record.getMessage())}", file=sys.stderr)
 
 
-def watch(settings: Settings, slicing: Grouping, options: Watching) -> None:
+def watch(kind: KindEntry, options: MonitorFlags) -> None:
     with ExitStack() as running:
         logging.getLogger("streameval").addHandler(handler := _Warnings())
         running.callback(logging.getLogger("streameval").removeHandler, handler)
@@ -43,12 +43,12 @@ def watch(settings: Settings, slicing: Grouping, options: Watching) -> None:
         signals: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
             running.callback(signal.signal, number, signal.signal(number, lambda got, _: signals.append(got)))
-        monitor = running.enter_context(_monitor(settings, slicing, options))
+        monitor = running.enter_context(_monitor(kind, options))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: monitor.stop())
         if signals:
             monitor.stop()
-        about = columns_of(settings)
+        about = heading(kind.inputs(), options.weight)
         if address:
             port = running.enter_context(serving(monitor, address, options.max_exported_slices, about))
             print(f"Serving /metrics, /healthz and a report on {address[0]}:{port}", file=sys.stderr, flush=True)
@@ -59,7 +59,7 @@ def watch(settings: Settings, slicing: Grouping, options: Watching) -> None:
         else:
             # With alerts, standard output is theirs alone, so that every line of it is JSON.
             status = f"{printable(about)}\n\n{_status(monitor, View().top, slices=True)}"
-            print(status, file=sys.stderr if options.alert else sys.stdout)
+            print(status, file=sys.stderr if options.alerts else sys.stdout)
         if options.once:
             _require_rows(monitor, ", ".join(options.logs))
 
@@ -78,39 +78,9 @@ def _require_rows(monitor: Monitor, log: str) -> None:
         raise se.InputError(failure)
 
 
-def _monitor(settings: Settings, slicing: Grouping, options: Watching) -> Monitor:
+def _monitor(kind: KindEntry, options: MonitorFlags) -> Monitor:
     with usage(but=MissingLogError):
-        prototype = slicing.wrap(settings.build())
-        inputs: Mapping[str, Any] = slicing.inputs(settings)
-        return Monitor(
-            options.logs,
-            se.Windowed(
-                prototype, size=options.window, step=options.step, keep=options.keep, timezone=options.timezone
-            ),
-            time=options.time,
-            weight=settings.weight,
-            by=slicing.keys,
-            time_unit=options.time_unit,
-            time_format=options.time_format,
-            naive_timezone=options.naive_timezone,
-            unwrap=options.unwrap,
-            **options.format_arguments(),
-            labels=options.labels or None,
-            id=options.id,
-            label_id=options.label_id,
-            label_timeout=options.label_timeout,
-            default_label=options.default_label,
-            label_policy=options.label_policy.value,
-            state_dir=options.state_dir,
-            alerts=options.alert or (),
-            min_rows=options.min_rows,
-            reference=options.reference,
-            webhook=options.webhook,
-            rejects=options.rejects,
-            max_future=options.max_future,
-            confidence=options.confidence,
-            **inputs,
-        )
+        return Monitor(options.logs, kind.build(), **(kind.inputs() | MonitorOptions.of(vars(options)).given()))
 
 
 def _status(monitor: Monitor, count: int, slices: bool = False) -> str:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +17,9 @@ from streameval.inputs.columns import numbers
 from streameval.inputs.errors import ColumnError, InputError, RowError, listed, quoted
 from streameval.inputs.labels import Label, label_column, label_setting, order_by_name
 from streameval.inputs.times import ELAPSED, FEBRUARY_1970, time_reader
+from streameval.options.shared import By, GroupingOptions, Prediction
 from streameval.sources.chunks import Cell, Chunk, Need, Side, cell_error
 from streameval.state.kind import Form, Input
-
-# One column, or for class probabilities several: in the order of `classes`, or by class.
-Prediction: TypeAlias = str | Sequence[str] | Mapping[Any, str]
-# The key columns: each by its name, or as ``bands(name, edges)``.
-By: TypeAlias = str | BandedColumn | Sequence[str | BandedColumn]
 
 _SIDES = {"prediction": Side.PREDICTIONS, "actual": Side.LABELS}
 
@@ -43,24 +39,12 @@ class Columns:
     group: list[Need] = field(default_factory=list)
 
     @classmethod
-    def of(
-        cls,
-        accumulator: Accumulator[Any],
-        inputs: Mapping[str, Prediction | None],
-        weight: str | None = None,
-        by: By | None = None,
-        time: str | None = None,
-        time_unit: str | None = None,
-        time_format: str | None = None,
-        naive_timezone: str | None = None,
-    ) -> "Columns":
-        """`inputs` names the column of each input that the accumulator's kind takes, and perhaps the `cluster`."""
-        if not isinstance(accumulator, Accumulator):
-            raise InputError(f"expected an accumulator, such as BinaryAccumulator(), not {quoted(accumulator)}")
+    def of(cls, accumulator: Accumulator[Any], keywords: Mapping[str, Any], options: GroupingOptions) -> "Columns":
+        """Those of the `keywords` that are no options name the column of each input of the accumulator's kind."""
         cells = cells_of(accumulator)
+        inputs = {name: given for name, given in keywords.items() if name not in vars(options) and given is not None}
         needs, matrices, group = {}, {}, []
-        inputs = dict(inputs)
-        cluster, is_strict = inputs.pop("cluster", None), cells.kind.settings["missing"] == "error"
+        is_strict = cells.kind.settings["missing"] == "error"
         for (argument, form), names in zip(cells.kind.inputs.items(), cells.kind.bind([], inputs), strict=True):
             role: Any = {"side": _SIDES.get(argument, Side.EITHER), "is_required": is_strict and argument == "actual"}
             if form.form is Form.GROUP:
@@ -73,25 +57,17 @@ class Columns:
                 class_columns = _class_columns(argument, list(form.matrix_columns), names)
                 cell, words = (Cell.LABEL, form.words) if form.takes_booleans else (Cell.NUMBER, frozenset())
                 matrices[argument] = [need._replace(**role, kind=cell, words=words) for need in class_columns]
-        if weight is not None:
-            needs["weight"] = _need(weight, Cell.NUMBER)
-        if (cluster is not None) != cells.is_clustered:
-            raise InputError(
-                "`cluster` and Clustered go together: cluster names the key column of Clustered(accumulator)"
-            )
-        if cluster is not None:
-            needs["cluster"] = _need(cluster, Cell.TEXT)
-        keys, bands = _keys(by)
-        if bool(keys) != (cells.max_keys is not None):
-            raise InputError("`by` and Sliced go together: by names the key columns of Sliced(accumulator)")
-        if (time is not None) != (cells.timeline is not None):
-            raise InputError("`time` and Windowed go together: time names the time column of Windowed(accumulator)")
-        if time is None:
+        if options.weight is not None:
+            needs["weight"] = _need(options.weight, Cell.NUMBER)
+        if options.cluster is not None:
+            needs["cluster"] = _need(options.cluster, Cell.TEXT)
+        keys, bands = _keys(options.by)
+        if options.time is None:
             return cls(needs, matrices, keys, bands=bands, group=group)
-        needs["time"] = _need(time, Cell.TEXT)._replace(is_time=True)
-        options = {"time_unit": time_unit, "time_format": time_format, "naive_timezone": naive_timezone}
-        time_reader(UTC, **options)
-        return cls(needs, matrices, keys, options, bands=bands, group=group)
+        needs["time"] = _need(options.time, Cell.TEXT)._replace(is_time=True)
+        times = {name: getattr(options, name) for name in ("time_unit", "time_format", "naive_timezone")}
+        time_reader(UTC, **times)
+        return cls(needs, matrices, keys, times, bands=bands, group=group)
 
     @property
     def all(self) -> list[Need]:
@@ -133,10 +109,6 @@ class Columns:
             arguments["by"][name] = band_keys(arguments["by"][name], edges, name)
         return arguments
 
-    def update(self, accumulator: Any, chunk: Chunk) -> None:
-        with self.locating(chunk):
-            accumulator.update(**self.arguments(chunk), **self.options)
-
     @contextmanager
     def locating(self, chunk: Chunk) -> Iterator[None]:
         """Restates an error about a chunk in terms of the source's files, lines and columns."""
@@ -154,6 +126,13 @@ class Columns:
             return self.needs[argument].name
         several = self.group if argument == "group" else self.matrices.get(argument, [])
         return ", ".join(need.name for need in several) or argument
+
+
+def inputs_of(accumulator: object) -> list[str]:
+    """The names of its kind's inputs, the model's output first."""
+    if not isinstance(accumulator, Accumulator):
+        raise InputError(f"expected an accumulator, such as BinaryAccumulator(), not {quoted(accumulator)}")
+    return list(cells_of(accumulator).kind.inputs)
 
 
 def _need(name: object, kind: Cell) -> Need:

@@ -3,45 +3,76 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias, Unpack, overload
 
 from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, with_settings
-from streameval.accumulators.clustered import Clustered
-from streameval.accumulators.sliced import Sliced
 from streameval.inputs import settings
 from streameval.inputs.errors import ArgumentsError, InputError, listed, quoted
-from streameval.jobs.columns import By, Columns, Prediction
+from streameval.jobs.columns import Columns, inputs_of
 from streameval.jobs.compare_binary import BinaryJackknife, DeLong
 from streameval.jobs.compare_lens import compared
 from streameval.jobs.compare_methods import Jackknife, Method, PairedT, Terms
-from streameval.jobs.focus import TOLERANCE, refined
-from streameval.jobs.join.options import JoinOptions
-from streameval.jobs.opening import Opening, pop_reading_arguments
+from streameval.jobs.executors import Accumulators, Executor, Threads
+from streameval.jobs.job import Evaluation, Job
 from streameval.jobs.pairing import Pairing
-from streameval.jobs.together import Distributed, Local, Pass, Reader, State
 from streameval.metrics.binary.accumulator import BinaryAccumulator
 from streameval.metrics.comparison.candidates import Candidate, Candidates
-from streameval.sources.frames import ENGINES, library_of
+from streameval.metrics.comparison.result import ComparisonResult
+from streameval.options import require_known
+from streameval.options.job import CompareKeywords
+from streameval.options.shared import By, Prediction
+from streameval.results.result import Result
+from streameval.results.sliced_result import SlicedResult
+from streameval.sources.source import Source
+
+# Several models' outputs: a list of them, or a mapping from their names.
+Outputs: TypeAlias = Sequence[Prediction] | Mapping[str, Prediction]
 
 
+@overload
 def compare(
-    source: Any,
+    source: object,
+    accumulator: Accumulator[Any],
+    *,
+    baseline: Prediction,
+    candidate: Prediction,
+    by: None = None,
+    lower_is_positive: str | Sequence[str] = (),
+    **options: Unpack[CompareKeywords],
+) -> ComparisonResult: ...
+@overload
+def compare(
+    source: object,
+    accumulator: Accumulator[Any],
+    *,
+    baseline: Prediction,
+    candidate: Prediction,
+    by: By,
+    lower_is_positive: str | Sequence[str] = (),
+    **options: Unpack[CompareKeywords],
+) -> SlicedResult[ComparisonResult]: ...
+@overload
+def compare(
+    source: object,
+    accumulator: Accumulator[Any],
+    *,
+    baseline: Prediction,
+    candidates: Outputs,
+    by: By | None = None,
+    lower_is_positive: str | Sequence[str] = (),
+    **options: Unpack[CompareKeywords],
+) -> Candidates | ComparisonResult | SlicedResult[ComparisonResult]: ...
+def compare(
+    source: object,
     accumulator: Accumulator[Any],
     *,
     baseline: Prediction,
     candidate: Prediction | None = None,
-    candidates: Sequence[Prediction] | Mapping[str, Prediction] | None = None,
-    candidate_source: Any = None,
-    weight: str | None = None,
+    candidates: Outputs | None = None,
     by: By | None = None,
-    cluster: str | None = None,
     lower_is_positive: str | Sequence[str] = (),
-    confidence: float = 0.95,
-    tolerance: float = TOLERANCE,
-    threads: int | None = None,
-    memory: str | int = "1GB",
-    **arguments: Any,
-) -> Any:
+    **options: Unpack[CompareKeywords],
+) -> Result:
     """Paired tests of candidate models against a baseline, on the rows that all of them scored.
 
     Args:
@@ -55,9 +86,8 @@ def compare(
         cluster: The column that says which rows belong together. Every smooth metric is then tested, and not only
             the means over rows and a binary model's AUC.
         lower_is_positive: The columns of the binary models whose high scores are safe, if not all models' are.
-        tolerance: As in `evaluate`. Infinity turns the further passes off.
 
-    The other arguments, such as `actual`, are those of `accumulate`. Without `cluster`, a binary comparison reads
+    The other options, such as `actual`, are those of `evaluate`. Without `cluster`, a binary comparison reads
     the source at least twice.
 
     >>> from streameval import RegressionAccumulator
@@ -65,21 +95,24 @@ def compare(
     >>> compare(rows, RegressionAccumulator(), baseline="old", candidate="new", actual="sales").mse.difference
     -2.6666666666666665
     """
-    if (candidate is None) == (candidates is None):
+    require_known(compare, options, CompareKeywords.__optional_keys__, inputs_of(accumulator))
+    if candidate is not None and candidates is None:
+        candidates = [candidate]
+    elif candidate is not None or candidates is None:
         raise ArgumentsError("compare needs either candidate or candidates")
-    tolerance = settings.number(tolerance, "tolerance", 0)
-    opening = Opening.of(pop_reading_arguments(arguments), memory, threads, candidate_source)
-    named, reversed_ = by_name([candidate] if candidates is None else candidates), settings.several(lower_is_positive)
-    comparison = Comparison(
-        accumulator, baseline, named, arguments, weight, by, cluster, reversed_, confidence, opening.join
+    job = Comparison(
+        source,
+        accumulator,
+        baseline=baseline,
+        candidates=candidates,
+        by=by,
+        lower_is_positive=lower_is_positive,
+        **options,
     )
-    if library_of(source) in ENGINES and not opening.is_join:
-        return comparison.run(Distributed(source, opening.reading), tolerance)
-    with opening.opened(source) as rows:
-        return comparison.run(Local(rows, threads), tolerance)
+    return job.run().result
 
 
-def by_name(candidates: Any) -> dict[str, Prediction]:
+def by_name(candidates: Outputs) -> dict[str, Prediction]:
     """Unless a mapping names them, each is called by its columns."""
     if isinstance(candidates, Mapping):
         named = [(str(name), output) for name, output in candidates.items()]
@@ -92,87 +125,71 @@ def by_name(candidates: Any) -> dict[str, Prediction]:
     return dict(named)
 
 
-class Comparison:
-    """Everything that can be checked before a row is read. The arguments are those of `compare`."""
+class Comparison(Job):
+    """The job that `compare` runs, with the same arguments. The `state` of its `Evaluation` is the baseline's."""
+
+    known_keywords = CompareKeywords.__optional_keys__
 
     def __init__(
         self,
+        source: object,
         accumulator: Accumulator[Any],
+        *,
         baseline: Prediction,
-        candidates: Mapping[str, Prediction],
-        inputs: Mapping[str, Any],
-        weight: str | None,
-        by: By | None,
-        cluster: str | None,
-        lower_is_positive: Sequence[str],
-        confidence: float,
-        join: JoinOptions,
+        candidates: Outputs,
+        by: By | None = None,
+        lower_is_positive: str | Sequence[str] = (),
+        **options: Unpack[CompareKeywords],
     ) -> None:
-        prototype = _wrapped(accumulator, by, cluster)
-        outputs = [baseline, *candidates.values()]
-        output = next(iter(cells_of(prototype).kind.inputs))
-        if output in inputs:
+        output = inputs_of(accumulator)[0]
+        if output in options:
             raise ArgumentsError(f"compare takes baseline and candidate in place of {output}")
-        self.names = list(candidates)
-        self.blanks = _with_directions(prototype, outputs, lower_is_positive)
-        each = [Columns.of(prototype, {output: own, **inputs, "cluster": cluster}, weight, by) for own in outputs]
-        self._pairing = Pairing.of(each, output, are_candidates_apart=join.candidate_source is not None)
-        self.columns.require_distinct(join.has_labels)
-        self._method = _method_for(prototype)
-        self._confidence = settings.confidence_level(confidence)
+        if cells_of(accumulator).rows_seen or cells_of(accumulator).timeline:
+            raise InputError(
+                "compare takes its settings from an accumulator without rows or windows, such as BinaryAccumulator()"
+            )
+        of_baseline: dict[str, Any] = {**options, output: baseline}
+        super().__init__(source, accumulator, by=by, **of_baseline)
+        self._candidates = by_name(candidates)
+        outputs = [baseline, *self._candidates.values()]
+        self._models = _with_directions(self.accumulator, outputs, settings.several(lower_is_positive))
+        each = [Columns.of(self.accumulator, {**options, output: own}, self.options) for own in outputs]
+        self._pairing = Pairing.of(each, output, are_candidates_apart=self.options.candidate_source is not None)
+        self.columns = self._pairing.columns
+        self.columns.require_distinct(has_labels=self.options.labels is not None)
+        self._method = _method_for(self.accumulator)
 
-    @property
-    def columns(self) -> Columns:
-        return self._pairing.columns
-
-    def run(self, reader: Reader, tolerance: float) -> Any:
-        """The result of the one candidate, or `Candidates`."""
-        results = self.results(reader, tolerance)
+    def make_passes(self, executor: Executor) -> Evaluation:
+        baseline, results = self._compared(executor)
         if len(results) == 1:
-            return results[0]
+            return Evaluation(baseline, lambda: results[0])
         about = replace(self._method.about, title=f"{len(results):,} candidates compared with a baseline")
-        return Candidates(tuple(map(Candidate, self.names, results)), about)
+        return Evaluation(baseline, lambda: Candidates(tuple(map(Candidate, self._candidates, results)), about))
 
-    def results(self, reader: Reader, tolerance: float) -> list[Any]:
-        method, pairing, count = self._method, self._pairing, len(self.blanks)
-        if method.second_pass and not reader.is_repeatable:
-            raise InputError(f"{reader.name} can be read only once, and {method.second_pass}; use a file")
-        blanks = [blank for _ in self.names for blank in method.first_blanks(self.blanks[0])]
-        state = reader.read(Pass([*self.blanks, *blanks], self.columns.all, partial(pairing.add, method.add_first)))
-        models, pairs = state[:count], state[count:]
+    def empty_result(self) -> Result:
+        """That of one candidate."""
+        return self._compared(Threads(Source([]), 1))[1][0]
 
-        def read_again(focused: State) -> State:
-            return reader.read(Pass(focused, self.columns.all, partial(pairing.add, None)))
-
-        if reader.is_repeatable:
-            models = refined(models, read_again, reader.name, tolerance)
-        results, size = [], len(pairs) // len(self.names)
-        for at, further in enumerate(method.further_terms(reader, pairing, models)):
+    def _compared(self, executor: Executor) -> tuple[Accumulator[Any], list[Result]]:
+        method, pairing, count = self._method, self._pairing, len(self._models)
+        if method.second_pass and not executor.is_repeatable:
+            raise InputError(f"{executor.name} can be read only once, and {method.second_pass}; use a file")
+        blanks = [blank for _ in self._candidates for blank in method.first_blanks(self._models[0])]
+        filled = executor.fill([*self._models, *blanks], self.columns.all, partial(pairing.add, method.add_first))
+        models, pairs = self.tightened(executor, filled[:count], partial(pairing.add, None)), filled[count:]
+        results, size = [], len(pairs) // len(self._candidates)
+        for at, further in enumerate(method.further_terms(executor, pairing, models)):
             first = pairs[at * size : (at + 1) * size]
             terms = Terms(first + further.whole, first + further.slices)
-            results.append(compared(method, models[0], models[at + 1], terms, self._confidence))
-        return results
+            results.append(compared(method, models[0], models[at + 1], terms, self.options.confidence))
+        return filled[0].copy(), results
 
 
-def _name_of(output: Any) -> str:
+def _name_of(output: Prediction) -> str:
     return ", ".join(map(str, output.values() if isinstance(output, Mapping) else settings.several(output)))
 
 
-def _wrapped(accumulator: Accumulator[Any], by: By | None, cluster: str | None) -> Accumulator[Any]:
-    """Inside the `Clustered` and `Sliced` that the arguments call for, whether or not it came in them."""
-    if not isinstance(accumulator, Accumulator) or cells_of(accumulator).rows_seen or cells_of(accumulator).timeline:
-        raise InputError(
-            "compare takes its settings from an accumulator without rows or windows, such as BinaryAccumulator()"
-        )
-    cells, wrapped = cells_of(accumulator), layers_of(accumulator)[-1]
-    if cluster is not None or cells.is_clustered:
-        wrapped = Clustered(wrapped)
-    if cells.max_keys is not None:
-        return Sliced(wrapped, max_slices=cells.max_keys)
-    return Sliced(wrapped) if by is not None and settings.several(by) else wrapped
-
-
-def _with_directions(prototype: Accumulator[Any], outputs: list[Prediction], reversed_: Sequence[str]) -> State:
+def _with_directions(prototype: Accumulator[Any], outputs: list[Prediction], reversed_: Sequence[str]) -> Accumulators:
     """An empty accumulator for each model."""
     if not reversed_:
         return [prototype] * len(outputs)

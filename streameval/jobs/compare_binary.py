@@ -9,9 +9,9 @@ import numpy as np
 from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.jobs.compare_methods import Jackknife, PairedT, Terms, regression_like
 from streameval.jobs.compare_placements import Rankings, add_placements
+from streameval.jobs.executors import Accumulators, Executor
 from streameval.jobs.pairing import Pairing
 from streameval.jobs.passes import require_same_rows
-from streameval.jobs.together import Pass, Reader, State
 from streameval.metrics.auc import Estimate, ranks_of
 from streameval.metrics.binary.accumulator import BinaryKind
 from streameval.metrics.binary.notes import no_threshold_note, probability_notes, reversal_remedy
@@ -33,21 +33,21 @@ class DeLong(PairedT):
     def __init__(self, model: Accumulator[Any]) -> None:
         super().__init__(model, also=["auc"])
 
-    def further_terms(self, reader: Reader, pairing: Pairing, models: State) -> list[Terms]:
+    def further_terms(self, executor: Executor, pairing: Pairing, models: Accumulators) -> list[Terms]:
         """Reads the rows again, to place each in every model's ranking of the whole, and of its slice."""
         cells, candidates = cells_of(models[0]), range(len(models) - 1)
         signs = [_scale(cells_of(model).kind).sign for model in models]
         rankings = [Rankings.of(models, signs, by_slice) for by_slice in sorted({False, cells.max_keys is not None})]
         blanks = [RegressionAccumulator(), regression_like(models[0])][: len(rankings)]
-        pairs: State = [blank.empty() for blank in blanks for _ in range(2 * len(candidates))]
+        pairs: Accumulators = [blank.empty() for blank in blanks for _ in range(2 * len(candidates))]
         summary = summary_of(cells)
         auc = ranks_of(summary.histograms, summary.rounded_rows).auc.value
         # Where the whole cannot be tested, some slice still may be.
         if cells.rows_seen and (cells.max_keys or not np.isnan(auc + cells.kind.critical_values(summary, 0.95))):
             add = partial(pairing.add, partial(add_placements, rankings))
-            state = reader.read(Pass([*(model.empty() for model in models), *pairs], pairing.columns.all, add))
+            state = executor.fill([*models, *pairs], pairing.columns.all, add)
             for first, second in zip(models, state, strict=False):
-                require_same_rows(reader.name, first, second)
+                require_same_rows(executor.name, first, second)
             pairs = state[len(models) :]
         of_whole, of_slices = pairs[: 2 * len(candidates)], pairs[-2 * len(candidates) :]
         return [Terms(of_whole[2 * at : 2 * at + 2], of_slices[2 * at : 2 * at + 2]) for at in candidates]

@@ -9,8 +9,8 @@ import numpy as np
 
 from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.accumulators.sliced import Sliced
-from streameval.jobs.pairing import Pairing, Rows
-from streameval.jobs.together import Reader, State
+from streameval.jobs.executors import Accumulators, Executor
+from streameval.jobs.pairing import PairedRows, Pairing
 from streameval.metrics.auc import Estimate
 from streameval.metrics.comparison.paired_tests import PairedMean, Test, bucket_notes, subtracted, untested_note
 from streameval.metrics.comparison.result import ComparisonResult, about_comparison
@@ -27,8 +27,8 @@ from streameval.state.summaries import Summaries
 class Terms(NamedTuple):
     """One candidate's accumulators of paired terms: those from which the whole is read, and those for the slices."""
 
-    whole: State
-    slices: State
+    whole: Accumulators
+    slices: Accumulators
 
 
 class Method(ABC):
@@ -41,14 +41,14 @@ class Method(ABC):
         """`fields` are those of the models' kind that are compared."""
         self.about = about_comparison(cells_of(model).kind.about, fields)
 
-    def first_blanks(self, model: Accumulator[Any]) -> State:
+    def first_blanks(self, model: Accumulator[Any]) -> Accumulators:
         """For one candidate. They are sliced as `model` is."""
         return []
 
-    def add_first(self, rows: Rows, pairs: Sequence[Accumulator[Any]]) -> None:  # noqa: B027
+    def add_first(self, rows: PairedRows, pairs: Sequence[Accumulator[Any]]) -> None:  # noqa: B027
         """In the first pass, fills each candidate's `first_blanks`, which follow one another in `pairs`."""
 
-    def further_terms(self, reader: Reader, pairing: Pairing, models: State) -> list[Terms]:
+    def further_terms(self, executor: Executor, pairing: Pairing, models: Accumulators) -> list[Terms]:
         """For each candidate, what only the models' finished accumulators can give."""
         return [Terms([], []) for _ in models[1:]]
 
@@ -116,10 +116,10 @@ class PairedT(Method):
         titled = [replace(field, title=field.label, headline=2) if field.name == "mse" else field for field in fields]
         super().__init__(model, sorted(titled, key=lambda field: field.headline or np.inf))
 
-    def first_blanks(self, model: Accumulator[Any]) -> State:
+    def first_blanks(self, model: Accumulator[Any]) -> Accumulators:
         return [regression_like(model) for _ in self.means]
 
-    def add_first(self, rows: Rows, pairs: Sequence[Accumulator[Any]]) -> None:
+    def add_first(self, rows: PairedRows, pairs: Sequence[Accumulator[Any]]) -> None:
         baseline, *candidates = rows.values()
         values = [(baseline[name], candidate[name]) for candidate in candidates for name in self.means]
         for accumulator, (old, new) in zip(pairs, values, strict=True):

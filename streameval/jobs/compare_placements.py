@@ -10,7 +10,7 @@ import pyarrow as pa
 from streameval import kernel
 from streameval.accumulators.accumulator import Accumulator
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.jobs.pairing import Rows
+from streameval.jobs.pairing import PairedRows
 from streameval.metrics.auc import placements
 from streameval.results.reference import matching_places
 from streameval.results.survey import Survey
@@ -60,7 +60,7 @@ class Rankings:
         rankings = [_Ranking.of(each.readout.summaries().histograms) for each in parts]
         return cls(rankings, signs, list(parts[0].key_columns.values()))
 
-    def place(self, rows: Rows, is_positive: Mask) -> list[Floats]:
+    def place(self, rows: PairedRows, is_positive: Mask) -> list[Floats]:
         """Each model's placement of each used row."""
         parts = self._slices_of(rows) if self.keys else None
         return [
@@ -68,7 +68,7 @@ class Rankings:
             for ranking, sign, batch in zip(self.models, self.signs, rows.batches, strict=True)
         ]
 
-    def _slices_of(self, rows: Rows) -> Integers:
+    def _slices_of(self, rows: PairedRows) -> Integers:
         """A key that is new gets any slice, since the pass will be refused."""
         assert rows.keys is not None
         sought = rows.keys.texts(rows.selection.used)
@@ -76,7 +76,7 @@ class Rankings:
         return np.maximum(places, 0)
 
 
-def add_placements(all_rankings: Sequence[Rankings], rows: Rows, pairs: Sequence[Accumulator[Any]]) -> None:
+def add_placements(all_rankings: Sequence[Rankings], rows: PairedRows, pairs: Sequence[Accumulator[Any]]) -> None:
     """`pairs` has an accumulator for each of the rankings, within that for each candidate, and then for each class."""
     is_positive = rows.batches[0].second ^ (all_rankings[0].signs[0] < 0)
     accumulators = iter(pairs)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from streameval.inputs.errors import InputError, listed
 from streameval.inputs.extras import require
-from streameval.jobs import tasks
+from streameval.jobs import workers
 from streameval.sources.chunks import Need
 from streameval.sources.frames import index_levels, top_columns
 
@@ -18,7 +18,7 @@ _FAN_IN = 8
 _KEY = "streameval's shuffle key"
 
 
-def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combine: tasks.Combine) -> bytes:
+def reduced(frame: Any, needs: Sequence[Need], summarise: workers.Summarise, combine: workers.Combine) -> bytes:
     """The state that `combine` makes of what `summarise` makes of each partition."""
     if not isinstance(frame, require("dask.dataframe", "dask").DataFrame):
         raise InputError(f"cannot read a Dask {type(frame).__name__}; pass a Dask DataFrame")
@@ -37,7 +37,7 @@ def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combi
         graph[key] = task
         return key
 
-    summarise, combine = tasks.portable(summarise), tasks.portable(combine)
+    summarise, combine = workers.portable(summarise), workers.portable(combine)
     states = [add("summarise", summarise, [key], number) for number, key in enumerate(rows.__dask_keys__())]
     if not states:
         return combine([])
@@ -56,7 +56,7 @@ def _in_runs(rows: Any, groups: Sequence[Need]) -> Any:
     """Each group in one partition, and there in one run."""
 
     def each_partition(frame: Any, step: Callable[..., Any]) -> Any:
-        task = tasks.portable(partial(step, groups))
+        task = workers.portable(partial(step, groups))
         return frame.map_partitions(
             lambda part, partition_info: task(part, partition_info["number"]), meta=keyed_meta, enforce_metadata=False
         )
@@ -66,7 +66,7 @@ def _in_runs(rows: Any, groups: Sequence[Need]) -> Any:
 
 
 def _keyed(groups: Sequence[Need], part: Any, number: int) -> Any:
-    keys = require("pandas", "dask").arrays.ArrowStringArray(tasks.shuffle_keys(groups, part, number))
+    keys = require("pandas", "dask").arrays.ArrowStringArray(workers.shuffle_keys(groups, part, number))
     return part.assign(**{_KEY: keys})
 
 

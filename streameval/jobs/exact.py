@@ -10,19 +10,17 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of
 from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError
 from streameval.inputs.key_columns import ClusterColumn
-from streameval.jobs.accumulate import merged, run
 from streameval.jobs.columns import Columns
-from streameval.jobs.fold import fold, thread_count
-from streameval.jobs.opening import Opening, ReadingArguments
+from streameval.jobs.executors import Accumulators, Executor
 from streameval.jobs.passes import require_same_rows
 from streameval.jobs.tiers import Pile, Spill, Tiers
 from streameval.metrics.auc import RankSums, made_exact, rank_sums, ranks_of
@@ -32,7 +30,6 @@ from streameval.results.jackknife import add_intervals
 from streameval.results.readout import Readout, summary_of
 from streameval.results.record import split
 from streameval.sources.chunks import CHUNK_ROWS, Chunk
-from streameval.sources.source import Source
 from streameval.state.histogram import Buckets, Histograms
 from streameval.state.summaries import Runs, Summaries
 
@@ -41,54 +38,36 @@ _MAX_TIER_ROWS = 1 << 22
 _STRIP_ROWS = 1 << 14
 
 
-def exact_ranking(
-    source: Any,
-    accumulator: BinaryAccumulator | None = None,
-    *,
-    prediction: str,
-    actual: str,
-    weight: str | None = None,
-    memory: str | int = "1GB",
-    confidence: float = 0.95,
-    threads: int | None = None,
-    **reading: Unpack[ReadingArguments],
+def require_rankable(accumulator: Accumulator[Any]) -> None:
+    cells = cells_of(accumulator)
+    if not isinstance(layers_of(accumulator)[-1], BinaryAccumulator) or cells.rows_seen:
+        raise InputError("the exact ranking takes its settings from a BinaryAccumulator that has no rows")
+    if cells.max_keys is not None or cells.timeline is not None:
+        raise InputError(
+            "the exact ranking (--exact) ranks the rows as one; for exact slices or windows, use a BinaryAccumulator "
+            "with max_buckets=None (--max-buckets none)"
+        )
+
+
+def exact_result(
+    executor: Executor, first: BinaryAccumulator, columns: Columns, memory: int, threads: int, confidence: float
 ) -> BinaryResult:
-    """The ordinary binary result, with AUC, average precision and KS exact for any number of rows.
-
-    Unless the first pass is exact, the source is read again, and rows that do not fit in `memory` (bytes, or
-    text such as "500MB") go to the system's temporary folder. An empty `accumulator` gives the settings.
-    The other arguments are those of `accumulate`.
-    """
-    prototype = BinaryAccumulator() if accumulator is None else accumulator
-    if not isinstance(prototype, BinaryAccumulator) or cells_of(prototype).rows_seen:
-        raise InputError("exact_ranking takes its settings from a BinaryAccumulator that has no rows")
-    opening = Opening.of(reading, memory, threads)
-    columns = Columns.of(prototype, {"prediction": prediction, "actual": actual}, weight)
-    prototype.compute(confidence=confidence)
-    columns.require_distinct(opening.join.has_labels)
-    with opening.opened(source) as rows:
-        return refine(rows, run(rows, prototype, columns, threads), columns, opening.memory, threads, confidence)
-
-
-def refine(
-    source: Source, first: BinaryAccumulator, columns: Columns, memory: int, threads: int | None, confidence: float
-) -> BinaryResult:
-    """`first` holds exactly the rows of `source`."""
+    """`first` holds exactly the rows that the executor reads, which it must do in this process."""
     result = first.compute(confidence=confidence)
     if result.exact:
         return result
-    if not source.is_repeatable:
+    if not executor.is_repeatable:
         low, high = result.auc_bounds
         raise InputError(
-            f"{source.name} can be read only once, and the exact ranking needs a second pass; save it to a file "
+            f"{executor.name} can be read only once, and the exact ranking needs a second pass; save it to a file "
             f"first. The one pass puts the AUC between {low!r} and {high!r}"
         )
     with _spilling():
         temporary = tempfile.TemporaryDirectory(prefix="streameval-")
     with temporary as folder:
-        ranker = _Ranker(result, Spill(Path(folder), memory // 4), memory, thread_count(threads))
+        ranker = _Ranker(result, Spill(Path(folder), memory // 4), memory, threads)
         tiers = ranker.tiers(result.scores.buckets, result.n)
-        _deal(source, first, columns, tiers, threads)
+        _deal(executor, first, columns, tiers)
         with _spilling():
             ranked = ranker.rank(tiers)
     summary = summary_of(cells_of(first))
@@ -113,11 +92,11 @@ def _spilling() -> Iterator[None]:
         ) from error
 
 
-def _deal(source: Source, first: BinaryAccumulator, columns: Columns, tiers: Tiers, threads: int | None) -> None:
+def _deal(executor: Executor, first: BinaryAccumulator, columns: Columns, tiers: Tiers) -> None:
     kind = binary_kind(first)
 
-    def step(again: BinaryAccumulator, chunk: Chunk) -> None:
-        cells = cells_of(again)
+    def add(again: Accumulators, chunk: Chunk) -> None:
+        cells = cells_of(again[0])
         with columns.locating(chunk):
             given = columns.arguments(chunk)
             batch = cells.prepare([given["prediction"], given["actual"]], given.get("weight"))
@@ -126,8 +105,7 @@ def _deal(source: Source, first: BinaryAccumulator, columns: Columns, tiers: Tie
         with _spilling():
             tiers.add(scores, kind.is_positive(batch), batch.selection.weights)
 
-    parts: list[BinaryAccumulator] = fold(source, columns.all, first.empty, step, threads)
-    require_same_rows(source.name, first, merged(source, first, parts))
+    require_same_rows(executor.name, first, *executor.fill([first], columns.all, add))
 
 
 class _Ranker:

@@ -12,7 +12,7 @@ from streameval.inputs import settings
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece
 from streameval.sources.source import Source
 
-State = TypeVar("State")
+T = TypeVar("T")
 
 
 def thread_count(threads: int | None) -> int:
@@ -24,14 +24,14 @@ def thread_count(threads: int | None) -> int:
 def fold(
     source: Source,
     needs: Sequence[Need],
-    start: Callable[[], State],
-    step: Callable[[State, Chunk], None],
+    start: Callable[[], T],
+    step: Callable[[T, Chunk], None],
     threads: int | None,
     chunk_rows: int = CHUNK_ROWS,
-) -> list[State]:
+) -> list[T]:
     """Each thread's state. Of several errors, the one earliest in the source is raised."""
 
-    def counted_step(state: State, chunk: Chunk) -> None:
+    def counted_step(state: T, chunk: Chunk) -> None:
         step(state, chunk)
         source.progress.advance(chunk.rows, chunk.size)
 
@@ -47,18 +47,18 @@ def fold(
         return [state]
 
 
-class _Pool(Generic[State]):
+class _Pool(Generic[T]):
     """The caller's thread lists the pieces, so a source that is tied to it, or waits on a pipe, can be interrupted."""
 
-    def __init__(self, start: Callable[[], State], step: Callable[[State, Chunk], None], threads: int) -> None:
+    def __init__(self, start: Callable[[], T], step: Callable[[T, Chunk], None], threads: int) -> None:
         self._start, self._step, self._limit = start, step, threads
         self._waiting: queue.Queue[tuple[int, Piece] | None] = queue.Queue(threads)
         # Each worker sets its event when it ends. Unlike `Thread.join`, waiting for one can be resumed after Ctrl-C.
         self._workers: list[tuple[threading.Thread, threading.Event]] = []
-        self._states: list[State] = []
+        self._states: list[T] = []
         self._errors: dict[float, BaseException] = {}
 
-    def run(self, pieces: Iterator[Piece]) -> list[State]:
+    def run(self, pieces: Iterator[Piece]) -> list[T]:
         try:
             for item in enumerate(pieces):
                 if len(self._workers) < self._limit:
@@ -88,7 +88,7 @@ class _Pool(Generic[State]):
             ended.wait()
             worker.join()
 
-    def _work(self, state: State, ended: threading.Event) -> None:
+    def _work(self, state: T, ended: threading.Event) -> None:
         while item := self._waiting.get():
             number, piece = item
             try:

@@ -24,7 +24,7 @@ def read_states(paths: Sequence[str], allows_copies: bool = False) -> Iterator[S
     monitors = {Path(file.path).parent for file in files if not file.filesystem and Path(file.path).name == DATABASE}
     for file in files:
         if Path(file.path).name == DATABASE and not file.filesystem:
-            state = read_folder(Path(file.path).parent)
+            state: Accumulator[Any] = read_folder(Path(file.path).parent)
             data = state.to_bytes()
         elif file.is_part and Path(file.path).parent in monitors:
             continue

@@ -1,122 +1,91 @@
-"""Opens what a job is to read: a source, or a query, and perhaps the labels that are joined to it."""
+"""Opens what a job is to read: a source or a query, and the labels and candidates that are joined to it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields, replace
-from typing import Any, TypedDict, cast
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import Any
 
+from streameval.inputs import settings
 from streameval.inputs.errors import InputError
-from streameval.inputs.settings import memory_size
-from streameval.jobs.fold import thread_count
-from streameval.jobs.join.by_id import JoinedById
+from streameval.jobs.executors import is_on_engine
+from streameval.jobs.join.by_id import JoinedById, id_columns
 from streameval.jobs.join.by_position import JoinedByPosition
-from streameval.jobs.join.options import JoinOptions
+from streameval.jobs.join.joined import Joined
+from streameval.options.job import JoinOptions
 from streameval.sources.chunks import Side
 from streameval.sources.database import QuerySource, database
-from streameval.sources.frames import ENGINES, library_of
+from streameval.sources.files import File
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Progress, Source
 
 
-class ReadingArguments(TypedDict, total=False):
-    """The arguments that `accumulate` describes, for the jobs that share them."""
-
-    format: str | None
-    delimiter: str | None
-    decimal: str | None
-    encoding: str | None
-    quote: str | None
-    escape: str | None
-    header: bool
-    missing_values: Sequence[str]
-    sheet: str | None
-    grouped: bool
-    allow: str | Sequence[str]
-    labels: Any
-    id: str | Sequence[str] | None
-    label_id: str | Sequence[str] | None
-    by_position: bool
-    default_label: Any
-
-
-def pop_reading_arguments(arguments: dict[str, Any]) -> ReadingArguments:
-    """Those that stay behind name the accumulator's inputs."""
-    names = ReadingArguments.__optional_keys__ & arguments.keys()
-    return cast(ReadingArguments, {name: arguments.pop(name) for name in names})
-
-
 @dataclass(frozen=True)
 class Query:
-    """SQL that stands in the place of a source."""
+    """DuckDB's SQL as a source. It runs within the job's `memory`, in a database that ends with the job."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Opening:
-    reading: ReadOptions
-    join: JoinOptions
-    # In bytes.
-    memory: int
-    threads: int | None
-
-    @classmethod
-    def of(
-        cls, arguments: ReadingArguments, memory: str | int, threads: int | None, candidate_source: Any = None
-    ) -> "Opening":
-        for name in arguments.keys() - ReadingArguments.__optional_keys__:
-            raise TypeError(f"got an unexpected keyword argument {name!r}")
-
-        def chosen(options: Any, **more: Any) -> Any:
-            names = {field.name for field in fields(options)}
-            return options(**{name: value for name, value in arguments.items() if name in names}, **more)
-
-        return cls(
-            chosen(ReadOptions), chosen(JoinOptions, candidate_source=candidate_source), memory_size(memory), threads
+def require_joinable(data: object, join: JoinOptions) -> None:
+    if not join.is_join:
+        return
+    ids, label_ids = id_columns(join)
+    if bool(ids) == settings.flag(join.by_position, "by_position"):
+        raise InputError(
+            f"say how the {'candidates' if join.labels is None else 'labels'} meet the predictions: either by a key, "
+            "with id (--id COLUMN), or row by row, with by_position (--by-position)"
+        )
+    if join.by_position and (label_ids or join.default_label is not None):
+        raise InputError("label_id and default_label (--label-id, --default-label) need a join by id (--id)")
+    if len(ids) != len(label_ids):
+        raise InputError("label_id (--label-id) must name one column for each id (--id), in the same order")
+    if any(map(is_on_engine, [data, join.labels, join.candidate_source])):
+        raise InputError(
+            "labels or candidates cannot be joined to or from a Dask or Spark frame here; join them in that "
+            "engine, as with merge() or join(), and pass the joined frame"
         )
 
-    @property
-    def is_join(self) -> bool:
-        return self.join.is_join
 
-    @contextmanager
-    def opened(self, data: Any, progress: Progress | None = None) -> Iterator[Source]:
-        """Any temporary files are gone once this is left."""
-        if self.is_join and set(map(library_of, [data, self.join.labels, self.join.candidate_source])) & ENGINES.keys():
-            raise InputError(
-                "labels or candidates cannot be joined to or from a Dask or Spark frame here; join them in that "
-                "engine, as with merge() or join(), and pass the joined frame"
-            )
-        with ExitStack() as stack:
-            rows, join = self._source(stack, data, progress), self.join
-            if join.candidate_source is not None:
-                candidates = self._other(join.candidate_source, rows.progress, "the candidates")
-                rows = self._joined(
-                    stack, rows, candidates, Side.CANDIDATES, replace(join, label_id=None, default_label=None)
-                )
-            if join.has_labels:
-                rows = self._joined(
-                    stack, rows, self._other(join.labels, rows.progress, "the labels"), Side.LABELS, join
-                )
-            rows.memory = self.memory
-            yield rows
+@contextmanager
+def opened(
+    data: object, reading: ReadOptions, join: JoinOptions, memory: int, threads: int, progress: Progress | None
+) -> Iterator[Source]:
+    """Any temporary files are gone once this is left."""
 
-    def _source(self, stack: ExitStack, data: Any, progress: Progress | None) -> Source:
-        if not isinstance(data, Query):
-            return Source(data, self.reading, progress)
-        return QuerySource(self._database(stack), data.text, self.reading, progress)
+    def connect() -> Any:
+        return stack.enter_context(database(memory, threads))
 
-    def _joined(self, stack: ExitStack, source: Source, other: Source, side: Side, join: JoinOptions) -> Source:
-        if join.by_position:
-            return JoinedByPosition(source, other, side)
-        return JoinedById(source, other, side, join, self._database(stack), self.memory)
+    def joined(source: Source, other: object, side: Side, options: JoinOptions) -> Source:
+        theirs = Source(other, reading, source.progress, f"the {side.name.lower()}")
+        # A format that was given may be meant for the first source alone, so this one's own extensions come first.
+        if theirs.are_formats_named:
+            theirs.options = replace(reading, format=None)
+        if options.by_position:
+            return JoinedByPosition(source, theirs, side)
+        return JoinedById(source, theirs, side, options, connect(), memory)
 
-    def _other(self, data: Any, progress: Progress, name: str) -> Source:
-        """A format that was given may be meant for the first source alone, so this one's own extensions come first."""
-        other = Source(data, self.reading, progress, name)
-        if other.are_formats_named:
-            other.options = replace(self.reading, format=None)
-        return other
+    with ExitStack() as stack:
+        if isinstance(data, Query):
+            source: Source = QuerySource(connect(), data.text, reading, progress)
+        else:
+            source = Source(data, reading, progress)
+        if join.candidate_source is not None:
+            unlabelled = replace(join, label_id=None, default_label=None)
+            source = joined(source, join.candidate_source, Side.CANDIDATES, unlabelled)
+        if join.labels is not None:
+            source = joined(source, join.labels, Side.LABELS, join)
+        source.memory = memory
+        yield source
 
-    def _database(self, stack: ExitStack) -> Any:
-        return stack.enter_context(database(self.memory, thread_count(self.threads)))
+
+def origin_of(source: Source) -> str:
+    if isinstance(source, Joined):
+        return f"{origin_of(source.predictions)}, with {source.side.name.lower()} from {origin_of(source.labels)}"
+    return source.name if source.files is None else file_names(source.files)
+
+
+def file_names(files: Sequence[File]) -> str:
+    """Without folders, since a report is sent on."""
+    first, *rest = [PurePath(file.name).name for file in files] or ["no file"]
+    return first + (f" and {len(rest):,} more" if rest else "")

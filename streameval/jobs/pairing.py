@@ -20,7 +20,7 @@ from streameval.sources.chunks import Chunk, Side
 from streameval.state.kind import Batch, Form, Kind
 
 
-class Rows(NamedTuple):
+class PairedRows(NamedTuple):
     """One chunk. Every model's batch has the same rows, and the baseline's is the first."""
 
     kinds: list[Kind[Any]]
@@ -53,7 +53,7 @@ class Rows(NamedTuple):
 
 
 # Adds what a test needs of each row to accumulators of its own.
-AddTerms: TypeAlias = Callable[[Rows, Sequence[Accumulator[Any]]], None]
+AddTerms: TypeAlias = Callable[[PairedRows, Sequence[Accumulator[Any]]], None]
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Pairing:
             for cells, batch in zip(models, batches, strict=True):
                 cells.add(batch, keys, None, clusters)
             if terms is not None:
-                terms(Rows(kinds, batches, keys), state[len(models) :])
+                terms(PairedRows(kinds, batches, keys), state[len(models) :])
 
     def _batches(self, kinds: list[Kind[Any]], arguments: Mapping[str, Any], weight: Array | None) -> list[Batch]:
         output, *shared = kinds[0].inputs

@@ -1,6 +1,6 @@
 """Map-reduce over a Spark DataFrame, through ``mapInArrow``.
 
-The functions that Spark ships are nested and name nothing of this package; `tasks.portable` says why.
+The functions that Spark ships are nested and name nothing of this package; `workers.portable` says why.
 """
 
 import re
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from streameval.inputs.errors import InputError
 from streameval.inputs.extras import require
-from streameval.jobs import tasks
+from streameval.jobs import workers
 from streameval.sources.chunks import Need
 from streameval.sources.names import FieldPath, dotted, field_path
 
@@ -25,22 +25,22 @@ _FAN_IN = 16
 _DRIVER_STATES = 4
 _ASSUMED_PARTITIONS = 512
 # Every error of `sources` is an InputError too.
-_INPUT_ERROR = r"streameval\.(?:core\.errors\.Input|sources\.[\w.]+)Error"
+_INPUT_ERROR = r"streameval\.(?:inputs\.errors\.Input|sources\.[\w.]+)Error"
 _RAISED = re.compile(rf"^(?:{_INPUT_ERROR}: (.+)|ImportError: (a worker cannot .+))$", re.M)
 
 
-def reduced(frame: Any, needs: Sequence[Need], summarise: tasks.Summarise, combine: tasks.Combine) -> bytes:
+def reduced(frame: Any, needs: Sequence[Need], summarise: workers.Summarise, combine: workers.Combine) -> bytes:
     """The state that `combine` makes of what `summarise` makes of each partition."""
     _require_batch_frame(frame)
     known = list(_paths(frame.schema))
     paths = list(dict.fromkeys(field_path(need.name, known, "the data") for need in needs))
     rows = _select(frame, paths)
     if groups := [need for need in needs if need.is_group]:
-        keying = _keying(tasks.portable(partial(tasks.shuffle_keys, groups)), dotted(paths))
+        keying = _keying(workers.portable(partial(workers.shuffle_keys, groups)), dotted(paths))
         keyed = rows.mapInArrow(keying, rows.selectExpr("*", "string(null) as key").schema)
         rows = keyed.repartition("key").sortWithinPartitions("key").drop("key")
-    states = rows.mapInArrow(_summarising(tasks.portable(summarise), dotted(paths)), _STATES)
-    combining, width = _combining(tasks.portable(combine)), _partitions(rows)
+    states = rows.mapInArrow(_summarising(workers.portable(summarise), dotted(paths)), _STATES)
+    combining, width = _combining(workers.portable(combine)), _partitions(rows)
     while width > _DRIVER_STATES:
         width = -(-width // _FAN_IN)
         # By key and not round-robin, so that a task that runs again sends its state to the same place.

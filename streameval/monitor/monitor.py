@@ -2,17 +2,17 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic, sleep
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from streameval.accumulators.accumulator import Accumulator
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs import settings
 from streameval.inputs.files import PathLike
-from streameval.jobs.columns import By, Columns, Prediction
+from streameval.jobs.columns import Columns, inputs_of
 from streameval.monitor import plan
 from streameval.monitor.alerts import Alert, Judging
 from streameval.monitor.feed import FeedOptions
@@ -21,6 +21,8 @@ from streameval.monitor.result import MonitorResult
 from streameval.monitor.scoring import Scoring
 from streameval.monitor.webhook import Endpoint
 from streameval.monitor.workings import Setup, Workings
+from streameval.options import require_known
+from streameval.options.monitor import MonitorKeywords, MonitorOptions
 from streameval.sources.options import ReadOptions
 from streameval.storage.checkpoint import failures
 
@@ -42,12 +44,12 @@ class Monitor:
 
     Args:
         log: A path, glob, folder or s3:// URI, or a list of them; "-" for standard input.
-        accumulator: A `Windowed` accumulator without rows, which gives the settings.
-        inputs: The field for each input of the accumulator: `prediction` and `actual`, or for a mean `value`.
+        accumulator: Without rows. It gives the settings, and is either `Windowed` or comes with a `window`.
+        prediction, actual: The field for each input of the accumulator; a mean has `value`.
             Without `actual`, a binary or regression monitor keeps only the scores.
-        time, weight, by, cluster, time_unit, time_format, naive_timezone: The other fields, as for `accumulate`.
+        time: The field of each prediction's time. It, and the options for weights, slices, clusters, windows and
+            formats, are as for `accumulate`.
         unwrap: The field that holds each record as text, as `log` does in Docker's logs.
-        format, delimiter, decimal, encoding, quote, escape, header, missing_values: As for `accumulate`.
         labels, id, label_id: Other logs that hold `actual`, the field on which they join, and its name in them.
         label_timeout: How long, in event time, a prediction waits for its label and a repeat is recognised; 7d.
         default_label: The label of a prediction that times out.
@@ -65,68 +67,31 @@ class Monitor:
     """
 
     def __init__(
-        self,
-        log: PathLike | Sequence[PathLike],
-        accumulator: Windowed[Any],
-        *,
-        time: str,
-        weight: str | None = None,
-        by: By | None = None,
-        cluster: str | None = None,
-        time_unit: str | None = None,
-        time_format: str | None = None,
-        naive_timezone: str | None = None,
-        unwrap: str | None = None,
-        format: str | None = None,
-        delimiter: str | None = None,
-        decimal: str | None = None,
-        encoding: str | None = None,
-        quote: str | None = None,
-        escape: str | None = None,
-        header: bool = True,
-        missing_values: Sequence[str] = (),
-        labels: PathLike | Sequence[PathLike] | None = None,
-        id: str | None = None,
-        label_id: str | None = None,
-        label_timeout: str | None = None,
-        default_label: object = None,
-        label_policy: Literal["first", "last"] = "first",
-        state_dir: PathLike | None = None,
-        alerts: Iterable[str] = (),
-        min_rows: int = 1,
-        on_alert: Callable[[dict[str, Any]], object] = _print_alert,
-        reference: PathLike | Accumulator[Any] | None = None,
-        webhook: str | None = None,
-        rejects: PathLike | None = None,
-        max_future: str | None = None,
-        confidence: float = 0.95,
-        **inputs: Prediction,
+        self, log: PathLike | Sequence[PathLike], accumulator: Accumulator[Any], **keywords: Unpack[MonitorKeywords]
     ) -> None:
         plan.require_platform()
-        inputs = {name: columns for name, columns in inputs.items() if columns is not None}
-        accumulator = plan.watched(accumulator, inputs)
-        columns = Columns.of(
-            accumulator, {**inputs, "cluster": cluster}, weight, by, time, time_unit, time_format, naive_timezone
-        )
-        join = plan.join(accumulator, columns, labels, id, label_id, label_timeout, default_label, label_policy)
+        require_known(Monitor, keywords, MonitorKeywords.__optional_keys__, inputs_of(accumulator))
+        options = MonitorOptions.of(keywords)
+        accumulator = plan.watched(accumulator, options, has_actual=keywords.get("actual") is not None)
+        columns = Columns.of(accumulator, keywords, options)
+        join = plan.join(accumulator, columns, options)
         columns.require_distinct(has_labels=join is not None)
-        confidence = settings.confidence_level(confidence)
+        confidence, reference = settings.confidence_level(options.confidence), options.reference
         references = None if reference is None else references_from(reference, timeline_of(accumulator), confidence)
-        alarms = plan.alarms(accumulator, columns, references, alerts, confidence)
-        reading = ReadOptions(format, delimiter, decimal, encoding, quote, escape, header, missing_values)
-        folder = None if state_dir is None else Path(state_dir)
+        alarms = plan.alarms(accumulator, columns, references, options.alerts, confidence)
+        folder = None if options.state_dir is None else Path(options.state_dir)
         setup = Setup(
-            logs=plan.log_paths(log, labels, rejects),
-            feeding=FeedOptions(reading, unwrap),
-            scoring=Scoring(accumulator, columns, plan.max_future(accumulator, join, max_future)),
+            logs=plan.log_paths(log, options),
+            feeding=FeedOptions(ReadOptions.of(keywords), options.unwrap),
+            scoring=Scoring(accumulator, columns, plan.max_future(accumulator, join, options.max_future)),
             join=join,
-            judging=Judging(alarms, settings.whole(min_rows, "min_rows", 0), confidence, references),
-            endpoint=None if webhook is None else Endpoint(webhook),
+            judging=Judging(alarms, settings.whole(options.min_rows, "min_rows", 0), confidence, references),
+            endpoint=None if options.webhook is None else Endpoint(options.webhook),
             folder=folder,
-            rejects=Path(rejects) if rejects else folder and folder / "rejects.jsonl",
+            rejects=Path(options.rejects) if options.rejects else folder and folder / "rejects.jsonl",
             fixed_settings=plan.fixed_settings(accumulator, columns, join),
         )
-        self._on_alert = on_alert
+        self._on_alert = options.on_alert or _print_alert
         self._stopping = False
         with failures(folder):
             self._workings = Workings(setup)

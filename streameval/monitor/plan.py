@@ -3,18 +3,20 @@
 import logging
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.accumulators.accumulator import cells_of, description_of, layers_of
+from streameval.accumulators.accumulator import Accumulator, cells_of, description_of, layers_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs import settings
 from streameval.inputs.calendar import DAY, Duration
 from streameval.inputs.errors import InputError, StreamevalError, quoted
 from streameval.inputs.files import PathLike, real_path
 from streameval.jobs.columns import Columns
+from streameval.jobs.useless import possible_formats, refuse_useless, useless_for_formats
+from streameval.jobs.wrapping import wrapped
 from streameval.monitor.alarms import Alarm
 from streameval.monitor.joining import Join
 from streameval.monitor.logs.overlap import refuse_overlap
@@ -23,6 +25,7 @@ from streameval.monitor.references import References
 from streameval.monitor.scores import is_of_scores, scores_beside
 from streameval.monitor.scoring import series_of
 from streameval.monitor.screen import checked_default
+from streameval.options.monitor import MonitorOptions
 from streameval.sources.chunks import Cell, Need
 from streameval.state.kind import Form
 
@@ -40,31 +43,27 @@ def require_platform() -> None:
         )
 
 
-def watched(accumulator: Any, inputs: Mapping[str, Any]) -> Windowed[Any]:
+def watched(given: Accumulator[Any], options: MonitorOptions, has_actual: bool) -> Windowed[Any]:
     """The accumulator that gives the settings. Without an actual, it is the one for the scores alone."""
+    has_windows = isinstance(given, Windowed) or options.window is not None
+    accumulator = wrapped(given, options) if has_windows else given
     if not isinstance(accumulator, Windowed) or cells_of(accumulator).rows_seen:
         raise InputError(
-            f"a monitor takes its settings from a Windowed accumulator without rows, not {quoted(accumulator)}"
+            "a monitor takes its settings from a Windowed accumulator without rows, or from a plain one with time and "
+            f"window, not {quoted(given)}"
         )
     if any(given.form is Form.GROUP for given in cells_of(accumulator).kind.inputs.values()):
         raise InputError(
             "a monitor cannot score rankings, since a log never says that a group has all its rows; "
             "run accumulate (streameval ranking) on the finished logs, with windows if you want them"
         )
-    return accumulator if "actual" in inputs else scores_beside(accumulator) or accumulator
+    return accumulator if has_actual else scores_beside(accumulator) or accumulator
 
 
-def join(
-    accumulator: Windowed[Any],
-    columns: Columns,
-    labels: Logs | None,
-    id: str | None,
-    label_id: str | None,
-    timeout: str | None,
-    default_label: object,
-    policy: str,
-) -> Join | None:
-    last_stands = settings.choice(policy, "label_policy", ("first", "last")) == "last"
+def join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions) -> Join | None:
+    labels, id, label_id = options.labels, options.id, options.label_id
+    timeout, default_label = options.label_timeout, options.default_label
+    last_stands = settings.choice(options.label_policy, "label_policy", ("first", "last")) == "last"
     if all(setting is None for setting in (labels, id, label_id, timeout, default_label)) and not last_stands:
         return None
     kind = cells_of(accumulator).kind
@@ -118,16 +117,19 @@ def max_future(accumulator: Windowed[Any], join: Join | None, given: str | None)
     return Duration(max(60, min([DAY, *spans])), "s")
 
 
-def log_paths(log: Logs, labels: Logs | None, rejects: PathLike | None) -> list[list[str]]:
+def log_paths(log: Logs, options: MonitorOptions) -> list[list[str]]:
     """Those of the predictions, and those of the labels if they have their own."""
-    paths = [_paths(given) for given in (log, labels) if given is not None]
+    paths = [_paths(given) for given in (log, options.labels) if given is not None]
     groups = [{real_path(path) for path in group} for group in paths]
-    if rejects:
-        groups.append({real_path(rejects)})
+    if options.rejects:
+        groups.append({real_path(options.rejects)})
     if len(set().union(*groups)) < sum(map(len, groups)):
         raise InputError("the log, the labels and the rejects must be different files")
-    if labels is not None:
+    if options.labels is not None:
         refuse_overlap(*paths)
+    # The name of a log says nothing of the records that are wrapped in it.
+    if options.unwrap is None:
+        refuse_useless(options, useless_for_formats(options, possible_formats(options.format, *paths)))
     return paths
 
 

@@ -2,13 +2,13 @@
 
 import codecs
 import string
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from streameval.inputs import settings
 from streameval.inputs.errors import InputError, quoted
+from streameval.options.job import SourceOptions
 from streameval.sources import missing
 from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect
 
@@ -53,22 +53,12 @@ class Allow(StrEnum):
         return f"allow (--allow {self})"
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    format: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    quote: str | None = None
-    escape: str | None = None
-    header: bool = True
-    missing_values: Sequence[str] = ()
-    sheet: str | None = None
-    # The rows of each group follow one another.
-    grouped: bool = False
-    allow: Sequence[str] = ()
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(SourceOptions):
+    """Checked, and each in the one form that the readers take."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.format is not None and format_of(self.format).name is None:
             raise InputError(f"the format {quoted(self.format)} is unknown; choose {FORMAT_CHOICES}")
         if self.delimiter in ("\\t", "tab"):

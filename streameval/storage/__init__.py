@@ -1,49 +1,23 @@
-"""Reading stored states."""
+"""Reads what was stored: a state's bytes, its file, or a monitor's folder."""
 
-from importlib import import_module
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from streameval.accumulators.accumulator import restore
+from streameval.accumulators.accumulator import Accumulator
 from streameval.inputs.errors import StateError
 from streameval.inputs.files import PathLike
-from streameval.state import layout
+from streameval.storage.checkpoint import DATABASE, read_folder
+from streameval.storage.states import from_bytes, read
 
-# A class of accumulator can be loaded once it has been imported.
-_PACKAGE = import_module("streameval")
-for _name in _PACKAGE.__all__:
-    if _name.endswith("Accumulator") or _name in ("Clustered", "Sliced", "Windowed"):
-        getattr(_PACKAGE, _name)
+__all__ = ["from_bytes", "load", "read"]
 
 
-def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """The accumulator whose `to_bytes` gave `data`. No code is run, so the bytes may be a stranger's.
-
-    Raises StateError if they are cut off, altered, or from a newer release.
-    """
-    try:
-        view = memoryview(data).cast("B")
-    except TypeError:
-        raise StateError(f"a state is bytes, not {type(data).__name__}; `load` takes a path") from None
-    return restore(layout.Reader(view))
-
-
-# Pickles name this function, and must keep working wherever it moves.
-from_bytes.__module__ = "streameval"
-
-
-def load(path: PathLike) -> Any:
-    """The accumulator that `save` wrote to `path`."""
+def load(path: PathLike) -> Accumulator[Any]:
+    """The accumulator that `save` wrote to `path`, or the last commit of the monitor whose folder that is."""
     file = Path(path)
+    if file.is_dir():
+        if not (file / DATABASE).exists():
+            raise StateError(f"{file} is a folder, but not a monitor's: it has no {DATABASE}")
+        return read_folder(file)
     with file.open("rb") as stream:
         return read(stream, file.stat().st_size if file.is_file() else None, str(file))[0]
-
-
-def read(stream: BinaryIO, size: int | None, name: str) -> tuple[Any, bytes]:
-    """An accumulator and its bytes. A large file that is not a state is refused unread."""
-    try:
-        header = stream.read(layout.HEADER_SIZE)
-        data = header + stream.read(layout.check_header(header, size) - len(header) + 1)
-        return from_bytes(data), data
-    except StateError as error:
-        raise StateError(f"{name}: {error}") from None

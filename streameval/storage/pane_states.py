@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval import kernel, storage
+from streameval import kernel
 from streameval.accumulators.accumulator import cells_of, described, description_of, layers_of, with_cells
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Integers, arrow_texts
@@ -16,6 +16,7 @@ from streameval.inputs.errors import InputError, StateError
 from streameval.inputs.labels import in_order
 from streameval.state import encoding, layout
 from streameval.state.timeline import Timeline
+from streameval.storage.states import from_bytes
 
 # A pane's start, a key's texts followed by the group of clusters if there is one, and the cell's state.
 CellState: TypeAlias = tuple[int, list[str], bytes]
@@ -85,7 +86,7 @@ def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellS
 
 def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> Windowed[Any]:
     """The parts may be of any format, and need not all be of one. Without a `horizon`, it follows from `keep`."""
-    empty = storage.from_bytes(head)
+    empty: Any = from_bytes(head)
     layout.require(isinstance(empty, Windowed), "the monitor's accumulator is not windowed")
     accumulator: Windowed[Any] = empty.empty()
     cells, plain = cells_of(accumulator), layers_of(accumulator)[-1]

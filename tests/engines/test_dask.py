@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval import storage
+from streameval.storage import states
 from tests import shapes
 from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, ROWS, SAME_KEYS, compared, groups_and_mrr, halves
 from tests.engines.sockets import listening_hosts
@@ -30,8 +30,8 @@ def split(client, table):
 def test_any_split_gives_the_bytes_of_one_process_and_one_state_comes_back(split, table, partitions, monkeypatch):
     frame = split(partitions)
     assert frame.npartitions == partitions
-    expected, loaded, restore = BINARY.expected(table), [], storage.restore
-    monkeypatch.setattr(storage, "restore", lambda *arguments: loaded.append(1) or restore(*arguments))
+    expected, loaded, restore = BINARY.expected(table), [], states.restore
+    monkeypatch.setattr(states, "restore", lambda *arguments: loaded.append(1) or restore(*arguments))
     assert BINARY.on(frame) == expected
     assert len(loaded) == 1
 

@@ -27,8 +27,8 @@ def test_a_mean_reads_its_value_column(tmp_path, threads):
     [
         (se.BinaryAccumulator, {"value": "p"}, "takes prediction and actual, but got value"),
         (se.BinaryAccumulator, {"prediction": "p"}, "takes prediction and actual, but got prediction$"),
-        (se.BinaryAccumulator, {"predicton": "p", "actual": "y"}, "takes prediction and actual, but got predicton"),
-        (se.RegressionAccumulator, {"prediction": "p", "actual": "y", "wieght": "y"}, "but got .* wieght"),
+        (se.BinaryAccumulator, {"predicton": "p", "actual": "y"}, "no keyword 'predicton'; did you mean prediction"),
+        (se.RegressionAccumulator, {"prediction": "p", "actual": "y", "wieght": "y"}, "'wieght'; did you mean weight"),
         (se.MeanAccumulator, {"prediction": "p", "actual": "y"}, "takes value, but got prediction and actual"),
         (se.MeanAccumulator, {}, "takes value, but got nothing"),
     ],

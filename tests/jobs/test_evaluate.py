@@ -25,7 +25,7 @@ ROWS = 200_000
 @pytest.fixture
 def passes(monkeypatch):
     """Has an item for each pass that was made."""
-    module, made = import_module("streameval.jobs.accumulate"), []
+    module, made = import_module("streameval.jobs.executors"), []
     fold = module.fold
     monkeypatch.setattr(module, "fold", lambda *arguments: made.append(1) or fold(*arguments))
     return made

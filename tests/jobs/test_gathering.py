@@ -47,7 +47,7 @@ def route(request, monkeypatch):
         monkeypatch.setitem(sys.modules, "duckdb", None)
     else:
         monkeypatch.setattr(gathering, "_MAX_HELD_ROWS", 0)
-        monkeypatch.setattr("streameval.jobs.accumulate._GROUPED_CHUNK_ROWS", 64)
+        monkeypatch.setattr("streameval.jobs.executors._GROUPED_CHUNK_ROWS", 64)
 
 
 def shuffled(rows):

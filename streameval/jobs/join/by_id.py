@@ -7,17 +7,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from streameval.inputs import settings
 from streameval.inputs.arrays import Array, to_arrow, unwrap
 from streameval.inputs.errors import InputError
 from streameval.jobs.join.joined import JoinCounts, Joined, has_column, is_prediction
 from streameval.jobs.join.label_table import LabelTable, may_have_repeats
-from streameval.jobs.join.options import JoinOptions
 from streameval.jobs.join.staging import Staged
+from streameval.options.job import JoinOptions
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Side
 from streameval.sources.database import failures_of
 from streameval.sources.names import UnknownColumnError, loose
 from streameval.sources.options import Allow
 from streameval.sources.source import Source
+
+
+def id_columns(options: JoinOptions) -> tuple[list[str], list[str]]:
+    """The key's columns among the predictions, and among the labels."""
+    ids, label_ids = ([] if given is None else settings.several(given) for given in (options.id, options.label_id))
+    return list(map(str, ids)), list(map(str, label_ids or ids))
 
 
 class JoinedById(Joined):
@@ -31,7 +38,8 @@ class JoinedById(Joined):
         self, predictions: Source, labels: Source, side: Side, options: JoinOptions, connection: Any, memory: int
     ) -> None:
         super().__init__(predictions, labels, side)
-        self._options = options
+        self._ids, self._label_ids = id_columns(options)
+        self._default_label = options.default_label
         self._connection = connection
         self._memory = memory
         self._tables: tuple[Staged, LabelTable] | None = None
@@ -96,14 +104,12 @@ class JoinedById(Joined):
             )
 
     def _loaded(self, needs: Sequence[Need], threads: int) -> tuple[Staged, LabelTable]:
-        ids, label_ids = (
-            [Need(name, Cell.TEXT) for name in names] for names in (self._options.ids, self._options.label_ids)
-        )
+        ids, label_ids = ([Need(name, Cell.TEXT) for name in names] for names in (self._ids, self._label_ids))
         ours, self._theirs = self.sides(needs, ids, label_ids)
         self._stand_ins = self._stand_ins_for(ours, label_ids)
         theirs = list(dict.fromkeys([*self._theirs, *(self._stand_ins or {}).values()]))
         predictions = Staged("predictions", self.predictions, ids, ours, {})
-        labels = LabelTable(self._connection, self.labels, label_ids, theirs, self._options.default_label)
+        labels = LabelTable(self._connection, self.labels, label_ids, theirs, self._default_label)
         for table in predictions, labels.staged:
             try:
                 table.load(self._connection, threads)
@@ -122,7 +128,7 @@ class JoinedById(Joined):
         """None if unused labels are to be no rows."""
         if self.side is Side.LABELS and not any(need.is_group for need in (*ours, *self._theirs)):
             return None
-        id_names = dict(zip(map(loose, self._options.ids), self._options.label_ids, strict=True))
+        id_names = dict(zip(map(loose, self._ids), self._label_ids, strict=True))
         stand_ins = {}
         for need in (need for need in ours if not is_prediction(need)):
             # Without a header, one number names different columns on the two sides.
@@ -137,7 +143,7 @@ class JoinedById(Joined):
         """Each repeat of a relevant item would count as another hit."""
         keys = [predictions.key(at, predictions.has_only_numbers(at)) for at in range(len(predictions.ids))]
         for need in predictions.needs:
-            if need.is_group and need.name not in self._options.ids:
+            if need.is_group and need.name not in self._ids:
                 keys.append(f"coalesce({', '.join(f'{name}::VARCHAR' for name in predictions.carriers(need))})")
         rows = f"predictions WHERE {' AND '.join(f'{key} IS NOT NULL' for key in keys)}"
         if not may_have_repeats(self._connection, keys, rows, predictions.rows, self._memory):

@@ -1,7 +1,7 @@
 """Turns a chunk's columns into the few plain types that pass through DuckDB unchanged, and back.
 
 A column's type may differ from chunk to chunk, as it does between a CSV file and a Parquet file. So each chunk has a
-`Form` for each column, and a column has one carrier for each of its forms.
+`CarrierForm` for each column, and a column has one carrier for each of its forms.
 """
 
 import threading
@@ -31,14 +31,14 @@ _TIME = (
 )
 
 
-class Form(NamedTuple):
+class CarrierForm(NamedTuple):
     # The carrier's type.
     carried_as: pa.DataType
     # The type of a time, which travels as its count of units.
     time: pa.DataType | None = None
 
 
-def carried(values: Array, need: Need) -> tuple[pa.Array, Form]:
+def carried(values: Array, need: Need) -> tuple[pa.Array, CarrierForm]:
     """A missing value becomes null."""
     array = column_or_matrix(values, need.name) if need.holds_classes else column(values, need.name)
     if need.kind is Cell.NUMBER or getattr(array, "ndim", 1) == 2:
@@ -47,17 +47,17 @@ def carried(values: Array, need: Need) -> tuple[pa.Array, Form]:
         carrier = _from_numpy(array.astype(np.float32) if array.dtype == np.float16 else array)
     elif (times := _arrow_times(array)) is not None:
         counts = times.view(pa.int64() if times.type.bit_width == 64 else pa.int32())
-        return counts, Form(counts.type, times.type)
+        return counts, CarrierForm(counts.type, times.type)
     else:
         carrier = _texts(array)
-    return carrier, Form(carrier.type)
+    return carrier, CarrierForm(carrier.type)
 
 
-def restored(carrier: pa.Array, form: Form) -> Array:
+def restored(carrier: pa.Array, form: CarrierForm) -> Array:
     return carrier.view(form.time) if form.time else carrier
 
 
-def restored_together(carriers: Sequence[pa.Array], forms: Sequence[Form]) -> pa.Array:
+def restored_together(carriers: Sequence[pa.Array], forms: Sequence[CarrierForm]) -> pa.Array:
     """One column, from carriers of which each is null in the rows that came in another form."""
     first, *others = in_one_type(list(map(restored, carriers, forms)))
     return pc.coalesce(first, *others) if others else first

@@ -26,8 +26,6 @@ class LabelTable:
         self._connection = connection
         self._actuals = [need for need in needs if need.side is Side.LABELS]
         self._codes = {need: LabelCodes(need) for need in self._actuals if need.kind is Cell.LABEL}
-        if default is not None and not self._actuals:
-            raise InputError("default_label (--default-label) needs a kind of metric that has an actual")
         self._defaults = {} if default is None else {need: self._carried(default, need) for need in self._actuals}
         self.staged = Staged("labels", source, ids, needs, self._codes)
         self.name = "labels_with_ids"

@@ -17,7 +17,7 @@ import pyarrow as pa
 from streameval.inputs.arrays import Array
 from streameval.inputs.errors import ColumnError, RowError
 from streameval.jobs.fold import fold
-from streameval.jobs.join.carriers import Form, LabelCodes, carried, carried_id, restored
+from streameval.jobs.join.carriers import CarrierForm, LabelCodes, carried, carried_id, restored
 from streameval.sources.chunks import Chunk, Need, Piece, cell_error
 from streameval.sources.source import Source
 
@@ -73,7 +73,7 @@ class Staged:
         self._lock = threading.Lock()
         self._threads = 1
         # For each need, the forms that it has come in.
-        self.forms: list[list[Form]] = [[] for _ in needs]
+        self.forms: list[list[CarrierForm]] = [[] for _ in needs]
         self._columns: set[str] = set()
         # For each chunk in the order of insertion: its first rowid, its number, and the place of each need's form.
         self._starts: list[int] = []
@@ -151,10 +151,10 @@ class Staged:
             self._chunk_forms.append(forms)
             self.rows += chunk.rows
 
-    def _carried(self, values: Array, need: Need) -> tuple[pa.Array, Form]:
+    def _carried(self, values: Array, need: Need) -> tuple[pa.Array, CarrierForm]:
         if need not in self._codes:
             return carried(values, need)
-        return self._codes[need].encoded(values), Form(pa.int32())
+        return self._codes[need].encoded(values), CarrierForm(pa.int32())
 
     def _append(self, connection: Any, rows: pa.Table) -> None:
         # To scan a bare stream, DuckDB does not load pandas.
@@ -169,7 +169,7 @@ class Staged:
         self._columns.update(rows.column_names)
 
 
-def _place_in(known: list[Form], form: Form) -> int:
+def _place_in(known: list[CarrierForm], form: CarrierForm) -> int:
     if form not in known:
         known.append(form)
     return known.index(form)

@@ -1,0 +1,41 @@
+"""What the commands that run a job share."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+import pyarrow as pa
+
+from streameval.accumulators.accumulator import cells_of
+from streameval.cli.extras import Answer, Extras
+from streameval.cli.gates import Evidence
+from streameval.cli.output import Delivery
+from streameval.cli.output_options import Output
+from streameval.cli.progress import progress_bar
+from streameval.jobs.job import Evaluation, Job
+from streameval.report.formatting import Table
+from streameval.results.result import Result
+
+
+def delivery_for(
+    job: Job, output: Output, extras: Extras, empty_result: Callable[[], Result], has_labels: bool
+) -> Delivery:
+    keeps_every_score = cells_of(job.accumulator).kind.settings.get("max_buckets") is None
+    evidence = Evidence([need.name for need in job.columns.by], keeps_every_score, has_labels_joined=has_labels)
+    return Delivery(job.accumulator, output, extras, evidence, lambda *_, **__: empty_result())
+
+
+def run(job: Job, output: Output) -> Evaluation:
+    """With a progress bar, and after a check that no output would overwrite a file that is read."""
+    if job.options.threads is not None:
+        # Slices and windows are read out on as many threads as Arrow's own pool has.
+        pa.set_cpu_count(job.options.threads)
+    with progress_bar() as progress:
+        return job.run(progress=progress, on_open=output.protect)
+
+
+def join_answers(found: Evaluation) -> list[Answer]:
+    if found.join is None:
+        return []
+    counts = asdict(found.join)
+    rows = [[name.replace("_", " ").capitalize(), f"{count:,}"] for name, count in counts.items()]
+    return [Answer("join", counts, Table(rows, title="Join"))]
