@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -81,7 +82,12 @@ def cli(monkeypatch, capsys):
         # The interpreter prints an exit code that is text, and exits with 1.
         return Outcome(1, out, f"{err}{code}\n") if isinstance(code, str) else Outcome(code, out, err)
 
-    return run
+    # The command sets its own handlers, which would turn a signal to pytest into the failure of one test.
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    yield run
+    for number, handler in handlers.items():
+        if signal.getsignal(number) != handler:
+            signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")

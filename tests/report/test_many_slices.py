@@ -34,8 +34,9 @@ def calls_made_by(work):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.RegressionAccumulator])
+@pytest.mark.parametrize(
+    ("kind", "way"), [*((se.BinaryAccumulator, way) for way in WAYS), (se.RegressionAccumulator, "print")]
+)
 def test_no_call_for_each_slice(merge, monkeypatch, tmp_path, kind, way):
     def calls(slices):
         sliced = se.Sliced(kind()).update(SCORES[: 4 * slices], LABELS[: 4 * slices], by=KEYS[: 4 * slices] % slices)

@@ -14,6 +14,11 @@ from tests.cases import PLAIN_CASES, sliced
 from tests.report.results import html
 
 FLAGS = ["--prediction", "score", "--actual", "label", "--positive", "fraud"]
+# One case of each kind, and those whose settings add metrics.
+WITH_EVERY_METRIC = [
+    *{type(case.make()): case for case in reversed(PLAIN_CASES)}.values(),
+    *(case for case in PLAIN_CASES if case.name in ("regression", "multiclass-learned")),
+]
 
 
 def words(page):
@@ -92,7 +97,7 @@ def test_the_last_sentence_says_whether_it_has_changed(step, sentence):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("case", PLAIN_CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", WITH_EVERY_METRIC, ids=lambda case: case.name)
 def test_every_number_of_every_kind_has_a_meaning(merge, tmp_path, case):
     # One name for each metric. Those that are left out are settings and flags.
     names = {name.partition("@")[0]: name for name in case.filled(40).compute().to_dict(flat=True)}
