@@ -31,14 +31,17 @@ if TYPE_CHECKING:
     from streameval.metrics.comparison.result import ComparisonResult, Difference
     from streameval.metrics.confusion import Confusion
     from streameval.metrics.drift.result import DriftResult
-    from streameval.metrics.forecast.accumulator import ForecastAccumulator, ForecastResult
+    from streameval.metrics.forecast.accumulator import ForecastAccumulator
+    from streameval.metrics.forecast.result import ForecastResult
     from streameval.metrics.mean import MeanAccumulator, MeanResult
     from streameval.metrics.multiclass.accumulator import MulticlassAccumulator
     from streameval.metrics.multiclass.result import MulticlassResult
     from streameval.metrics.multilabel.accumulator import MultilabelAccumulator
     from streameval.metrics.multilabel.result import MultilabelResult
-    from streameval.metrics.ranking.accumulator import RankingAccumulator, RankingResult
-    from streameval.metrics.regression.accumulator import RegressionAccumulator, RegressionResult
+    from streameval.metrics.ranking.accumulator import RankingAccumulator
+    from streameval.metrics.ranking.result import RankingResult
+    from streameval.metrics.regression.accumulator import RegressionAccumulator
+    from streameval.metrics.regression.result import RegressionResult
     from streameval.metrics.scores import ScoreAccumulator, ScoreResult
     from streameval.results.result import Result
     from streameval.results.sliced_result import Slice, SlicedResult
@@ -114,7 +117,7 @@ _HOMES = {
     "DriftResult": "metrics.drift.result",
     "Evaluation": "jobs.job",
     "ForecastAccumulator": "metrics.forecast.accumulator",
-    "ForecastResult": "metrics.forecast.accumulator",
+    "ForecastResult": "metrics.forecast.result",
     "Job": "jobs.job",
     "JoinCounts": "jobs.join.joined",
     "MeanAccumulator": "metrics.mean",
@@ -125,9 +128,9 @@ _HOMES = {
     "MultilabelResult": "metrics.multilabel.result",
     "Query": "jobs.opening",
     "RankingAccumulator": "metrics.ranking.accumulator",
-    "RankingResult": "metrics.ranking.accumulator",
+    "RankingResult": "metrics.ranking.result",
     "RegressionAccumulator": "metrics.regression.accumulator",
-    "RegressionResult": "metrics.regression.accumulator",
+    "RegressionResult": "metrics.regression.result",
     "Result": "results.result",
     "ScoreAccumulator": "metrics.scores",
     "ScoreResult": "metrics.scores",

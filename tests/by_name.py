@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from streameval.results.readings import Measure
 from streameval.results.rules import Rule
 
 
 def number(result, name):
-    return Measure.parse(name).read(result).value
+    return result[name]
 
 
 def verdict(result, rule):

@@ -120,8 +120,8 @@ def on_each_instruction_set(use_instruction_set):
 def batches(request, monkeypatch):
     """Runs a test as it is, and again with results that read only a few slices or windows at a time."""
     if request.param == "many batches":
-        monkeypatch.setattr("streameval.results.readout._BATCH_SIZE", 300)
-        monkeypatch.setattr("streameval.results.readout._MAX_SLIDING_BATCH_SIZE", 500)
+        monkeypatch.setattr("streameval.results.batches.BATCH_SIZE", 300)
+        monkeypatch.setattr("streameval.results.batches.MAX_SLIDING_BATCH_SIZE", 500)
 
 
 @pytest.fixture(params=kernel.instruction_sets())

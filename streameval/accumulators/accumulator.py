@@ -3,14 +3,15 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 from streameval.inputs.errors import ConflictError, InputError, MergeError, StateError, listed, quoted
 from streameval.inputs.files import PathLike, replacing
 from streameval.inputs.settings import confidence_level
-from streameval.results.readout import read_together
-from streameval.results.result import R
+from streameval.results.group_by import Snapshot
+from streameval.results.result import PlainResult, R
 from streameval.state import layout
 from streameval.state.cells import Cells
 from streameval.state.encoding import read_cells, write_cells
@@ -37,7 +38,8 @@ class Accumulator(ABC, Generic[R]):
             cls._stored_name = stored_name
             STORED_CLASSES[stored_name] = cls
 
-    def __init__(self, cells: Cells[Any], settings: Mapping[str, Any]) -> None:
+    def __init__(self, cells: Cells, settings: Mapping[str, Any], result_class: type[PlainResult]) -> None:
+        self._result_class = result_class
         self._cells = cells
         self._settings = settings
 
@@ -138,16 +140,12 @@ class Accumulator(ABC, Generic[R]):
 class PlainAccumulator(Accumulator[R]):
     """The face of one kind, without slices or windows."""
 
-    def __init__(self, kind: Kind[R]) -> None:
-        super().__init__(Cells(kind), kind.stored_settings())
+    def __init__(self, kind: Kind, result_class: type[PlainResult]) -> None:
+        super().__init__(Cells(kind), kind.stored_settings(), result_class)
 
     def compute(self, *, confidence: float = 0.95) -> R:
         """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
-        confidence, cells = confidence_level(confidence), self._cells
-        with cells.lock:
-            cells.store.settle()
-            result: R = read_together(cells, confidence)
-        return result
+        return cast(R, snapshot_of(self, confidence).whole)
 
 
 class PairAccumulator(PlainAccumulator[R]):
@@ -173,11 +171,20 @@ class PairAccumulator(PlainAccumulator[R]):
 # The rest of the package reaches an accumulator's inside through these, so that the public classes show none of it.
 
 
-def cells_of(accumulator: Accumulator[Any]) -> Cells[Any]:
+def cells_of(accumulator: Accumulator[Any]) -> Cells:
     return accumulator._cells
 
 
-def with_cells(model: A, cells: Cells[Any]) -> A:
+def result_class_of(accumulator: Accumulator[Any]) -> type[PlainResult]:
+    return accumulator._result_class
+
+
+def snapshot_of(accumulator: Accumulator[Any], confidence: float = 0.95) -> Snapshot:
+    """Of the rows as they are now, without windows. It takes time in proportion to the cells."""
+    return Snapshot(partial(cells_of, accumulator.copy()), accumulator._result_class, confidence_level(confidence))
+
+
+def with_cells(model: A, cells: Cells) -> A:
     """An accumulator with the settings of `model`, and these cells."""
     accumulator = object.__new__(type(model))
     vars(accumulator).update(vars(model), _cells=cells)

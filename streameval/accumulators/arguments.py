@@ -14,7 +14,7 @@ NOT_GIVEN: Any = object()
 
 
 def add_rows(
-    cells: Cells[Any],
+    cells: Cells,
     prediction: Any,
     actual: Any,
     named: Mapping[str, Any],
@@ -35,7 +35,7 @@ def add_rows(
 
 
 def offer_row(
-    cells: Cells[Any],
+    cells: Cells,
     first: Any,
     second: Any,
     weight: Any,

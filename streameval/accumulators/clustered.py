@@ -2,7 +2,13 @@
 
 from typing import Any, Self
 
-from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, blank_prototype, cells_of
+from streameval.accumulators.accumulator import (
+    Accumulator,
+    PlainAccumulator,
+    blank_prototype,
+    cells_of,
+    result_class_of,
+)
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows
 from streameval.inputs.errors import InputError, quoted
 from streameval.results.result import R
@@ -33,7 +39,7 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
                 "it goes innermost, as in Sliced(Clustered(accumulator))"
             )
         cells = Cells(cells_of(prototype).kind, is_clustered=True)
-        Accumulator.__init__(self, cells, {"prototype": blank_prototype(prototype)})
+        Accumulator.__init__(self, cells, {"prototype": blank_prototype(prototype)}, result_class_of(prototype))
 
     def update(
         self, prediction: Any = NOT_GIVEN, actual: Any = NOT_GIVEN, *, cluster: Any, weight: Any = None, **inputs: Any

@@ -2,14 +2,20 @@
 
 from typing import Any, Self
 
-from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, blank_prototype, cells_of
+from streameval.accumulators.accumulator import (
+    Accumulator,
+    PlainAccumulator,
+    blank_prototype,
+    cells_of,
+    result_class_of,
+    snapshot_of,
+)
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows, offer_row
 from streameval.inputs import settings
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.key_columns import KeyColumns
 from streameval.results.result import R
 from streameval.results.sliced_result import SlicedResult
-from streameval.results.survey import Survey
 from streameval.state.cells import Cells
 
 
@@ -32,7 +38,9 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
         max_slices = settings.whole(max_slices, "max_slices", 1)
         own = {"prototype": blank_prototype(prototype), "max_slices": max_slices}
         inner = cells_of(prototype)
-        super().__init__(Cells(inner.kind, max_slices, is_clustered=inner.is_clustered), own)
+        super().__init__(
+            Cells(inner.kind, max_slices, is_clustered=inner.is_clustered), own, result_class_of(prototype)
+        )
 
     def update(
         self, prediction: Any = NOT_GIVEN, actual: Any = NOT_GIVEN, *, by: Any, weight: Any = None, **inputs: Any
@@ -48,4 +56,4 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
 
     def compute(self, *, confidence: float = 0.95) -> SlicedResult[R]:
         """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
-        return SlicedResult(Survey(self.copy(), settings.confidence_level(confidence)))
+        return SlicedResult(snapshot_of(self, confidence))

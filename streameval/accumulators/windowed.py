@@ -1,12 +1,20 @@
 """One summary for each pane of time. A window is a merge of panes, so a row that leaves it leaves no trace."""
 
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, blank_prototype, cells_of, layers_of, with_cells
+from streameval.accumulators.accumulator import (
+    Accumulator,
+    blank_prototype,
+    cells_of,
+    layers_of,
+    result_class_of,
+    snapshot_of,
+    with_cells,
+)
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows, offer_row
-from streameval.inputs import settings
 from streameval.inputs.arrays import Integers, column
 from streameval.inputs.calendar import Calendar, Duration, time_zone
 from streameval.inputs.errors import InputError, quoted
@@ -14,8 +22,8 @@ from streameval.inputs.key_columns import KeyColumns
 from streameval.inputs.places import SECOND
 from streameval.inputs.ranges import MAX_PARTS
 from streameval.inputs.times import TimeReader, time_reader
+from streameval.results.group_by import Snapshot
 from streameval.results.result import R
-from streameval.results.survey import Survey
 from streameval.results.windowed_result import WindowedResult
 from streameval.state.cells import Cells
 from streameval.state.timeline import Timeline
@@ -61,6 +69,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         super().__init__(
             Cells(inner.kind, inner.max_keys, self._timeline, inner.is_clustered),
             {"prototype": blank_prototype(prototype), **own},
+            result_class_of(prototype),
         )
 
     def update(
@@ -107,14 +116,11 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
 
         Raises InputError if there would be more than 50 million windows, or slices of windows.
         """
-        confidence, snapshot = settings.confidence_level(confidence), self.copy()
-        store = cells_of(snapshot).store
-        spans = self._timeline.spans(np.unique(store.addresses(0)[0]), store.horizon)
-        survey = Survey(snapshot, confidence, self._calendar, spans)
-        if survey.is_sliced and store.size * self._calendar.most_windows_of_a_pane > MAX_PARTS:
+        snapshot = windowed_snapshot(self, confidence)
+        if snapshot.is_sliced and snapshot.cells.size * self._calendar.most_windows_of_a_pane > MAX_PARTS:
             # Counting them is what refuses too many, which should happen now and not at some later look.
-            len(survey.window_slices)
-        return WindowedResult(survey, self._timeline.keep and str(self._timeline.keep))
+            snapshot.group_by(by_window=True, by_slice=True)
+        return WindowedResult(snapshot, self._timeline.keep and str(self._timeline.keep))
 
     def between(self, start: Any = None, end: Any = None) -> Any:
         """An accumulator of the prototype's kind with the kept rows from `start` up to `end`; None is no limit.
@@ -144,7 +150,15 @@ def timeline_of(accumulator: Windowed[Any]) -> Timeline:
     return cast(Timeline, cells_of(accumulator).timeline)
 
 
-def survey_of(accumulator: Windowed[Any], spans: Integers, confidence: float) -> Survey:
+def windowed_snapshot(accumulator: Windowed[Any], confidence: float = 0.95, spans: Integers | None = None) -> Snapshot:
+    """Of all its rows, in these windows or else in all that hold a row."""
+    snapshot, timeline = snapshot_of(accumulator, confidence), timeline_of(accumulator)
+    if spans is None:
+        spans = timeline.spans(np.unique(snapshot.cells.addresses().panes), snapshot.cells.horizon)
+    return replace(snapshot, calendar=timeline.calendar, spans=spans)
+
+
+def snapshot_of_windows(accumulator: Windowed[Any], spans: Integers, confidence: float) -> Snapshot:
     """Of only these windows, whose starts ascend, in time that follows their panes."""
     cells = cells_of(accumulator)
     # Windows may overlap, so each brings only the panes that follow the one before it.
@@ -152,5 +166,5 @@ def survey_of(accumulator: Windowed[Any], spans: Integers, confidence: float) ->
     starts[1:] = np.maximum(starts[1:], ends[:-1])
     with cells.lock:
         numbers = [np.empty(0, np.int64), *map(cells.panes.cells, starts.tolist(), ends.tolist())]
-        snapshot = with_cells(accumulator, cells.chosen(np.concatenate(numbers), cells.empty()))
-    return Survey(snapshot, confidence, timeline_of(accumulator).calendar, spans)
+        chosen = with_cells(accumulator, cells.chosen(np.concatenate(numbers), cells.empty()))
+    return windowed_snapshot(chosen, confidence, spans)

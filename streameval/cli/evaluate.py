@@ -29,7 +29,7 @@ def evaluate(kind: KindEntry, flags: JobFlags, output: Output, extras: Extras) -
     delivery = delivery_for(job, output, extras, job.empty_result, has_labels=flags.labels is not None)
     found = run(job, output)
     if found.by_size is not None:
-        delivery.show_sizes(found.by_size.compute(confidence=output.confidence).survey)
+        delivery.show_sizes(found.by_size.compute(confidence=output.confidence).snapshot)
     about = f"{heading(kind.inputs(), flags.weight)}, from {found.origin}"
     delivery.deliver(found.state, found.result, about, join_answers(found))
 

@@ -22,10 +22,10 @@ from streameval.report.dates import moment_text
 from streameval.report.disparities import disparity_table
 from streameval.report.formatting import Table, amount, printable, span
 from streameval.report.words import reworded
+from streameval.results.about import About
 from streameval.results.disparity import Disparity
 from streameval.results.doubts import Doubt, Doubts, in_doubt
-from streameval.results.fields import About, Unit
-from streameval.results.readings import Measure
+from streameval.results.metric import Unit
 from streameval.results.result import Result
 from streameval.results.rules import Check, Rule, Verdicts
 from streameval.results.windowed_result import whole_of
@@ -97,7 +97,7 @@ class Gates:
         with usage():
             self._rules = [Rule.parse(rule) for rule in options.require or ()]
             for rule in self._rules:
-                if rule.measure.name.startswith(_JOIN):
+                if rule.name.startswith(_JOIN):
                     _validate_join_rule(rule, evidence)
                     continue
                 rule.validate(empty, evidence.key_columns)
@@ -121,8 +121,8 @@ class Gates:
         for whose, judged in _judged(result):
             doubts, place_of = Doubts(judged, self._rules, min_rows=min_rows), partial(_place_of, judged, is_page)
             for rule in self._rules:
-                if rule.measure.name.startswith(_JOIN):
-                    verdicts, found = rule.on_count(join_counts[rule.measure.name.removeprefix(_JOIN)]), []
+                if rule.name.startswith(_JOIN):
+                    verdicts, found = rule.on_count(join_counts[rule.name.removeprefix(_JOIN)]), []
                 else:
                     verdicts = rule.verdicts(judged, min_rows)
                     found = doubts.about(verdicts)
@@ -159,18 +159,19 @@ class Gates:
 
     def _failure(self, check: Check, where: str) -> str:
         low, high = check.bounds
-        measure, quantity = check.rule.measure, check.rule.quantity
+        metric, quantity = check.rule.name, check.rule.quantity
         if check.verdict is False:
             return f"is false{where}: {quantity} is {_value(check)}"
         if not low < high:
             return f"is unknown{where}: {quantity} is undefined"
-        return f"is unknown{where}: {quantity} is {span((low, high), 6)}{self._remedy(measure)}"
+        return f"is unknown{where}: {quantity} is {span((low, high), 6)}{self._remedy(metric)}"
 
-    def _remedy(self, measure: Measure) -> str:
+    def _remedy(self, metric: str) -> str:
         if self._evidence.keeps_every_score:
             return ""
-        is_at_threshold = measure.at and "=" not in measure.at and self._about.at_label == "threshold"
-        flag = f"--threshold {measure.at}" if is_at_threshold else "--max-buckets none"
+        at = metric.partition("@")[2]
+        is_at_threshold = at and "=" not in at and self._about.at_label == "threshold"
+        flag = f"--threshold {at}" if is_at_threshold else "--max-buckets none"
         return f"; to settle that, {'score the rows again with' if self._evidence.is_merged else 'use'} {flag}"
 
 
@@ -187,8 +188,8 @@ def _validate_join_rule(rule: Rule, evidence: Evidence) -> None:
 
 def _require_named_threshold(rule: Rule, about: About, goal: str) -> None:
     """Beside --threshold-for, a rate without an @ seems to be at the threshold that is found."""
-    if about.has_default_threshold and about.needs_threshold(rule.measure.name, rule.measure.at):
-        name = rule.measure.name
+    if about.has_default_threshold and about.needs_threshold(rule.name):
+        name = rule.name
         raise InputError(f"with --threshold-for, say at which threshold {name} is meant: {name}@{goal}, or {name}@0.5")
 
 
@@ -208,7 +209,7 @@ def _value(check: Check) -> str:
 def _support(verdicts: Verdicts, places: Integers, place_of: Callable[[Check], str]) -> str:
     """For a rule that holds: the value that comes nearest to its limit."""
     with np.errstate(invalid="ignore"):
-        nearest = np.abs(verdicts.reading.value[places] - verdicts.rule.limit).argmin(keepdims=True)
+        nearest = np.abs(verdicts.estimates.value[places] - verdicts.rule.limit).argmin(axis=0, keepdims=True)
     check = next(verdicts.checks(places[nearest]))
     value = f"{check.rule.quantity} is {_value(check)}"
     if len(places) == 1:
@@ -220,7 +221,7 @@ def _note_on_undefined_slices(verdicts: Verdicts) -> str:
     """A gap, a ratio or an average may pass without them, which must not go unsaid."""
     if verdicts.disparities and (count := int(verdicts.disparities.undefined.sum())):
         rule = verdicts.rule
-        return f"{rule.text} leaves out the slices whose {rule.measure} is undefined, {count:,} in all."
+        return f"{rule.text} leaves out the slices whose {rule.name} is undefined, {count:,} in all."
     return ""
 
 
@@ -239,6 +240,6 @@ def _place_of(result: Any, is_page: bool, check: Check) -> str:
     """The window and the slice that a verdict is about, as the end of a phrase."""
     places = [key_phrase(check.key.items())] if check.key else []
     if check.window is not None:
-        start, _ = result.survey.span(check.window)
+        start, _ = result.snapshot.span(check.window)
         places.insert(0, f"the window from {moment_text(start)}" if is_page else f"window={start.isoformat()!r}")
     return f" for {' and '.join(places)}" if places else ""

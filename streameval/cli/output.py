@@ -20,11 +20,11 @@ from streameval.report import text
 from streameval.report.formatting import Table, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
-from streameval.results.fields import Better, Unit
-from streameval.results.readings import Measure
+from streameval.results.group_by import Snapshot
+from streameval.results.members import metric_name
+from streameval.results.metric import Better, Unit
 from streameval.results.record import plain
 from streameval.results.result import Result
-from streameval.results.survey import Survey
 from streameval.results.windowed_result import whole_of
 from streameval.sources.files import File
 
@@ -60,14 +60,14 @@ def write_page(
 def _view_of(output: Output, empty: Result) -> View:
     """Raises InputError for a name that results like this one do not have."""
     whole = whole_of(empty)
-    sort_by = None if output.sort_by is None else Measure.parse(output.sort_by)
-    show = [Measure.parse(name) for names in output.show or () for name in names.split(",")]
-    for measure in filter(None, [sort_by, *show]):
-        measure.read(whole)
+    sort_by = None if output.sort_by is None else metric_name(output.sort_by)
+    show = [metric_name(name) for names in output.show or () for name in names.split(",")]
+    for metric in filter(None, [sort_by, *show]):
+        whole[metric]
     if show and whole is empty:
         raise InputError("--show chooses the columns of slices and windows, so it needs --by, --band or --window")
     # Slices are ranked by a column that is shown, if any says which are weak.
-    fields = {measure: whole.about.field(str(measure)) for measure in show}
+    fields = {metric: whole.about.metric(metric) for metric in show}
     merits = (
         it
         for it, field in fields.items()
@@ -96,7 +96,7 @@ class Delivery:
             extras.validate(empty)
         self._gates = Gates(output, empty, evidence, extras.threshold_goals)
 
-    def show_sizes(self, by_size: Survey) -> None:
+    def show_sizes(self, by_size: Snapshot) -> None:
         self._view = self._view._replace(by_size=by_size)
 
     def deliver(

@@ -1,26 +1,25 @@
 """Compares models on the same rows, in bounded memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias, Unpack, overload
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, with_settings
+from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, snapshot_of, with_settings
 from streameval.inputs import settings
 from streameval.inputs.errors import ArgumentsError, InputError, listed, quoted
 from streameval.jobs.columns import Columns, inputs_of
-from streameval.jobs.compare_binary import BinaryJackknife, DeLong
-from streameval.jobs.compare_lens import compared
-from streameval.jobs.compare_methods import Jackknife, Method, PairedT, Terms
+from streameval.jobs.compare_placements import placement_terms
 from streameval.jobs.executors import Accumulators, Executor, Threads
 from streameval.jobs.job import Evaluation, Job
-from streameval.jobs.pairing import Pairing
+from streameval.jobs.pairing import PairedRows, Pairing, paired_mean_like
 from streameval.metrics.binary.accumulator import BinaryAccumulator
 from streameval.metrics.comparison.candidates import Candidate, Candidates
-from streameval.metrics.comparison.result import ComparisonResult
+from streameval.metrics.comparison.methods import Compared, ComparisonAggregates, DeLong, Jackknife, PairedT
+from streameval.metrics.comparison.result import ComparisonResult, comparison_result
 from streameval.options import require_known
 from streameval.options.job import CompareKeywords
 from streameval.options.shared import By, Prediction
+from streameval.results.group_by import Snapshot
 from streameval.results.result import Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.sources.source import Source
@@ -157,32 +156,49 @@ class Comparison(Job):
         self._pairing = Pairing.of(each, output, are_candidates_apart=self.options.candidate_source is not None)
         self.columns = self._pairing.columns
         self.columns.require_distinct(has_labels=self.options.labels is not None)
-        self._method = _method_for(self.accumulator)
+        cells, is_binary = cells_of(self.accumulator), isinstance(layers_of(self.accumulator)[-1], BinaryAccumulator)
+        self._method: type[ComparisonAggregates] = Jackknife if cells.is_clustered else DeLong if is_binary else PairedT
+        no_rows = cells.prepare([[]] * len(cells.kind.inputs))
+        self._means = [] if cells.is_clustered else list(cells.kind.row_values(no_rows))
 
     def make_passes(self, executor: Executor) -> Evaluation:
         baseline, results = self._compared(executor)
         if len(results) == 1:
             return Evaluation(baseline, lambda: results[0])
-        about = replace(self._method.about, title=f"{len(results):,} candidates compared with a baseline")
-        return Evaluation(baseline, lambda: Candidates(tuple(map(Candidate, self._candidates, results)), about))
+        return Evaluation(baseline, lambda: Candidates(tuple(map(Candidate, self._candidates, results))))
 
     def empty_result(self) -> Result:
         """That of one candidate."""
         return self._compared(Threads(Source([]), 1))[1][0]
 
     def _compared(self, executor: Executor) -> tuple[Accumulator[Any], list[Result]]:
-        method, pairing, count = self._method, self._pairing, len(self._models)
-        if method.second_pass and not executor.is_repeatable:
-            raise InputError(f"{executor.name} can be read only once, and {method.second_pass}; use a file")
-        blanks = [blank for _ in self._candidates for blank in method.first_blanks(self._models[0])]
-        filled = executor.fill([*self._models, *blanks], self.columns.all, partial(pairing.add, method.add_first))
-        models, pairs = self.tightened(executor, filled[:count], partial(pairing.add, None)), filled[count:]
-        results, size = [], len(pairs) // len(self._candidates)
-        for at, further in enumerate(method.further_terms(executor, pairing, models)):
-            first = pairs[at * size : (at + 1) * size]
-            terms = Terms(first + further.whole, first + further.slices)
-            results.append(compared(method, models[0], models[at + 1], terms, self.options.confidence))
+        pairing, count, means = self._pairing, len(self._models), self._means
+        if self._method is DeLong and not executor.is_repeatable:
+            raise InputError(f"{executor.name} can be read only once, and DeLong's test needs two passes; use a file")
+        blanks = [paired_mean_like(self.accumulator) for _ in self._candidates for _ in means]
+        add = partial(pairing.add, partial(_add_differences, means) if means else None)
+        filled = executor.fill([*self._models, *blanks], self.columns.all, add)
+        models = self.tightened(executor, filled[:count], partial(pairing.add, None))
+        of_whole, of_slices = placement_terms(executor, pairing, models) if self._method is DeLong else ([], [])
+
+        def snapshots(accumulators: Accumulators) -> list[Snapshot]:
+            return [snapshot_of(each, self.options.confidence) for each in accumulators]
+
+        baseline, *candidates = snapshots(models)
+        results: list[Result] = []
+        for at, candidate in enumerate(candidates):
+            own = snapshots(filled[count + at * len(means) :][: len(means)])
+            whole, slices = (own + snapshots(terms[2 * at : 2 * at + 2]) for terms in (of_whole, of_slices))
+            results.append(comparison_result(self._method, Compared(baseline, candidate, means, whole, slices)))
         return filled[0].copy(), results
+
+
+def _add_differences(means: Sequence[str], rows: PairedRows, terms: Sequence[Accumulator[Any]]) -> None:
+    """`terms` has an accumulator for each candidate, and within that for each of the means."""
+    baseline, *candidates = rows.values()
+    values = [(baseline[name], candidate[name]) for candidate in candidates for name in means]
+    for accumulator, (old, new) in zip(terms, values, strict=True):
+        rows.add_differences(accumulator, old, new)
 
 
 def _name_of(output: Prediction) -> str:
@@ -207,10 +223,3 @@ def _with_directions(prototype: Accumulator[Any], outputs: list[Prediction], rev
             )
     turned = with_settings(prototype, higher_is_positive=False)
     return [turned if name in map(str, reversed_) else prototype for name in names]
-
-
-def _method_for(prototype: Accumulator[Any]) -> Method:
-    is_clustered = cells_of(prototype).is_clustered
-    if isinstance(layers_of(prototype)[-1], BinaryAccumulator):
-        return BinaryJackknife(prototype) if is_clustered else DeLong(prototype)
-    return Jackknife(prototype) if is_clustered else PairedT(prototype)

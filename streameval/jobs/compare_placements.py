@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from streameval import kernel
-from streameval.accumulators.accumulator import Accumulator
+from streameval.accumulators.accumulator import Accumulator, snapshot_of
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.jobs.pairing import PairedRows
+from streameval.jobs.executors import Accumulators, Executor
+from streameval.jobs.pairing import PairedRows, Pairing, paired_mean_like
+from streameval.jobs.passes import require_same_rows
 from streameval.metrics.auc import placements
+from streameval.metrics.binary.scale import Scale
+from streameval.metrics.regression.accumulator import RegressionAccumulator
 from streameval.results.reference import matching_places
-from streameval.results.survey import Survey
 from streameval.state.histogram import Histograms
 
 
@@ -55,10 +59,11 @@ class Rankings:
     keys: list[pa.Array]
 
     @classmethod
-    def of(cls, models: Sequence[Accumulator[Any]], signs: list[int], by_slice: bool) -> "Rankings":
-        parts = [Survey(model, 0.95).parts(by_window=False, by_slice=by_slice) for model in models]
-        rankings = [_Ranking.of(each.readout.summaries().histograms) for each in parts]
-        return cls(rankings, signs, list(parts[0].key_columns.values()))
+    def of(cls, models: Sequence[Accumulator[Any]], by_slice: bool) -> "Rankings":
+        groups = [snapshot_of(model).group_by(by_slice=by_slice) for model in models]
+        rankings = [_Ranking.of(each.summaries().histograms) for each in groups]
+        signs = [Scale.of(each.kind.settings).sign for each in groups]
+        return cls(rankings, signs, list(groups[0].key_columns.values()))
 
     def place(self, rows: PairedRows, is_positive: Mask) -> list[Floats]:
         """Each model's placement of each used row."""
@@ -76,8 +81,27 @@ class Rankings:
         return np.maximum(places, 0)
 
 
-def add_placements(all_rankings: Sequence[Rankings], rows: PairedRows, pairs: Sequence[Accumulator[Any]]) -> None:
-    """`pairs` has an accumulator for each of the rankings, within that for each candidate, and then for each class."""
+def placement_terms(executor: Executor, pairing: Pairing, models: Accumulators) -> tuple[Accumulators, Accumulators]:
+    """Reads the rows again, to place each in every model's ranking of the whole, and of its slice.
+
+    For each of those two, it gives an accumulator for each candidate, and within that for each class.
+    """
+    baseline, count = snapshot_of(models[0]), 2 * (len(models) - 1)
+    rankings = [Rankings.of(models, by_slice) for by_slice in sorted({False, baseline.is_sliced})]
+    blanks = [RegressionAccumulator(), paired_mean_like(models[0])][: len(rankings)]
+    terms: Accumulators = [blank.empty() for blank in blanks for _ in range(count)]
+    can_test_whole = not np.isnan(baseline.whole.estimate("auc").value + baseline.whole.aggregates.z[0])
+    # Where the whole cannot be tested, some slice still may be.
+    if baseline.cells.rows_seen and (baseline.is_sliced or can_test_whole):
+        add = partial(pairing.add, partial(_add_placements, rankings))
+        filled = executor.fill([*models, *terms], pairing.columns.all, add)
+        for first, second in zip(models, filled, strict=False):
+            require_same_rows(executor.name, first, second)
+        terms = filled[len(models) :]
+    return terms[:count], terms[-count:]
+
+
+def _add_placements(all_rankings: Sequence[Rankings], rows: PairedRows, pairs: Sequence[Accumulator[Any]]) -> None:
     is_positive = rows.batches[0].second ^ (all_rankings[0].signs[0] < 0)
     accumulators = iter(pairs)
     for rankings in all_rankings:

@@ -2,32 +2,26 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of
-from streameval.inputs.arrays import Floats, Integers
+import numpy as np
+
+from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of, snapshot_of
 from streameval.inputs.bands import checked_edges
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.files import PathLike
 from streameval.jobs.merge import merge_states, read_states
-from streameval.metrics.drift.estimation import Calibrations
-from streameval.metrics.drift.result import (
-    Drift,
-    DriftResult,
-    Past,
-    calibrations_of,
-    keeps_labels,
-    keeps_scores,
-    past_of,
-)
-from streameval.results.fields import About
-from streameval.results.parts import Parts
-from streameval.results.reference import Counterparts, Reference
-from streameval.results.survey import Survey
-from streameval.state.kind import Kind
-from streameval.state.summaries import Summaries
+from streameval.metrics.binary.accumulator import BinaryKind
+from streameval.metrics.drift.aggregates import Against, DriftAggregates, past_of
+from streameval.metrics.drift.result import DriftResult
+from streameval.metrics.scores import ScoreKind
+from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.reference import Reference
+from streameval.results.result import Result
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.windowed_result import WindowedResult
 
 # A drift result has no confidence intervals, but every result names a level.
 _CONFIDENCE = 0.95
@@ -54,17 +48,18 @@ def drift(
     """
     state = load_reference([reference]) if isinstance(reference, str | os.PathLike) else reference
     require_scores(current, "current")
+    require_scores(state, "reference")
     return drift_result(reference_of(state), current, edges=None if edges is None else checked_edges(edges))
 
 
 def has_scores(accumulator: Accumulator[Any]) -> bool:
     """Whether a state can be either side of a drift."""
-    return keeps_scores(cells_of(accumulator).kind)
+    return isinstance(cells_of(accumulator).kind, BinaryKind | ScoreKind)
 
 
 def has_labels(accumulator: Accumulator[Any]) -> bool:
     """Whether a state can be the reference for `estimated`."""
-    return keeps_labels(cells_of(accumulator).kind)
+    return isinstance(cells_of(accumulator).kind, BinaryKind)
 
 
 def require_scores(state: object, name: str) -> None:
@@ -84,9 +79,13 @@ def load_reference(paths: Sequence[PathLike]) -> Accumulator[Any]:
     return merge_states(first, states)
 
 
-def reference_of(state: Accumulator[Any]) -> Reference:
-    require_scores(state, "reference")
-    return Reference.of(state, _CONFIDENCE)
+def reference_of(state: Accumulator[Any], confidence: float = _CONFIDENCE) -> Reference:
+    """A fixed one, of the rows as they are now."""
+    return Reference(
+        snapshot_of(state, confidence)
+        if isinstance(state, PlainAccumulator)
+        else state.compute(confidence=confidence).snapshot
+    )
 
 
 def drift_result(
@@ -95,35 +94,36 @@ def drift_result(
     thresholds: Sequence[float] | None = None,
     confidence: float = _CONFIDENCE,
     edges: Sequence[float] | None = None,
-) -> Any:
-    against = partial(drift_survey, reference=reference, thresholds=thresholds, edges=edges)
+) -> Result:
+    against = partial(drift_snapshot, reference=reference, thresholds=thresholds, edges=edges)
     if isinstance(current, PlainAccumulator):
-        return against(Survey(current.copy(), confidence)).whole
-    result = current.compute(confidence=confidence)
-    return replace(result, survey=against(result.survey))
+        return cast(DriftResult, against(snapshot_of(current, confidence)).whole)
+    result: SlicedResult[Any] | WindowedResult[Any] = current.compute(confidence=confidence)
+    return replace(result, snapshot=against(result.snapshot))
 
 
-def drift_survey(
-    scores: Survey,
+def drift_snapshot(
+    scores: Snapshot,
     reference: Reference,
     labelled: Reference | None = None,
     *,
     thresholds: Sequence[float] | None = None,
     edges: Sequence[float] | None = None,
-) -> Survey:
-    """The parts of `scores`, with a `DriftResult` for each.
+) -> Snapshot:
+    """The groups of `scores`, with a `DriftResult` for each.
 
     `estimated` comes from `labelled`, or else from `reference` if that has labels. Its rates are at the thresholds
     of that reference, and at these `thresholds`, which by default are those of `scores`.
     """
-    if labelled is None and has_labels(reference.survey.snapshot):
+    if labelled is None and isinstance(reference.snapshot.cells.kind, BinaryKind):
         labelled = reference
     for each in filter(None, [reference, labelled]):
-        each.require_keys(scores.cells.header.names)
+        each.require_keys(scores.cells.key_names)
     declared = {*(_thresholds_of(scores) if thresholds is None else thresholds)}
-    declared.update(_thresholds_of(labelled.survey) if labelled else ())
-    formulas = Drift(sorted(declared or [_DEFAULT_THRESHOLD]), labelled is not None, edges)
-    return replace(scores, lens=_Lens(formulas, reference, labelled))
+    declared.update(_thresholds_of(labelled.snapshot) if labelled else ())
+    cuts = None if edges is None else np.array(edges, np.float64)
+    against = Against(reference, labelled, sorted(declared or [_DEFAULT_THRESHOLD]), cuts)
+    return replace(scores, result_class=DriftResult, aggregate=partial(DriftAggregates, against=against))
 
 
 def cuts_for(reference: Reference, by_slice: bool, most: int, edges: Sequence[float] | None = None) -> list[float]:
@@ -131,62 +131,21 @@ def cuts_for(reference: Reference, by_slice: bool, most: int, edges: Sequence[fl
 
     Those of the reference's slices are left out if there would then be more than `most`.
     """
-    survey = reference.survey
+    snapshot = reference.snapshot
 
-    def bin_cuts(parts: Parts[Any]) -> set[float]:
+    def bin_cuts(groups: GroupBy) -> set[float]:
         if edges is not None:
             return set(edges)
-        counterparts = reference.counterparts(survey, parts, past_of)
-        cuts = counterparts.load()[0].baselines.cuts
+        cuts = reference.derived(groups, past_of)[0].baselines.cuts
         return set(cuts[cuts == cuts].tolist())
 
-    cuts = bin_cuts(survey.everything).union(_thresholds_of(survey) if has_labels(survey.snapshot) else ())
-    with_slices = cuts | bin_cuts(survey.slices) if by_slice and survey.is_sliced else cuts
+    cuts = bin_cuts(snapshot.group_by()).union(
+        _thresholds_of(snapshot) if isinstance(snapshot.cells.kind, BinaryKind) else ()
+    )
+    with_slices = cuts | bin_cuts(snapshot.slices) if by_slice and snapshot.is_sliced else cuts
     return sorted(with_slices if len(with_slices) <= most else cuts)
 
 
-def _thresholds_of(survey: Survey) -> list[float]:
-    thresholds: list[float] = survey.cells.kind.settings["thresholds"]
+def _thresholds_of(snapshot: Snapshot) -> list[float]:
+    thresholds: list[float] = snapshot.cells.kind.settings["thresholds"]
     return thresholds
-
-
-@dataclass(frozen=True, eq=False)
-class _Lens:
-    drift: Drift
-    reference: Reference
-    labelled: Reference | None
-
-    @property
-    def about(self) -> About:
-        return self.drift.about
-
-    def formulas(self, survey: Survey, parts: Parts[Any]) -> "_Formulas":
-        reference = self.reference.counterparts(survey, parts, past_of)
-        labelled = self.labelled.counterparts(survey, parts, calibrations_of) if self.labelled else None
-        return _Formulas(self.drift, survey.cells.kind, reference, labelled)
-
-
-@dataclass(frozen=True, eq=False)
-class _Formulas:
-    """For some runs of cells of the `kind`, with each one's references."""
-
-    drift: Drift
-    kind: Kind[Any]
-    reference: Counterparts[Past]
-    labelled: Counterparts[Calibrations] | None
-
-    @property
-    def about(self) -> About:
-        return self.drift.about
-
-    @property
-    def further_buckets(self) -> Floats | float:
-        return self.reference.buckets + (self.labelled.buckets if self.labelled else 0)
-
-    def take(self, which: Integers | slice) -> "_Formulas":
-        labelled = self.labelled and self.labelled.take(which)
-        return replace(self, reference=self.reference.take(which), labelled=labelled)
-
-    def read(self, summaries: Summaries, confidence: float) -> DriftResult:
-        labelled = self.labelled.load() if self.labelled else None
-        return self.drift.read(self.kind, summaries, self.reference.load(), labelled, confidence)

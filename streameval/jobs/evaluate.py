@@ -14,13 +14,13 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.options import require_known
 from streameval.options.job import AccumulateKeywords, EvaluateKeywords, ExactKeywords
 from streameval.options.shared import By
-from streameval.results.result import Metrics, R
+from streameval.results.result import PlainResult, R
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
 
 A = TypeVar("A", bound=Accumulator[Any])
 # The result of an accumulator without slices or windows.
-M = TypeVar("M", bound=Metrics)
+M = TypeVar("M", bound=PlainResult)
 
 
 @overload

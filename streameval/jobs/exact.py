@@ -9,13 +9,15 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of
+from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, snapshot_of
 from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError
 from streameval.inputs.key_columns import ClusterColumn
@@ -23,12 +25,12 @@ from streameval.jobs.columns import Columns
 from streameval.jobs.executors import Accumulators, Executor
 from streameval.jobs.passes import require_same_rows
 from streameval.jobs.tiers import Pile, Spill, Tiers
-from streameval.metrics.auc import RankSums, made_exact, rank_sums, ranks_of
+from streameval.metrics.auc import Ranks, RankSums, made_exact, rank_sums
 from streameval.metrics.binary.accumulator import BinaryAccumulator, binary_kind
+from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.result import BinaryResult
-from streameval.results.jackknife import add_intervals
-from streameval.results.readout import Readout, summary_of
-from streameval.results.record import split
+from streameval.results.aggregates import cached
+from streameval.results.group_by import GroupBy
 from streameval.sources.chunks import CHUNK_ROWS, Chunk
 from streameval.state.histogram import Buckets, Histograms
 from streameval.state.summaries import Runs, Summaries
@@ -70,12 +72,20 @@ def exact_result(
         _deal(executor, first, columns, tiers)
         with _spilling():
             ranked = ranker.rank(tiers)
-    summary = summary_of(cells_of(first))
-    ranks = made_exact(ranks_of(summary.histograms, summary.rounded_rows), ranked)
-    exact = binary_kind(first).read_with(summary, ranks, result.confidence)
-    if cells_of(first).is_clustered:
-        add_intervals(exact, Readout.together(cells_of(first), confidence).replicates(), confidence)
-    return split(exact, summary.weighted)[0]
+    ranks = made_exact(result.aggregates.ranks, ranked)
+    return cast(
+        BinaryResult, replace(snapshot_of(first, confidence), aggregate=partial(_ExactlyRanked, ranks=ranks)).whole
+    )
+
+
+class _ExactlyRanked(BinaryAggregates):
+    def __init__(self, whole: GroupBy, ranks: Ranks) -> None:
+        super().__init__(whole)
+        self._ranks = ranks
+
+    @cached
+    def ranks(self) -> Ranks:
+        return self._ranks
 
 
 @contextmanager
@@ -111,7 +121,7 @@ def _deal(executor: Executor, first: BinaryAccumulator, columns: Columns, tiers:
 class _Ranker:
     def __init__(self, result: BinaryResult, spill: Spill, memory: int, threads: int) -> None:
         self._totals = result.positives, result.negatives
-        self._weighted, self._spill, self._threads = result.scores.weighted, spill, threads
+        self._weighted, self._spill, self._threads = result.is_weighted, spill, threads
         # Half the budget is for sorting, which holds a weighted row three times over.
         self._tier_rows = max(256, min(_MAX_TIER_ROWS, memory // 2 // threads // (56 if self._weighted else 16)))
 
@@ -174,4 +184,4 @@ def _histogram(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) ->
         weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
         store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
     store.settle()
-    return Summaries.read(store, Runs.each(np.arange(1))).histograms
+    return Summaries.of(store, Runs.each(np.arange(1))).histograms

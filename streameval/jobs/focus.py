@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, with_settings
-from streameval.inputs.arrays import Floats
+from streameval.accumulators.accumulator import Accumulator, cells_of, snapshot_of, with_settings
+from streameval.accumulators.windowed import Windowed, windowed_snapshot
+from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.focus import MAX_DEPTH, MAX_RANGES
 from streameval.jobs.passes import require_same_rows
 from streameval.metrics.auc import rank_sums
-from streameval.results.readout import Readout
-from streameval.state.arithmetic import ratio
+from streameval.results.arithmetic import ratio
+from streameval.results.group_by import GroupBy
 from streameval.state.summaries import Summaries
 
 A = TypeVar("A", bound=Accumulator[Any])
@@ -62,30 +63,28 @@ def crowded_ranges(accumulator: Accumulator[Any], tolerance: float) -> list[list
     limit = tolerance * max(_FULL_BUCKETS / max_buckets, 1)
     choose = partial(_crowded_buckets, focus=focus, mirrored=kind.recipe.mirrored, limit=limit, most=most)
     found = np.empty((0, 3))
-    for readout in _large_parts(accumulator, max_buckets):
-        for batch in readout.summarise(choose):
+    for groups in _large_groups(accumulator, max_buckets):
+        for batch in groups.summarise(choose):
             found = _joined(np.concatenate([found, batch]))
     ranges: list[list[float]] = found[np.argsort(-found[:, 2], kind="stable")[:most], :2].tolist()
     return ranges
 
 
-def _large_parts(accumulator: Accumulator[Any], max_buckets: int) -> Iterator[Readout[Any]]:
+def _large_groups(accumulator: Accumulator[Any], max_buckets: int) -> Iterator[GroupBy]:
     """The whole, slices and windows that have more rows than buckets. The others' results are exact."""
 
-    def large(readout: Readout[Any]) -> Readout[Any]:
-        return readout.take(np.flatnonzero(readout.rows > max_buckets))
+    def large(groups: GroupBy) -> GroupBy:
+        return groups.take(np.flatnonzero(groups.rows > max_buckets))
 
-    cells = cells_of(accumulator).copy()
-    yield large(Readout.together(cells, confidence=0.5))
-    _, keys, used, _ = cells.store.addresses(0)
+    snapshot = windowed_snapshot(accumulator) if isinstance(accumulator, Windowed) else snapshot_of(accumulator)
+    cells = snapshot.cells
+    yield large(snapshot.group_by())
+    _, keys, used, _ = cells.addresses()
     # Putting a great many small slices in order would take longer than all the rest.
     has_large_slices = cells.max_keys is not None and np.bincount(keys, used).max(initial=0) > max_buckets
-    if not has_large_slices and cells.timeline is None:
-        return
-    survey = accumulator.compute().survey
     for by_window, by_slice in (True, False), (False, True), (True, True):
-        if (survey.is_windowed or not by_window) and (has_large_slices or not by_slice):
-            yield large(survey.parts(by_window=by_window, by_slice=by_slice).readout)
+        if (snapshot.is_windowed or not by_window) and (has_large_slices or not by_slice):
+            yield large(snapshot.group_by(by_window=by_window, by_slice=by_slice))
 
 
 def _crowded_buckets(summaries: Summaries, focus: Floats, mirrored: bool, limit: float, most: int) -> Floats:
@@ -119,7 +118,7 @@ def _crowded_buckets(summaries: Summaries, focus: Floats, mirrored: bool, limit:
     return np.column_stack([histograms.table[places, :2], doubts[places]])
 
 
-def _depths(focus: Floats, scores: Floats) -> Any:
+def _depths(focus: Floats, scores: Floats) -> Integers:
     """How many ranges hold each score."""
     return np.sort(focus[:, 0]).searchsorted(scores, "right") - np.sort(focus[:, 1]).searchsorted(scores, "left")
 

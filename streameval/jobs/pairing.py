@@ -9,6 +9,7 @@ import numpy as np
 
 from streameval import kernel
 from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.sliced import Sliced
 from streameval.inputs.arrays import Array, Floats, Mask, column
 from streameval.inputs.columns import numbers
 from streameval.inputs.errors import ColumnError, InputError, RowError, listed
@@ -16,6 +17,7 @@ from streameval.inputs.key_columns import ClusterColumn, KeyColumns
 from streameval.inputs.labels import label_column
 from streameval.inputs.selection import Selection
 from streameval.jobs.columns import Columns
+from streameval.metrics.regression.accumulator import RegressionAccumulator
 from streameval.sources.chunks import Chunk, Side
 from streameval.state.kind import Batch, Form, Kind
 
@@ -23,7 +25,7 @@ from streameval.state.kind import Batch, Form, Kind
 class PairedRows(NamedTuple):
     """One chunk. Every model's batch has the same rows, and the baseline's is the first."""
 
-    kinds: list[Kind[Any]]
+    kinds: list[Kind]
     batches: list[Batch]
     keys: KeyColumns | None
 
@@ -50,6 +52,12 @@ class PairedRows(NamedTuple):
             totals, counts = totals.sum(axis=1), counts.sum(axis=1)
         cells, batch = cells_of(pairs), Batch(self.selection, totals, counts, groups=self.batches[0].groups)
         cells.add(batch, None if cells.max_keys is None else self.keys)
+
+
+def paired_mean_like(model: Accumulator[Any]) -> Accumulator[Any]:
+    """An empty accumulator for a `PairedMean`, which is sliced if the model is."""
+    max_slices = cells_of(model).max_keys
+    return RegressionAccumulator() if max_slices is None else Sliced(RegressionAccumulator(), max_slices=max_slices)
 
 
 # Adds what a test needs of each row to accumulators of its own.
@@ -101,7 +109,7 @@ class Pairing:
             if terms is not None:
                 terms(PairedRows(kinds, batches, keys), state[len(models) :])
 
-    def _batches(self, kinds: list[Kind[Any]], arguments: Mapping[str, Any], weight: Array | None) -> list[Batch]:
+    def _batches(self, kinds: list[Kind], arguments: Mapping[str, Any], weight: Array | None) -> list[Batch]:
         output, *shared = kinds[0].inputs
         inputs, missing, batches = [], {}, []
         for model, kind in zip(self.models, kinds, strict=True):
@@ -119,7 +127,7 @@ def model_argument(at: int) -> str:
     return f"candidate {at}" if at else "baseline"
 
 
-def _lacking(values: Array, kind: Kind[Any], name: str) -> Mask:
+def _lacking(values: Array, kind: Kind, name: str) -> Mask:
     form = kind.inputs[name]
     lacking: Mask
     if getattr(values, "ndim", 1) == 2:

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, cells_of, snapshot_of
 from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.errors import InputError
 from streameval.metrics.auc import rounding_slack
-from streameval.results.readout import summary_of
 from streameval.state.cells import Cells
 from streameval.state.histogram import Histograms
 from streameval.state.summaries import Summaries
@@ -17,13 +16,13 @@ from streameval.state.summaries import Summaries
 def require_same_rows(name: str, first: Accumulator[Any], second: Accumulator[Any]) -> None:
     """The two may differ in focus. `name` is the source's."""
     cells = cells_of(first), cells_of(second)
-    before, after = map(summary_of, cells)
+    before, after = (snapshot_of(each).group_by().summaries() for each in (first, second))
     differences = np.concatenate([(x - y).signs() for x, y in zip(before.sums, after.sums, strict=True)])
     # Exact sums of the scores show any change. They are undefined for scores that are no probabilities.
     has_sums = len(differences) > 1 and not np.isnan(differences).any()
     is_same = (
         cells[0].rows_seen == cells[1].rows_seen
-        and np.array_equal(*map(_sizes, cells))
+        and np.array_equal(_sizes(cells[0]), _sizes(cells[1]))
         and not (np.abs(differences) > 0).any()
         and (has_sums or _buckets_agree(before, after))
     )
@@ -31,10 +30,10 @@ def require_same_rows(name: str, first: Accumulator[Any], second: Accumulator[An
         raise InputError(f"{name} changed between the two passes; run again on a copy that stays as it is")
 
 
-def _sizes(cells: Cells[Any]) -> Any:
+def _sizes(cells: Cells) -> Integers:
     """The cells' numbers depend on the order of the rows, and so does how many have expired."""
-    _, _, used, _ = cells.store.addresses(0)
-    return np.sort(used[used > 0])
+    used = cells.addresses().used
+    return np.sort(used[used > 0]).astype(np.int64)
 
 
 def _buckets_agree(before: Summaries, after: Summaries) -> bool:
@@ -49,7 +48,7 @@ def _holds_ends(ours: Histograms, theirs: Histograms) -> bool:
     return all((starts[_edges(ours, ours.buckets.high, theirs, ends)] <= ends).all() for ends in theirs.buckets[:2])
 
 
-def _allows_weights(ours: Histograms, theirs: Histograms, slack: float) -> bool:
+def _allows_weights(ours: Histograms, theirs: Histograms, slack: Floats) -> bool:
     """An edge of theirs may divide a bucket of ours. Its counts then lie between those at that bucket's two edges."""
     scores = theirs.buckets.low
     under, over = (ours.edge_counts[_edges(ours, ends, theirs, scores)] for ends in ours.buckets[:2])

@@ -1,62 +1,44 @@
 """AUC, average precision and KS, each with bounds that certainly hold the exact value.
 
-The sums over buckets are the kernel's, in ranking.cpp. This module turns them into estimates.
+The sums over buckets are the kernel's, in formulas/auc.cpp. This module turns them into estimates.
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimate, Estimates, Intervals, exactly, is_wide, picked
 from streameval.results.intervals import around, either, variance_of_mean, wilson
-from streameval.state.arithmetic import larger, ratio, root, smaller
 from streameval.state.histogram import EdgeCounts, Histograms
 
-# Bounds further apart than this get a note, and are printed before the estimate.
-WIDE = 0.001
 # A spread this small is the rounding of placements that are all equal.
 _ROUNDING = 1e-14
 # The one remedy that narrows any bounds: doubling the buckets does little for scores that crowd.
 KEEP_EVERY_SCORE = "max_buckets=None (--max-buckets none) keeps every score, in memory that grows with them"
 
 
-class Estimate(NamedTuple):
-    """Numbers, or columns of them."""
-
-    value: Any
-    low: Any
-    high: Any
-
-    @property
-    def bounds(self) -> tuple[Any, Any]:
-        return self.low, self.high
-
-    @property
-    def is_wide(self) -> Any:
-        return self.high - self.low > WIDE
-
-
-UNKNOWN = Estimate(math.nan, math.nan, math.nan)
-
-
-def rounding_slack(buckets: Any, rounded_rows: Any) -> Any:
+def rounding_slack(buckets: ArrayLike, rounded_rows: ArrayLike) -> Floats:
     """Covers the rounding of a sum over the buckets, and of totals that were added up from `rounded_rows` weights."""
-    return (buckets + rounded_rows + 64) * 2.0**-51
+    slack: Floats = (np.add(buckets, rounded_rows) + 64) * 2.0**-51
+    return slack
 
 
-def estimate(value: Any, low: Any, high: Any, slack: Any) -> Estimate:
+def estimate(value: Floats, low: Floats, high: Floats, slack: Floats) -> Estimates:
     """Of a metric that runs from 0 to 1. `slack` is 0 where the histogram is exact."""
-    value = smaller(value, 1.0)
+    value = np.minimum(value, 1.0)
     if not np.any(slack):
-        return Estimate(value, value, value)
-    return Estimate(value, smaller(larger(low - slack, 0.0), value), smaller(high + slack, 1.0))
+        return exactly(value)
+    return Estimate(value, np.minimum(np.maximum(low - slack, 0.0), value), np.minimum(high + slack, 1.0))
 
 
 class RankSums(NamedTuple):
-    """The columns of `Ranks` in the kernel's ranking.h, which explains them."""
+    """The columns of `Ranks` in the kernel's formulas/auc.h, which explains them."""
 
     positives: Floats
     negatives: Floats
@@ -88,22 +70,23 @@ class Ranks(NamedTuple):
     positives: Floats
     negatives: Floats
     exact: Mask
-    auc: Estimate
-    average_precision: Estimate
-    ks: Estimate
-    auc_error: Floats
+    auc: Estimates
+    average_precision: Estimates
+    ks: Estimates
+    # For DeLong's interval: the sum of squared deviations of the positives' placements, and of the negatives'.
+    squares: tuple[Floats, Floats]
     # How far rounding may have moved the bounds. It is 0 where no bucket has several scores.
     slack: Floats
     # The place of the bucket that does most to make the bounds wide.
     most_crowded: Integers
 
 
-def ranks_of(histograms: Histograms, rounded_rows: Floats) -> Ranks:
+def ranks_of(histograms: Histograms, rounded_rows: Callable[[], Floats]) -> Ranks:
+    """`rounded_rows` is called only if some bucket has several scores, which spares small slices a pass."""
     sums = rank_sums(histograms)
     exact = sums.mixed_buckets == 0
-    slack = rounding_slack(histograms.sizes, rounded_rows) * ~exact
+    slack = np.zeros(len(exact)) if exact.all() else rounding_slack(histograms.sizes, rounded_rows()) * ~exact
     auc = estimate(sums.auc, sums.auc_low, sums.auc_high, slack)
-    spreads = ratio(sums.positive_squares, sums.positives), ratio(sums.negative_squares, sums.negatives)
     return Ranks(
         positives=sums.positives,
         negatives=sums.negatives,
@@ -113,9 +96,9 @@ def ranks_of(histograms: Histograms, rounded_rows: Floats) -> Ranks:
             sums.average_precision, sums.average_precision_low, sums.average_precision_high, slack
         ),
         ks=estimate(sums.ks, sums.ks, sums.ks_high, slack),
-        auc_error=_delong_error(spreads, sums.positives, sums.negatives),
+        squares=(sums.positive_squares, sums.negative_squares),
         slack=slack,
-        most_crowded=np.where(auc.is_wide, sums.most_pairs_at, sums.most_weight_at).astype(np.int64),
+        most_crowded=np.where(is_wide(auc), sums.most_pairs_at, sums.most_weight_at).astype(np.int64),
     )
 
 
@@ -131,41 +114,36 @@ def made_exact(ranks: Ranks, tiers: Sequence[RankSums]) -> Ranks:
     """The ranks of one histogram, with what its rows gave when they were ranked tier by tier."""
     sums = RankSums(*map(np.concatenate, zip(*tiers, strict=True)))
 
-    def point(value: float) -> Estimate:
-        return estimate(np.array([value]), None, None, 0)
+    def point(value: float) -> Estimates:
+        return exactly(np.array([min(value, 1.0)]))
 
-    def spread(weights: Floats, means: Floats, squares: Floats) -> Any:
+    def total_squares(weights: Floats, means: Floats, squares: Floats) -> Floats:
         """The squares within the tiers, and those between them."""
         mean = ratio(math.fsum(weights * means), math.fsum(weights))
-        return ratio(math.fsum(squares + weights * (means - mean) ** 2), math.fsum(weights))
+        return np.array([math.fsum(squares + weights * (means - mean) ** 2)])
 
-    spreads = (
-        spread(sums.positives, sums.positive_mean, sums.positive_squares),
-        spread(sums.negatives, sums.negative_mean, sums.negative_squares),
-    )
     return ranks._replace(
         exact=np.array([True]),
         auc=point(math.fsum(sums.auc)),
         average_precision=point(math.fsum(sums.average_precision)),
         ks=point(sums.ks.max()),
-        auc_error=_delong_error(spreads, ranks.positives, ranks.negatives),
+        squares=(
+            total_squares(sums.positives, sums.positive_mean, sums.positive_squares),
+            total_squares(sums.negatives, sums.negative_mean, sums.negative_squares),
+        ),
     )
 
 
-def _delong_error(spreads: Sequence[Any], positives: Any, negatives: Any) -> Any:
-    """The standard error of an AUC, from the spread of each class's placements."""
-    return root(variance_of_mean(spreads[0], positives) + variance_of_mean(spreads[1], negatives))
-
-
-def auc_interval(ranks: Ranks, z: Floats) -> tuple[Floats, Floats]:
+def auc_interval(ranks: Ranks, z: Floats) -> Intervals:
     """DeLong's interval, unless it finds no spread, as it does if the classes are apart or all scores tie.
 
     Wilson's interval then stands in, with the smaller class for its trials. No AUC has a larger variance than that.
     """
+    classes = zip(ranks.squares, (ranks.positives, ranks.negatives), strict=True)
+    reach = z * np.sqrt(sum(variance_of_mean(ratio(squares, weight), weight) for squares, weight in classes))
     trials = np.minimum(ranks.positives, ranks.negatives)
     wilsons = wilson(ranks.auc.low, trials, z)[0], wilson(ranks.auc.high, trials, z)[1]
-    delongs = around(ranks.auc.bounds, z * ranks.auc_error, 0.0, 1.0)
-    return either(z * ranks.auc_error < _ROUNDING, wilsons, delongs)
+    return either(reach < _ROUNDING, wilsons, around(ranks.auc.bounds, reach, 0.0, 1.0))
 
 
 def placements(histograms: Histograms) -> tuple[Floats, Floats]:
@@ -182,7 +160,7 @@ def running(weights: Floats) -> Floats:
     return np.concatenate([[0.0], weights.cumsum()])
 
 
-class Ranking:
+class RankedBuckets:
     """One histogram's buckets from the highest score down. Edge k lies under the first k of them.
 
     Only the order of rows inside a `mixed` bucket, one of several scores, is unknown.
@@ -200,10 +178,10 @@ class Ranking:
         self.exact = not self.mixed.any()
         self.slack = float(rounding_slack(len(self.low), rounded_rows))
 
-    def partial_auc(self, max_fpr: float) -> Estimate:
+    def partial_auc(self, max_fpr: float) -> Estimate[float]:
         """The area left of `max_fpr`, rescaled so that chance gives 0.5 and a perfect model 1 (McClish)."""
         if not self.pairs:
-            return UNKNOWN
+            return exactly(math.nan)
         width = np.clip(max_fpr * self.negatives - self.fp[:-1], 0, self.neg)
         rise = self.pos * width / np.where(self.neg > 0, self.neg, 1) / 2
         heights = rise, np.where(self.mixed, 0, rise), np.where(self.mixed, self.pos, rise)
@@ -215,5 +193,5 @@ class Ranking:
         """TPR - FPR, times `pairs`: whole counts then compare without rounding."""
         return tp * self.negatives - fp * self.positives
 
-    def estimate(self, value: float, low: float, high: float) -> Estimate:
-        return estimate(value, low, high, 0 if self.exact else self.slack)
+    def estimate(self, value: float, low: float, high: float) -> Estimate[float]:
+        return picked(estimate(*np.array([[value], [low], [high], [0 if self.exact else self.slack]])), 0)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -11,33 +10,34 @@ from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import listed
 from streameval.inputs.focus import advice
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import KEEP_EVERY_SCORE, WIDE, Estimate
-from streameval.metrics.confusion import Counts
+from streameval.metrics.auc import KEEP_EVERY_SCORE
+from streameval.metrics.confusion import Confusion, Counts, rate_of
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import WIDE, Estimate, Estimates, is_wide
 from streameval.results.notes import Note
-from streameval.state.arithmetic import ratio
 
 
-def average(values: Floats, weights: Floats) -> Any:
+def average(values: Floats, weights: Floats) -> Floats:
     """Over the columns in which the value is defined."""
     counted = np.where(np.isnan(values), 0, weights)
     return ratio((np.nan_to_num(values) * counted).sum(axis=1), counted.sum(axis=1))
 
 
-def precision_to_average(counts: Counts[Floats]) -> Floats:
+def precision_to_average(counts: Counts) -> Floats:
     """0 for a class that has rows but is never predicted. To leave it out would reward a model for missing it."""
-    return np.where((counts.predicted_positives == 0) & (counts.fn > 0), 0.0, counts.precision)
+    return np.where((counts.predicted_positives == 0) & (counts.fn > 0), 0.0, rate_of(Confusion.precision, counts))
 
 
-def average_estimate(estimate: Estimate, weights: Floats) -> Estimate:
+def average_estimate(estimate: Estimates, weights: Floats) -> Estimates:
     """A mean of bounds is rounded too, so it moves outward unless every value is exact."""
     slack = (estimate.low < estimate.high).any(axis=1) * (weights.shape[1] + 1) * 2.0**-52
-    value, low, high = (average(part, weights) for part in estimate)
+    value, low, high, _ = estimate.mapped(partial(average, weights=weights))
     return Estimate(value, np.maximum(low - slack, 0), np.minimum(high + slack, 1))
 
 
-def wide_note(labels: Sequence[Label], auc: Estimate, crowded_ends: Floats) -> Note:
+def wide_note(labels: Sequence[Label], auc: Estimates, crowded_ends: Floats) -> Note:
     """`crowded_ends` has, for each summary, the ends of the bucket that widens its widest bounds most."""
-    return Note(auc.is_wide.any(axis=1), partial(_wide, labels), (auc.is_wide, crowded_ends))
+    return Note(is_wide(auc).any(axis=1), partial(_wide, labels), (is_wide(auc), crowded_ends))
 
 
 def _wide(labels: Sequence[Label], where: list[bool], ends: list[float]) -> str:

@@ -1,209 +1,245 @@
 """The four counts at a threshold, and every rate that follows from them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 
-from streameval.inputs.arrays import Floats
+from streameval.inputs.arrays import Floats, Mask
+from streameval.results.about import MAX_LISTED_THRESHOLDS
+from streameval.results.aggregates import Aggregates, Part
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimate, Estimates, Interval, Intervals, exactly
 from streameval.results.intervals import wilson
-from streameval.results.readings import bounds_of
-from streameval.results.record import Interval, Record
-from streameval.state.arithmetic import chosen, larger, ratio, root, smaller
-
-Count = TypeVar("Count", float, Floats)
-
-_COUNTS = ("tp", "fp", "fn", "tn", "predicted_positives", "predicted_negatives")
-_PROPORTIONS = (
-    "accuracy",
-    "error_rate",
-    "recall",
-    "sensitivity",
-    "specificity",
-    "fpr",
-    "precision",
-    "npv",
-    "neg_rate",
-    "false_omission_rate",
-)
-_NUMBERS = (*_COUNTS, *_PROPORTIONS, "f1", "mcc", "balanced_accuracy")
-CONFUSION_NAMES = ("threshold", "exact", *_NUMBERS, *(f"{name}_ci" for name in _PROPORTIONS), "bounds")
+from streameval.results.members import Detail, Metrics
+from streameval.results.metric import CORRELATION, SHARE, Better, Ends, Metric, Traits, Unit, flag, interval
 
 
-@dataclass(frozen=True, eq=False)
-class Counts(Generic[Count]):
-    """Weighted counts: numbers for one threshold, or arrays for many. A rate with nothing to divide by is NaN."""
+class Counts(NamedTuple):
+    """Columns of weighted counts. A rate with nothing to divide by is NaN."""
 
-    tp: Count
-    fp: Count
-    fn: Count
-    tn: Count
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
 
     @property
-    def predicted_positives(self) -> Count:
+    def positives(self) -> Floats:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Floats:
+        return self.tn + self.fp
+
+    @property
+    def predicted_positives(self) -> Floats:
         return self.tp + self.fp
 
     @property
-    def predicted_negatives(self) -> Count:
+    def predicted_negatives(self) -> Floats:
         return self.tn + self.fn
 
     @property
-    def accuracy(self) -> Count:
-        return self._share(self.tp + self.tn, self.fp + self.fn)
-
-    @property
-    def error_rate(self) -> Count:
-        return self._share(self.fp + self.fn, self.tp + self.tn)
-
-    @cached_property
-    def recall(self) -> Count:
-        return self._share(self.tp, self.fn)
-
-    @property
-    def sensitivity(self) -> Count:
-        return self.recall
-
-    @property
-    def specificity(self) -> Count:
-        return self._share(self.tn, self.fp)
-
-    @property
-    def fpr(self) -> Count:
-        return self._share(self.fp, self.tn)
-
-    @property
-    def precision(self) -> Count:
-        return self._share(self.tp, self.fp)
-
-    @property
-    def npv(self) -> Count:
-        return self._share(self.tn, self.fn)
-
-    @property
-    def false_omission_rate(self) -> Count:
-        """The share of positives among the rows that are predicted negative: the bad rate among the approved."""
-        return self._share(self.fn, self.tn)
-
-    @property
-    def f1(self) -> Count:
-        return self._share(2 * self.tp, self.fp + self.fn)
-
-    @property
-    def iou(self) -> Count:
-        """Intersection over union, which is Jaccard's index."""
-        return self._share(self.tp, self.fp + self.fn)
-
-    @property
-    def balanced_accuracy(self) -> Count:
-        return (self.recall + self.specificity) / 2
-
-    @property
-    def neg_rate(self) -> Count:
-        """The share of all rows that are predicted negative."""
-        return self._share(self.predicted_negatives, self.predicted_positives)
-
-    def _share(self, part: Count, rest: Count) -> Count:
-        share: Count = ratio(part, part + rest)
-        return share
+    def total(self) -> Floats:
+        return self.predicted_positives + self.predicted_negatives
 
 
-def covariances(counts: Counts[Count]) -> tuple[Count, Count, Count]:
+def _share(part: Floats, rest: Floats) -> Floats:
+    return ratio(part, part + rest)
+
+
+def covariances(counts: Counts) -> tuple[Floats, Floats, Floats]:
     """The covariance of actual and predicted class, then the variance of each, all times the total weight squared.
 
     Neither product in the covariance exceeds the geometric mean of the variances, so their difference is good to
     the last digits of a correlation.
     """
-    actual_spread = (counts.tp + counts.fn) * (counts.tn + counts.fp)
+    actual_spread = counts.positives * counts.negatives
     predicted_spread = counts.predicted_positives * counts.predicted_negatives
     return counts.tp * counts.tn - counts.fp * counts.fn, actual_spread, predicted_spread
 
 
-def matthews(agreement: Any, actual_spread: Any, predicted_spread: Any) -> Any:
+def matthews(agreement: Floats, actual_spread: Floats, predicted_spread: Floats) -> Floats:
     """The correlation of actual and predicted classes, from their covariance and variances on one scale."""
-    return smaller(larger(ratio(agreement, root(actual_spread * predicted_spread)), -1.0), 1.0)
+    return np.clip(ratio(agreement, np.sqrt(actual_spread * predicted_spread)), -1.0, 1.0)
 
 
-def _interval(rate: str, total: Callable[[Counts[float]], float]) -> Any:
-    def wilson_interval(entry: "Confusion") -> Interval:
-        if entry.bounds is None:
-            return wilson(getattr(entry, rate), total(entry), entry.z)
-        return _hull(
-            [end for corner in _corners(entry) for end in wilson(getattr(corner, rate), total(corner), entry.z)]
-        )
-
-    wilson_interval.__doc__ = f"The Wilson interval of `{rate}`, widened by `bounds` if not exact."
-    return cached_property(wilson_interval)
+def iou(counts: Counts) -> Floats:
+    """Intersection over union, which is Jaccard's index."""
+    return _share(counts.tp, counts.fp + counts.fn)
 
 
-def _hull(values: list[Any]) -> Interval:
-    return reduce(smaller, values), reduce(larger, values)
+class Cut(NamedTuple):
+    """Where a threshold cuts each of some histograms."""
+
+    counts: Counts
+    threshold: Floats
+    is_exact: Mask
+    # Unless all are exact: the cuts at the two bucket edges between which the threshold lies.
+    ends: "tuple[Cut, Cut] | None" = None
+
+    def corners(self) -> list[Counts]:
+        """The extremes that the true counts may take. Every rate is monotonic in each class's count."""
+        if self.ends is None:
+            return [self.counts]
+        return [one.counts._replace(fp=other.counts.fp, tn=other.counts.tn) for one in self.ends for other in self.ends]
 
 
-def _all_rows(counts: Counts[float]) -> float:
-    return counts.predicted_positives + counts.predicted_negatives
+AtCut: TypeAlias = Part[Aggregates, Cut]
 
 
-@dataclass(frozen=True, eq=False)
-class Confusion(Record, Counts[float], names=CONFUSION_NAMES, tag="threshold", counts=_COUNTS):
-    """Counts and rates at one threshold.
+class Rate:
+    """The formula of a metric at a threshold. `of` gives it for any counts."""
+
+    def __init__(self, of: Callable[[Counts], Floats], lowest: float = 0.0) -> None:
+        self.of, self._lowest = of, lowest
+
+    def __call__(self, part: AtCut) -> Estimates:
+        value = self.of(part.place.counts)
+        if part.place.ends is None:
+            return exactly(value)
+        values = list(map(self.of, part.place.corners()))
+        low, high = _hull(values)
+        # A rate that is undefined at only some corners may have any value.
+        is_open = np.isnan(low) & ~np.isnan(values).all(axis=0)
+        return Estimate(value, np.where(is_open, self._lowest, low), np.where(is_open, 1.0, high))
+
+
+def _hull(values: Sequence[Floats]) -> Intervals:
+    return reduce(np.minimum, values), reduce(np.maximum, values)
+
+
+def _count(label: str, meaning: str, of: Callable[[Counts], Floats], better: Better = Better.HIGHER) -> Metric[float]:
+    return Metric(label, meaning, Rate(of), unit=Unit.TOTAL, better=better, is_count=True, is_at_threshold=True)
+
+
+def _rate(label: str, meaning: str, of: Callable[[Counts], Floats], **traits: Unpack[Traits]) -> Metric[float]:
+    formula = Rate(of, traits.get("limits", SHARE)[0])
+    return Metric[float](label, meaning, formula, limits=SHARE, is_share=True, is_at_threshold=True).but(**traits)
+
+
+def rate_of(metric: Metric[float], counts: Counts) -> Floats:
+    """A metric of `Confusion`, for any counts."""
+    assert isinstance(metric.formula, Rate)
+    return metric.formula.of(counts)
+
+
+def _wilson(metric: Metric[float], trials: Callable[[Counts], Floats]) -> Ends[Interval]:
+    """Wilson's interval, widened by the bounds if the counts are not exact."""
+
+    def formula(part: AtCut) -> Intervals:
+        if part.place.ends is None:
+            return wilson(metric.of(part).value, trials(part.place.counts), part.z)
+        corners = part.place.corners()
+        return _hull([end for counts in corners for end in wilson(rate_of(metric, counts), trials(counts), part.z)])
+
+    return interval(metric, formula)
+
+
+def _ends(part: AtCut, row: int) -> "tuple[Confusion, Confusion] | None":
+    if part.place.ends is None or part.place.is_exact[row]:
+        return None
+    first, second = (Confusion(Part(part.parent, end, is_declared=False), row) for end in part.place.ends)
+    return first, second
+
+
+def threshold_of(part: AtCut, row: int) -> float:
+    return float(part.place.threshold[row])
+
+
+class Confusion(Metrics):
+    """Counts and rates at one threshold. A rate with nothing to divide by is NaN.
 
     If the threshold falls inside a bucket of several scores, `exact` is false, `bounds` holds the entries
     at that bucket's lower and upper edge, and the counts are those of the nearer one.
     """
 
-    threshold: float
-    exact: bool
-    bounds: "tuple[Confusion, Confusion] | None"
-    # The critical value of the confidence intervals.
-    z: float = field(repr=False)
+    threshold = Detail(threshold_of)
+    exact = flag(lambda part: part.place.is_exact)
 
-    accuracy_ci: ClassVar[Interval] = _interval("accuracy", _all_rows)
-    error_rate_ci: ClassVar[Interval] = _interval("error_rate", _all_rows)
-    recall_ci: ClassVar[Interval] = _interval("recall", lambda counts: counts.tp + counts.fn)
-    specificity_ci: ClassVar[Interval] = _interval("specificity", lambda counts: counts.tn + counts.fp)
-    fpr_ci: ClassVar[Interval] = _interval("fpr", lambda counts: counts.tn + counts.fp)
-    precision_ci: ClassVar[Interval] = _interval("precision", lambda counts: counts.predicted_positives)
-    npv_ci: ClassVar[Interval] = _interval("npv", lambda counts: counts.predicted_negatives)
-    neg_rate_ci: ClassVar[Interval] = _interval("neg_rate", _all_rows)
-    false_omission_rate_ci: ClassVar[Interval] = _interval(
-        "false_omission_rate", lambda counts: counts.predicted_negatives
+    tp = _count("Caught", "The positives that are predicted positive.", lambda c: c.tp)
+    fp = _count("False alarms", "The negatives that are predicted positive.", lambda c: c.fp, Better.LOWER)
+    fn = _count("Missed", "The positives that are predicted negative.", lambda c: c.fn, Better.LOWER)
+    tn = _count("Rightly cleared", "The negatives that are predicted negative.", lambda c: c.tn)
+    predicted_positives = _count("Alarms", "The rows that are predicted positive.", lambda c: c.predicted_positives)
+    predicted_negatives = _count("Cleared", "The rows that are predicted negative.", lambda c: c.predicted_negatives)
+
+    accuracy = _rate(
+        "Accuracy", "The share of rows that are predicted right.", lambda c: _share(c.tp + c.tn, c.fp + c.fn)
+    )
+    error_rate = _rate(
+        "Error rate",
+        "The share of rows that are predicted wrong.",
+        lambda c: _share(c.fp + c.fn, c.tp + c.tn),
+        better=Better.LOWER,
+    )
+    recall = _rate("Recall", "The share of positives that are caught.", lambda c: _share(c.tp, c.fn))
+    sensitivity = recall.but("Sensitivity")
+    specificity = _rate("Specificity", "The share of negatives that are cleared.", lambda c: _share(c.tn, c.fp))
+    fpr = _rate(
+        "False alarm rate",
+        "The share of negatives that raise a false alarm.",
+        lambda c: _share(c.fp, c.tn),
+        better=Better.LOWER,
+    )
+    precision = _rate(
+        "Precision", "The share of alarms that are right.", lambda c: _share(c.tp, c.fp), defined_with="recall"
+    )
+    npv = _rate(
+        "Cleared rightly",
+        "The share of cleared rows that are negative.",
+        lambda c: _share(c.tn, c.fn),
+        defined_with="specificity",
+    )
+    neg_rate = _rate(
+        "Share cleared",
+        "The share of all rows that are predicted negative.",
+        lambda c: _share(c.predicted_negatives, c.predicted_positives),
+        is_merit=False,
+    )
+    false_omission_rate = _rate(
+        "Cleared wrongly",
+        "The share of cleared rows that are positive.",
+        lambda c: _share(c.fn, c.tn),
+        better=Better.LOWER,
+        defined_with="specificity",
+    )
+    f1 = _rate(
+        "F1",
+        "Precision and recall in one number, which is high only if both are; 1 is perfect.",
+        lambda c: _share(2 * c.tp, c.fp + c.fn),
+        is_share=False,
+    )
+    mcc = _rate(
+        "MCC",
+        "How well predictions and outcomes agree; 0 is chance and 1 is perfect.",
+        lambda c: matthews(*covariances(c)),
+        is_share=False,
+        limits=CORRELATION,
+        defined_with="balanced_accuracy",
+    )
+    balanced_accuracy = _rate(
+        "Balanced accuracy",
+        "Accuracy as if positives and negatives were equally common.",
+        lambda c: (rate_of(Confusion.recall, c) + rate_of(Confusion.specificity, c)) / 2,
     )
 
-    @cached_property
-    def sensitivity_ci(self) -> Interval:
-        return self.recall_ci
+    accuracy_ci = _wilson(accuracy, lambda c: c.total)
+    error_rate_ci = _wilson(error_rate, lambda c: c.total)
+    recall_ci = _wilson(recall, lambda c: c.positives)
+    sensitivity_ci = _wilson(sensitivity, lambda c: c.positives)
+    specificity_ci = _wilson(specificity, lambda c: c.negatives)
+    fpr_ci = _wilson(fpr, lambda c: c.negatives)
+    precision_ci = _wilson(precision, lambda c: c.predicted_positives)
+    npv_ci = _wilson(npv, lambda c: c.predicted_negatives)
+    neg_rate_ci = _wilson(neg_rate, lambda c: c.total)
+    false_omission_rate_ci = _wilson(false_omission_rate, lambda c: c.predicted_negatives)
 
-    @property
-    def mcc(self) -> float:
-        correlation: float = matthews(*covariances(self))
-        return correlation
-
-
-def _corners(entry: Confusion) -> list[Confusion]:
-    """The extremes that the true counts may take. Every rate is monotonic in each class's count."""
-    ends = entry.bounds or (entry,)
-    return [replace(a, fp=b.fp, tn=b.tn) for a in ends for b in ends]
+    bounds = Detail(_ends)
 
 
-@bounds_of.register
-def _(entry: Confusion, name: str) -> Interval | None:
-    if not entry.bounds or name not in _NUMBERS:
-        return None
-    values = [getattr(corner, name) for corner in _corners(entry)]
-    low, high = _hull(values)
-    # A rate that is undefined at only some corners may have any value.
-    is_open = np.isnan(low) & ~np.isnan(values).all(axis=0)
-    return chosen(is_open, -1.0 if name == "mcc" else 0.0, low), chosen(is_open, 1.0, high)
-
-
-@dataclass(frozen=True, eq=False)
-class BestThreshold(Confusion, names=(*CONFUSION_NAMES, "value", "value_bounds")):
-    """The best bucket edge and its `value`: F1, recall - FPR, or the total cost.
-
-    The best value of any threshold, also one inside a bucket, certainly lies in `value_bounds`.
-    """
-
-    value: float
-    value_bounds: Interval
+def listed_rates(thresholds: Sequence[float]) -> list[str]:
+    """The rates that comparisons and exporters list at each threshold."""
+    rates = "accuracy", "recall", "precision", "fpr", "neg_rate"
+    return [f"{rate}@{threshold!r}" for threshold in thresholds[:MAX_LISTED_THRESHOLDS] for rate in rates]

@@ -1,7 +1,6 @@
 """The mean of any number that users work out for each row, such as profit, a loss of their own or latency."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,32 +8,86 @@ import numpy as np
 from streameval.accumulators.accumulator import PlainAccumulator, cells_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
-from streameval.inputs.labels import Labels
-from streameval.metrics.meanings import MEAN, explained
 from streameval.metrics.moments import Moments
-from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles_of
-from streameval.results.fields import NOT_NEGATIVE, About, Better, Field, Unit
+from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles
+from streameval.results.about import About
+from streameval.results.aggregates import Aggregates, cached
+from streameval.results.estimate import Intervals
+from streameval.results.metric import (
+    NOT_NEGATIVE,
+    Better,
+    Unit,
+    interval,
+    metric,
+)
 from streameval.results.notes import Note
-from streameval.results.record import Interval
-from streameval.results.result import Metrics
+from streameval.results.result import PlainResult
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Input
-from streameval.state.summaries import Summaries
 from streameval.state.terms import TermsKind
 
 
-@dataclass(frozen=True, eq=False)
-class MeanResult(Metrics):
+class MeanAggregates(Aggregates):
+    scored_input = "value"
+
+    @property
+    def moments(self) -> Moments:
+        return Moments(**self.sums)
+
+    @cached
+    def mean_interval(self) -> Intervals:
+        return self.moments.interval(self.z, self.groups.confidence, is_within_0_and_1=~self.summaries.non_binary)
+
+    def own_notes(self) -> Iterator[Note]:
+        lacks_interval = np.isnan(self.mean_interval[0]) & ~np.isnan(self.z)
+        yield Note(lacks_interval, "mean_ci is undefined: it needs at least two rows that differ.")
+        yield self.weights_note()
+
+
+class MeanResult(PlainResult):
     """All are weighted. `std` divides by the total weight, as NumPy's does, and not by one less.
 
     `mean_ci` is Student's interval, or Wilson's if every value is 0 or 1.
     """
 
-    mean: float
-    mean_ci: Interval
-    sum: float
-    std: float
-    quantiles: tuple[Quantile, ...]
+    aggregates_class = MeanAggregates
+
+    @metric("Mean", unit=Unit.DATA)
+    @staticmethod
+    def mean(agg: MeanAggregates) -> Floats:
+        """The average value."""
+        return agg.moments.mean
+
+    mean_ci = interval(mean, lambda agg: agg.mean_interval)
+
+    @metric("Sum", unit=Unit.TOTAL)
+    @staticmethod
+    def sum(agg: MeanAggregates) -> Floats:
+        """The total of the values."""
+        return np.where(agg.rows > 0, agg.moments.total.rounded(), np.nan)
+
+    @metric("Standard deviation", unit=Unit.DATA, better=Better.LOWER, limits=NOT_NEGATIVE)
+    @staticmethod
+    def std(agg: MeanAggregates) -> Floats:
+        """How far a value typically lies from the mean."""
+        return agg.moments.std
+
+    quantiles = quantiles(lambda agg: agg.settings["quantiles"])
+
+    def _about(self) -> About:
+        settings = self.aggregates.settings
+        figures = ["mean", "sum", "std", *(f"quantile@{q}" for q in settings["quantiles"])]
+        better = Better.HIGHER if settings["higher_is_better"] else Better.LOWER
+        return About(
+            "Mean of a value",
+            figures,
+            headlines=["mean", "std", "sum"],
+            exported=figures,
+            metrics={it.name: it.but(better=better) for it in (MeanResult.mean, MeanResult.sum, Quantile.value)},
+            at_label="q",
+            summary="the mean is {mean}{mean:ci} and the total is {sum}",
+            detail="A value typically lies {std} from the mean.",
+        )
 
 
 class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
@@ -69,7 +122,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
             frequency_weights=frequency_weights,
             missing=missing,
         )
-        super().__init__(kind)
+        super().__init__(kind, MeanResult)
 
     def update(self, value: Any, weight: Any = None) -> Self:
         """Add a column of values, or one value, in any of the containers that the other accumulators take."""
@@ -77,57 +130,14 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
         return self
 
 
-class MeanKind(TermsKind[MeanResult]):
+class MeanKind(TermsKind):
     def __init__(self, **given: Any) -> None:
         self.inputs = {"value": Input()}
         sums = {"total": ["value"], "squares": ["value", "value"]}
         super().__init__(sums, histograms=[["value"]] if given["quantiles"] else [], checks_binary=True, **given)
-        better = Better.HIGHER if given["higher_is_better"] else Better.LOWER
-        fields = (
-            Field("mean", "Mean", Unit.DATA, better, headline=1, is_exported=True),
-            Field("sum", "Sum", Unit.TOTAL, better, headline=3, is_exported=True),
-            Field(
-                "std", "Standard deviation", Unit.DATA, Better.LOWER, headline=2, is_exported=True, limits=NOT_NEGATIVE
-            ),
-            *(
-                Field(f"quantile@{q}", f"Quantile {q:g}", Unit.DATA, better, is_exported=True, is_smooth=False)
-                for q in given["quantiles"]
-            ),
-        )
-        summary = "the mean is {mean}{mean:ci} and the total is {sum}"
-        detail = "A value typically lies {std} from the mean."
-        self.about = About(
-            "Mean of a value",
-            explained(fields, MEAN),
-            at_label="q",
-            scored_input="value",
-            summary=summary,
-            detail=detail,
-        )
 
     def row_values(self, batch: Batch) -> Mapping[str, Floats]:
         return {"mean": self.term(batch, "value")}
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return [Moments(*sums).spread]
-
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MeanResult:
-        moments = Moments(**self.sums(summaries))
-        z = self.critical_values(summaries, confidence)
-        interval = moments.interval(z, confidence, is_within_0_and_1=~summaries.non_binary)
-        return self.result(
-            MeanResult,
-            summaries,
-            confidence,
-            [
-                Note(
-                    np.isnan(interval[0]) & ~np.isnan(z),
-                    "mean_ci is undefined: it needs at least two rows that differ.",
-                )
-            ],
-            mean=moments.mean,
-            mean_ci=interval,
-            sum=np.where(summaries.rows > 0, moments.total.rounded(), np.nan),
-            std=moments.std,
-            quantiles=quantiles_of(summaries, self.settings["quantiles"]),
-        )

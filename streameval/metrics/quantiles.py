@@ -1,9 +1,8 @@
 """Quantiles of what a one-class histogram holds, such as absolute errors."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,42 +10,54 @@ from streameval import kernel
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats, Mask
 from streameval.metrics.auc import rounding_slack
-from streameval.results.record import Interval, Record
-from streameval.state.arithmetic import ratio
+from streameval.results.aggregates import Aggregates, Part
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimate, Estimates, exactly
+from streameval.results.members import Detail, EntryTuple, Metrics
+from streameval.results.metric import Unit, bounds, metric
 from streameval.state.exact import Exact
 from streameval.state.summaries import Summaries
 
+AtLevel: TypeAlias = Part[Aggregates, float]
 
-@dataclass(frozen=True, eq=False)
-class Quantile(Record, tag="q", column_names={"value": "quantile", "bounds": "quantile_bounds", "exact": None}):
+
+def _is_exact(part: AtLevel, row: int) -> bool:
+    low, high = Quantile(part, row).bounds
+    return not low < high
+
+
+class Quantile(Metrics):
     """The smallest value that at least the share `q` of the rows do not exceed; it is certainly within `bounds`."""
 
-    q: float
-    value: float
-    bounds: Interval
-    exact: bool
+    q = Detail[float](lambda part, row: part.place)
+
+    @metric("Quantile {at}", name="quantile", unit=Unit.DATA, is_smooth=False)
+    @staticmethod
+    def value(part: AtLevel) -> Estimates:
+        """The value that a share {at} of the rows do not exceed."""
+        return quantile(part.parent.summaries, part.place)
+
+    bounds = bounds(value)
+    exact = Detail(_is_exact)
+
+
+def quantiles(levels: Callable[[Aggregates], Iterable[float]]) -> EntryTuple[Quantile]:
+    """The member of a result whose aggregates have these levels."""
+    return EntryTuple(Quantile, lambda agg: {q: q for q in levels(agg)})
 
 
 def quantile_levels(levels: Iterable[float]) -> list[float]:
     return sorted({settings.number(level, "a quantile", 0, 1) for level in settings.several(levels)})
 
 
-def quantiles_of(summaries: Summaries, levels: Sequence[float]) -> tuple[Quantile, ...]:
-    """For each level, one record of columns."""
-    if not levels:
-        return ()
-    total = summaries.histograms.counts_at(summaries.histograms.sizes[:, None]).tn[:, 0]
-    is_whole = _is_whole(summaries, total)
-    return tuple(_quantile(summaries, q, total, is_whole) for q in levels)
-
-
-def _quantile(summaries: Summaries, q: float, total: Floats, is_whole: Mask) -> Quantile:
+def quantile(summaries: Summaries, q: float) -> Estimates:
     histograms = summaries.histograms
     top = np.maximum(histograms.sizes - 1, 0)[:, None]
     if q in (0, 1):
-        end: Any = (histograms.buckets_at(top).high if q else histograms.buckets_at(0 * top).low)[:, 0]
-        return Quantile(q, end, (end, end), True)
+        return exactly((histograms.buckets_at(top).high if q else histograms.buckets_at(0 * top).low)[:, 0])
 
+    total = histograms.counts_at(histograms.sizes[:, None]).tn[:, 0]
+    is_whole = _is_whole(summaries, total)
     # As the decimal that was written: 0.07 of 100 rows is 7, where the float product is just above.
     numerator, denominator = Fraction(repr(q)).as_integer_ratio()
     scaled_goal = Exact.of(total) * numerator
@@ -66,8 +77,7 @@ def _quantile(summaries: Summaries, q: float, total: Floats, is_whole: Mask) -> 
     # A bucket that ends at an infinity has no width to go along, and gives NaN, which `fmin` passes over.
     with np.errstate(invalid="ignore", over="ignore"):
         value = np.fmin(low + (first_high - low) * reached, first_high)
-    columns: Any = value, (low, high), ~(low < high)
-    return Quantile(q, *columns)
+    return Estimate(value, low, high)
 
 
 def _is_whole(summaries: Summaries, total: Floats) -> Mask:

@@ -1,7 +1,6 @@
 """A model's scores with no labels: all that can be known of it before the labels come."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,33 +10,99 @@ from streameval.accumulators.accumulator import PlainAccumulator, cells_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
 from streameval.inputs.focus import Focus
-from streameval.inputs.labels import Labels
-from streameval.metrics.meanings import SCORES, explained
 from streameval.metrics.moments import Moments
-from streameval.metrics.quantiles import Quantile, quantiles_of
-from streameval.results.fields import MAX_LISTED_THRESHOLDS, SHARE, About, Better, Field, Unit
+from streameval.metrics.quantiles import Quantile, quantile, quantiles
+from streameval.results.about import MAX_LISTED_THRESHOLDS, About
+from streameval.results.aggregates import Aggregates, cached
+from streameval.results.arithmetic import ratio
+from streameval.results.metric import (
+    SHARE,
+    Better,
+    Unit,
+    metric,
+)
 from streameval.results.notes import Note
-from streameval.results.result import Metrics
-from streameval.state.arithmetic import ratio
+from streameval.results.result import PlainResult
 from streameval.state.exact import Exact
-from streameval.state.kind import Batch, Input, completed
-from streameval.state.summaries import Summaries
+from streameval.state.kind import Batch, Input
 from streameval.state.terms import TermsKind
 
 _LEVELS = (0.01, 0.1, 0.5, 0.9, 0.99)
 _TOO_LARGE = f"mean and std are undefined: a score is infinite, or beyond ±{kernel.MAX_VALUE:g}."
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreResult(Metrics):
+class ScoreAggregates(Aggregates):
+    @property
+    def moments(self) -> Moments:
+        return Moments(**self.sums)
+
+    @cached
+    def ends(self) -> tuple[Floats, Floats]:
+        """The lowest and the highest score."""
+        return quantile(self.summaries, 0).value, quantile(self.summaries, 1).value
+
+    def own_notes(self) -> Iterator[Note]:
+        yield Note(np.isnan(self.moments.mean), _TOO_LARGE)
+        yield Note((self.ends[0] == self.ends[1]) & (self.rows > 1), "Every row has the same score.")
+
+
+def _thresholds(agg: ScoreAggregates) -> list[float]:
+    thresholds: list[float] = agg.settings["thresholds"]
+    return thresholds
+
+
+class ScoreResult(PlainResult):
     """All are weighted. `share_at_least` maps each declared threshold to the share of rows at or above it."""
 
-    mean: float
-    std: float
-    min: float
-    max: float
-    quantiles: tuple[Quantile, ...]
-    share_at_least: Mapping[float, float]
+    aggregates_class = ScoreAggregates
+
+    @metric("Mean", unit=Unit.DATA, better=Better.NEITHER)
+    @staticmethod
+    def mean(agg: ScoreAggregates) -> Floats:
+        """The average score."""
+        return agg.moments.mean
+
+    @metric("Standard deviation", unit=Unit.DATA, better=Better.NEITHER)
+    @staticmethod
+    def std(agg: ScoreAggregates) -> Floats:
+        """How far a value typically lies from the mean."""
+        return agg.moments.std
+
+    @metric("Lowest", unit=Unit.DATA, better=Better.NEITHER, is_smooth=False)
+    @staticmethod
+    def min(agg: ScoreAggregates) -> Floats:
+        """The lowest score."""
+        return agg.ends[0]
+
+    @metric("Highest", unit=Unit.DATA, better=Better.NEITHER, is_smooth=False)
+    @staticmethod
+    def max(agg: ScoreAggregates) -> Floats:
+        """The highest score."""
+        return agg.ends[1]
+
+    quantiles = quantiles(lambda agg: _LEVELS)
+
+    @metric("Share at {at} or more", better=Better.NEITHER, limits=SHARE, is_share=True).at_each(_thresholds)
+    @staticmethod
+    def share_at_least(agg: ScoreAggregates, threshold: float) -> Floats:
+        """The share of rows whose score is {at} or more."""
+        histograms = agg.summaries.histograms
+        counts = histograms.counts_at(histograms.count_below(np.array([threshold])))
+        return ratio(counts.fp, counts.fp + counts.tn)[:, 0]
+
+    def _about(self) -> About:
+        shares = [f"share_at_least@{at!r}" for at in self.aggregates.settings["thresholds"][:MAX_LISTED_THRESHOLDS]]
+        figures = ["mean", "std", "min", *(f"quantile@{q}" for q in _LEVELS), "max", *shares]
+        meaning = "The score that a share {at} of the rows do not exceed."
+        return About(
+            "Scores",
+            figures,
+            headlines=["mean", "std", "min", "max"],
+            exported=figures,
+            metrics={"quantile": Quantile.value.but(meaning=meaning, better=Better.NEITHER)},
+            summary="the scores run from {min} to {max}, with a mean of {mean}{mean:ci}",
+            detail="Half of them are at most {quantile@0.5}, and nine in ten at most {quantile@0.9}.",
+        )
 
 
 class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
@@ -71,7 +136,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
             frequency_weights=frequency_weights,
             missing=missing,
         )
-        super().__init__(kind)
+        super().__init__(kind, ScoreResult)
 
     def update(self, prediction: Any, *, weight: Any = None) -> Self:
         """Add a column of scores, or one score, in any of the containers that the other accumulators take."""
@@ -79,16 +144,11 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
         return self
 
 
-class ScoreKind(TermsKind[ScoreResult]):
+class ScoreKind(TermsKind):
     def __init__(self, **given: Any) -> None:
         self.inputs = {"prediction": Input()}
         sums = {"total": ["summable"], "squares": ["summable", "summable"]}
         super().__init__(sums, histograms=[["score"]], cuts=given["thresholds"], **given)
-        summary = "the scores run from {min} to {max}, with a mean of {mean}{mean:ci}"
-        detail = "Half of them are at most {quantile@0.5}, and nine in ten at most {quantile@0.9}."
-        self.about = About(
-            "Scores", explained(_fields(given["thresholds"]), SCORES), at_label="at", summary=summary, detail=detail
-        )
 
     def terms(self, used: Mapping[str, Floats]) -> Mapping[str, Floats]:
         """The histogram takes any score, and the sums only those within their limit. Adding 0 turns -0 into 0."""
@@ -102,41 +162,3 @@ class ScoreKind(TermsKind[ScoreResult]):
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return [Moments(*sums).spread]
-
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> ScoreResult:
-        moments = Moments(**self.sums(summaries))
-        mean = moments.mean
-        lowest, *quantiles, highest = quantiles_of(summaries, [0, *_LEVELS, 1])
-        is_constant = (lowest.value == highest.value) & (summaries.rows > 1)
-        return completed(
-            ScoreResult,
-            self.about,
-            summaries,
-            confidence,
-            [Note(np.isnan(mean), _TOO_LARGE), Note(is_constant, "Every row has the same score.")],
-            mean=mean,
-            std=moments.std,
-            min=lowest.value,
-            max=highest.value,
-            quantiles=tuple(quantiles),
-            share_at_least=self._shares_at_least(summaries),
-        )
-
-    def _shares_at_least(self, summaries: Summaries) -> dict[float, Floats]:
-        thresholds, histograms = self.settings["thresholds"], summaries.histograms
-        counts = histograms.counts_at(histograms.count_below(np.array(thresholds, np.float64)))
-        return dict(zip(thresholds, ratio(counts.fp, counts.fp + counts.tn).T, strict=True))
-
-
-def _fields(thresholds: Sequence[float]) -> Iterable[Field]:
-    def figure(name: str, title: str, headline: int = 0, is_smooth: bool = False) -> Field:
-        return Field(name, title, Unit.DATA, Better.NEITHER, headline, is_exported=True, is_smooth=is_smooth)
-
-    yield figure("mean", "Mean", headline=1, is_smooth=True)
-    yield figure("std", "Standard deviation", headline=2, is_smooth=True)
-    yield figure("min", "Lowest", headline=3)
-    yield from (figure(f"quantile@{q}", f"Quantile {q:g}") for q in _LEVELS)
-    yield figure("max", "Highest", headline=4)
-    for threshold in thresholds[:MAX_LISTED_THRESHOLDS]:
-        title = f"Share at {threshold:g} or more"
-        yield Field(f"share_at_least@{threshold!r}", title, better=Better.NEITHER, is_exported=True, limits=SHARE)

@@ -7,10 +7,9 @@ from enum import Enum
 
 from streameval.inputs.errors import InputError, quoted
 from streameval.monitor.outlook import Outlook
-from streameval.results.fields import Unit
-from streameval.results.readings import Measure
+from streameval.results.group_by import Snapshot
+from streameval.results.metric import Unit
 from streameval.results.rules import Rule, Verdicts
-from streameval.results.survey import Survey
 from streameval.results.windowed_result import WindowedResult
 
 HEALTH_NAMES = ("silence", "rejected_share")
@@ -30,7 +29,7 @@ class Topic(Enum):
 
 def drift_name(name: str) -> str:
     """What a monitor calls a number of a drift result."""
-    return name if re.split("[._]", name)[0] in _DRIFT_NAMES else f"drift.{name}"
+    return name if re.split("[._@]", name)[0] in _DRIFT_NAMES else f"drift.{name}"
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,13 @@ class Alarm:
     @classmethod
     def parse(cls, text: str) -> "Alarm":
         rule = Rule.parse(text)
-        first, _, rest = rule.measure.name.partition(".")
-        if rule.measure.name in HEALTH_NAMES:
+        first, _, rest = rule.name.partition(".")
+        if rule.name.partition("@")[0] in HEALTH_NAMES:
             return cls(rule, Topic.HEALTH, rule)
-        if drift_name(rule.measure.name) == rule.measure.name:
+        if drift_name(rule.name) == rule.name:
             return cls(rule, Topic.DRIFT, rule)
         if rest and first in ("change", "scores", "drift"):
-            return cls(rule, Topic(first), replace(rule, measure=Measure(rest, rule.measure.at)))
+            return cls(rule, Topic(first), replace(rule, name=rest))
         return cls(rule, Topic.METRICS, rule)
 
     @property
@@ -62,7 +61,7 @@ class Alarm:
     def needs_labels(self) -> bool:
         return self.topic in (Topic.METRICS, Topic.CHANGE)
 
-    def survey(self, outlook: Outlook) -> Survey:
+    def snapshot(self, outlook: Outlook) -> Snapshot:
         """Raises InputError if this monitor keeps nothing that the rule could read."""
         if self.needs_labels:
             return outlook.metrics
@@ -79,7 +78,7 @@ class Alarm:
 
     def verdicts(self, outlook: Outlook, min_rows: int = 1) -> Iterator[Verdicts]:
         read = outlook.change if self.topic is Topic.CHANGE else None
-        return self.inner.window_verdicts(self.survey(outlook), read, min_rows)
+        return self.inner.window_verdicts(self.snapshot(outlook), read, min_rows)
 
     def validate(self, empty: Outlook, key_columns: Collection[str]) -> None:
         """Raise InputError now for a rule that could never have a verdict."""
@@ -89,10 +88,10 @@ class Alarm:
                 raise InputError(f"{text} is about the whole monitor, so it takes no window, slice or @")
             self.rule.require_unit(Unit.RATE)
             return
-        if self.inner.measure == Measure("expired"):
+        if self.inner.name == "expired":
             raise InputError(f"{text} cannot be an alert: expired rows belong to no window")
-        self.inner.validate(WindowedResult(self.survey(empty), None), key_columns)
-        if self.inner.measure.name.startswith("estimated.") and not empty.has_estimates:
+        self.inner.validate(WindowedResult(self.snapshot(empty), None), key_columns)
+        if self.inner.name.startswith("estimated.") and not empty.has_estimates:
             raise InputError(f"{text} needs a reference with labels, such as a state from `streameval binary`")
         if self.topic is Topic.CHANGE:
             if empty.reference is None:

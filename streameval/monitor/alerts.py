@@ -106,7 +106,7 @@ class Alerts:
         """These rules are about no window, so their alerts run from the last prediction's reading until now."""
         alerts = []
         for alarm in (alarm for alarm in self._alarms if alarm.topic is Topic.HEALTH):
-            value, address = getattr(health, alarm.rule.measure.name), Address(alarm.name, _WHOLE, FOREVER)
+            value, address = getattr(health, alarm.rule.name), Address(alarm.name, _WHOLE, FOREVER)
             verdict = alarm.rule.holds_for(value)
             if verdict is not None and verdict != self._verdicts.standing(address):
                 self._verdicts.record(address, verdict)
@@ -160,7 +160,7 @@ class Alerts:
         A part that is in doubt, as one with missing predictions is, may raise an alert, but it resolves none.
         """
         rules = [each.inner for each in self._alarms]
-        doubts = Doubts(WindowedResult(alarm.survey(outlook), None), rules, are_alerts=True)
+        doubts = Doubts(WindowedResult(alarm.snapshot(outlook), None), rules, are_alerts=True)
         for verdicts in alarm.verdicts(outlook, self._judging.min_rows):
             is_false = verdicts.is_false & ~in_doubt(doubts.about(verdicts))
             is_judged = (verdicts.is_true | is_false) & (verdicts.sizes >= self._judging.min_rows)

@@ -1,7 +1,5 @@
 """Finds the cells that have gained rows since the last commit, without looking at the others."""
 
-from typing import Any
-
 import numpy as np
 
 from streameval.inputs.arrays import Integers
@@ -12,7 +10,7 @@ from streameval.storage.pane_states import addresses_of
 class Changes:
     """A cell only gains rows, so it has changed exactly if its count of rows has."""
 
-    def __init__(self, cells: Cells[Any]) -> None:
+    def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._touched: set[int] = set()
         # The count of rows that each cell had when it was last taken, by this store's numbers.

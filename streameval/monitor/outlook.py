@@ -1,17 +1,16 @@
 """All that a monitor knows of some windows: their metrics, their scores, and how both stand against the reference."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
-from streameval.accumulators.windowed import survey_of
+from streameval.accumulators.windowed import snapshot_of_windows
 from streameval.inputs.arrays import Integers
-from streameval.jobs.drift import drift_survey
+from streameval.jobs.drift import drift_snapshot
 from streameval.monitor.references import References
 from streameval.monitor.series import Series
-from streameval.results.parts import Parts
-from streameval.results.readings import Measure, Reading
+from streameval.results.estimate import Estimates, subtracted
+from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.reference import Reference
-from streameval.results.survey import Survey
 
 
 class Outlook:
@@ -28,8 +27,8 @@ class Outlook:
         self._live = metrics, scores, references
         self._confidence = confidence
 
-    def having(self, metrics: Survey) -> Self:
-        """With a survey of these windows that is at hand already."""
+    def having(self, metrics: Snapshot) -> Self:
+        """With a snapshot of these windows that is at hand already."""
         self.metrics = metrics
         return self
 
@@ -40,22 +39,22 @@ class Outlook:
         return self
 
     @cached_property
-    def metrics(self) -> Survey:
+    def metrics(self) -> Snapshot:
         metrics, _, _ = self._live
-        return survey_of(metrics.accumulator, self.spans, self._confidence)
+        return snapshot_of_windows(metrics.accumulator, self.spans, self._confidence)
 
     @cached_property
-    def scores(self) -> Survey | None:
+    def scores(self) -> Snapshot | None:
         _, scores, _ = self._live
         if self.is_of_scores:
             return self.metrics
-        return survey_of(scores.accumulator, self.spans, self._confidence) if scores else None
+        return snapshot_of_windows(scores.accumulator, self.spans, self._confidence) if scores else None
 
     @cached_property
-    def drift(self) -> Survey | None:
+    def drift(self) -> Snapshot | None:
         if self.scores is None or self._drift_references is None:
             return None
-        return drift_survey(self.scores, *self._drift_references)
+        return drift_snapshot(self.scores, *self._drift_references)
 
     @cached_property
     def reference(self) -> Reference | None:
@@ -63,11 +62,10 @@ class Outlook:
         metrics, _, references = self._live
         return references.of(metrics, self.spans) if references else None
 
-    def change(self, parts: Parts[Any], measure: Measure) -> Reading:
+    def change(self, parts: GroupBy, metric: str) -> Estimates:
         """A metric of these parts less that of their reference."""
         assert self.reference is not None
-        now, then = self.metrics.read(parts, measure), self.reference.read(self.metrics, parts, measure)
-        return Reading(now.value - then.value, (now.bounds[0] - then.bounds[1], now.bounds[1] - then.bounds[0]))
+        return subtracted(parts.get([metric])[0], self.reference.get(parts, metric))
 
     @cached_property
     def _drift_references(self) -> tuple[Reference, Reference | None] | None:

@@ -9,16 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.inputs.arrays import to_arrow, unwrap
+from streameval.inputs.arrays import Floats, to_arrow, unwrap
 from streameval.inputs.errors import InputError, StreamevalError
 from streameval.monitor.alarms import drift_name
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.scoring import Progress
 from streameval.monitor.scrape import Scrape
-from streameval.results.fields import About, Unit
-from streameval.results.parts import Parts
-from streameval.results.readings import Measure
-from streameval.results.survey import Survey
+from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.metric import Unit
 
 try:
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -100,34 +98,34 @@ class _Window(NamedTuple):
     max_slices: int
 
     def add_metrics(self, outlook: Outlook, progress: Progress) -> None:
-        add, survey = self.families.add, outlook.metrics
-        self._add_span("window", survey)
+        add, snapshot = self.families.add, outlook.metrics
+        self._add_span("window", snapshot)
         add("window_provisional", "1 while the window's time-out has not passed.", progress.provisional, self.labels)
         add("label_coverage_ratio", "The share of its predictions with a label.", progress.coverage, self.labels)
-        self._add_survey(survey, str)
+        self._add_snapshot(snapshot, str)
         if outlook.reference is not None:
             self._add_changes(outlook)
 
     def add_scores(self, outlook: Outlook) -> None:
         assert outlook.scores is not None
         self._add_span("scores_window", outlook.scores)
-        self._add_survey(outlook.scores, "scores.{}".format)
+        self._add_snapshot(outlook.scores, "scores.{}".format)
         if outlook.drift is not None:
-            self._add_survey(outlook.drift, drift_name)
+            self._add_snapshot(outlook.drift, drift_name)
 
-    def _add_span(self, prefix: str, survey: Survey) -> None:
-        for edge, moment in zip(("start", "end"), survey.span(0), strict=True):
+    def _add_span(self, prefix: str, snapshot: Snapshot) -> None:
+        for edge, moment in zip(("start", "end"), snapshot.span(0), strict=True):
             self.families.add(
                 f"{prefix}_{edge}_timestamp_seconds", f"The window's {edge}.", moment.timestamp(), self.labels
             )
 
-    def _add_survey(self, survey: Survey, named: Callable[[str], str]) -> None:
-        for prefix, parts, labels in self._parts(survey):
-            table = parts.readout.table()
-            for series in _exported(survey.about, table.column_names):
-                self._add_series(prefix, series._replace(metric=named(series.metric)), table[series.column], labels)
-        if survey.is_sliced:
-            omitted = max(len(survey.window_slices) - self.max_slices, 0)
+    def _add_snapshot(self, snapshot: Snapshot, named: Callable[[str], str]) -> None:
+        for prefix, parts, labels in self._parts(snapshot):
+            exported = list(_exported(snapshot))
+            for series, found in zip(exported, parts.get([it.column for it in exported]), strict=True):
+                self._add_series(prefix, series._replace(metric=named(series.metric)), found.value, labels)
+        if snapshot.is_sliced:
+            omitted = max(len(snapshot.group_by(by_window=True, by_slice=True)) - self.max_slices, 0)
             self.families.add(
                 _name(named("omitted_slices")), "Slices past the cap, with no series.", omitted, self.labels
             )
@@ -136,17 +134,17 @@ class _Window(NamedTuple):
         """Of the headlines that the reference has too."""
         about = outlook.metrics.about
         for prefix, parts, labels in self._parts(outlook.metrics):
-            for field in (field for field in about.headlines if field.is_exported and "@" not in field.name):
+            for name in (name for name in about.headlines if name in about.exported and "@" not in name):
                 with suppress(InputError):
-                    values = pa.array(outlook.change(parts, Measure(field.name)).value)
-                    series = _Series(field.name, f"change.{field.name}", is_percent=field.unit is Unit.PERCENT)
+                    values = outlook.change(parts, name).value
+                    series = _Series(name, f"change.{name}", is_percent=about.metric(name).unit is Unit.PERCENT)
                     self._add_series(prefix, series, values, labels)
 
-    def _parts(self, survey: Survey) -> Iterator[tuple[str, Parts[Any], list[dict[str, str]]]]:
+    def _parts(self, snapshot: Snapshot) -> Iterator[tuple[str, GroupBy, list[dict[str, str]]]]:
         """The whole and the largest slices: the prefix of their names, the parts, and each part's labels."""
-        yield "", survey.windows, [self.labels]
-        if survey.is_sliced:
-            largest = _largest(survey.window_slices, self.max_slices)
+        yield "", snapshot.windows, [self.labels]
+        if snapshot.is_sliced:
+            largest = _largest(snapshot.group_by(by_window=True, by_slice=True), self.max_slices)
             names = _label_names(list(largest.key_columns))
             # Keys that are alike once cut would make one series twice, so the largest stands for them.
             places = {
@@ -156,12 +154,12 @@ class _Window(NamedTuple):
             labels = [self.labels | dict(zip(names, key, strict=True)) for key in places]
             yield "slice_", largest.take(np.array(list(places.values()), np.int64)), labels
 
-    def _add_series(self, prefix: str, series: _Series, values: Any, labels: Sequence[dict[str, str]]) -> None:
+    def _add_series(self, prefix: str, series: _Series, values: Floats, labels: Sequence[dict[str, str]]) -> None:
         name, meaning, divisor = _name(series.metric), f"The number {series.metric}.", 1
         if series.is_percent:
             name, meaning, divisor = f"{name}_ratio", f"The number {series.metric}, as a fraction.", 100
-        for value, own in zip(values.to_pylist(), labels, strict=True):
-            self.families.add(prefix + name, meaning, value and value / divisor, {**own, **series.labels})
+        for value, own in zip(values.tolist(), labels, strict=True):
+            self.families.add(prefix + name, meaning, value / divisor, {**own, **series.labels})
 
 
 def _name(metric: str) -> str:
@@ -169,23 +167,22 @@ def _name(metric: str) -> str:
     return f"{name}_value" if name.rpartition("_")[2] in _RESERVED_WORDS else name
 
 
-def _exported(about: About, columns: Sequence[str]) -> Iterator[_Series]:
+def _exported(snapshot: Snapshot) -> Iterator[_Series]:
     """The first headline also has its bounds and its interval, if results of its kind have those."""
     yield _Series("n", "rows")
     yield _Series("skipped", "skipped_rows")
-    for field in about.fields:
-        if not field.is_exported or field.name not in columns:
-            continue
-        stem, sign, at = field.name.partition("@")
-        ends = _INTERVAL_ENDS if field.headline == 1 else ()
+    about = snapshot.about
+    for name in about.exported:
+        stem, sign, at = name.partition("@")
+        ends = _INTERVAL_ENDS if name == about.headlines[0] else ()
         labels = {about.at_label: at} if at else {}
-        for metric in (stem, *(f"{stem}_{end}" for end in ends if f"{stem}_{end}{sign}{at}" in columns)):
-            yield _Series(f"{metric}{sign}{at}", metric, labels, field.unit is Unit.PERCENT)
+        for metric in (stem, *(f"{stem}_{end}" for end in ends if f"{stem}_{end}" in about.metrics)):
+            yield _Series(f"{metric}{sign}{at}", metric, labels, about.metric(name).unit is Unit.PERCENT)
 
 
-def _largest(slices: Parts[Any], count: int) -> Parts[Any]:
+def _largest(slices: GroupBy, count: int) -> GroupBy:
     """From the most rows down. Equals come in order of their keys' texts."""
-    columns = [to_arrow(-slices.readout.rows), *slices.key_columns.values()]
+    columns = [to_arrow(-slices.rows), *slices.key_columns.values()]
     table = pa.Table.from_arrays(columns, [str(at) for at in range(len(columns))])
     order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
     return slices.take(unwrap(order[:count], "by").astype(np.int64))

@@ -11,12 +11,12 @@ import numpy as np
 
 from streameval import storage
 from streameval.accumulators.accumulator import Accumulator
-from streameval.accumulators.windowed import survey_of
+from streameval.accumulators.windowed import snapshot_of_windows
 from streameval.inputs.arrays import Integers
 from streameval.inputs.calendar import Duration
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.files import PathLike
-from streameval.jobs.drift import has_labels, has_scores
+from streameval.jobs.drift import has_labels, has_scores, reference_of
 from streameval.monitor.series import Series
 from streameval.results.reference import Reference
 from streameval.state.timeline import Timeline
@@ -47,7 +47,7 @@ class StoredState(References):
         self.name = sha256(state.to_bytes()).hexdigest()
         self.has_scores = has_scores(state)
         self._has_labels = has_labels(state)
-        self._reference = Reference.of(state, confidence)
+        self._reference = reference_of(state, confidence)
 
     def of(self, series: Series, spans: Integers) -> Reference:
         return self._reference
@@ -78,9 +78,9 @@ class EarlierWindows(References):
     def of(self, series: Series, spans: Integers) -> Reference:
         before = series.timeline.calendar.before
         earlier = {(before(start, self._lag), before(end, self._lag)) for start, end in spans.tolist()}
-        whole = sorted(span for span in earlier if span[0] >= series.cells.store.horizon)
-        survey = survey_of(series.accumulator, np.array(whole, np.int64).reshape(-1, 2), self._confidence)
-        return Reference(survey, self._lag)
+        whole = sorted(span for span in earlier if span[0] >= series.cells.horizon)
+        snapshot = snapshot_of_windows(series.accumulator, np.array(whole, np.int64).reshape(-1, 2), self._confidence)
+        return Reference(snapshot, self._lag)
 
     def has_labels(self, metrics: Series) -> bool:
         return has_labels(metrics.accumulator)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 from streameval.inputs.arrays import Integers
@@ -12,10 +13,10 @@ from streameval.monitor.scoring import Progress
 from streameval.report.formatting import Term
 from streameval.report.headlines import Column, headline_columns
 from streameval.report.windows import further_columns, progress_columns
-from streameval.results.parts import OnDemand
-from streameval.results.record import Record, names_of, plain
-from streameval.results.survey import Survey
-from streameval.results.windowed_result import Window, WindowedResult, window_at
+from streameval.results.group_by import Snapshot
+from streameval.results.on_demand import OnDemand
+from streameval.results.record import Record, plain
+from streameval.results.windowed_result import Window, WindowedResult, window_results
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ def counts_of(events: Counter[str]) -> Counts:
         "waiting": events["predictions"] - events["matched"] - events["timed_out"] - events["unlabelled"],
         "waiting_labels": events["labels"] - events["matched"] - events["timed_out_labels"],
     }
-    return Counts(**{name: events[name] for name in names_of(Counts)} | waiting)
+    return Counts(**{it.name: events[it.name] for it in fields(Counts)} | waiting)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,27 +67,31 @@ class MonitorWindow(Window[Any]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MonitorResult(WindowedResult[Any], names=("overall", "windows", "expired", "notes", "counts")):
+class MonitorResult(WindowedResult[Any]):
     """`windows` includes those whose predictions have no label yet."""
 
     progress: Sequence[Progress] = field(repr=False)
     counts: Counts
     outlook: Outlook = field(repr=False)
 
-    @property
+    @cached_property
     def windows(self) -> Sequence[MonitorWindow]:
-        return OnDemand(len(self.progress), self._window)
+        snapshot, progress, outlook = self.snapshot, self.progress, self.outlook
+        metrics, early = window_results(snapshot), [it and window_results(it) for it in _early_snapshots(outlook)]
 
-    def _window(self, at: int) -> MonitorWindow:
-        window, outlook = window_at(self.survey, at), self.outlook
-        has_scores = outlook.spans[at, 0] >= outlook.scores_from
-        scores, drift = (
-            window_at(survey, at).result if survey and has_scores else None for survey in _early_surveys(outlook)
-        )
-        return MonitorWindow(window.start, window.end, window.result, *self.progress[at], scores, drift)
+        def window(at: int) -> MonitorWindow:
+            start, end = snapshot.span(at)
+            has_scores = outlook.spans[at, 0] >= outlook.scores_from
+            scores, drift = (result(at) if result and has_scores else None for result in early)
+            return MonitorWindow(start, end, metrics(at), *progress[at], scores, drift)
+
+        return OnDemand(len(progress), window)
+
+    def _public_names(self) -> list[str]:
+        return [*super()._public_names(), "counts"]
 
 
-def _early_surveys(outlook: Outlook) -> list[Survey | None]:
+def _early_snapshots(outlook: Outlook) -> list[Snapshot | None]:
     """Of the scores and of their drift. A monitor of scores alone has the first as its own result."""
     return [None if outlook.is_of_scores else outlook.scores, outlook.drift]
 
@@ -97,7 +102,7 @@ def _(result: MonitorResult, shown: Integers) -> list[Column]:
     outlook, columns = result.outlook, []
     if not outlook.is_of_scores:
         columns += progress_columns([result.progress[at] for at in shown.tolist()])
-    scores, drift = _early_surveys(outlook)
+    scores, drift = _early_snapshots(outlook)
     if scores is not None:
         mean = next(it for it in headline_columns(scores, scores.windows.take(shown)) if it.name == "mean")
         columns.append(

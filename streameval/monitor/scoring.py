@@ -21,8 +21,8 @@ from streameval.monitor.scores import is_of_scores, scores_beside
 from streameval.monitor.screen import has_label
 from streameval.monitor.series import FOREVER, Series
 from streameval.monitor.store import Store
+from streameval.results.arithmetic import ratio
 from streameval.sources.chunks import Chunk, Need
-from streameval.state.arithmetic import ratio
 from streameval.storage.checkpoint import METRICS, SCORES, damaged, is_time
 
 MICROS = "micros"

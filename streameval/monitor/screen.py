@@ -20,7 +20,7 @@ from streameval.state.kind import Form, Input, Kind
 class Screen:
     """Checks each half of a row as it comes, while its line is at hand, beside a stand-in for the other half."""
 
-    def __init__(self, kind: Kind[Any], columns: Columns, labels: Iterable[Label] = ()) -> None:
+    def __init__(self, kind: Kind, columns: Columns, labels: Iterable[Label] = ()) -> None:
         # The labels that have been let in, also those that still wait.
         self.labels = frozenset(labels)
         self.predicts_labels = "prediction" in columns.needs and columns.needs["prediction"].kind is Cell.LABEL
@@ -67,7 +67,7 @@ def has_label(actual: Array, need: Need) -> Mask:
     return ~label_column(column(actual, "actual"), "actual", need.words).nulls()
 
 
-def checked_default(kind: Kind[Any], columns: Columns, label: Any) -> Label:
+def checked_default(kind: Kind, columns: Columns, label: Any) -> Label:
     try:
         screen = Screen(kind, columns)
         default = settings.number(float(label), "it") if screen.is_numeric else label_setting(label, "it", screen.words)

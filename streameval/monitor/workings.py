@@ -8,6 +8,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple
 
+from streameval.accumulators.windowed import windowed_snapshot
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError
 from streameval.monitor.alerts import Alert, Alerts, Judging
@@ -21,7 +22,6 @@ from streameval.monitor.result import MonitorResult, counts_of
 from streameval.monitor.scoring import Scorer, Scoring
 from streameval.monitor.store import Store
 from streameval.monitor.webhook import Endpoint, Webhook
-from streameval.results.survey import Survey
 from streameval.storage.checkpoint import failures, restoring
 
 _REMEMBERED_ALERTS = 100
@@ -150,7 +150,7 @@ class Workings:
         """Of every kept row."""
         scorer = self.scorer
         spans = scorer.metrics.spans(scorer.panes())
-        whole = Survey(scorer.metrics.copy(), self._judging.confidence, scorer.calendar, spans)
+        whole = windowed_snapshot(scorer.metrics.accumulator, self._judging.confidence, spans)
         return self._result(self._judging.outlook(scorer, spans).having(whole).detached())
 
     def recent(self, count: int) -> MonitorResult:

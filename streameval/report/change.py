@@ -13,16 +13,16 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers
 from streameval.report.headlines import headlines
-from streameval.results.fields import Unit
-from streameval.results.readings import Measure, Reading
-from streameval.results.survey import Survey
+from streameval.results.estimate import Estimates
+from streameval.results.group_by import Snapshot
+from streameval.results.metric import Unit
 
 # An interval from fewer rows than this, or fewer of a class that the metric rests on, is too rough to go by.
 _MIN_ROWS = 30
 
 
 class Period(NamedTuple):
-    """Some neighbouring windows, given by their places in the survey and by their times."""
+    """Some neighbouring windows, given by their places in the snapshot and by their times."""
 
     first: int
     last: int
@@ -43,31 +43,33 @@ class Change(NamedTuple):
         return self.after.value > self.before.value
 
 
-def followed_over_time(survey: Survey) -> Measure:
+def followed_over_time(snapshot: Snapshot) -> str:
     """Unless another is asked for: the first headline that has a confidence interval, by which to judge a change."""
-    choices = headlines(survey)
-    return next((measure for measure in choices if measure.read(survey.whole).interval is not None), choices[0])
+    choices = headlines(snapshot)
+    return next(
+        (metric for metric in choices if snapshot.whole.estimate(metric, with_interval=True).interval), choices[0]
+    )
 
 
-def can_judge_change(survey: Survey, measure: Measure) -> bool:
+def can_judge_change(snapshot: Snapshot, metric: str) -> bool:
     """Whether two windows that share no row have intervals. If not, finding no change says nothing."""
-    return len(_usable_windows(survey, measure)) > 1
+    return len(_usable_windows(snapshot, metric)) > 1
 
 
-def largest_change(survey: Survey, measure: Measure) -> Change | None:
-    """Of a windowed survey. The largest is the one that exceeds what chance could explain by the most."""
-    places = _usable_windows(survey, measure)
+def largest_change(snapshot: Snapshot, metric: str) -> Change | None:
+    """Of a windowed snapshot. The largest is the one that exceeds what chance could explain by the most."""
+    places = _usable_windows(snapshot, metric)
     if len(places) < 2:
         return None
-    reading = survey.read(survey.windows, measure)
-    rows = survey.windows.readout.rows[places]
-    values = reading.value[places]
+    [estimates] = snapshot.windows.get([metric], with_intervals=True)
+    rows = snapshot.windows.rows[places]
+    values = estimates.value[places]
     normal = NormalDist()
-    z = normal.inv_cdf((1 + survey.confidence) / 2)
-    variances = _variances(reading, places, rows, z)
-    slack = np.maximum(reading.bounds[1][places] - values, values - reading.bounds[0][places])
+    z = normal.inv_cdf((1 + snapshot.confidence) / 2)
+    variances = _variances(estimates, places, rows, z)
+    slack = np.maximum(estimates.bounds[1][places] - values, values - estimates.bounds[0][places])
 
-    counts = _counts(survey, measure)[:, places]
+    counts = _counts(snapshot, metric)[:, places]
 
     def mean(starts: Integers, ends: Integers) -> tuple[Floats, Floats, Floats]:
         """Of each run of windows: the mean, its standard error, and how far buckets could have moved it."""
@@ -80,7 +82,7 @@ def largest_change(survey: Survey, measure: Measure) -> Change | None:
     starts, cuts, ends = _comparisons(len(places))
     before, error_before, slack_before = mean(starts, cuts)
     after, error_after, slack_after = mean(cuts, ends)
-    strict_z = -normal.inv_cdf((1 - survey.confidence) / 2 / len(cuts))
+    strict_z = -normal.inv_cdf((1 - snapshot.confidence) / 2 / len(cuts))
     by_chance = np.maximum(z * (error_before + error_after), strict_z * np.hypot(error_before, error_after))
     excess = np.abs(after - before) - by_chance - slack_before - slack_after
     best = int(np.nan_to_num(excess, nan=-np.inf).argmax())
@@ -89,36 +91,35 @@ def largest_change(survey: Survey, measure: Measure) -> Change | None:
 
     def period(start: int, end: int, value: float) -> Period:
         first, last = int(places[start]), int(places[end - 1])
-        return Period(first, last, survey.span(first)[0], survey.span(last)[1], float(value))
+        return Period(first, last, snapshot.span(first)[0], snapshot.span(last)[1], float(value))
 
     return Change(period(starts[best], cuts[best], before[best]), period(cuts[best], ends[best], after[best]))
 
 
-def _usable_windows(survey: Survey, measure: Measure) -> Integers:
+def _usable_windows(snapshot: Snapshot, metric: str) -> Integers:
     """The places of windows that have an interval and, if the windows slide, are far enough apart to share no row."""
-    assert survey.spans is not None
-    if not len(survey.spans) or survey.about.field(str(measure)).unit is Unit.TOTAL:
+    assert snapshot.spans is not None
+    if not len(snapshot.spans) or snapshot.about.metric(metric).unit is Unit.TOTAL:
         return np.arange(0)
-    reading = survey.read(survey.windows, measure)
-    if reading.interval is None:
+    [estimates] = snapshot.windows.get([metric], with_intervals=True)
+    if estimates.interval is None:
         return np.arange(0)
-    places = np.flatnonzero(np.isfinite([reading.value, *reading.bounds, *reading.interval]).all(axis=0))
-    starts, ends = survey.spans[places].T
+    places = np.flatnonzero(np.isfinite([estimates.value, *estimates.bounds, *estimates.interval]).all(axis=0))
+    starts, ends = snapshot.spans[places].T
     stride = (starts.searchsorted(ends) - np.arange(len(places))).max(initial=1)
     return places[::-stride][::-1]
 
 
-def _counts(survey: Survey, measure: Measure) -> Floats:
+def _counts(snapshot: Snapshot, metric: str) -> Floats:
     """Each window's rows, and its rows of each class that the metric rests on. Weighted counts are not rows."""
-    names = () if survey.whole.weighted_rows else survey.about.field(str(measure)).rests_on
-    readout = survey.windows.readout
-    return np.array([readout.rows, *(count.value for count in readout.read_each(list(map(Measure, names))))])
+    names = () if snapshot.whole.is_weighted else snapshot.about.metric(metric).rests_on
+    return np.array([snapshot.windows.rows, *(count.value for count in snapshot.windows.get(names))])
 
 
-def _variances(reading: Reading, places: Integers, rows: Floats, z: float) -> Floats:
+def _variances(estimates: Estimates, places: Integers, rows: Floats, z: float) -> Floats:
     """A small window can have a narrow interval by luck, so none counts as surer than is usual for its size."""
-    assert reading.interval is not None
-    low, high = reading.interval
+    assert estimates.interval is not None
+    low, high = estimates.interval
     own = ((high[places] - low[places]) / (2 * z)) ** 2
     variances: Floats = np.maximum(own, np.median(own * rows) / rows)
     return variances

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from streameval.metrics.comparison.candidates import Candidates
-from streameval.metrics.comparison.paired_tests import is_blurred
-from streameval.metrics.comparison.result import PARTS, ComparisonResult, Difference
+from streameval.metrics.comparison.result import ComparisonResult, Difference
 from streameval.report.drawing import (
     BLUE,
     REFERENCE,
@@ -25,7 +24,8 @@ from streameval.report.parts import KindReport, PageParts, View
 from streameval.report.slices import slice_tables
 from streameval.report.summary import over_the_rows
 from streameval.report.words import in_a_sentence, term
-from streameval.results.fields import Better, Field, Unit
+from streameval.results.about import About
+from streameval.results.metric import Better, Metric, Unit
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import whole_of
 
@@ -49,7 +49,8 @@ _TARGETS = {Better.NEARER_ZERO: 0, Better.NEARER_ONE: 1}
 # A page opens with, and plots, at most this many differences.
 _MAX_FIGURES = 12
 _TERMS = {
-    part: Term(label[0].upper() + label[1:], part, meaning) for part, (label, meaning) in PARTS.items() if meaning
+    part.name: Term(part.label[0].upper() + part.label[1:], part.name, part.meaning)
+    for part in (Difference.difference, Difference.z, Difference.p_value)
 }
 
 
@@ -57,27 +58,28 @@ class _Line(NamedTuple):
     """One metric of one candidate, whose name is empty if it is the only one."""
 
     candidate: str
-    field: Field
+    name: str
+    metric: Metric[Any]
     entry: Difference
     confidence: float
 
     @property
     def values(self) -> list[str]:
         entry = self.entry
-        return [in_unit(value, self.field.unit) for value in (entry.baseline, entry.candidate, entry.difference)]
+        return [in_unit(value, self.metric.unit) for value in (entry.baseline, entry.candidate, entry.difference)]
 
     @property
     def interval(self) -> str:
-        return interval_in_unit(self.entry.difference, self.entry.ci, self.field.unit)
+        return interval_in_unit(self.entry.difference, self.entry.ci, self.metric.unit)
 
     @property
     def winner(self) -> str:
-        entry, better = self.entry, self.field.better
+        entry, better = self.entry, self.metric.better
         low, high = entry.ci
         if math.isnan(low):
             return "n/a"
         if low <= 0 <= high:
-            return "unclear (see note)" if is_blurred(entry, self.confidence) else "unclear"
+            return "unclear (see note)" if entry.is_blurred else "unclear"
         # The test is of the difference, which tells the nearer of two values only if both lie on one side.
         if better in _TARGETS and min(entry.baseline, entry.candidate) >= _TARGETS[better]:
             better = Better.LOWER
@@ -90,7 +92,7 @@ class _Line(NamedTuple):
 
 def _wholes(result: ComparisonResult | Candidates) -> dict[str, ComparisonResult]:
     if isinstance(result, Candidates):
-        return {candidate.name: whole_of(candidate.result) for candidate in result.candidates}
+        return {candidate.name: cast(ComparisonResult, whole_of(candidate.result)) for candidate in result.candidates}
     return {"": result}
 
 
@@ -98,24 +100,25 @@ def _lines(result: ComparisonResult | Candidates) -> list[_Line]:
     """Metric by metric, so that the candidates stand together."""
     wholes = [(name, whole.differences, whole.confidence) for name, whole in _wholes(result).items()]
     lacks_threshold = any(whole.lacks_threshold for whole in _wholes(result).values())
+    metrics = {name: result.about.metric(name) for name in (*result.about.figures, *result.about.exported)}
     return [
-        _Line(name, field, differences[field.name], confidence)
-        for field in result.about.fields
-        if field.is_merit and (field.title or field.is_exported) and not (field.is_at_threshold and lacks_threshold)
-        for name, differences, confidence in wholes
-        if field.name in differences and not (field.is_optional and math.isnan(differences[field.name].difference))
+        _Line(candidate, name, metric, differences[name], confidence)
+        for name, metric in metrics.items()
+        if metric.is_merit and not (metric.is_at_threshold and lacks_threshold)
+        for candidate, differences, confidence in wholes
+        if name in differences and not (metric.is_optional and math.isnan(differences[name].difference))
     ]
 
 
 def _opening_lines(result: ComparisonResult | Candidates) -> list[_Line]:
-    return [line for line in _lines(result) if line.field.title][:_MAX_FIGURES]
+    return [line for line in _lines(result) if line.name in result.about.figures][:_MAX_FIGURES]
 
 
 def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[Table]:
     first, *others = _wholes(result).values()
     rows = [
         [
-            f"{term(result.about, line.field.name).label} ({line.field.name})" if view.is_page else line.field.name,
+            f"{term(result.about, line.name).label} ({line.name})" if view.is_page else line.name,
             *[line.candidate] * bool(others),
             *line.values,
             line.interval,
@@ -128,7 +131,7 @@ def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[Table
     names = ["metric", "name"] if others else ["metric"]
     header = [*names, "baseline", "candidate", "difference", level(first.confidence), "z", "p_value", "better"]
     footer = f"{first.n:,} rows that {'all' if others else 'both'} models scored; {first.skipped:,} skipped."
-    if first.is_clustered:
+    if first.aggregates.groups.is_clustered:
         footer += "\nThe tests allow for clusters, and z is Student's t."
     if others:
         footer += "\nThe p-values and intervals are not adjusted for the number of candidates."
@@ -143,7 +146,7 @@ def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
     figures, terms = [], {}
     for line in _opening_lines(result):
         baseline, candidate, change = line.values
-        own = term(result.about, line.field.name)
+        own = term(result.about, line.name)
         subject = f"{own.label} of {line.candidate}" if line.candidate else own.label
         title = f"{subject}: {_VERDICTS[line.winner]}"
         sign = "+" if line.entry.difference > 0 else ""
@@ -158,9 +161,9 @@ def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
 def _sentences(result: ComparisonResult | Candidates) -> list[str]:
     """The verdict on the main metric, and then on the others."""
     first = next(iter(_wholes(result).values()))
-    main = result.about.headlines[0].name.replace(".difference", "")
+    main = result.about.headlines[0].replace(".difference", "")
     lines = _lines(result)
-    leading = [line for line in lines if line.field.name == main]
+    leading = [line for line in lines if line.name == main]
     if not first.n or not leading:
         return [over_the_rows(first, "the models could not be compared")]
     label = in_a_sentence(term(result.about, main).label)
@@ -170,8 +173,8 @@ def _sentences(result: ComparisonResult | Candidates) -> list[str]:
         return [over_the_rows(first, f"the verdict on {label} {findings}")]
     baseline, candidate, _ = leading[0].values
     finding = f"{_FINDINGS[leading[0].winner]} on {label}: the candidate has {candidate} and the baseline {baseline}"
-    others = [line for line in _opening_lines(result) if line.field.name != main]
-    groups = _by_finding((line, in_a_sentence(term(result.about, line.field.name).label)) for line in others)
+    others = [line for line in _opening_lines(result) if line.name != main]
+    groups = _by_finding((line, in_a_sentence(term(result.about, line.name).label)) for line in others)
     rest = "; on ".join(f"{names}, {finding}" for finding, names in groups)
     return [over_the_rows(first, finding), *[f"On {rest}."] * bool(rest)]
 
@@ -192,7 +195,7 @@ def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:
     shown = [
         line
         for line in _opening_lines(result)
-        if line.entry.baseline and math.isfinite(line.entry.difference) and line.field.better not in _TARGETS
+        if line.entry.baseline and math.isfinite(line.entry.difference) and line.metric.better not in _TARGETS
     ]
     if not shown:
         raise NothingToDrawError("No metric has a baseline to compare with.")
@@ -205,17 +208,20 @@ def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:
     ax.axvline(0, **REFERENCE, label="no change")
     candidates = list(_wholes(result))
     short = dict(zip(candidates, short_names(candidates, 14), strict=True))
-    name_rows(ax, [_row_name(line, short[line.candidate], len(shown) > _MAX_FIGURES // 3) for line in shown])
+    name_rows(
+        ax, [_row_name(line, result.about, short[line.candidate], len(shown) > _MAX_FIGURES // 3) for line in shown]
+    )
     ax.set(title="Candidate minus baseline", xlabel="Change, as a share of the baseline")
     ax.xaxis.set_major_formatter(percent_ticks())
     ax.locator_params(axis="x", nbins=5)
     legend_below(ax)
 
 
-def _row_name(line: _Line, candidate: str, is_crowded: bool) -> str:
+def _row_name(line: _Line, about: About, candidate: str, is_crowded: bool) -> str:
     """Where there is no room for words, an arrow points the better way."""
-    name = f"{candidate}: {line.field.title}" if candidate else line.field.title
-    better = line.field.better
+    label = term(about, line.name).label
+    name = f"{candidate}: {label}" if candidate else label
+    better = line.metric.better
     if better is Better.NEITHER:
         return name
     return (

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.calendar import DAY
-from streameval.results.survey import Survey
+from streameval.results.group_by import Snapshot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,9 +31,9 @@ def moment_text(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y}" + ("" if moment.time() == time() else f", {_clock(moment)}")
 
 
-def window_text(survey: Survey, window: int) -> str:
+def window_text(snapshot: Snapshot, window: int) -> str:
     """Whole days are named by the first and the last of them."""
-    start, end = survey.span(window)
+    start, end = snapshot.span(window)
     if start.time() != time() or end.time() != time():
         return f"{moment_text(start)}{', 00:00' * (start.time() == time())} to {_until(start, end)}"
     last = end - timedelta(days=1)
@@ -47,18 +47,18 @@ def tick_texts(moments: list[datetime]) -> list[str]:
     return [f"{moment.day} {moment:%b}\n{moment.year}" for moment in moments]
 
 
-def axis_label(survey: Survey) -> str:
-    return f"Start of the period, {survey.span(0)[0].tzinfo}"
+def axis_label(snapshot: Snapshot) -> str:
+    return f"Start of the period, {snapshot.span(0)[0].tzinfo}"
 
 
-def time_axis(ax: Axes, survey: Survey, first: int = 0) -> None:
+def time_axis(ax: Axes, snapshot: Snapshot, first: int = 0) -> None:
     """For the starts of the windows from `first` on."""
     from matplotlib import dates, ticker
 
-    assert survey.spans is not None
+    assert snapshot.spans is not None
     calendar: Any = dates
-    zone = survey.span(0)[0].tzinfo
-    starts, ends = survey.spans[first:].T
+    zone = snapshot.span(0)[0].tzinfo
+    starts, ends = snapshot.spans[first:].T
     days = days_of(starts)
 
     class Dated(ticker.Formatter):
@@ -76,7 +76,7 @@ def time_axis(ax: Axes, survey: Survey, first: int = 0) -> None:
     ax.tick_params(axis="x", labelsize=9)
     margin = max((days[-1] - days[0]) / 30, min(ends[0] - starts[0], np.diff(starts).min(initial=DAY)) / DAY / 2)
     earliest, latest = days_of(np.array(["0001-01-02", "9999-12-30"], "datetime64[s]").astype(np.int64))
-    ax.set(xlim=(max(days[0] - margin, earliest), min(days[-1] + margin, latest)), xlabel=axis_label(survey))
+    ax.set(xlim=(max(days[0] - margin, earliest), min(days[-1] + margin, latest)), xlabel=axis_label(snapshot))
 
 
 def _clock(moment: datetime) -> str:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streameval.inputs.spelling import band_text
-from streameval.metrics.auc import WIDE
 from streameval.metrics.drift.estimation import ASSUMPTION, Estimated
 from streameval.metrics.drift.result import Bands, Bins, DriftResult
 from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
@@ -19,7 +18,8 @@ from streameval.report.formatting import Table, Term, amount, bounded, rate, thr
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import filled, over_the_rows
 from streameval.report.words import term, without_inf
-from streameval.results.fields import About
+from streameval.results.about import About
+from streameval.results.estimate import WIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

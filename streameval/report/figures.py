@@ -1,56 +1,58 @@
-"""The figures that open a report, from what a kind says about its fields."""
+"""The figures that open a report, from what a kind says about its metrics."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
+from typing import Any
 
 from streameval.report.formatting import Table, amount, bounded, in_unit, interval_in_unit, level
 from streameval.report.words import term
-from streameval.results.fields import Field, Unit
-from streameval.results.readings import Measure, Reading
-from streameval.results.result import Metrics
+from streameval.results.estimate import Estimate
+from streameval.results.metric import Metric, Unit
+from streameval.results.result import PlainResult
 
 _NAMED_FIELD = re.compile(r"\{([^{}]+)\}")
 
 
-def opening(result: Metrics, fields: Iterable[Field] | None = None) -> Table:
-    """Rows of a title, a value and a remark. A kind may give amended `fields` in place of the result's own."""
-    rows = []
-    terms = {"Rows": term(result.about, "n")}
-    for field in result.about.fields if fields is None else fields:
-        if not field.title or (field.is_at_threshold and result.lacks_threshold):
-            continue
-        reading = Measure.parse(field.name).read(result)
-        if not (field.is_optional and math.isnan(reading.value)):
-            rows.append(_figure(result, field, reading))
-            terms[field.title] = term(result.about, field.name)
+def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> Table:
+    """Rows of a title, a value and a remark. A kind's report may describe some figures in another way."""
+    rows, terms = [], {"Rows": term(result.about, "n")}
+    for name in result.about.figures:
+        metric, estimate = amended.get(name, result.about.metric(name)), result.estimate(name, with_interval=True)
+        if not (metric.is_at_threshold and result.lacks_threshold) and not (
+            metric.is_optional and math.isnan(estimate.value)
+        ):
+            own = term(result.about, name)
+            rows.append((own.label, *_figure(result, metric, estimate)))
+            terms[own.label] = own
     return Table([*rows, row_counts(result)], align="<<<", terms=terms)
 
 
-def row_counts(result: Metrics) -> tuple[str, str, str]:
+def row_counts(result: PlainResult) -> tuple[str, str, str]:
     return "Rows", amount(result.n), f"{result.skipped:,} skipped"
 
 
-def _figure(result: Metrics, field: Field, reading: Reading) -> tuple[str, str, str]:
-    value, certainty = _value_and_certainty(reading, field.unit)
+def _figure(result: PlainResult, metric: Metric[Any], estimate: Estimate[float]) -> tuple[str, str]:
+    value, certainty = _value_and_certainty(estimate, metric)
     remarks = [certainty]
-    if reading.interval is not None and not math.isnan(reading.interval[0]):
-        remarks.append(f"{level(result.confidence)} {interval_in_unit(reading.value, reading.interval, field.unit)}")
-    remarks.append(_NAMED_FIELD.sub(lambda named: _number(result, named[1]), field.remark))
-    return field.title, value, "; ".join(filter(None, remarks))
+    if estimate.interval is not None and not math.isnan(estimate.interval[0]):
+        remarks.append(f"{level(result.confidence)} {interval_in_unit(estimate.value, estimate.interval, metric.unit)}")
+    remarks.append(_NAMED_FIELD.sub(lambda named: _number(result, named[1]), metric.remark))
+    return value, "; ".join(filter(None, remarks))
 
 
-def _value_and_certainty(reading: Reading, unit: Unit) -> tuple[str, str]:
+def _value_and_certainty(estimate: Estimate[float], metric: Metric[Any]) -> tuple[str, str]:
     """Only a rate has a scale on which bounds can be called wide, so any other value keeps its place."""
-    if not reading.has_bounds:
-        return in_unit(reading.value, unit), ""
+    unit = metric.unit
+    if not metric.has_bounds:
+        return in_unit(estimate.value, unit), ""
     if unit is Unit.RATE:
-        return bounded(reading.value, reading.bounds)
-    low, high = reading.bounds
+        return bounded(estimate.value, estimate.bounds)
+    low, high = estimate.bounds
     return in_unit(
-        reading.value, unit
-    ), f"certainly {interval_in_unit(reading.value, reading.bounds, unit)}" if low < high else "exact"
+        estimate.value, unit
+    ), f"certainly {interval_in_unit(estimate.value, estimate.bounds, unit)}" if low < high else "exact"
 
 
-def _number(result: Metrics, name: str) -> str:
-    return in_unit(Measure.parse(name).read(result).value, result.about.field(name).unit)
+def _number(result: PlainResult, name: str) -> str:
+    return in_unit(result[name], result.about.metric(name).unit)

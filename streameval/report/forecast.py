@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from streameval.metrics.forecast.accumulator import ForecastResult
+from streameval.metrics.forecast.result import ForecastResult
 from streameval.report.drawing import BLUE, REFERENCE, NothingToDrawError, legend_below, percent_ticks
 from streameval.report.figures import opening
 from streameval.report.formatting import Table, amount, level, rate, span
 from streameval.report.parts import KindReport, View
-from streameval.results.record import Interval
+from streameval.results.estimate import Interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

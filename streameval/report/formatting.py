@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Literal, NamedTuple
 
-from streameval.metrics.auc import WIDE
-from streameval.results.fields import Unit
-from streameval.results.record import Interval
+from streameval.results.estimate import WIDE, Interval
+from streameval.results.metric import Unit
 
 _SMALLEST_P_VALUE = 1e-4
 

@@ -32,11 +32,10 @@ from streameval.report.periods import Periods, periods
 from streameval.report.series import Series
 from streameval.report.slices import key_cell, ranking, strength, too_small
 from streameval.report.words import without_inf
-from streameval.results.fields import Better, Unit
-from streameval.results.parts import Parts
-from streameval.results.readings import Measure
-from streameval.results.sliced_result import SlicedResult, slices_of
-from streameval.results.survey import Survey
+from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.members import metric_name
+from streameval.results.metric import Better, Unit
+from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
 
 _MAX_SLICES = 15
@@ -52,10 +51,10 @@ _MARKERS = "osD^"
 
 
 class _Weakest(NamedTuple):
-    measure: Measure
+    metric: str
     # Among all slices, in the order in which they are drawn.
     places: Integers
-    parts: Parts[Any]
+    parts: GroupBy
     # The keys of every slice that some plot may show, by its place.
     keys: dict[int, str]
     # Weakest, or highest where neither way is better.
@@ -72,15 +71,15 @@ class _Weakest(NamedTuple):
 
 def _weakest(result: SlicedResult[Any], metric: str | None, min_rows: int, count: int) -> _Weakest:
     """As in their table, bands keep their own order unless a metric is asked for."""
-    survey, parts = result.survey, slices_of(result)
-    ranked = ranking(survey, parts, None if metric is None else Measure.parse(str(metric)), min_rows)
+    snapshot, parts = result.snapshot, result.groups
+    ranked = ranking(snapshot, parts, None if metric is None else metric_name(metric), min_rows)
     named = ranked.places[:_MAX_SLICES]
     columns = list(parts.take(named).key_columns.values())
     keys = map(", ".join, zip(*map(_key_texts, columns), strict=True))
     is_by_band = metric is None and any(map(are_bands, columns))
     places = np.sort(named[:count]) if is_by_band else named[:count]
 
-    word = "highest" if survey.about.field(str(ranked.measure)).better is Better.NEITHER else "weakest"
+    word = "highest" if snapshot.about.metric(ranked.metric).better is Better.NEITHER else "weakest"
     title = "Slices, in order of bands" if is_by_band else f"Slices, {word} first"
     if len(places) < len(parts):
         title = f"{word.title()} {len(places)} of {len(parts):,} slices"
@@ -88,7 +87,7 @@ def _weakest(result: SlicedResult[Any], metric: str | None, min_rows: int, count
     if ranked.are_all_small:
         remark = f"Every slice has {ranked.reason}."
     by_place = dict(zip(named.tolist(), keys, strict=True))
-    return _Weakest(ranked.measure, places, parts.take(places), by_place, word, title, remark)
+    return _Weakest(ranked.metric, places, parts.take(places), by_place, word, title, remark)
 
 
 def _key_texts(column: pa.Array) -> list[str]:
@@ -97,19 +96,19 @@ def _key_texts(column: pa.Array) -> list[str]:
 
 
 def slices(ax: Axes, result: SlicedResult[Any], metric: str | None = None, min_rows: int = 0) -> None:
-    survey, readout = result.survey, slices_of(result).readout
+    snapshot = result.snapshot
     weakest = _weakest(result, metric, min_rows, _MAX_SLICES)
-    series = Series.of(survey, weakest.measure, readout.rows, readout.read(weakest.measure), weakest.places)
-    overall = weakest.measure.read(result.overall).value
+    series = Series.of(weakest.parts, weakest.metric)
+    overall = result[weakest.metric]
     rows = np.arange(len(weakest.places))
     ax.plot(series.values, rows, "o", color=BLUE, markersize=5)
     if series.has_intervals:
-        ax.hlines(rows, *series.intervals, color=BLUE, label=level(survey.confidence))
+        ax.hlines(rows, *series.intervals, color=BLUE, label=level(snapshot.confidence))
     if series.are_bounds_wide.any():
         ax.hlines(rows, *series.bounds, linewidth=9, zorder=1, **BOUNDS)
     for row in rows[np.isnan(series.values)]:
         ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize="small")
-    if series.field.unit is not Unit.TOTAL and math.isfinite(overall):
+    if series.metric.unit is not Unit.TOTAL and math.isfinite(overall):
         ax.axvline(overall, **REFERENCE, label="overall")
 
     names = weakest.names(18)
@@ -154,40 +153,37 @@ class _Grid(NamedTuple):
 
     def spots(self, x: Floats, y: Floats, names: list[str]) -> list[Spot]:
         def text(at: int) -> str:
-            when = dates.window_text(self.periods.survey, self.windows[at])
+            when = dates.window_text(self.periods.snapshot, self.windows[at])
             caution = ": too small to judge" if self.is_small[at] else ""
             return f"{names[self.rows[at]]}\n{when}\n{self.series.described(at)}{caution}"
 
         return [Spot(x[at], y[at], text(at)) for at in np.flatnonzero(np.isfinite(y)).tolist()]
 
 
-def _grid(survey: Survey, weakest: _Weakest, most: int) -> _Grid:
+def _grid(snapshot: Snapshot, weakest: _Weakest, most: int) -> _Grid:
     """Only these slices are read out."""
-    if not len(survey.windows) or not len(weakest.places):
+    if not len(snapshot.windows) or not len(weakest.places):
         raise NothingToDrawError("There are no rows.")
-    joined = periods(survey, most)
-    every = joined.survey.window_slices
-    assert every.keys is not None
-    assert weakest.parts.keys is not None
-    rows, places = np.nonzero(weakest.parts.keys[:, None] == every.keys)
+    joined = periods(snapshot, most)
+    every = joined.snapshot.group_by(by_window=True, by_slice=True)
+    assert weakest.parts.grouping.keys is not None
+    rows, places = np.nonzero(weakest.parts.grouping.keys[:, None] == every.grouping.keys)
     cells = every.take(places)
-    assert cells.windows is not None
-    is_small, reason = too_small(survey, cells, weakest.measure)
-    reading = cells.readout.read(weakest.measure)
-    series = Series.of(survey, weakest.measure, cells.readout.rows, reading, np.arange(len(cells)))
-    return _Grid(joined, series, rows, cells.windows, is_small, reason)
+    is_small, reason = too_small(snapshot, cells, weakest.metric)
+    series = Series.of(cells, weakest.metric)
+    return _Grid(joined, series, rows, cells.window_places, is_small, reason)
 
 
 def heat_map(ax: Axes, result: WindowedResult[Any], metric: str | None = None, min_rows: int = 0) -> OnPage:
     """Each slice is a strip under its name, so that names and values both have the whole width."""
     weakest = _weakest(result.overall, metric, min_rows, _MAX_STRIPS)
-    grid = _grid(result.survey, weakest, _MAX_COLUMNS)
+    grid = _grid(result.snapshot, weakest, _MAX_COLUMNS)
     while grid.periods.width > 2 and (fitting := _fitting_columns(grid.series)) < grid.periods.width:
-        grid = _grid(result.survey, weakest, max(fitting, 2))
+        grid = _grid(result.snapshot, weakest, max(fitting, 2))
     series, names = grid.series, weakest.names(56)
     is_plain = grid.is_set_apart | ~np.isfinite(series.values)
     shades = _shades(series, is_plain)
-    has_direction = series.field.better is not Better.NEITHER
+    has_direction = series.metric.better is not Better.NEITHER
     colours = colormaps["Oranges" if has_direction else "Blues"](0.05 + 0.85 * shades)
     colours[is_plain] = 1
     ax.bar(grid.columns, 0.56, 0.96, grid.rows - 0.28, color=colours, edgecolor="#dddddd", linewidth=0.5)
@@ -202,7 +198,7 @@ def heat_map(ax: Axes, result: WindowedResult[Any], metric: str | None = None, m
     key = "Darker is weaker." if has_direction else "Darker is higher."
     small = grid.remark_on_small("cell", "A white cell has")
     remark = f"{weakest.title}. {key} {small} {grid.periods.remark}"
-    heading(ax, f"{series.name} by slice over time", remark)
+    heading(ax, f"{series.label} by slice over time", remark)
     _date_columns(ax, grid.periods)
     ax.set(ylim=(len(names) - 0.65, -0.75), yticks=[])
     ax.spines[:].set_visible(False)
@@ -217,7 +213,7 @@ def _fitting_columns(series: Series) -> int:
 
 def _shades(series: Series, is_plain: Mask) -> Floats:
     """From 0 for the strongest of the shaded cells to 1 for the weakest."""
-    weakness = np.where(is_plain, np.nan, -strength(series.values, series.field.better))
+    weakness = np.where(is_plain, np.nan, -strength(series.values, series.metric.better))
     if is_plain.all():
         return np.zeros(len(weakness))
     low, high = np.nanmin(weakness), np.nanmax(weakness)
@@ -231,17 +227,17 @@ def _date_columns(ax: Axes, joined: Periods) -> None:
     for window, column in enumerate(joined.columns.tolist()):
         if column >= joined.columns[windows[-1]] + apart:
             windows.append(window)
-    moments = [joined.survey.span(window)[0] for window in windows]
+    moments = [joined.snapshot.span(window)[0] for window in windows]
     ax.set_xticks(joined.columns[windows], dates.tick_texts(moments), fontsize=9)
-    ax.set(xlim=(-0.5, joined.width - 0.5), xlabel=dates.axis_label(joined.survey))
+    ax.set(xlim=(-0.5, joined.width - 0.5), xlabel=dates.axis_label(joined.snapshot))
 
 
 def weakest_lines(ax: Axes, result: WindowedResult[Any], metric: str | None = None, min_rows: int = 0) -> OnPage:
     weakest = _weakest(result.overall, metric, min_rows, _MAX_LINES)
-    grid = _grid(result.survey, weakest, _MAX_POINTS)
-    series, survey, names = grid.series, grid.periods.survey, weakest.names(22)
-    assert survey.spans is not None
-    days = dates.days_of(survey.spans[:, 0])
+    grid = _grid(result.snapshot, weakest, _MAX_POINTS)
+    series, snapshot, names = grid.series, grid.periods.snapshot, weakest.names(22)
+    assert snapshot.spans is not None
+    days = dates.days_of(snapshot.spans[:, 0])
     # An empty column has no value either, and so breaks each line.
     x = np.interp(np.arange(grid.periods.width), grid.periods.columns, days)
     # Points of a few rows would swing wider than all the others, and hide them.
@@ -251,15 +247,15 @@ def weakest_lines(ax: Axes, result: WindowedResult[Any], metric: str | None = No
         lines += ax.plot(x, line, color=COLOURS[row], marker=_MARKERS[row], markersize=3.5, linewidth=1.2)
         if np.isnan(line).all():
             names[row] += " (no points)"
-    if series.field.unit is not Unit.TOTAL:
+    if series.metric.unit is not Unit.TOTAL:
         overall = np.full(len(x), np.nan)
-        overall[grid.periods.columns] = survey.read(survey.windows, weakest.measure).value
+        overall[grid.periods.columns] = snapshot.windows.get([weakest.metric])[0].value
         lines += ax.plot(x, overall, **REFERENCE)
         names.append("all slices")
 
     small = grid.remark_on_small("point", "A point is left out if it has")
     heading(ax, f"The {weakest.word} slices over time", f"{small} {grid.periods.remark}")
     series.label_axis(ax.yaxis)
-    dates.time_axis(ax, survey)
+    dates.time_axis(ax, snapshot)
     legend_below(ax, dates.LEGEND_INCHES, columns=2, entries=(lines, names))
     return OnPage(grid.spots(days[grid.windows], values, weakest.names(80)), height=4.6)

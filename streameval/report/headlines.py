@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 from streameval.report.formatting import Table, Term, in_unit, interval_in_unit, is_wide, level, span
 from streameval.report.words import term
-from streameval.results.parts import Parts
-from streameval.results.readings import Measure, Reading
-from streameval.results.result import NOTABLE_SHARE
-from streameval.results.survey import Survey
+from streameval.results.aggregates import NOTABLE_SHARE
+from streameval.results.estimate import picked
+from streameval.results.group_by import GroupBy, Snapshot
 
-ROWS = Measure("n")
+ROWS = "n"
 
 
 class Column(NamedTuple):
@@ -19,42 +18,38 @@ class Column(NamedTuple):
     term: Term | None = None
 
 
-def headlines(survey: Survey) -> list[Measure]:
-    fields = (it for it in survey.about.headlines if not (it.is_at_threshold and survey.whole.lacks_threshold))
-    return [Measure.parse(field.name) for field in fields]
+def headlines(snapshot: Snapshot) -> list[str]:
+    about = snapshot.about
+    return [
+        name for name in about.headlines if not (about.metric(name).is_at_threshold and snapshot.whole.lacks_threshold)
+    ]
 
 
 def headline_columns(
-    survey: Survey, shown: Parts[Any], ranked_by: Measure | None = None, chosen: Sequence[Measure] = ()
+    snapshot: Snapshot, shown: GroupBy, ranked_by: str | None = None, chosen: Sequence[str] = ()
 ) -> list[Column]:
     """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval.
 
     The skipped rows are shown too where many lack a prediction.
     """
-    main = chosen or headlines(survey)
+    main = chosen or headlines(snapshot)
     leading = [ranked_by] if ranked_by and ranked_by not in main else []
-    skipped = [Measure("skipped")] if (shown.readout.unscored > NOTABLE_SHARE * shown.readout.sizes).any() else []
-    measures = list(dict.fromkeys([ROWS, *skipped, *leading, *main]))
+    skipped = ["skipped"] if (shown.unscored > NOTABLE_SHARE * shown.sizes).any() else []
+    metrics = list(dict.fromkeys([ROWS, *skipped, *leading, *main]))
     columns = []
-    for measure, reading in zip(measures, shown.readout.read_each(measures), strict=True):
-        name = str(measure)
-        unit = survey.about.field(name).unit
-        each = [picked(reading, at) for at in range(len(shown))]
+    for name, estimates in zip(metrics, shown.get(metrics, with_intervals=True), strict=True):
+        unit = snapshot.about.metric(name).unit
+        each = [picked(estimates, at) for at in range(len(shown))]
         # Wide bounds take the place of the value that matters most.
-        is_first = measure in (ranked_by, main[0])
+        is_first = name in (ranked_by, main[0])
         cells = [
             span(one.bounds, 3) if is_first and is_wide(one.bounds, unit) else in_unit(one.value, unit) for one in each
         ]
-        columns.append(Column(name, cells, term(survey.about, name)))
-        if reading.interval is not None:
+        columns.append(Column(name, cells, term(snapshot.about, name)))
+        if estimates.interval is not None:
             intervals = [interval_in_unit(one.value, one.interval, unit) for one in each if one.interval]
-            columns.append(Column(level(survey.confidence), intervals))
+            columns.append(Column(level(snapshot.confidence), intervals))
     return columns
-
-
-def picked(reading: Reading, at: int) -> Reading:
-    """One row of a reading of columns."""
-    return reading.mapped(lambda column: column[at].item())
 
 
 def table_of(columns: Sequence[Column], **details: Any) -> Table:

@@ -4,10 +4,10 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.comparison.candidates import Candidates
 from streameval.metrics.comparison.result import ComparisonResult
 from streameval.metrics.drift.result import DriftResult
-from streameval.metrics.forecast.accumulator import ForecastResult
+from streameval.metrics.forecast.result import ForecastResult
 from streameval.metrics.multiclass.result import MulticlassResult
 from streameval.metrics.multilabel.result import MultilabelResult
-from streameval.metrics.regression.accumulator import RegressionResult
+from streameval.metrics.regression.result import RegressionResult
 from streameval.report import binary, comparison, drift, forecast, multiclass, multilabel, regression
 from streameval.report.figures import opening
 from streameval.report.parts import KindReport

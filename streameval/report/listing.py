@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from streameval.report.formatting import Table, Term, counted
 from streameval.report.words import as_percentages, in_a_sentence, reworded, term, without_inf
-from streameval.results.fields import About
+from streameval.results.about import About
 
 _INTERVAL = "% CI"
 # Words can wrap, so a column of them needs no more characters than this.

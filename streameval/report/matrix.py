@@ -9,7 +9,7 @@ import numpy as np
 from streameval.inputs.arrays import Floats
 from streameval.report.drawing import NothingToDrawError, as_text, name_rows, percent_ticks
 from streameval.report.formatting import amount
-from streameval.state.arithmetic import ratio
+from streameval.results.arithmetic import ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

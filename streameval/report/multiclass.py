@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,14 +38,14 @@ _MAX_DRAWN_CLASSES = 16
 def _tables(result: MulticlassResult, view: View) -> Iterator[Table]:
     has_scores = not math.isnan(result.log_loss)
     # With scores, an undefined AUC is news, and so is shown.
-    yield opening(result, [replace(field, is_optional=False) for field in result.about.fields] if has_scores else None)
+    yield opening(result, {"macro.auc": result.about.metric("macro.auc").but(is_optional=not has_scores)})
     labels = [str(entry.label) for entry in result.classes]
     if 0 < len(labels) <= _MAX_PRINTED_MATRIX_CLASSES:
         counts = [[label, *map(amount, row)] for label, row in zip(labels, result.confusion, strict=True)]
         yield Table(counts, ["actual \\ predicted", *labels], caption="Confusion matrix", noun="class", is_matrix=True)
     elif result.most_confused:
         yield _confused_table(result)
-    yield _class_table(result, view.top, has_scores and any(field.name == "macro.auc" for field in result.about.fields))
+    yield _class_table(result, view.top, has_scores and "macro.auc" in result.about.figures)
 
 
 def _sentences(result: MulticlassResult) -> list[str]:

@@ -4,22 +4,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from streameval.report.formatting import Table
-from streameval.results.readings import Measure
-from streameval.results.survey import Survey
+from streameval.results.group_by import Snapshot
 
 
 class View(NamedTuple):
     """Which slices, windows or classes are shown, and how."""
 
-    sort_by: Measure | None = None
+    sort_by: str | None = None
     min_rows: int = 0
     top: int = 20
     key_width: int = 40
     # What the command has found for the page: the same rows by fine bands of the prediction, and each goal's answer.
-    by_size: Survey | None = None
+    by_size: Snapshot | None = None
     goals: Mapping[str, Any] = {}
     # The columns of slices and windows, in place of the headlines.
-    show: Sequence[Measure] = ()
+    show: Sequence[str] = ()
     is_page: bool = False
 
 

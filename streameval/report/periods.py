@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Integers
 from streameval.inputs.calendar import DAY, Duration
-from streameval.results.survey import Survey
+from streameval.results.group_by import Snapshot
 
 _MEAN_MONTH = 365.2425 * DAY / 12
 _UNIT_SECONDS = {"s": 1, "d": DAY, "mo": _MEAN_MONTH}
@@ -24,7 +24,7 @@ _LONG_LENGTHS = {"s": 7 * DAY, "d": 7, "mo": 12}
 
 class Periods(NamedTuple):
     # Its windows are the periods. Each is read from its own cells, and is no average of other windows.
-    survey: Survey
+    snapshot: Snapshot
     # The column of each period. A period without rows leaves its column empty.
     columns: Integers
     # What was done to make the windows fit, as a sentence, if anything.
@@ -35,19 +35,19 @@ class Periods(NamedTuple):
         return int(self.columns[-1]) + 1
 
 
-def periods(survey: Survey, most: int) -> Periods:
-    """At most this many columns, for a survey that has a window."""
-    assert survey.spans is not None
-    assert survey.calendar is not None
-    step = survey.calendar.step
-    starts, ends = survey.spans.T
+def periods(snapshot: Snapshot, most: int) -> Periods:
+    """At most this many columns, for a snapshot that has a window."""
+    assert snapshot.spans is not None
+    assert snapshot.calendar is not None
+    step = snapshot.calendar.step
+    starts, ends = snapshot.spans.T
     steps = np.rint((starts - starts[0]) / (step.amount * _UNIT_SECONDS[step.unit])).astype(np.int64)
     if steps[-1] < most:
-        return Periods(survey, steps, "")
-    if survey.lens is not None:
-        # A lens may hold each window against another, which a longer period would not have.
+        return Periods(snapshot, steps, "")
+    if snapshot.aggregate is not None:
+        # A drift may hold each window against another, which a longer period would not have.
         latest = steps > steps[-1] - most
-        shown = replace(survey, spans=survey.spans[latest])
+        shown = replace(snapshot, spans=snapshot.spans[latest])
         return Periods(shown, steps[latest] - steps[latest][0], "Only the latest windows are shown.")
     stride = _round_stride(step, math.ceil((steps[-1] + 1) / most))
     columns, firsts = np.unique(steps // stride, return_index=True)
@@ -55,7 +55,7 @@ def periods(survey: Survey, most: int) -> Periods:
     # Sliding windows overlap, and periods must not.
     spans = np.column_stack([starts[firsts], np.minimum(last_ends, np.append(starts[firsts[1:]], last_ends[-1]))])
     length = _in_words(Duration(step.amount * stride, step.unit))
-    return Periods(replace(survey, spans=spans), columns, f"Windows are joined into periods of {length}.")
+    return Periods(replace(snapshot, spans=spans), columns, f"Windows are joined into periods of {length}.")
 
 
 def _round_stride(step: Duration, least: int) -> int:

@@ -43,7 +43,7 @@ def by_slice(result: SlicedResult[Any], view: View) -> dict[str, Drawing]:
 def _window_plots(result: WindowedResult[Any]) -> dict[str, Drawing]:
     of_slices: dict[str, Drawing] = {"heat_map": group_plots.heat_map, "weakest": group_plots.weakest_lines}
     own = report_of(whole_of(result)).window_plots
-    return {"time": time_plot.time, **(of_slices if result.survey.is_sliced else {}), **own}
+    return {"time": time_plot.time, **(of_slices if result.snapshot.is_sliced else {}), **own}
 
 
 def _given(result: Any, plots: Mapping[str, Drawing]) -> dict[str, Drawing]:
@@ -51,7 +51,7 @@ def _given(result: Any, plots: Mapping[str, Drawing]) -> dict[str, Drawing]:
 
 
 def _in_view(plots: dict[str, Drawing], view: View) -> dict[str, Drawing]:
-    options = {"metric": view.sort_by and str(view.sort_by), "min_rows": view.min_rows}
+    options = {"metric": view.sort_by and view.sort_by, "min_rows": view.min_rows}
     return {
         name: partial(draw, **{option: options[option] for option in options.keys() & _options_of(draw)})
         for name, draw in plots.items()

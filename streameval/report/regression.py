@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from streameval.metrics.regression.accumulator import RegressionResult
+from streameval.metrics.regression.result import RegressionResult
 from streameval.report import regression_plots
 from streameval.report.drawing import BLUE, BOUNDS, NothingToDrawError, at_most, legend_below, name_rows, plain_ticks
 from streameval.report.figures import opening
@@ -22,11 +21,7 @@ _MAX_QUANTILES = 12
 
 def _tables(result: RegressionResult, view: View) -> Iterator[Table]:
     left_out = "; leaves out {zero_actuals} with an actual of 0" if result.zero_actuals else ""
-    fields = [
-        replace(field, remark=field.remark + left_out) if field.name == "mape" else field
-        for field in result.about.fields
-    ]
-    yield opening(result, fields)
+    yield opening(result, {"mape": RegressionResult.mape.but(remark=RegressionResult.mape.remark + left_out)})
 
 
 def _errors(ax: Axes, result: RegressionResult) -> None:

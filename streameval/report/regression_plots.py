@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Floats
-from streameval.metrics.regression.accumulator import named_sums
+from streameval.metrics.regression.sums import named_sums
 from streameval.report import dates
 from streameval.report.drawing import (
     BLUE,
@@ -27,9 +27,7 @@ from streameval.report.formatting import amount, counted, level
 from streameval.report.periods import periods
 from streameval.report.series import Series
 from streameval.report.sizes import sizes
-from streameval.results.readings import Measure
-from streameval.results.readout import Readout
-from streameval.results.survey import Survey
+from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.windowed_result import WindowedResult
 from streameval.state.summaries import Summaries
 
@@ -51,21 +49,21 @@ class _Means(NamedTuple):
         return f"average forecast {forecast}\naverage actual {actual}\n{counted(int(self.rows[at]))}"
 
 
-def _means(readout: Readout[Any]) -> _Means:
+def _means(groups: GroupBy) -> _Means:
     def of_batch(summaries: Summaries) -> Floats:
         sums = named_sums(summaries.sums)
         return np.array([sums.prediction / sums.weight, sums.actual / sums.weight])
 
-    forecast, actual = np.concatenate(list(readout.summarise(of_batch)), axis=1)
+    forecast, actual = np.concatenate(list(groups.summarise(of_batch)), axis=1)
     if np.isnan(forecast).all():
         raise NothingToDrawError("There are no rows.")
-    return _Means(forecast, actual, readout.rows)
+    return _Means(forecast, actual, groups.rows)
 
 
-def forecast_against_actual(ax: Axes, by_size: Survey) -> OnPage:
+def forecast_against_actual(ax: Axes, by_size: Snapshot) -> OnPage:
     """Bands of the actual would make even a perfect forecast look biased, so these are bands of the forecast."""
-    names, readout = sizes(by_size)
-    means = _means(readout)
+    names, groups = sizes(by_size)
+    means = _means(groups)
     ends = np.min([means.forecast, means.actual]), np.max([means.forecast, means.actual])
     ax.plot(means.forecast, means.actual, "o-", color=BLUE, markersize=5, label="a band of forecasts")
     ax.plot(ends, ends, **REFERENCE, label="no bias")
@@ -82,7 +80,7 @@ def forecast_against_actual(ax: Axes, by_size: Survey) -> OnPage:
     return OnPage(list(map(Spot, means.forecast, means.actual, texts)))
 
 
-def bias_by_size(ax: Axes, by_size: Survey) -> None:
+def bias_by_size(ax: Axes, by_size: Snapshot) -> None:
     _by_size(ax, by_size, "bias", "bias_percent", ORANGE)
     ax.axvline(0, color=GREY, linewidth=1)
     heading(
@@ -91,18 +89,16 @@ def bias_by_size(ax: Axes, by_size: Survey) -> None:
     ax.set_xlabel("Forecast minus actual, on average")
 
 
-def error_by_size(ax: Axes, by_size: Survey) -> None:
+def error_by_size(ax: Axes, by_size: Snapshot) -> None:
     _by_size(ax, by_size, "mae", "wape", BLUE)
     heading(ax, "Error by size", "How far the forecast misses, either way.", "In brackets, as a share of the actuals.")
     ax.set_xlabel("Average miss (MAE)")
 
 
-def _by_size(ax: Axes, by_size: Survey, in_units: str, in_percent: str, colour: str) -> None:
+def _by_size(ax: Axes, by_size: Snapshot, in_units: str, in_percent: str, colour: str) -> None:
     """A bar for each band, with its values in a column beside the plot."""
-    names, readout = sizes(by_size)
-    measure, rows = Measure(in_units), np.arange(len(names))
-    reading, percents = readout.read_each([measure, Measure(in_percent)])
-    series = Series.of(by_size, measure, readout.rows, reading, rows)
+    names, groups = sizes(by_size)
+    series, [percents], rows = Series.of(groups, in_units), groups.get([in_percent]), np.arange(len(names))
     ax.barh(rows, series.values, 0.6, color=colour, alpha=0.75)
     if series.has_intervals:
         ax.hlines(rows, *series.intervals, color="black", linewidth=1, label=level(by_size.confidence))
@@ -120,12 +116,12 @@ def _by_size(ax: Axes, by_size: Survey, in_units: str, in_percent: str, colour: 
 
 
 def forecast_over_time(ax: Axes, result: WindowedResult[Any]) -> OnPage:
-    if not len(result.survey.windows):
+    if not len(result.snapshot.windows):
         raise NothingToDrawError("There are no rows.")
-    joined = periods(result.survey, _MAX_PERIODS)
-    survey = joined.survey
-    assert survey.spans is not None
-    means, days = _means(survey.windows.readout), dates.days_of(survey.spans[:, 0])
+    joined = periods(result.snapshot, _MAX_PERIODS)
+    snapshot = joined.snapshot
+    assert snapshot.spans is not None
+    means, days = _means(snapshot.windows), dates.days_of(snapshot.spans[:, 0])
     breaks = np.flatnonzero(np.diff(joined.columns) > 1) + 1
     x, actual, forecast = np.insert([days, means.actual, means.forecast], breaks, np.nan, axis=1)
     ax.plot(x, actual, "o-", color=BLUE, markersize=3, label="actual")
@@ -133,9 +129,9 @@ def forecast_over_time(ax: Axes, result: WindowedResult[Any]) -> OnPage:
     heading(ax, "Forecast and actual over time", joined.remark)
     ax.set_ylabel("Average of the rows")
     ax.yaxis.set_major_formatter(plain_ticks())
-    dates.time_axis(ax, survey)
+    dates.time_axis(ax, snapshot)
     legend_below(ax, dates.LEGEND_INCHES)
     shown = np.flatnonzero(means.rows).tolist()
     return OnPage(
-        [Spot(days[at], means.actual[at], f"{dates.window_text(survey, at)}\n{means.described(at)}") for at in shown]
+        [Spot(days[at], means.actual[at], f"{dates.window_text(snapshot, at)}\n{means.described(at)}") for at in shown]
     )

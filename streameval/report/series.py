@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.metrics.auc import WIDE
 from streameval.report.drawing import SUFFIXES, NothingToDrawError, as_text, percent_ticks, plain_ticks
 from streameval.report.formatting import counted, in_unit, interval_in_unit, level, printable
 from streameval.report.headlines import ROWS
 from streameval.report.words import as_percentages, term, without_inf
-from streameval.results.fields import Field, Unit
-from streameval.results.readings import Measure, Reading
-from streameval.results.survey import Survey
+from streameval.results.estimate import WIDE
+from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.metric import Metric, Unit
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
@@ -26,8 +25,8 @@ _MAX_DECIMALS = 6
 
 
 class Series(NamedTuple):
-    survey: Survey
-    measure: Measure
+    snapshot: Snapshot
+    name: str
     rows: Floats
     values: Floats
     # Each of these two has a row of lows and a row of highs. An interval that does not exist is NaN.
@@ -35,21 +34,26 @@ class Series(NamedTuple):
     intervals: Floats
 
     @classmethod
-    def of(cls, survey: Survey, measure: Measure, rows: Floats, reading: Reading, places: Integers) -> Series:
-        values = reading.value[places].astype(np.float64)
+    def of(cls, groups: GroupBy, name: str) -> Series:
+        [estimates] = groups.get([name], with_intervals=True)
+        values = estimates.value.astype(np.float64)
         if not np.isfinite(values).any():
-            raise NothingToDrawError("The metric is undefined in every part." if len(places) else "There are no rows.")
-        bounds = np.array(reading.bounds, np.float64)[:, places]
-        intervals = np.full_like(bounds, np.nan) if reading.interval is None else np.array(reading.interval)[:, places]
-        return cls(survey, measure, rows[places], values, bounds, intervals)
+            raise NothingToDrawError("The metric is undefined in every part." if len(groups) else "There are no rows.")
+        bounds = np.array(estimates.bounds, np.float64)
+        intervals = np.full_like(bounds, np.nan) if estimates.interval is None else np.array(estimates.interval)
+        return cls(groups.snapshot, name, groups.rows, values, bounds, intervals)
+
+    def take(self, places: Integers) -> Series:
+        columns = self.rows[places], self.values[places], self.bounds[:, places], self.intervals[:, places]
+        return Series(self.snapshot, self.name, *columns)
 
     @property
-    def field(self) -> Field:
-        return self.survey.about.field(str(self.measure))
+    def metric(self) -> Metric[Any]:
+        return self.snapshot.about.metric(self.name)
 
     @property
-    def name(self) -> str:
-        return printable(term(self.survey.about, str(self.measure)).label)
+    def label(self) -> str:
+        return printable(term(self.snapshot.about, self.name).label)
 
     @property
     def has_intervals(self) -> bool:
@@ -62,21 +66,21 @@ class Series(NamedTuple):
         return are_wide
 
     def text(self, value: float) -> str:
-        return self._in_words(in_unit(value, self.field.unit))
+        return self._in_words(in_unit(value, self.metric.unit))
 
     def described(self, at: int) -> str:
         """One part's value, how certain it is, and its rows, on a line each."""
-        value, unit = float(self.values[at]), self.field.unit
+        value, unit = float(self.values[at]), self.metric.unit
 
         def between(ends: Floats) -> str:
             low, high = ends[:, at].tolist()
             return self._in_words(interval_in_unit(value, (low, high), unit))
 
-        lines = [] if self.measure == ROWS else [f"{self.name} {self.text(value)}"]
+        lines = [] if self.name == ROWS else [f"{self.label} {self.text(value)}"]
         if self.are_bounds_wide[at]:
             lines.append(f"certainly {between(self.bounds)}")
         if not math.isnan(self.intervals[0, at]):
-            lines.append(f"{level(self.survey.confidence)} {between(self.intervals)}")
+            lines.append(f"{level(self.snapshot.confidence)} {between(self.intervals)}")
         return "\n".join([*lines, counted(int(self.rows[at]))])
 
     def brief_texts(self) -> list[str]:
@@ -95,20 +99,20 @@ class Series(NamedTuple):
     def label_axis(self, axis: Axis) -> None:
         scale = self._percent_scale()
         axis.set_major_formatter(percent_ticks(100 / scale) if scale else plain_ticks())
-        axis.set_label_text(self.name, **as_text([self.name]))
+        axis.set_label_text(self.label, **as_text([self.label]))
 
     def _percent_scale(self) -> int:
         """What turns a value into a percentage, or 0 if it is not shown as one."""
-        return 100 if self.field.is_share else int(self.field.unit is Unit.PERCENT)
+        return 100 if self.metric.is_share else int(self.metric.unit is Unit.PERCENT)
 
     def _decimals(self, values: Floats) -> int:
         """Enough for two digits of the largest value, and for one or two of the differences between the values."""
-        if self.field.unit is Unit.TOTAL and not (values % 1).any():
+        if self.metric.unit is Unit.TOTAL and not (values % 1).any():
             return 0
         largest = np.abs(values).max()
         size = min(2 * np.ptp(values), largest) or largest or 1
-        is_rate = self.field.unit is Unit.RATE and not self._percent_scale() and largest < 10
+        is_rate = self.metric.unit is Unit.RATE and not self._percent_scale() and largest < 10
         return max(1 - math.floor(math.log10(size)), 2 if is_rate else 0)
 
     def _in_words(self, text: str) -> str:
-        return as_percentages(text) if self.field.is_share else without_inf(text)
+        return as_percentages(text) if self.metric.is_share else without_inf(text)

@@ -1,18 +1,15 @@
 """Fine bands of the prediction, joined into as many as a plot can show."""
 
 import math
-from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.bands import STEPS, edges_of
 from streameval.report.drawing import NothingToDrawError, round_number
-from streameval.results.readout import Readout
-from streameval.results.survey import Survey
-from streameval.state.summaries import Runs
+from streameval.results.group_by import GroupBy, Snapshot
 
 _MAX_BANDS = 12
 # A smaller band joins its neighbour, unless there are so few rows that this would leave no bands to compare.
@@ -24,18 +21,18 @@ _EQUAL_BANDS = 8
 
 class Sizes(NamedTuple):
     names: list[str]
-    # A run for each band, by rising prediction.
-    readout: Readout[Any]
+    # By rising prediction.
+    bands: GroupBy
 
 
-def sizes(survey: Survey) -> Sizes:
-    """The survey's slices are the bands between `FINE_STEPS`."""
-    fine = survey.slices.take(np.flatnonzero(survey.slices.readout.rows))
+def sizes(snapshot: Snapshot) -> Sizes:
+    """The snapshot's slices are the bands between `FINE_STEPS`."""
+    fine = snapshot.slices.take(np.flatnonzero(snapshot.slices.rows))
     if not len(fine):
         raise NothingToDrawError("There are no rows.")
     [keys] = fine.key_columns.values()
     lows, highs = np.array([edges_of(key) for key in keys.to_pylist()]).T
-    rows = fine.readout.rows
+    rows = fine.rows
     least = min(_ENOUGH_ROWS, rows.sum() / _FEWEST_BANDS)
 
     steps = np.array([-np.inf, *STEPS, np.inf])
@@ -51,11 +48,8 @@ def sizes(survey: Survey) -> Sizes:
     if len(edges) < 3:
         raise NothingToDrawError("The predictions are all of about one size.")
 
-    firsts, lasts = np.array(edges[:-1]), np.array(edges[1:]) - 1
-    own = fine.readout.runs
-    runs = Runs(own.members, own.firsts[firsts], own.lasts[lasts])
     names = [_name(lows[first], highs[end - 1]) for first, end in pairwise(edges)]
-    return Sizes(names, replace(fine.readout, runs=runs, rows=np.add.reduceat(rows, firsts)))
+    return Sizes(names, fine.joined(np.array(edges[:-1])))
 
 
 def _edges(rows: Floats, may_start: Mask, least: float) -> list[int]:

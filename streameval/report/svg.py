@@ -48,7 +48,7 @@ def picture(draw: Callable[[Axes], OnPage | None], name: str) -> Picture | None:
     """None if there is nothing to draw. `name` keeps the ids of one page's pictures apart, and the same each time."""
     text = io.StringIO()
     with _SETTINGS, matplotlib.style.context(["default", {**_STYLE, "svg.hashsalt": name}]), warnings.catch_warnings():
-        # Fonts only measure the text here; the browser draws it.
+        # Fonts only metric the text here; the browser draws it.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure = Figure(_INCHES, layout="constrained")
         FigureCanvasSVG(figure)

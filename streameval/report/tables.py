@@ -40,11 +40,11 @@ def _sliced(result: SlicedResult[Any], view: View) -> list[Table]:
 
 def _with_group_mean(figures: Table, result: SlicedResult[Any]) -> Table:
     """It follows the figure that it is the mean of."""
-    about = result.survey.about
+    about = result.snapshot.about
     if (mean := about.group_mean) is None:
         return figures
-    value, _ = bounded(getattr(result, f"group_{mean.name}"), getattr(result, f"group_{mean.name}_bounds"))
+    value, _ = bounded(result.group_auc, result.group_auc_bounds)
     rows = list(figures.rows)
-    place = [row[0] for row in rows].index(about.field(mean.name).title) + 1
-    rows.insert(place, (mean.title, value, "the slices' mean, weighted by rows"))
-    return figures._replace(rows=rows, terms={**figures.terms, mean.title: term(about, f"group_{mean.name}")})
+    place = [row[0] for row in rows].index(about.metric(mean.name).label) + 1
+    rows.insert(place, (mean.label, value, "the slices' mean, weighted by rows"))
+    return figures._replace(rows=rows, terms={**figures.terms, mean.label: term(about, f"group_{mean.name}")})

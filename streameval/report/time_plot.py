@@ -22,10 +22,9 @@ from streameval.report.drawing import (
     thinned,
 )
 from streameval.report.formatting import level
-from streameval.report.headlines import ROWS
 from streameval.report.series import Series
-from streameval.results.fields import Unit
-from streameval.results.readings import Measure, Reading
+from streameval.results.members import metric_name
+from streameval.results.metric import Unit
 from streameval.results.windowed_result import WindowedResult
 
 _MAX_WINDOWS = 50_000
@@ -34,40 +33,38 @@ _FEW_WINDOWS = 60
 
 
 def time(ax: Axes, result: WindowedResult[Any], metric: str | None = None) -> OnPage:
-    survey = result.survey
-    assert survey.spans is not None
-    measure = followed_over_time(survey) if metric is None else Measure.parse(str(metric))
-    overall = float(survey.read_whole(measure).value)
-    if not len(survey.windows):
+    snapshot = result.snapshot
+    assert snapshot.spans is not None
+    metric = followed_over_time(snapshot) if metric is None else metric_name(metric)
+    overall = float(snapshot.group_by().get([metric])[0].value[0])
+    if not len(snapshot.windows):
         raise NothingToDrawError("There are no rows.")
-    first = max(len(survey.windows) - _MAX_WINDOWS, 0)
-    windows = survey.windows.take(slice(first, None)) if first else survey.windows
-    rows = windows.readout.rows
-    # The rows are known without reading the windows out.
-    reading = Reading(rows, (rows, rows)) if measure == ROWS else survey.read(windows, measure)
-    starts, ends = survey.spans[first:].T
-    kept = thinned(starts.astype(np.float64), reading.value.astype(np.float64))
-    series = Series.of(survey, measure, rows, reading, kept)
+    first = max(len(snapshot.windows) - _MAX_WINDOWS, 0)
+    windows = snapshot.windows.take(slice(first, None)) if first else snapshot.windows
+    every = Series.of(windows, metric)
+    starts, ends = snapshot.spans[first:].T
+    kept = thinned(starts.astype(np.float64), every.values)
+    series = every.take(kept)
     x = days_of(starts[kept])
     # A line across windows that have no rows would suggest values there.
     gaps_before = np.cumsum(np.append(0, starts[1:] > ends[:-1]))
     _draw(ax, series, x, np.flatnonzero(np.diff(gaps_before[kept])) + 1)
-    if series.field.unit is Unit.TOTAL:
+    if series.metric.unit is Unit.TOTAL:
         _from_zero(ax, series.values)
     elif math.isfinite(overall):
         ax.axhline(overall, **REFERENCE, label="overall")
 
     remarks = [f"These are the latest {len(windows):,} windows."] if first else []
-    change = largest_change(survey, measure)
+    change = largest_change(snapshot, metric)
     if change is not None and change.after.first > first:
         remarks.append(_mark(ax, series, change))
-    heading(ax, f"{series.name} over time", *remarks)
+    heading(ax, f"{series.label} over time", *remarks)
     series.label_axis(ax.yaxis)
-    time_axis(ax, survey, first)
+    time_axis(ax, snapshot, first)
     legend_below(ax, LEGEND_INCHES)
     # A window without a value is read out at the foot of the plot.
     y = np.where(np.isfinite(series.values), series.values, ax.get_ylim()[0])
-    texts = (f"{window_text(survey, first + window)}\n{series.described(at)}" for at, window in enumerate(kept))
+    texts = (f"{window_text(snapshot, first + window)}\n{series.described(at)}" for at, window in enumerate(kept))
     return OnPage(list(map(Spot, x, y, texts)))
 
 
@@ -79,7 +76,7 @@ def _draw(ax: Axes, series: Series, x: Floats, breaks: Any) -> None:
     size: dict[str, Any] = {"markersize": 3.5, "linewidth": 1.5} if few else {"markersize": 1, "linewidth": 1}
     ax.plot(broken(x), broken(series.values), color=BLUE, marker="o", **size)
     if series.has_intervals:
-        name = level(series.survey.confidence)
+        name = level(series.snapshot.confidence)
         ax.vlines(x, *series.intervals, color=BLUE, alpha=0.4 if few else 0.15, label=name)
     if series.are_bounds_wide.any():
         ax.fill_between(broken(x), *broken(series.bounds), **BOUNDS)
@@ -87,7 +84,7 @@ def _draw(ax: Axes, series: Series, x: Floats, breaks: Any) -> None:
 
 def _mark(ax: Axes, series: Series, change: Change) -> str:
     """Draws a step from the average before the change to the average after it, and returns that in words."""
-    spans = series.survey.spans
+    spans = series.snapshot.spans
     assert spans is not None
     before, after = change
     first, last_before, first_after, last = days_of(spans[[before.first, before.last, after.first, after.last], 0])

@@ -20,24 +20,24 @@ _STATUS = Term("Status", "provisional", "A provisional window still waits for la
 
 def window_table(result: WindowedResult[Any], view: View) -> Table:
     """The windows with no prediction, and then the latest of the others. The result must have a window."""
-    survey = result.survey
-    is_unscored = survey.windows.readout.has_no_prediction
+    snapshot = result.snapshot
+    is_unscored = snapshot.windows.has_no_prediction
     first = _latest(np.flatnonzero(is_unscored), view.top)
     shown = np.append(first, _latest(np.flatnonzero(~is_unscored), view.top - len(first)))
-    left_out = len(survey.windows) - len(shown)
-    spans = list(map(survey.span, shown.tolist()))
+    left_out = len(snapshot.windows) - len(shown)
+    spans = list(map(snapshot.span, shown.tolist()))
     pattern = _time_pattern([moment for span in spans for moment in span])
     columns = [
         Column("start", [f"{start:{pattern}}" for start, _ in spans]),
         Column("end", [f"{end:{pattern}}" for _, end in spans]),
-        *headline_columns(survey, survey.windows.take(shown), view.sort_by, view.show),
+        *headline_columns(snapshot, snapshot.windows.take(shown), view.sort_by, view.show),
         *further_columns(result, shown),
     ]
     which = "other" if len(first) else "earlier"
     footer = f"{left_out:,} {which} windows are left out; --output or to_table() gives them all."
     return table_of(
         columns,
-        title=f"Windows, in {survey.span(0)[0].tzinfo}",
+        title=f"Windows, in {snapshot.span(0)[0].tzinfo}",
         align="<<",
         footer=footer if left_out else "",
         noun="window",

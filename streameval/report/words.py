@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from streameval.report.formatting import Term
-from streameval.results.fields import About
+from streameval.results.about import About
 
 _END = re.compile(r"_(ci|bounds)_(low|high)$")
 _ENDS = {"ci": "its interval", "bounds": "its bounds"}
@@ -25,14 +25,14 @@ def term(about: About, name: str) -> Term:
     stem, _, at = name.partition("@")
     if (mean := about.group_mean) and stem == f"group_{mean.name}":
         return Term(
-            mean.title, name, f"The mean of the slices' {term(about, mean.name).label}, weighted by their rows."
+            mean.label, name, f"The mean of the slices' {term(about, mean.name).label}, weighted by their rows."
         )
-    field = about.field(name)
-    label = field.label or field.title or stem.replace("_", " ").capitalize()
+    field = about.metric(name)
+    label = field.label or stem.replace("_", " ").capitalize()
     if at and "{at}" not in label:
         label += {"threshold": " at {at}", "level": " at {at}", "k": "@{at}"}.get(about.at_label, " of {at}")
     group, dot, _ = stem.partition(".")
-    if dot and "." not in field.name:
+    if group in ("macro", "micro", "weighted") and dot and "." not in field.name:
         label += f", {group} average"
     if (end := _END.search(stem)) and not _END.search(field.name):
         label += f", {end[2]} end of {_ENDS[end[1]]}"

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.results.parts import Parts
-from streameval.results.readings import Reading
-from streameval.results.record import Interval, Record
-from streameval.state.arithmetic import ratio
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimate, Estimates, Interval
+from streameval.results.group_by import GroupBy
+from streameval.results.record import Record
 
 
 class Contrast(StrEnum):
@@ -52,7 +51,7 @@ class Disparities:
     """One for each group of slices, as columns."""
 
     def __init__(
-        self, contrast: Contrast, slices: Parts[Any], metric: Reading, min_rows: int, windows: int | None = None
+        self, contrast: Contrast, slices: GroupBy, metric: Estimates, min_rows: int, windows: int | None = None
     ) -> None:
         """`metric` has a row for each slice. With a number of `windows`, each is a group; otherwise all are one."""
         self._contrast = contrast
@@ -61,16 +60,16 @@ class Disparities:
         self._values = metric.value.astype(np.float64)
         self._lows, self._highs = (end.astype(np.float64) for end in metric.bounds)
         self._min_rows = max(min_rows, 1)
-        self._groups = np.zeros(len(slices), np.int64) if windows is None or slices.windows is None else slices.windows
+        self._groups = np.zeros(len(slices), np.int64) if windows is None else slices.window_places
         self._count = 1 if windows is None else windows
-        self._is_large = slices.readout.sizes >= self._min_rows
+        self._is_large = slices.sizes >= self._min_rows
         self._is_compared = self._is_large & ~np.isnan(self._values)
         self._compared = self._counts(self._is_compared)
         self._small = self._counts(~self._is_large)
         self.undefined = self._counts(self._is_large & ~self._is_compared)
 
     @cached_property
-    def reading(self) -> Reading:
+    def estimates(self) -> Estimates:
         """Subtraction and division round monotonically, so the bounds need no slack."""
         least, most = self._ends(self._values)
         # The true lowest value lies between the least low and the least high, and the highest likewise.
@@ -85,10 +84,10 @@ class Disparities:
                 columns = ratio(least, most), ratio(least_low, most_high), highest_ratio
         is_defined = (self._compared >= self._fewest) & ~self._lacks_ratio & ~np.isnan(columns[0])
         value, low, high = (np.where(is_defined, column, np.nan) for column in columns)
-        return Reading(value, (low, high))
+        return Estimate(value, low, high)
 
     def at(self, group: int) -> Disparity:
-        value, low, high = (float(column[group]) for column in (self.reading.value, *self.reading.bounds))
+        value, low, high = (float(column[group]) for column in (self.estimates.value, *self.estimates.bounds))
         first, end = self._groups.searchsorted([group, group + 1])
         places = first + np.flatnonzero(self._is_compared[first:end])
         places = places[self._values[places].argsort(kind="stable")]
@@ -106,7 +105,7 @@ class Disparities:
     def _average(self) -> tuple[Floats, Floats, Floats]:
         """A mean of bounds is rounded too, so it moves outward unless every slice's value is exact."""
 
-        def mean(column: Floats) -> Any:
+        def mean(column: Floats) -> Floats:
             has_value = self._has_value(column)
             return ratio(np.bincount(self._groups[has_value], column[has_value], self._count), self._counts(has_value))
 
@@ -115,7 +114,7 @@ class Disparities:
         return value, low - slack, high + slack
 
     def _extreme(self, place: int) -> Extreme:
-        return Extreme(self.slices.key(place), float(self._values[place]), int(self.slices.readout.rows[place]))
+        return Extreme(self.slices.key(place), float(self._values[place]), int(self.slices.rows[place]))
 
     def _notes(self, group: int) -> Iterator[str]:
         subject = f"The {self._contrast}"
@@ -126,7 +125,7 @@ class Disparities:
             yield f"{subject} is undefined: it needs {needed}, and has {compared}."
         elif self._lacks_ratio[group]:
             yield f"{subject} is undefined: it needs values of 0 or more, not all 0. A gap does not."
-        elif math.isnan(self.reading.value[group]):
+        elif math.isnan(self.estimates.value[group]):
             yield f"{subject} is undefined: the values are infinite."
         if small:
             size = f"fewer than {self._min_rows:,} rows" if self._min_rows > 1 else "no usable row"

@@ -1,17 +1,17 @@
 """Confidence intervals: how far a metric might lie from its value on endless rows of the same kind.
 
-Each formula takes numbers or columns. None gives a single point: rows that all agree prove no certainty.
+No formula gives a single point: rows that all agree prove no certainty.
 """
 
 import math
 from functools import lru_cache
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
-from streameval.inputs.arrays import Floats
-from streameval.state.arithmetic import chosen, larger, ratio, root, smaller
+from streameval.inputs.arrays import Floats, Mask
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Intervals
 
 WEIGHTED = (
     "Confidence intervals are undefined with weights. If each weight counts repeats of its row, "
@@ -45,27 +45,25 @@ def two_sided_p_value(t: Floats, freedom: Floats) -> Floats:
     return p_values
 
 
-def wilson(rate: Any, total: Any, z: Any) -> tuple[Any, Any]:
+def wilson(rate: Floats, total: Floats, z: Floats) -> Intervals:
     pull = ratio(z * z, total)
-    upper = rate + pull / 2 + root(pull * rate * (1 - rate) + pull * pull / 4)
+    upper = rate + pull / 2 + np.sqrt(pull * rate * (1 - rate) + pull * pull / 4)
     # The two ends multiply to rate² / (1 + pull). This gives the lower one without a subtraction.
     low = ratio(rate * rate, upper + (rate == 0))
-    return smaller(low, rate), smaller(larger(upper / (1 + pull), rate), 1.0)
+    return np.minimum(low, rate), np.minimum(np.maximum(upper / (1 + pull), rate), 1.0)
 
 
-def around(
-    bounds: tuple[Any, Any], reach: Any, lowest: float = -math.inf, highest: float = math.inf
-) -> tuple[Any, Any]:
+def around(bounds: Intervals, reach: Floats, lowest: float = -math.inf, highest: float = math.inf) -> Intervals:
     """NaN where the reach is 0, or so small that the ends round to one number."""
-    low, high = larger(bounds[0] - reach, lowest), smaller(bounds[1] + reach, highest)
+    low, high = np.maximum(bounds[0] - reach, lowest), np.minimum(bounds[1] + reach, highest)
     is_defined = (reach > 0) & (low < high)
-    return chosen(is_defined, low, math.nan), chosen(is_defined, high, math.nan)
+    return np.where(is_defined, low, np.nan), np.where(is_defined, high, np.nan)
 
 
-def either(condition: Any, if_so: tuple[Any, Any], otherwise: tuple[Any, Any]) -> tuple[Any, Any]:
-    return chosen(condition, if_so[0], otherwise[0]), chosen(condition, if_so[1], otherwise[1])
+def either(condition: Mask, if_so: Intervals, otherwise: Intervals) -> Intervals:
+    return np.where(condition, if_so[0], otherwise[0]), np.where(condition, if_so[1], otherwise[1])
 
 
-def variance_of_mean(spread: Any, count: Any) -> Any:
+def variance_of_mean(spread: Floats, count: Floats) -> Floats:
     """Of the mean of `count` values whose mean squared deviation is `spread`."""
-    return ratio(larger(spread, 0.0), larger(count - 1, 0.0))
+    return ratio(np.maximum(spread, 0.0), np.maximum(count - 1, 0.0))

@@ -4,19 +4,19 @@ With g groups, the variance of a smooth metric is g - 1 times the population var
 group, and the interval is Student's on g - 1 degrees of freedom. Only the groups that have rows count.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.ranges import spread
-from streameval.results.fields import About, Unit
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Interval, Intervals
 from streameval.results.intervals import around, critical_t
 from streameval.results.notes import Note
-from streameval.results.record import Number, Record, numbers_in, set_interval
-from streameval.state.arithmetic import ratio
+from streameval.state.cells import Cells
 from streameval.state.summaries import Runs
 
 # Student's t allows for how little the spread between a few groups says.
@@ -39,11 +39,17 @@ class Replicates(NamedTuple):
     # By the names of tables and rules. All are NaN in a run with too few groups.
     numbers: Mapping[str, Floats]
     has_rows: Mask
+    confidence: float
 
     @property
     def groups(self) -> Integers:
         counts: Integers = self.has_rows.sum(axis=1)
         return counts
+
+    @property
+    def freedom(self) -> Floats:
+        """The degrees of freedom of each run's standard errors."""
+        return np.where(self.groups >= MIN_GROUPS, self.groups - 1.0, np.nan)
 
     def standard_error(self, values: Floats, baseline: Floats | float = 0.0) -> Floats:
         """`values` is one of `numbers`. With another model's as `baseline`, the error is that of their difference."""
@@ -56,17 +62,20 @@ class Replicates(NamedTuple):
         error: Floats = np.hypot.reduce(deviations, axis=1) * np.sqrt(ratio(np.maximum(groups - 1, 0), groups))
         return error
 
-    @property
-    def freedom(self) -> Floats:
-        """The degrees of freedom of each run's standard errors."""
-        return np.where(self.groups >= MIN_GROUPS, self.groups - 1.0, np.nan)
+    def interval(self, name: str, bounds: Intervals, limits: Interval) -> Intervals:
+        """It starts from the number's bounds."""
+        reach = critical_t(self.confidence, self.freedom) * self.standard_error(self.numbers[name])
+        return around(bounds, reach, *limits)
 
     def few_groups_note(self) -> Note:
         groups = self.groups
         return Note((groups < MIN_GROUPS) & (groups > 0), _FEW_GROUPS.format, (groups,))
 
+    def no_spread_note(self, lacks_an_interval: Mask) -> Note:
+        return Note(lacks_an_interval & (self.groups >= MIN_GROUPS), _NO_SPREAD)
 
-def leaving_out_each(runs: Runs, store: kernel.Store) -> tuple[Runs, Mask, Mask]:
+
+def leaving_out_each(runs: Runs, store: Cells) -> tuple[Runs, Mask, Mask]:
     """The runs that lack one group each, which groups have rows, and which of those the new runs leave out.
 
     A run's cells are listed by group, twice over. Each new run is then a stretch of that list, and since the
@@ -74,7 +83,7 @@ def leaving_out_each(runs: Runs, store: kernel.Store) -> tuple[Runs, Mask, Mask]
     """
     places, owners = spread(runs.firsts, runs.lasts, "cells")
     cells = runs.members[places]
-    groups, rows = store.groups(cells)
+    groups, rows = store.cluster_groups(cells)
     is_used = rows > 0
     cells, owners = cells[is_used], owners[is_used]
     slots = owners * kernel.GROUPS + groups[is_used]
@@ -87,25 +96,3 @@ def leaving_out_each(runs: Runs, store: kernel.Store) -> tuple[Runs, Mask, Mask]
     totals = sizes.sum(axis=1, keepdims=True)
     firsts = 2 * (totals.cumsum(axis=0) - totals) + sizes.cumsum(axis=1)
     return Runs(twice, firsts[is_left_out], (firsts + totals - sizes)[is_left_out]), has_rows, is_left_out
-
-
-def smooth_numbers(columns: Record, about: About) -> Iterator[Number]:
-    """Those that a jackknife suits: no count, no maximum, and no end of an interval."""
-    for number in numbers_in(columns):
-        if number.home is not None and isinstance(number.value, np.ndarray) and number.value.dtype.kind == "f":
-            field = about.field(number.name)
-            if field.is_smooth and field.unit is not Unit.TOTAL and not number.is_count:
-                yield number
-
-
-def add_intervals(columns: Any, replicates: Replicates, confidence: float) -> None:
-    """Gives every smooth number of a new record of columns its interval, which starts from its bounds if it has any."""
-    groups, critical = replicates.groups, critical_t(confidence, replicates.freedom)
-    lacks_spread = np.zeros(len(groups), np.bool_)
-    for number in list(smooth_numbers(columns, columns.about)):
-        assert number.home is not None
-        error = replicates.standard_error(replicates.numbers[number.name])
-        interval = around(number.bounds, critical * error, *columns.about.field(number.name).limits)
-        lacks_spread |= np.isnan(interval[0]) & ~np.isnan(number.value)
-        set_interval(number.home, interval)
-    columns.notes.extend([replicates.few_groups_note(), Note(lacks_spread & (groups >= MIN_GROUPS), _NO_SPREAD)])

@@ -8,7 +8,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval.inputs.arrays import Integers, arrow_texts, packed_texts, to_arrow, unwrap
-from streameval.results.record import PerResult
 
 
 class Note(NamedTuple):
@@ -25,7 +24,7 @@ class Note(NamedTuple):
         return self.words(*(detail[at].tolist() for detail in self.details))
 
 
-class Notes(PerResult):
+class Notes:
     def __init__(self, count: int, notes: Iterable[Note]) -> None:
         self._count = count
         self._notes: list[Note] = []

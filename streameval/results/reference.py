@@ -1,56 +1,45 @@
-"""What each part of a survey is held against: the whole of another survey, its same slice, or an earlier window."""
+"""What each group is held against: the whole of another snapshot, its same slice, or an earlier window."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Generic, TypeAlias, TypeVar
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from streameval.accumulators.accumulator import Accumulator, PlainAccumulator
 from streameval.inputs.arrays import Floats, Integers, to_arrow, unwrap
 from streameval.inputs.calendar import Duration
 from streameval.inputs.errors import InputError, listed
 from streameval.inputs.key_columns import UNNAMED
-from streameval.results.parts import Parts
-from streameval.results.readings import Measure, Reading
-from streameval.results.readout import Readout
-from streameval.results.survey import Survey
+from streameval.results.estimate import Estimates, exactly
+from streameval.results.group_by import GroupBy, Snapshot
 from streameval.state.kind import Kind
 from streameval.state.summaries import Runs, Summaries
 
 T = TypeVar("T")
-# Makes what some formulas need of a reference, from its kind and the summaries of its parts.
-Derive: TypeAlias = Callable[[Kind[Any], Summaries], T]
 
-# The place of a part that the reference lacks.
+# The place of a group that the reference lacks.
 _ABSENT = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
     """Without a `lag`, every window meets all of the reference's time. With one, it meets the window that starts
-    that much earlier, and a part that covers all time meets nothing.
+    that much earlier, and a group that covers all time meets nothing.
 
     A slice meets the slice with its key, or all of a reference that has no slices.
     """
 
-    survey: Survey
+    snapshot: Snapshot
     lag: Duration | None = None
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    @classmethod
-    def of(cls, state: Accumulator[Any], confidence: float) -> "Reference":
-        """A fixed one, of the rows as they are now."""
-        is_plain = isinstance(state, PlainAccumulator)
-        return cls(Survey(state.copy(), confidence) if is_plain else state.compute(confidence=confidence).survey)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Reference, (self.survey, self.lag)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Reference, (self.snapshot, self.lag)
 
     def require_keys(self, names: Collection[str]) -> None:
         """Raises InputError unless slices by these columns can be found. A column without a name fits any one."""
-        own = self.survey.cells.header.names
+        own = self.snapshot.cells.key_names
         is_unnamed = len(own) == len(names) == 1 and UNNAMED in (*own, *names)
         if own and names and set(own) != set(names) and not is_unnamed:
             raise InputError(
@@ -58,84 +47,66 @@ class Reference:
                 "slice both by the same columns, or use a reference without slices"
             )
 
-    def read(self, survey: Survey, parts: Parts[Any], measure: Measure) -> Reading:
-        """The reference's own value for each of these parts of `survey`, and NaN where it has no such part.
+    def get(self, groups: GroupBy, name: str) -> Estimates:
+        """The reference's own value for each of these groups, and NaN where it has no such group.
 
         Raises InputError if results of the reference's kind have no such number.
         """
-        own, places = self._match(survey, parts)
-        if survey.is_group_mean(measure) and not self.survey.is_sliced:
-            return _picked(Reading(np.nan, (np.nan, np.nan)), np.full(len(parts), _ABSENT))
-        if self.lag is None and self.survey.is_group_mean(measure):
-            return _picked(self.survey.read(self.survey.everything, measure), np.zeros_like(places))
-        if self.lag is None:
-            # The readout keeps what it has read, so a fixed reference is read once.
-            return _picked(own.readout.read(measure), places)
-        needed, places = _needed(places)
-        return _picked(self.survey.read(own.take(needed), measure), places)
-
-    def counterparts(self, survey: Survey, parts: Parts[Any], derive: Derive[T]) -> "Counterparts[T]":
-        """Without a lag, `derive` is called once for the whole and once for all slices, however often this is."""
-        own, places = self._match(survey, parts)
+        if groups.snapshot.is_group_mean(name) and not self.snapshot.is_sliced:
+            return exactly(np.full(len(groups), np.nan))
+        own, places = self._aligned(groups)
         if self.lag is not None:
-            return Counterparts(own.readout, places, derive, None)
-        if (own, derive) not in self._derived:
-            self._derived[own, derive] = _derived_from(own.readout, derive)
-        return Counterparts(own.readout, places, derive, self._derived[own, derive])
+            needed, places = _needed(places)
+            own = own.take(needed)
+        elif self.snapshot.is_group_mean(name):
+            own, places = self.snapshot.group_by(), np.zeros_like(places)
+        return own.get([name])[0].mapped(lambda values: np.append(values, np.nan)[places])
 
-    @cached_property
-    def _derived(self) -> dict[tuple[Parts[Any], Derive[Any]], Any]:
-        return {}
+    def derived(self, groups: GroupBy, derive: Callable[[Kind, Summaries], T]) -> tuple[T, Integers]:
+        """What `derive` makes of some of the reference's groups, and the place among those of each of these groups.
 
-    def _match(self, survey: Survey, parts: Parts[Any]) -> tuple[Parts[Any], Integers]:
-        """Parts of the reference, and the place among them of each of these parts."""
-        if self.lag is not None and parts.windows is None:
-            return self.survey.everything, np.full(len(parts), _ABSENT)
-        by_slice = parts.keys is not None and self.survey.is_sliced
-        own = self.survey.parts(by_window=self.lag is not None, by_slice=by_slice)
-        if not (len(own) and len(parts)):
-            return own, np.full(len(parts), _ABSENT)
+        Without a lag, it is called once for the whole and once for all slices, however often this is.
+        """
+        own, places = self._aligned(groups)
+        if self.lag is not None:
+            needed, places = _needed(places)
+            return _derived_from(own.take(needed), derive), places % (len(needed) + 1)
+        if (own.by_slice, derive) not in self._derived:
+            self._derived[own.by_slice, derive] = _derived_from(own, derive)
+        return self._derived[own.by_slice, derive], places % (len(own) + 1)
+
+    def buckets(self, groups: GroupBy) -> Floats | float:
+        """How many `derived` reads for each group."""
+        own, places = self._aligned(groups)
+        return 0 if self.lag is None else np.append(own.buckets(), 0)[places]
+
+    def _aligned(self, groups: GroupBy) -> tuple[GroupBy, Integers]:
+        """Groups of the reference, and the place among them of each of these. All of a snapshot's are found at once."""
+        if self.lag is not None and not groups.by_window:
+            return self.snapshot.group_by(), np.full(len(groups), _ABSENT)
+        own = self.snapshot.group_by(by_window=bool(self.lag), by_slice=groups.by_slice and self.snapshot.is_sliced)
+        every = groups.snapshot.group_by(by_window=groups.by_window, by_slice=groups.by_slice)
+        if self not in every.cache:
+            every.cache[self] = self._places(own, every)
+        return own, every.cache[self] if groups.places is None else every.cache[self][groups.places]
+
+    def _places(self, own: GroupBy, groups: GroupBy) -> Integers:
+        if not (len(own) and len(groups)):
+            return np.full(len(groups), _ABSENT)
         columns: list[tuple[pa.Array, pa.Array]] = []
-        if by_slice:
-            self.require_keys(parts.key_columns)
-            columns += zip(own.key_columns.values(), parts.key_columns.values(), strict=True)
+        if own.by_slice:
+            self.require_keys(groups.key_columns)
+            columns += zip(own.key_columns.values(), groups.key_columns.values(), strict=True)
         if self.lag is not None:
-            columns.append((to_arrow(_starts(self.survey, own)), to_arrow(_earlier(survey, parts, self.lag))))
-        return own, matching_places(columns, len(own), len(parts))
+            columns.append((to_arrow(_starts(own)), to_arrow(_earlier(groups, self.lag))))
+        return matching_places(columns, len(own), len(groups))
 
 
-@dataclass(frozen=True, eq=False)
-class Counterparts(Generic[T]):
-    """The reference of each of some runs. Runs that meet one part of the reference share what is derived from it."""
-
-    readout: Readout[Any]
-    # Each run's place in the readout.
-    places: Integers
-    derive: Derive[T]
-    # What was derived from all of the readout. None if each batch derives what it needs, as of a moving reference.
-    kept: T | None
-
-    def take(self, which: Integers | slice) -> "Counterparts[T]":
-        return replace(self, places=self.places[which])
-
-    @property
-    def buckets(self) -> Floats | float:
-        """How many `load` reads for each run."""
-        return 0 if self.kept is not None else np.append(self.readout.buckets(), 0)[self.places]
-
-    def load(self) -> tuple[T, Integers]:
-        """What is derived from some parts of the reference, and each run's place among those parts."""
-        if self.kept is not None:
-            return self.kept, self.places % (len(self.readout) + 1)
-        needed, places = _needed(self.places)
-        return _derived_from(self.readout.take(needed), self.derive), places % (len(needed) + 1)
-
-
-def _derived_from(readout: Readout[Any], derive: Derive[T]) -> T:
-    """An empty run follows the readout's own, and stands for every absent part."""
-    members, firsts, lasts = readout.runs
+def _derived_from(groups: GroupBy, derive: Callable[[Kind, Summaries], T]) -> T:
+    """An empty run follows the groups' own, and stands for every absent one."""
+    members, firsts, lasts = groups.grouping.runs
     runs = Runs(members, np.append(firsts, 0), np.append(lasts, 0))
-    return derive(readout.cells.kind, Summaries.read(readout.cells.store, runs, int(readout.buckets().sum())))
+    return derive(groups.kind, groups.snapshot.cells.summaries(runs, int(groups.buckets().sum())))
 
 
 def _needed(places: Integers) -> tuple[Integers, Integers]:
@@ -144,16 +115,17 @@ def _needed(places: Integers) -> tuple[Integers, Integers]:
     return needed, np.where(places == _ABSENT, _ABSENT, needed.searchsorted(places))
 
 
-def _starts(survey: Survey, parts: Parts[Any]) -> Integers:
-    assert survey.spans is not None
-    return survey.spans[parts.windows, 0]
+def _starts(groups: GroupBy) -> Integers:
+    assert groups.snapshot.spans is not None
+    return groups.snapshot.spans[:, 0].take(groups.window_places)
 
 
-def _earlier(survey: Survey, parts: Parts[Any], lag: Duration) -> Integers:
-    """The start of the window that each part meets."""
-    assert survey.calendar is not None
-    starts, places = np.unique(_starts(survey, parts), return_inverse=True)
-    return np.array([survey.calendar.before(start, lag) for start in starts.tolist()], np.int64)[places]
+def _earlier(groups: GroupBy, lag: Duration) -> Integers:
+    """The start of the window that each group meets."""
+    calendar = groups.snapshot.calendar
+    assert calendar is not None
+    starts, places = np.unique(_starts(groups), return_inverse=True)
+    return np.array([calendar.before(start, lag) for start in starts.tolist()], np.int64)[places]
 
 
 def matching_places(columns: Sequence[tuple[pa.Array, pa.Array]], known: int, sought: int) -> Integers:
@@ -165,7 +137,3 @@ def matching_places(columns: Sequence[tuple[pa.Array, pa.Array]], known: int, so
     place_of_code = np.full(len(codes), _ABSENT)
     place_of_code[codes[:known]] = np.arange(known)
     return place_of_code[codes[known:]]
-
-
-def _picked(reading: Reading, places: Integers) -> Reading:
-    return reading.mapped(lambda values: np.append(values, np.nan)[places])

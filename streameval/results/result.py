@@ -1,20 +1,20 @@
 """What every result can do: print itself, draw itself, and turn into a table or JSON-safe values."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
-from streameval.results.fields import About
-from streameval.results.record import Record, numbers_in
+from streameval.inputs import settings
+from streameval.inputs.errors import InputError
+from streameval.results.about import KindMetrics
+from streameval.results.members import metric_name, numbers_of
+from streameval.results.record import Record
 from streameval.results.table import result_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# More skipped rows than this share get a note. More rows without a prediction make a result no evidence.
-NOTABLE_SHARE = 0.01
 
 
 class Result(Record):
@@ -23,16 +23,40 @@ class Result(Record):
         @property
         def notes(self) -> tuple[str, ...]: ...
 
+    # A result is indexed by name, so Python must not try to count through it.
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> float:
+        """Any number about all rows, by its name in rules: "auc", "macro.f1", "recall@0.5"."""
+        raise NotImplementedError
+
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """The fields by name, safe for JSON: NaN and infinity become None, and tuples lists.
 
-        With `flat`, only the finite numbers, under the names of `to_table`, as an experiment tracker takes them.
+        With `flat`, only the finite numbers about all rows, under their names in rules, as a tracker takes them.
         """
-        return finite_numbers(self) if flat else super().to_dict()
+        if flat:
+            return {name: value + 0 for name, value in self.numbers().items() if math.isfinite(value)}
+        return super().to_dict()
 
-    def to_table(self) -> pa.Table:
-        """One row, with a column for each number and one for the notes. NaN becomes null."""
-        return result_table(self)
+    def to_table(self, names: Sequence[str] | str | None = None) -> pa.Table:
+        """A row for each slice or window, or else one, led by its window and its key. NaN becomes null.
+
+        Args:
+            names: The numbers to give, by their names in rules. No others are worked out. None gives all, with notes.
+        """
+        if names is None:
+            return self._table(None)
+        if not (wanted := list(dict.fromkeys(map(metric_name, settings.several(names))))):
+            raise InputError("to_table needs at least one name, such as 'auc'; without names it gives every number")
+        return self._table(wanted)
+
+    def numbers(self) -> dict[str, float]:
+        """All that are about all rows, by name."""
+        raise NotImplementedError
+
+    def _table(self, names: Sequence[str] | None) -> pa.Table:
+        raise NotImplementedError
 
     def __str__(self) -> str:
         from streameval.report.text import describe
@@ -80,31 +104,17 @@ class Result(Record):
         printer.text(str(self))
 
 
-@dataclass(frozen=True, eq=False)
-class Metrics(Result):
+class PlainResult(KindMetrics, Result):
     """The result of one set of rows, as opposed to one that has slices or windows."""
 
-    n: int
-    skipped: int
-    skipped_share: float
-    confidence: float
-    notes: tuple[str, ...] = field()
-    # The skipped rows that lack a prediction.
-    unscored: int = field(repr=False)
-    # Those of them that lack another value too, such as their label.
-    blank: int = field(repr=False)
-    # Some weight was not 1.
-    weighted_rows: bool = field(repr=False)
-    # False if some score lay outside [0, 1] and was no logit, in a kind that has thresholds.
-    are_probabilities: bool = field(repr=False)
-    # The numbers whose fields have `misleads_if` would flatter the model here.
-    is_misleading: bool = field(repr=False)
-    about: About = field(repr=False)
+    def __getitem__(self, name: str) -> float:
+        return self.estimate(metric_name(name)).value
 
-    @property
-    def lacks_threshold(self) -> bool:
-        """Nobody chose a threshold, and the default one means nothing on the scale of these scores."""
-        return self.about.has_default_threshold and not self.are_probabilities
+    def numbers(self) -> dict[str, float]:
+        return {number.name: number.values()[0] for number in numbers_of(type(self), self.aggregates.only(self.row))}
+
+    def _table(self, names: Sequence[str] | None) -> pa.Table:
+        return result_table(type(self), self.aggregates.only(self.row), names)
 
 
 if TYPE_CHECKING:
@@ -114,8 +124,3 @@ if TYPE_CHECKING:
     R = typing_extensions.TypeVar("R", covariant=True, default=Any)
 else:
     R = TypeVar("R", covariant=True)
-
-
-def finite_numbers(record: Record) -> dict[str, Any]:
-    """A flag counts as 0 or 1."""
-    return {name: value + 0 for name, value, *_ in numbers_in(record) if math.isfinite(value)}

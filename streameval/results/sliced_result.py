@@ -1,19 +1,21 @@
 """What a sliced accumulator reports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple, cast
 
 import pyarrow as pa
 
 from streameval.inputs import settings
+from streameval.results.about import KindMetrics
 from streameval.results.disparity import Contrast, Disparities, Disparity
-from streameval.results.parts import OnDemand, Parts
-from streameval.results.readings import Measure
+from streameval.results.estimate import Estimate, Interval, picked
+from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.members import metric_name
+from streameval.results.on_demand import OnDemand
 from streameval.results.record import Record, plain
-from streameval.results.result import R, Result, finite_numbers
-from streameval.results.survey import Survey
+from streameval.results.result import PlainResult, R, Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,14 @@ class Slice(Record, Generic[R]):
         return {"key": dict(self.key), **plain(self.result)}
 
 
+class InWindow(NamedTuple):
+    """One window's place. The windows of a result share their `GroupBy.results`, so sliding ones are read together."""
+
+    place: int
+    wholes: Callable[[int], KindMetrics]
+    slices: Callable[[int], KindMetrics]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SlicedResult(Result, Generic[R]):
     """`overall` is the result without slicing, and `slices` are in order of their keys.
@@ -35,27 +45,39 @@ class SlicedResult(Result, Generic[R]):
     weighted by its `n`. Everything is worked out when it is first asked for, from the rows as they were.
     """
 
-    survey: Survey = field(repr=False)
-    # The place of the one window that this result is about, if it is not about all time.
-    window: int | None = field(default=None, repr=False)
+    snapshot: Snapshot = field(repr=False)
+    # None if the result is about all time.
+    window: InWindow | None = field(default=None, repr=False)
 
     @cached_property
     def overall(self) -> R:
-        overall: R = self.survey.whole if self.window is None else self.survey.windows.result(self.window)
-        return overall
+        return cast(R, self.window.wholes(self.window.place) if self.window else self.snapshot.whole)
+
+    @cached_property
+    def slices(self) -> Sequence[Slice[R]]:
+        groups, places = self._all_slices, self._places
+        result = self.window.slices if self.window else groups.results()
+        return OnDemand(len(places), lambda at: Slice(groups.key(places[at]), cast(R, result(places[at]))))
 
     @property
-    def slices(self) -> Sequence[Slice[R]]:
-        parts, places = self._all_parts, self._places
-        return OnDemand(len(places), lambda at: Slice(parts.key(places[at]), parts.result(places[at])))
+    def groups(self) -> GroupBy:
+        """Its slices."""
+        return self._all_slices.take(slice(self._places.start, self._places.stop)) if self.window else self._all_slices
+
+    @property
+    def group_auc(self) -> float:
+        return self._group_auc.value
+
+    @property
+    def group_auc_bounds(self) -> Interval:
+        return self._group_auc.bounds
 
     @property
     def notes(self) -> tuple[str, ...]:
-        overall: Any = self.overall
-        notes: tuple[str, ...] = overall.notes
-        if (mean := self.survey.about.group_mean) is None:
+        notes = self._overall.notes
+        if (mean := self.snapshot.about.group_mean) is None:
             return notes
-        means, at = self.survey.group_means(by_window=self.window is not None), self.window or 0
+        means, at = self.snapshot.group_means(by_window=bool(self.window)), self._place
         left_out = f"{means.left_out[at]:,} of {means.slices[at]:,} slices"
         note = f"group_{mean.name} leaves out {left_out}, which {mean.undefined_because}."
         return (*notes, note) if means.left_out[at] else notes
@@ -75,61 +97,62 @@ class SlicedResult(Result, Generic[R]):
         """As `gap`, but the plain mean, in which each slice counts once whatever its rows."""
         return self._disparity(Contrast.AVERAGE, metric, min_rows)
 
-    def to_table(self) -> pa.Table:
-        """A row for each slice, with its key and its result's numbers."""
-        parts = slices_of(self)
-        return self.survey.table(Parts(parts.readout, parts.keys, None))
-
-    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
-        """The fields by name, safe for JSON: NaN and infinity become None, and tuples lists.
-
-        With `flat`, only the finite numbers about all rows, under the names of `to_table` and of rules.
-        """
-        group = {name: getattr(self, name) for name in self._group_names()}
-        if not flat:
-            return plain({"overall": self.overall, "slices": self.slices, "notes": self.notes, **group})  # type: ignore[no-any-return]
-        overall: Any = self.overall
-        numbers = finite_numbers(overall)
-        if group:
-            (name, value), (bounds, (low, high)) = group.items()
-            numbers |= {name: value, f"{bounds}_low": low, f"{bounds}_high": high} if value == value else {}
+    def numbers(self) -> dict[str, float]:
+        numbers = self._overall.numbers()
+        if self.snapshot.about.group_mean:
+            value, low, high, _ = self._group_auc
+            numbers |= {"group_auc": value, "group_auc_bounds_low": low, "group_auc_bounds_high": high}
         return numbers
 
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("group_") or name not in self._group_names():
-            # This raises the usual error, or again the one that a property raised.
-            return object.__getattribute__(self, name)
-        reading, at = self.survey.group_means(by_window=self.window is not None).reading, self.window or 0
-        return tuple(float(end[at]) for end in reading.bounds) if name.endswith("_bounds") else float(reading.value[at])
+    def __getitem__(self, name: str) -> float:
+        return self.numbers()[name] if self.snapshot.is_group_mean(name) else self._overall[name]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SlicedResult, (self.survey, self.window)
+    def __reduce__(self) -> tuple[object, ...]:
+        return sliced_result, (self.snapshot, self.window and self.window.place)
 
     def __repr__(self) -> str:
         return f"SlicedResult(overall={self.overall!r}, slices=<{len(self._places):,} slices>)"
 
-    def _disparity(self, contrast: Contrast, metric: str, min_rows: int) -> Disparity:
-        slices = slices_of(self)
-        reading = slices.readout.read(Measure.parse(metric))
-        return Disparities(contrast, slices, reading, settings.whole(min_rows, "min_rows", 0)).at(0)
+    def _public_names(self) -> list[str]:
+        means = ["group_auc", "group_auc_bounds"] if self.snapshot.about.group_mean else []
+        return ["overall", "slices", "notes", *means]
 
-    def _group_names(self) -> list[str]:
-        mean = self.survey.about.group_mean
-        return [] if mean is None else [f"group_{mean.name}", f"group_{mean.name}_bounds"]
+    def _table(self, names: Sequence[str] | None) -> pa.Table:
+        return self.groups.table(names, with_spans=False)
+
+    def _disparity(self, contrast: Contrast, metric: str, min_rows: int) -> Disparity:
+        [estimates] = (slices := self.groups).get([metric_name(metric)])
+        return Disparities(contrast, slices, estimates, settings.whole(min_rows, "min_rows", 0)).at(0)
 
     @property
-    def _all_parts(self) -> Parts[R]:
-        """The windows of a result share their parts, so that sliding ones can be read out together."""
-        return self.survey.parts(by_window=self.window is not None, by_slice=True)
+    def _overall(self) -> PlainResult:
+        return cast(PlainResult, self.overall)
+
+    @property
+    def _group_auc(self) -> Estimate[float]:
+        if self.snapshot.about.group_mean is None:
+            raise AttributeError("only the slices of a binary result have a group_auc")
+        return picked(self.snapshot.group_means(by_window=bool(self.window)).estimates, self._place)
+
+    @property
+    def _place(self) -> int:
+        return self.window.place if self.window else 0
+
+    @property
+    def _all_slices(self) -> GroupBy:
+        return self.snapshot.group_by(by_window=bool(self.window), by_slice=True)
 
     @cached_property
     def _places(self) -> range:
-        windows = self._all_parts.windows
-        if windows is None or self.window is None:
-            return range(len(self._all_parts))
-        return range(*windows.searchsorted([self.window, self.window + 1]))
+        """Of its slices among `_all_slices`."""
+        return range(*self._all_slices.window_places.searchsorted([self._place, self._place + 1]))
 
 
-def slices_of(result: SlicedResult[R]) -> Parts[R]:
-    parts, places = result._all_parts, result._places
-    return parts if result.window is None else parts.take(slice(places.start, places.stop))
+def sliced_result(snapshot: Snapshot, window: int | None) -> SlicedResult[Any]:
+    return SlicedResult(snapshot) if window is None else sliced_windows(snapshot)(window)
+
+
+def sliced_windows(snapshot: Snapshot) -> Callable[[int], SlicedResult[Any]]:
+    """Gives the result of the window at a place."""
+    wholes, slices = snapshot.windows.results(), snapshot.group_by(by_window=True, by_slice=True).results()
+    return lambda place: SlicedResult(snapshot, InWindow(place, wholes, slices))

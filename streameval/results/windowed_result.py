@@ -1,18 +1,18 @@
 """What a windowed accumulator reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, cast
 
 import pyarrow as pa
 
-from streameval.results.parts import OnDemand
+from streameval.results.group_by import Snapshot
+from streameval.results.on_demand import OnDemand
 from streameval.results.record import Record, plain
-from streameval.results.result import R, Result
-from streameval.results.sliced_result import SlicedResult
-from streameval.results.survey import Survey
+from streameval.results.result import PlainResult, R, Result
+from streameval.results.sliced_result import SlicedResult, sliced_windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,57 +28,65 @@ class Window(Record, Generic[R]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WindowedResult(Result, Generic[R], names=("overall", "windows", "expired", "notes")):
+class WindowedResult(Result, Generic[R]):
     """`overall` covers the panes that are kept, and `expired` counts the rows of the others.
 
     `windows` has every window that holds a row and has lost no pane, in order of time. Everything is worked out when
     it is first asked for, from the rows as they were.
     """
 
-    survey: Survey = field(repr=False)
+    snapshot: Snapshot = field(repr=False)
     # The setting, for the note on expired rows.
     keep: str | None = field(repr=False)
 
     @cached_property
     def overall(self) -> R:
-        overall: Any = SlicedResult(self.survey) if self.survey.is_sliced else self.survey.whole
-        return overall  # type: ignore[no-any-return]
+        return cast(R, SlicedResult(self.snapshot) if self.snapshot.is_sliced else self.snapshot.whole)
 
-    @property
+    @cached_property
     def windows(self) -> Sequence[Window[R]]:
-        return OnDemand(len(self.survey.windows), lambda at: window_at(self.survey, at))
+        snapshot, result = self.snapshot, window_results(self.snapshot)
+        return OnDemand(len(snapshot.windows), lambda at: Window(*snapshot.span(at), cast(R, result(at))))
 
     @property
     def expired(self) -> int:
-        return self.survey.cells.expired
+        return self.snapshot.cells.expired
 
     @property
     def notes(self) -> tuple[str, ...]:
-        overall: Any = self.overall
         expiry = f"{self.expired:,} rows are older than keep={self.keep} and count in no metric."
-        return (*overall.notes, expiry) if self.expired else tuple(overall.notes)
+        return (*self._overall.notes, expiry) if self.expired else self._overall.notes
 
-    def to_table(self) -> pa.Table:
-        """A row for each window, or for each slice of each window."""
-        return self.survey.table(self.survey.parts(by_window=True, by_slice=self.survey.is_sliced))
+    def numbers(self) -> dict[str, float]:
+        return {**self._overall.numbers(), "expired": self.expired}
 
-    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
-        """The fields by name, safe for JSON: NaN and infinity become None, and tuples lists.
+    def __getitem__(self, name: str) -> float:
+        return self.expired if name == "expired" else self._overall[name]
 
-        With `flat`, only the finite numbers about all rows, under the names of `to_table` and of rules.
-        """
-        overall: Any = self.overall
-        return {**overall.to_dict(flat=True), "expired": self.expired} if flat else super().to_dict()
+    def __getstate__(self) -> dict[str, object]:
+        """Without what has been worked out."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
-        windows = f"<{len(self.survey.windows):,} windows>"
+        windows = f"<{len(self.snapshot.windows):,} windows>"
         return f"{type(self).__name__}(overall={self.overall!r}, windows={windows}, expired={self.expired})"
 
+    def _public_names(self) -> list[str]:
+        return ["overall", "windows", "expired", "notes"]
 
-def window_at(survey: Survey, at: int) -> Window[Any]:
-    return Window(*survey.span(at), SlicedResult(survey, at) if survey.is_sliced else survey.windows.result(at))
+    def _table(self, names: Sequence[str] | None) -> pa.Table:
+        return self.snapshot.group_by(by_window=True, by_slice=self.snapshot.is_sliced).table(names)
+
+    @property
+    def _overall(self) -> Result:
+        return cast(Result, self.overall)
 
 
-def whole_of(result: Any) -> Any:
+def window_results(snapshot: Snapshot) -> Callable[[int], Record]:
+    """Gives the result of the window at a place."""
+    return sliced_windows(snapshot) if snapshot.is_sliced else snapshot.windows.results()
+
+
+def whole_of(result: Result) -> PlainResult:
     """The result of all rows, without slices or windows."""
-    return whole_of(result.overall) if isinstance(result, SlicedResult | WindowedResult) else result
+    return whole_of(result.overall) if isinstance(result, SlicedResult | WindowedResult) else cast(PlainResult, result)

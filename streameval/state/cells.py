@@ -7,7 +7,7 @@ Whatever else is kept here can be worked out again from the store.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,6 @@ from streameval.inputs.labels import Label, Labels
 from streameval.inputs.places import Keys, Places, Timeline, Times, clustered, keyed, timed
 from streameval.inputs.selection import Selection
 from streameval.inputs.sifting import MIN_SIFTED_ROWS, number_sieve
-from streameval.results.result import R
 from streameval.state.kind import Batch, Kind
 from streameval.state.layout import MAX_ROWS
 from streameval.state.locks import new_lock, while_holding
@@ -59,14 +58,14 @@ class Addresses(NamedTuple):
     skipped: NDArray[np.uint64]
 
 
-class Cells(Generic[R]):
+class Cells:
     """`max_keys` is None for cells without keys, and `timeline` for cells without time.
 
     If the rows come in clusters, each pane and key has a cell for each group of clusters.
     """
 
     def __init__(
-        self, kind: Kind[R], max_keys: int | None = None, timeline: Timeline | None = None, is_clustered: bool = False
+        self, kind: Kind, max_keys: int | None = None, timeline: Timeline | None = None, is_clustered: bool = False
     ) -> None:
         self.kind = kind
         self.max_keys = max_keys
@@ -172,10 +171,10 @@ class Cells(Generic[R]):
         summaries.is_clustered = self.is_clustered
         return summaries
 
-    def empty(self) -> "Cells[R]":
+    def empty(self) -> "Cells":
         return Cells(self.kind, self.max_keys, self.timeline, self.is_clustered)
 
-    def copy(self) -> "Cells[R]":
+    def copy(self) -> "Cells":
         """Takes the lock, and time in proportion to the cells: their rows are shared until either side changes."""
         twin = self.empty()
         with self.lock:
@@ -297,17 +296,17 @@ class Cells(Generic[R]):
             self._after_change()
             return True
 
-    def merge(self, others: Sequence["Cells[R]"]) -> None:
+    def merge(self, others: Sequence["Cells"]) -> None:
         """Takes every lock. Raises MergeError, and changes nothing, if the labels or the keys do not go together."""
         others = [other.copy() if other is self else other for other in others]
         while_holding((part.lock for part in (self, *others)), lambda: self._merge(others))
 
-    def part(self, start: int | None, end: int | None, into: "Cells[R]") -> "Cells[R]":
+    def part(self, start: int | None, end: int | None, into: "Cells") -> "Cells":
         """Takes the lock, and fills empty cells with the panes from `start` up to `end`."""
         with self.lock:
             return self.chosen(self.panes.cells(start, end), into)
 
-    def chosen(self, cells: Integers, into: "Cells[R]") -> "Cells[R]":
+    def chosen(self, cells: Integers, into: "Cells") -> "Cells":
         """Fills empty cells with these of ours. If they have no time, the panes are joined."""
         header = Header(self.header.labels, self.header.names)
         into.store.merge([(self.store, cells)], into._limits(kernel.NEVER), header)
@@ -330,7 +329,7 @@ class Cells(Generic[R]):
                 store.merge([], limits, self.header)
                 self._after_change()
 
-    def _merge(self, others: Sequence["Cells[R]"]) -> None:
+    def _merge(self, others: Sequence["Cells"]) -> None:
         if sum(part.rows_seen for part in (self, *others)) > MAX_ROWS:
             raise ConflictError("the result would count more than 2**63 rows")
         header = self._joined_header(others)
@@ -366,7 +365,7 @@ class Cells(Generic[R]):
             expiring = self.panes.cells(None, horizon)
         return store.limits(max(newest, store.newest), horizon, expiring, self.max_keys or 1)
 
-    def _joined_header(self, others: Sequence["Cells[R]"]) -> Header:
+    def _joined_header(self, others: Sequence["Cells"]) -> Header:
         headers = [part.header for part in (self, *others)]
         labels = frozenset[Label]().union(*(header.labels for header in headers))
         if conflict := self.kind.conflict(labels):

@@ -10,19 +10,19 @@ import pyarrow as pa
 from streameval import kernel
 from streameval.inputs.arrays import Integers, arrow_texts
 from streameval.inputs.labels import Labels, in_order, label_setting
-from streameval.results.readout import Readout
 from streameval.state import format1, layout
 from streameval.state.cells import Cells, Header
-from streameval.state.summaries import Runs, Summaries
+from streameval.state.summaries import Runs
 
 # The cells of an accumulator that has none.
 NO_CELLS = format1.varint(0)
 
+_SUMS_CHECKED_AT_ONCE = 1 << 17
 _TIMES = "<qQQQ"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def write_cells(writer: layout.Writer, cells: Cells[Any], *, with_unscored: bool = True) -> None:
+def write_cells(writer: layout.Writer, cells: Cells, *, with_unscored: bool = True) -> None:
     """The caller holds the lock."""
     cells.store.settle()
     write_header(writer, cells, with_unscored=with_unscored)
@@ -31,7 +31,7 @@ def write_cells(writer: layout.Writer, cells: Cells[Any], *, with_unscored: bool
     writer.raw(reasons if with_unscored else b"")
 
 
-def write_header(writer: layout.Writer, cells: Cells[Any], *, with_unscored: bool = True) -> None:
+def write_header(writer: layout.Writer, cells: Cells, *, with_unscored: bool = True) -> None:
     header = cells.header
     writer.json(in_order(header.labels))
     if cells.max_keys is not None:
@@ -40,14 +40,14 @@ def write_header(writer: layout.Writer, cells: Cells[Any], *, with_unscored: boo
         writer.pack(_TIMES, cells.store.newest, cells.expired, header.untimed, header.untimed_unscored * with_unscored)
 
 
-def read_cells(reader: layout.Reader, cells: Cells[Any]) -> None:
+def read_cells(reader: layout.Reader, cells: Cells) -> None:
     """Fills empty cells, from any format."""
     header, newest, data = read_parts(reader, cells)
     decode(cells, data, len(header.names), header.labels, reader.version)
     finish(cells, header, newest)
 
 
-def read_parts(reader: layout.Reader, cells: Cells[Any]) -> tuple[Header, int, bytes | memoryview]:
+def read_parts(reader: layout.Reader, cells: Cells) -> tuple[Header, int, bytes | memoryview]:
     """The header, the time of the newest row, and the cells' bytes in the present format."""
     labels = read_labels(reader, cells)
     is_timed = cells.timeline is not None
@@ -64,14 +64,14 @@ def read_parts(reader: layout.Reader, cells: Cells[Any]) -> tuple[Header, int, b
     return Header(labels, tuple(names), *counts), newest, data
 
 
-def read_labels(reader: layout.Reader, cells: Cells[Any]) -> Labels:
+def read_labels(reader: layout.Reader, cells: Cells) -> Labels:
     labels = frozenset(label_setting(label, "a label") for label in reader.json(list))
     conflict = cells.kind.conflict(labels)
     layout.require(conflict is None, str(conflict))
     return labels
 
 
-def decode(cells: Cells[Any], data: bytes | memoryview, key_columns: int, labels: Labels, version: int) -> None:
+def decode(cells: Cells, data: bytes | memoryview, key_columns: int, labels: Labels, version: int) -> None:
     kind = cells.kind
     try:
         cells.store.decode(np.frombuffer(data, np.uint8), key_columns, kind.class_ids(labels), kind.sums_in(version))
@@ -79,7 +79,7 @@ def decode(cells: Cells[Any], data: bytes | memoryview, key_columns: int, labels
         layout.require(False, str(error))
 
 
-def finish(cells: Cells[Any], header: Header, newest: int) -> None:
+def finish(cells: Cells, header: Header, newest: int) -> None:
     """Checks what the kernel cannot, once every cell is decoded."""
     store = cells.store
     has_cells = store.used + store.skipped > 0
@@ -92,13 +92,13 @@ def finish(cells: Cells[Any], header: Header, newest: int) -> None:
     cells.restore(header, newest)
     layout.require(cells.rows_seen <= layout.MAX_ROWS, "it counts too many rows")
 
-    def check_sums(summaries: Summaries) -> None:
+    store.settle()
+    at_once = max(_SUMS_CHECKED_AT_ONCE // cells.kind.recipe.sums, 1)
+    for first in range(0, cells.size, at_once):
+        summaries = cells.summaries(Runs.each(np.arange(first, min(first + at_once, cells.size))))
         layout.require(((summaries.sums[0].signs() <= 0) == (summaries.rows == 0)).all(), "its sums and rows differ")
         for magnitude in cells.kind.magnitudes(summaries.sums):
             layout.require(not (magnitude.signs() < 0).any(), "a sum of magnitudes is negative")
-
-    store.settle()
-    list(Readout.of(cells, Runs.each(np.arange(store.size)), 0.5).summarise(check_sums))
 
 
 def _is_key(text: object) -> bool:

@@ -1,14 +1,12 @@
-"""A kind of metric: its settings, its inputs, how rows enter a summary, its formulas and its fields.
+"""A kind of metric: its settings, its inputs, and how rows enter a summary.
 
 A kind holds no rows, and knows nothing of slices, time, files or printing.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import partial
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,15 +21,7 @@ from streameval.inputs.labels import Label, Labels
 from streameval.inputs.selection import Selection
 from streameval.inputs.sifting import Sieve
 from streameval.inputs.whole_groups import WholeGroups
-from streameval.results.fields import About
-from streameval.results.intervals import WEIGHTED, critical_value
-from streameval.results.notes import Note, Notes
-from streameval.results.result import NOTABLE_SHARE, Metrics, R
-from streameval.state.arithmetic import ratio
 from streameval.state.exact import Exact
-from streameval.state.summaries import Summaries
-
-M = TypeVar("M", bound=Metrics)
 
 _NO_CLASSES = np.empty(0, np.int64)
 
@@ -79,12 +69,11 @@ class Batch:
     holds_weights: bool = False
 
 
-class Kind(ABC, Generic[R]):
-    """A subclass sets these two and `recipe` when it is made, and defines `read`. One with labels defines more."""
+class Kind:
+    """A subclass sets `inputs` and `recipe` when it is made. One with labels defines more."""
 
     # In the order of the arguments of ``update``.
     inputs: Mapping[str, Input]
-    about: About
     # The settings that an earlier release lacked, with their defaults. A state leaves them out while they have those.
     newer_settings: ClassVar[Mapping[str, Any]] = {}
 
@@ -179,58 +168,3 @@ class Kind(ABC, Generic[R]):
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         """What no rows can make negative, and so no stored state may."""
         return ()
-
-    @abstractmethod
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> R:
-        """The result of every summary, as one record of columns."""
-
-    def critical_values(self, summaries: Summaries, confidence: float) -> Floats:
-        """NaN, and with it every interval, unless the rows are independent and the weights count them."""
-        is_sampled = summaries.weighted & (not self.settings["frequency_weights"])
-        return np.where(is_sampled | summaries.is_clustered, np.nan, critical_value(confidence))
-
-    def result(
-        self, record: type[M], summaries: Summaries, confidence: float, notes: Iterable[Note], /, **fields: Any
-    ) -> M:
-        """Adds the fields and notes that every kind with confidence intervals has."""
-        is_sampled = np.isnan(self.critical_values(summaries, confidence)) & (not summaries.is_clustered)
-        return completed(record, self.about, summaries, confidence, [*notes, Note(is_sampled, WEIGHTED)], **fields)
-
-
-def completed(
-    record: type[M], about: About, summaries: Summaries, confidence: float, notes: Iterable[Note], /, **fields: Any
-) -> M:
-    """A record of columns, with the fields and notes that every result has."""
-    rows, skipped, unscored = summaries.rows, summaries.skipped, summaries.unscored
-    shared = {
-        "n": rows,
-        "skipped": skipped,
-        "skipped_share": ratio(skipped, rows + skipped),
-        "confidence": confidence,
-        "notes": notes_of_rows(about, summaries, notes),
-        "unscored": unscored,
-        "blank": summaries.blank,
-        "weighted_rows": summaries.weighted,
-        "are_probabilities": True,
-        "is_misleading": False,
-        "about": about,
-    }
-    return record(**(shared | fields))
-
-
-def notes_of_rows(about: About, summaries: Summaries, notes: Iterable[Note]) -> Notes:
-    """These notes, for the results that have rows, with those on the rows themselves."""
-    rows, skipped = summaries.rows, summaries.skipped
-    is_notable = skipped > NOTABLE_SHARE * (rows + skipped)
-    all_notes = [
-        Note(rows == 0, "No rows were used, so every metric is undefined."),
-        *(note._replace(holds=note.holds & (rows > 0)) for note in notes),
-        Note(is_notable, partial(_skipped_note, about.scored_input), (rows, skipped, summaries.unscored)),
-    ]
-    return Notes(len(summaries), all_notes)
-
-
-def _skipped_note(scored_input: str, used: int, skipped: int, unscored: int) -> str:
-    cause = f"{unscored:,} lack a {scored_input}" if unscored else "they lack a value or have an ignored label"
-    rows = used + skipped
-    return f"{skipped:,} of {rows:,} rows ({skipped / rows:.1%}) were skipped and count in no metric: {cause}."

@@ -8,13 +8,11 @@ import numpy as np
 from streameval import kernel
 from streameval.inputs.arrays import Floats
 from streameval.inputs.selection import Selection
-from streameval.results.result import R
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Kind
-from streameval.state.summaries import Summaries
 
 
-class TermsKind(Kind[R]):
+class TermsKind(Kind):
     """A kind that makes named columns of terms from its inputs, and keeps exact sums and histograms of them.
 
     Args:
@@ -70,9 +68,6 @@ class TermsKind(Kind[R]):
         """The reverse of `stacked`, for one term."""
         column: Floats = batch.first[:, self._terms.index(name)]
         return column
-
-    def sums(self, summaries: Summaries) -> dict[str, Exact]:
-        return self.named(summaries.sums)
 
     def named(self, sums: Sequence[Exact]) -> dict[str, Exact]:
         return dict(zip(self._sums, sums, strict=True))

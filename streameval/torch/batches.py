@@ -34,7 +34,7 @@ class Batches:
         self._options: dict[str, Any] = {}
 
     @property
-    def kind(self) -> Kind[Any]:
+    def kind(self) -> Kind:
         return cells_of(self._ended).kind
 
     @property

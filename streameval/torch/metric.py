@@ -13,13 +13,13 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from streameval import storage
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, cells_of, snapshot_of
 from streameval.inputs.errors import ArgumentsError, MergeError, quoted
 from streameval.inputs.extras import require
 from streameval.jobs.group_runs import Hashes
 from streameval.jobs.torch import all_reduce
-from streameval.results.fields import Better
-from streameval.results.readings import Measure
+from streameval.results.members import metric_name
+from streameval.results.metric import Better
 from streameval.torch.batches import Batches
 from streameval.torch.callers import caller
 from streameval.torch.names import checked_names, numbers_named, own_accumulator
@@ -78,8 +78,10 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
         # Every rank's rows, between `sync` and `unsync`.
         self._synced: Accumulator[Any] | None = None
         self._names = checked_names(names, accumulator)
+        about = snapshot_of(accumulator).about
+        self._directions = {about.metric(metric_name(name)).better for name in self._names}
         # A state that has been pickled or synced no longer tells this.
-        self._has_chosen_threshold = not cells_of(accumulator).kind.about.has_default_threshold
+        self._has_chosen_threshold = not about.has_default_threshold
         self._gives_dict = not isinstance(names, str)
         self._drops_repeats = drop_repeats
         self._is_saved = False
@@ -96,8 +98,7 @@ class Metric(torchmetrics.Metric):  # type: ignore[misc, name-defined]
     @property
     def higher_is_better(self) -> bool | None:
         """None if the names disagree, or if neither direction is better."""
-        about = self._batches.kind.about
-        directions = {about.field(Measure.parse(name).name).better for name in self._names}
+        directions = self._directions
         return directions == {Better.HIGHER} if directions in ({Better.HIGHER}, {Better.LOWER}) else None
 
     @_uncompiled

@@ -7,8 +7,7 @@ from typing import Any
 from streameval.accumulators.accumulator import Accumulator, blank_prototype
 from streameval.inputs.errors import InputError, listed, quoted, warn
 from streameval.results.doubts import NO_THRESHOLD, Doubts
-from streameval.results.readings import Measure
-from streameval.results.record import numbers_in
+from streameval.results.members import metric_name
 from streameval.results.rules import Rule
 from streameval.results.windowed_result import whole_of
 
@@ -35,13 +34,11 @@ def checked_names(names: str | Iterable[str], accumulator: Accumulator[Any]) -> 
 def numbers_named(names: Iterable[str], result: Any, has_chosen_threshold: bool = False) -> dict[str, float]:
     """Of all rows together, even if the result has slices or windows. An undefined or misleading number is NaN."""
     # Only a rule's reading is wanted, so its comparison is arbitrary.
-    rules = {name: Rule(name, Measure.parse(name), ">=", 0, scope="overall.") for name in names}
-    numbers = {name: float(rule.verdicts(result).reading.value[0]) for name, rule in rules.items()}
+    rules = {name: Rule(name, metric_name(name), ">=", 0, scope="overall.") for name in names}
+    numbers = {name: float(rule.verdicts(result).estimates.value[0]) for name, rule in rules.items()}
     whole = whole_of(result)
     if whole.lacks_threshold and not has_chosen_threshold:
-        rates = [
-            name for name, rule in rules.items() if whole.about.needs_threshold(rule.measure.name, rule.measure.at)
-        ]
+        rates = [name for name, rule in rules.items() if whole.about.needs_threshold(rule.name)]
         numbers |= _undefined(rates, NO_THRESHOLD)
     if reason := _missing_predictions(result):
         return _only_counts(numbers, reason)
@@ -51,7 +48,7 @@ def numbers_named(names: Iterable[str], result: Any, has_chosen_threshold: bool 
 def all_numbers(result: Any) -> dict[str, float]:
     """Those that are defined. If predictions are missing all are given, as NaN, since a callback may await one."""
     if reason := _missing_predictions(result):
-        return _only_counts({number.name: number.value for number in numbers_in(result)}, reason)
+        return _only_counts(result.numbers(), reason)
     return _unless_misleading(result.to_dict(flat=True), result)
 
 
@@ -69,9 +66,9 @@ def _only_counts(numbers: Mapping[str, float], reason: str) -> dict[str, float]:
 def _unless_misleading(numbers: Mapping[str, float], result: Any) -> dict[str, float]:
     doubts, checked = Doubts(result), dict(numbers)
     for name in numbers:
-        # Unlike a rule, a result may name a class that `Measure.parse` refuses, such as one with a line break.
-        stem, _, at = name.partition("@")
-        for doubt in doubts.misleading(Measure(stem.strip().lower(), at.strip() or None)):
+        # Unlike a rule, a result may name a class that `metric_name` refuses, such as one with a line break.
+        stem, sign, at = name.partition("@")
+        for doubt in doubts.misleading(stem.strip().lower() + sign + at.strip()):
             if doubt.holds[0]:
                 checked |= _undefined([name], doubt.reason(0))
     return checked

@@ -25,7 +25,7 @@ def as_array(values: Any, name: str) -> Array:
     return np.asanyarray(unwrap(values, name))
 
 
-def as_rows(kind: Kind[Any], given: Mapping[str, Any], matrix_axis: int) -> dict[str, Any]:
+def as_rows(kind: Kind, given: Mapping[str, Any], matrix_axis: int) -> dict[str, Any]:
     """The arguments of ``update`` by name: the kind's first two inputs, and further columns such as `weight`."""
     arrays = {name: as_array(given[name], name) for name in list(kind.inputs)[:2]}
     if all(array.ndim <= 1 for array in arrays.values()):
@@ -50,11 +50,11 @@ def as_rows(kind: Kind[Any], given: Mapping[str, Any], matrix_axis: int) -> dict
     return inputs | further
 
 
-def takes_groups(kind: Kind[Any]) -> bool:
+def takes_groups(kind: Kind) -> bool:
     return any(taken.form is Form.GROUP for taken in kind.inputs.values())
 
 
-def with_padded_items(kind: Kind[Any], rows: dict[str, Any]) -> dict[str, Any]:
+def with_padded_items(kind: Kind, rows: dict[str, Any]) -> dict[str, Any]:
     """A ranking's item whose grade is padding gets NaN for both its inputs, so that it takes no rank."""
     if not takes_groups(kind):
         return rows

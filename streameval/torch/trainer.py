@@ -143,7 +143,7 @@ def _arrays(outputs: Any, label_ids: Any) -> tuple[Array, Array]:
     return logits, as_array(label_ids, "actual")
 
 
-def _rows(kind: Kind[Any], logits: Array, labels: Array) -> dict[str, Array]:
+def _rows(kind: Kind, logits: Array, labels: Array) -> dict[str, Array]:
     if logits.shape == (*labels.shape, 2) and _takes_logit_of_class_one(kind):
         # The softmax of two logits is the sigmoid of their difference.
         logits = np.subtract(logits[..., 1], logits[..., 0], dtype=np.float64)
@@ -156,7 +156,7 @@ def _rows(kind: Kind[Any], logits: Array, labels: Array) -> dict[str, Array]:
     return with_padded_items(kind, rows) if takes_groups(kind) else _without_padding(rows, second)
 
 
-def _takes_logit_of_class_one(kind: Kind[Any]) -> bool:
+def _takes_logit_of_class_one(kind: Kind) -> bool:
     takes_one_number = all(given.matrix_columns is None for given in kind.inputs.values())
     return takes_one_number and bool(kind.settings.get("logits")) and kind.two_classes(frozenset())[1] == 1
 

@@ -1,7 +1,6 @@
 """A kind that is defined here, in Python alone, gets exact sums, histograms, slices, windows and tables."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -9,35 +8,36 @@ import pytest
 import streameval as se
 from streameval import kernel
 from streameval.accumulators.accumulator import STORED_CLASSES, PlainAccumulator, cells_of
-from streameval.results.fields import About, Field
-from streameval.results.result import Metrics
+from streameval.results.about import About
+from streameval.results.aggregates import Aggregates
+from streameval.results.metric import Metric
+from streameval.results.result import PlainResult
 from streameval.state.kind import Input
 from streameval.state.terms import TermsKind
 from tests.kernel.stored import summary_in
 from tests.kernel.twin import exact_sum
 
 
-@dataclass(frozen=True, eq=False)
-class GrowthResult(Metrics):
-    mean_log: float
-    mean_exp: float
-    mean_product: float
+def mean_of(name):
+    return Metric(f"Mean of {name}", "", lambda agg: agg.sums[name] / agg.sums["weight"])
+
+
+class GrowthResult(PlainResult):
+    aggregates_class = Aggregates
+    mean_log, mean_exp, mean_product = map(mean_of, ["logs", "exps", "products"])
+
+    def _about(self):
+        return About("Growth", ["mean_log"], ["mean_log"])
 
 
 class GrowthKind(TermsKind):
     def __init__(self):
         self.inputs = {"size": Input(), "rate": Input()}
-        self.about = About("Growth", (Field("mean_log", "Mean logarithm", headline=1),))
         sums = {"logs": ["log"], "exps": ["exp"], "products": ["size", "rate"], "mixed": ["log", "rate"]}
         super().__init__(sums, [["rate", "rises"]], max_buckets=16, frequency_weights=False, missing="skip")
 
     def terms(self, used):
         return {**used, "log": kernel.log(used["size"]), "exp": kernel.exp(used["rate"]), "rises": used["rate"] > 0}
-
-    def read(self, summaries, labels, confidence):
-        sums = self.sums(summaries)
-        means = {f"mean_{name}": sums[f"{name}s"] / sums["weight"] for name in ("log", "exp", "product")}
-        return self.result(GrowthResult, summaries, confidence, [], **means)
 
 
 @pytest.fixture
@@ -46,7 +46,7 @@ def growth():
 
     class Growth(PlainAccumulator, stored_name="growth"):
         def __init__(self, max_buckets=16, frequency_weights=False, missing="skip"):
-            super().__init__(GrowthKind())
+            super().__init__(GrowthKind(), GrowthResult)
 
         def update(self, size, rate, weight=None):
             cells_of(self).update([size, rate], weight)

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import streameval as se
-from streameval.jobs import drift as job
+from streameval.metrics.drift import aggregates
 from streameval.monitor import Monitor
 from tests.by_name import verdict
 
@@ -164,8 +164,8 @@ def test_a_fixed_reference_gives_its_own_values(watch, by):
 
 
 def test_a_fixed_reference_is_fitted_once(watch, monkeypatch):
-    fits, fit = [], job.calibrations_of
-    monkeypatch.setattr(job, "calibrations_of", lambda *given: fits.append(1) or fit(*given))
+    fits, fit = [], aggregates._calibrations_of
+    monkeypatch.setattr(aggregates, "_calibrations_of", lambda *given: fits.append(1) or fit(*given))
     result, alerts = watch(BINARY, {"size": "1d"}, reference=OLD.state(BINARY), alerts=["estimated.auc > 0"])
     result.to_dict()
     assert alerts

@@ -110,7 +110,9 @@ def test_each_kind_in_one_pass_with_sampling_weights(rows, case):
         assert_jackknife(result.differences[name], rows, metric)
     # Two models cannot differ in the base rate, or in the share of rows whose class is among the top three of three.
     tested = [it for name, it in result.differences.items() if name not in ("base_rate", "top_k_accuracy@3")]
-    assert all(np.isfinite(entry.ci).all() for entry in tested if np.isfinite(entry.difference))
+    defined = [entry.ci for entry in tested if np.isfinite(entry.difference)]
+    assert len(defined) >= len(references)
+    assert np.isfinite(defined).all()
     assert pickle.loads(pickle.dumps(result)) == result
 
 

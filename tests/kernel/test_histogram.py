@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streameval as se
-from streameval.accumulators.accumulator import cells_of
-from streameval.results.readout import summary_of
+from streameval.accumulators.accumulator import snapshot_of
 from tests import shapes
 from tests.kernel import twin
 from tests.kernel.stored import summary_in
@@ -30,7 +29,7 @@ any_score = st.floats(allow_nan=False) | st.floats(0, 1) | near_landmarks
 def histogram_of(acc):
     """As it is stored, which must also be what the formulas see."""
     [(level, buckets)] = summary_in(acc).histograms
-    assert list(map(tuple, summary_of(cells_of(acc)).histograms.table.tolist())) == buckets
+    assert list(map(tuple, snapshot_of(acc).group_by().summaries().histograms.table.tolist())) == buckets
     return level, buckets
 
 
@@ -56,7 +55,7 @@ def assert_layers_like_twin(scores, max_buckets, focus, weights=None):
     expected = twin.layers(scores, labels.tolist(), weights or [1] * len(scores), max_buckets, [0.5], focus)
     for state in acc, se.from_bytes(acc.to_bytes()):
         assert summary_in(state, len(expected)).histograms == expected
-        joined = summary_of(cells_of(state)).histograms.table
+        joined = snapshot_of(state).group_by().summaries().histograms.table
         assert list(map(tuple, joined.tolist())) == sorted(bucket for _, buckets in expected for bucket in buckets)
         assert (joined[1:, 0] > joined[:-1, 1]).all()
 

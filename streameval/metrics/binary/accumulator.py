@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -16,24 +16,17 @@ from streameval.inputs.focus import Focus
 from streameval.inputs.labels import Label, Labels, in_order, label_column, label_setting
 from streameval.inputs.selection import Selection, require_one_length
 from streameval.inputs.sifting import LabelReader, Sieve, number_sieve
-from streameval.metrics.auc import Ranks, auc_interval, ranks_of
-from streameval.metrics.binary import notes as binary_notes
-from streameval.metrics.binary.calibration import expected_calibration_error
-from streameval.metrics.binary.result import BinaryResult, about_binary
-from streameval.metrics.binary.scale import Scale, ScoreColumns
+from streameval.metrics.binary.result import BinaryResult
+from streameval.metrics.binary.scale import ChosenThresholds, Scale
 from streameval.metrics.binary.two_columns import two_columns_hint
-from streameval.metrics.confusion import Counts
-from streameval.results.fields import MAX_LISTED_THRESHOLDS
-from streameval.results.intervals import wilson
-from streameval.state.arithmetic import ratio
+from streameval.metrics.confusion import Confusion, Counts, rate_of
+from streameval.results.about import MAX_LISTED_THRESHOLDS
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Form, Input, Kind
-from streameval.state.summaries import Summaries
 
 _SKIP = "list it in ignore_labels (--ignore-label) to skip its rows"
 # The rates whose rows are the same for every model, as those of precision are not.
 _MEANS_AT_A_THRESHOLD = ("accuracy", "error_rate", "neg_rate", "recall", "sensitivity", "specificity", "fpr")
-_NEED_PROBABILITIES = "log_loss, normalized_entropy, brier, ece, mean_prediction and calibration_ratio"
 
 
 class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
@@ -87,15 +80,11 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
             frequency_weights=frequency_weights,
             missing=missing,
         )
-        super().__init__(kind)
+        super().__init__(kind, BinaryResult)
 
     @classmethod
     def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**with_default_thresholds(stored))
-
-
-class _Chosen(list[float]):
-    """Thresholds that the user gave. They are compared and stored as any list, so a stored state loses this mark."""
 
 
 def _default_thresholds(logits: object) -> list[float]:
@@ -105,26 +94,19 @@ def _default_thresholds(logits: object) -> list[float]:
 def _declared(thresholds: Iterable[float] | float | None, logits: bool) -> list[float]:
     if thresholds is None:
         return _default_thresholds(logits)
-    return _Chosen(sorted({settings.number(each, "a threshold") for each in settings.several(thresholds)}))
+    return ChosenThresholds(sorted({settings.number(each, "a threshold") for each in settings.several(thresholds)}))
 
 
 def with_default_thresholds(stored: Mapping[str, Any]) -> dict[str, Any]:
     """Stored thresholds that equal the default count as it, since nothing shows that they were chosen."""
     thresholds = stored.get("thresholds")
-    is_default = not isinstance(thresholds, _Chosen) and thresholds == _default_thresholds(stored.get("logits"))
+    is_default = not isinstance(thresholds, ChosenThresholds) and thresholds == _default_thresholds(
+        stored.get("logits")
+    )
     return {**stored, "thresholds": None if is_default else thresholds}
 
 
-class _Sums(NamedTuple):
-    """Weighted sums, in the kernel's order. All are undefined once a score was no probability."""
-
-    weight: Exact
-    log_loss: Exact
-    brier: Exact
-    score: Exact
-
-
-class BinaryKind(Kind[BinaryResult]):
+class BinaryKind(Kind):
     """The kernel's class 1 is the one that high scores point to. The one label to remember is the negative one."""
 
     newer_settings: ClassVar[Mapping[str, Any]] = {"negative": None}
@@ -140,13 +122,12 @@ class BinaryKind(Kind[BinaryResult]):
         self._negative: Label | None = given["negative"]
         if self._negative is not None and (fault := self._fault(frozenset([self._negative]))):
             raise InputError(f"negative cannot be {quoted(self._negative)}: {fault[0]}")
-        self.scale = Scale(1 if given["higher_is_positive"] else -1, given["inclusive"], given["logits"])
+        self.scale = Scale.of(given)
         words = frozenset(label for label in (self.positive, self._negative, *self._ignored) if isinstance(label, str))
         self.inputs = {"prediction": Input(), "actual": Input(Form.LABEL, words, stand_in=self.positive)}
         self.recipe = kernel.Recipe.binary(
             given["max_buckets"], given["thresholds"], self.scale.logits, mirrored=self.scale.sign < 0
         )
-        self.about = about_binary(given["thresholds"], not isinstance(given["thresholds"], _Chosen), self.positive)
 
     def unwrap(self, given: Sequence[Any]) -> list[Array]:
         scores, actual = unwrap(given[0], "prediction"), given[1]
@@ -182,7 +163,9 @@ class BinaryKind(Kind[BinaryResult]):
             flagged = self.scale.predicts_positive(batch.first, threshold)
             outcomes = flagged & is_positive, flagged & ~is_positive, ~flagged & is_positive, ~flagged & ~is_positive
             counts = Counts(*(outcome.astype(np.float64) for outcome in outcomes))
-            values |= {f"{rate}@{threshold}": getattr(counts, rate) for rate in _MEANS_AT_A_THRESHOLD}
+            values |= {
+                f"{rate}@{threshold}": rate_of(getattr(Confusion, rate), counts) for rate in _MEANS_AT_A_THRESHOLD
+            }
         return values
 
     def losses(self, scores: Floats, is_high: Mask) -> dict[str, Floats]:
@@ -240,81 +223,11 @@ class BinaryKind(Kind[BinaryResult]):
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return sums
 
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> BinaryResult:
-        return self.read_with(summaries, ranks_of(summaries.histograms, summaries.rounded_rows), confidence)
-
-    def read_with(self, summaries: Summaries, ranks: Ranks, confidence: float) -> BinaryResult:
-        """`ranks` may be closer than the buckets alone would give."""
-        sums, histograms, scale = _Sums(*summaries.sums), summaries.histograms, self.scale
-        z = self.critical_values(summaries, confidence)
-        are_probabilities = ~np.isnan(sums.weight.signs())
-        confusion = tuple(scale.confusion(histograms, self.settings["thresholds"], z))
-        ece = expected_calibration_error(histograms, scale, are_probabilities, ranks.slack)
-        auc = ranks.auc
-        auc_ci = auc_interval(ranks, z)
-        gini = 2 * auc.value - 1
-        total = ranks.positives + ranks.negatives
-        base_rate = ratio(ranks.positives, total)
-        log_loss = sums.log_loss / sums.weight
-        mean_prediction = (sums.score if scale.sign > 0 else sums.weight - sums.score) / sums.weight
-        is_reversed = binary_notes.is_reversed(ranks, summaries)
-        lacks_threshold = ~are_probabilities & self.about.has_default_threshold
-        notes = [
-            *binary_notes.class_notes(ranks, self.positive),
-            *binary_notes.crowding_notes(histograms, ranks, scale),
-            binary_notes.reversal_note(is_reversed, scale, self.positive),
-            *binary_notes.probability_notes(histograms, are_probabilities, scale, _NEED_PROBABILITIES),
-            *binary_notes.threshold_notes(histograms, ranks, confusion, scale, ~lacks_threshold),
-            binary_notes.no_threshold_note(lacks_threshold),
-            binary_notes.interval_note(ranks, z),
-        ]
-        return self.result(
-            BinaryResult,
-            summaries,
-            confidence,
-            notes,
-            positives=ranks.positives,
-            negatives=ranks.negatives,
-            exact=ranks.exact,
-            auc=auc.value,
-            auc_bounds=auc.bounds,
-            auc_ci=auc_ci,
-            gini=gini,
-            gini_bounds=(gini, gini) if ranks.exact.all() else (2 * auc.low - 1, 2 * auc.high - 1),
-            gini_ci=(2 * auc_ci[0] - 1, 2 * auc_ci[1] - 1),
-            ks=ranks.ks.value,
-            ks_bounds=ranks.ks.bounds,
-            average_precision=ranks.average_precision.value,
-            average_precision_bounds=ranks.average_precision.bounds,
-            log_loss=log_loss,
-            normalized_entropy=ratio(log_loss, _entropy(ranks.positives, ranks.negatives)),
-            brier=sums.brier / sums.weight,
-            ece=ece.value,
-            ece_bounds=ece.bounds,
-            mean_prediction=mean_prediction,
-            calibration_ratio=ratio(mean_prediction, base_rate),
-            base_rate=base_rate,
-            base_rate_ci=wilson(base_rate, total, z),
-            confusion=confusion,
-            are_probabilities=are_probabilities,
-            is_reversed=is_reversed,
-            # A KS above the AUC can only come from negatives that outrank positives, however few the rows.
-            is_misleading=is_reversed | ((auc.high < 0.5) & (auc.high < ranks.ks.low)),
-            scores=ScoreColumns(summaries, scale, are_probabilities, z),
-        )
-
 
 @lru_cache(16)
 def _label_reader(two_classes: tuple[Label | None, Label | None], ignored: Labels) -> LabelReader:
     classes = {label: at for at, label in enumerate(two_classes) if label is not None}
     return LabelReader("actual", classes, np.uint8, ignored)
-
-
-def _entropy(positives: Floats, negatives: Floats) -> Floats:
-    """Of the two classes' shares, in nats. It is worked out from the rarer one, since the other may round to 1."""
-    rare = ratio(np.minimum(positives, negatives), positives + negatives)
-    entropy: Floats = -rare * np.log(np.where(rare > 0, rare, 1)) - (1 - rare) * np.log1p(-rare)
-    return entropy
 
 
 def binary_kind(accumulator: BinaryAccumulator) -> BinaryKind:

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.metrics.auc import Estimate, estimate
+from streameval.metrics.auc import estimate
 from streameval.metrics.binary.scale import Scale, Scores
-from streameval.results.record import UNDEFINED, Interval, Record
+from streameval.results.estimate import Estimates, Interval
+from streameval.results.record import Record
 from streameval.results.table import arrow_table
 from streameval.state.histogram import Histograms
 
@@ -44,23 +45,25 @@ class Calibration(Record):
 
 def expected_calibration_error(
     histograms: Histograms, scale: Scale, are_probabilities: Mask, slack: Floats, edges: Floats = _TEN_BINS
-) -> Estimate:
+) -> Estimates:
     """As columns, with a row for each histogram."""
     errors = kernel.calibration_errors(histograms.table, histograms.offsets, edges[1:-1], scale.logits, scale.shift)
     ece, doubt = np.where(are_probabilities, errors.T, np.nan)
     return estimate(ece, ece - doubt, ece + doubt, slack)
 
 
-def calibration(scores: Scores, bins: int, by_count: bool) -> Calibration:
-    if not scores.are_probabilities or not scores.rows:
-        return Calibration(
-            np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)), np.empty((0, 2)), math.nan, UNDEFINED
-        )
+def no_calibration() -> Calibration:
+    none, no_pairs = np.empty(0), np.empty((0, 2))
+    return Calibration(none, none, none, no_pairs, no_pairs, math.nan, (math.nan, math.nan))
+
+
+def calibration(scores: Scores, bins: int, by_count: bool, counts_rows: bool) -> Calibration:
+    """Of probabilities or logits. `counts_rows` says whether the weights do."""
     pos, neg = scores.buckets.positives, scores.buckets.negatives
     weights = pos + neg
     edges = np.linspace(0, 1, bins + 1)
     if by_count:
-        edges = _equal_count_edges(weights, _probabilities(scores, edges)[2], bins, scores)
+        edges = _equal_count_edges(weights, _probabilities(scores, edges)[2], bins, counts_rows)
     low, typical, high = _probabilities(scores, edges)
     first, home, last = (edges[1:-1].searchsorted(values) for values in (low, typical, high))
     inside = first == last
@@ -102,11 +105,11 @@ def _probabilities(scores: Scores, edges: Floats) -> Floats:
     return kernel.bucket_probabilities(histogram.table, histogram.offsets, edges[1:-1], scale.logits, scale.shift).T
 
 
-def _equal_count_edges(weights: Floats, high: Floats, bins: int, scores: Scores) -> Floats:
+def _equal_count_edges(weights: Floats, high: Floats, bins: int, counts_rows: bool) -> Floats:
     totals = np.cumsum(weights)
     # Where weights count rows, the cuts fall as NumPy's percentiles do.
-    span = totals[-1] if math.isnan(scores.z) else max(totals[-1] - 1, 0)
-    at = totals.searchsorted(span * np.arange(1, bins) / bins, "left" if math.isnan(scores.z) else "right")
+    span = max(totals[-1] - 1, 0) if counts_rows else totals[-1]
+    at = totals.searchsorted(span * np.arange(1, bins) / bins, "right" if counts_rows else "left")
     return np.concatenate([[0], high[np.minimum(at, len(high) - 1)], [1]])
 
 

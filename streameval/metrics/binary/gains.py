@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.inputs.arrays import Floats, Integers
-from streameval.metrics.auc import Ranking
+from streameval.metrics.auc import RankedBuckets
 from streameval.metrics.binary.scale import Scores
-from streameval.results.record import Interval, Record
+from streameval.results.estimate import Interval
+from streameval.results.record import Record
 from streameval.results.table import records_table
 
 # A cut that moves by some share of the weight moves the recall by that share times the lift at the cut. Up to this
@@ -40,7 +41,7 @@ class Gain(Record):
 class Gains(tuple[Gain, ...]):
     def to_table(self) -> pa.Table:
         """A row for each group."""
-        return records_table(self, Gain(0, 0, 0, 0, 0, (0, 0), 0, 0, (0, 0)))
+        return records_table(Gain, self)
 
 
 class _Cuts(NamedTuple):
@@ -50,14 +51,14 @@ class _Cuts(NamedTuple):
     taken: Floats
 
 
-def gains(scores: Scores, groups: int) -> Gains:
+def gains(scores: Scores, groups: int, is_weighted: bool) -> Gains:
     """Empty if no row is positive."""
     ranking = scores.ranking
     if not ranking.positives:
         return Gains()
     cuts = _cuts(ranking, groups)
     recall = _recall(ranking, cuts, cuts.taken * ranking.pos[cuts.bucket])
-    low, high = _recall_bounds(ranking, groups, recall, scores.weighted)
+    low, high = _recall_bounds(ranking, groups, recall, is_weighted)
     positives = _positives_between(ranking, cuts)
     lift = positives / ranking.positives * groups
     least_lift, most_lift = _lift_bounds(lift, low, high)
@@ -77,7 +78,7 @@ def gains(scores: Scores, groups: int) -> Gains:
     )
 
 
-def _cuts(ranking: Ranking, groups: int, shift: float = 0) -> _Cuts:
+def _cuts(ranking: RankedBuckets, groups: int, shift: float = 0) -> _Cuts:
     """The cuts above, between and under the groups. The inner ones move down by `shift` of the total weight."""
     # Weights are multiplied by `groups`, so that whole counts are cut without rounding.
     totals = ranking.tp + ranking.fp
@@ -91,12 +92,12 @@ def _cuts(ranking: Ranking, groups: int, shift: float = 0) -> _Cuts:
     return _Cuts(np.concatenate([[0], bucket, [last]]), np.concatenate([[0], taken, [1]]))
 
 
-def _recall(ranking: Ranking, cuts: _Cuts, caught: Floats) -> Floats:
+def _recall(ranking: RankedBuckets, cuts: _Cuts, caught: Floats) -> Floats:
     """The recall at each cut, if it catches the weight `caught` of the positives in its own bucket."""
     return (ranking.tp[cuts.bucket] + caught) / ranking.positives
 
 
-def _recall_in_order(ranking: Ranking, cuts: _Cuts, *, positives_first: bool) -> Floats:
+def _recall_in_order(ranking: RankedBuckets, cuts: _Cuts, *, positives_first: bool) -> Floats:
     """The recall at each cut, if one class comes first in every bucket of several scores."""
     pos, neg = ranking.pos[cuts.bucket], ranking.neg[cuts.bucket]
     if positives_first:
@@ -106,7 +107,7 @@ def _recall_in_order(ranking: Ranking, cuts: _Cuts, *, positives_first: bool) ->
     return _recall(ranking, cuts, np.where(ranking.mixed[cuts.bucket], caught, cuts.taken * pos))
 
 
-def _recall_bounds(ranking: Ranking, groups: int, recall: Floats, weighted: bool) -> tuple[Floats, Floats]:
+def _recall_bounds(ranking: RankedBuckets, groups: int, recall: Floats, weighted: bool) -> tuple[Floats, Floats]:
     # Totals of weights are rounded, so a cut may truly lie this share of the weight higher or lower.
     shift = ranking.slack if weighted else 0
     low = _recall_in_order(ranking, _cuts(ranking, groups, -shift), positives_first=False)
@@ -126,7 +127,7 @@ def _lift_bounds(lift: Floats, low: Floats, high: Floats) -> tuple[Floats, Float
     return np.where(is_certain, lift, least), np.where(is_certain, lift, most)
 
 
-def _positives_between(ranking: Ranking, cuts: _Cuts) -> Floats:
+def _positives_between(ranking: RankedBuckets, cuts: _Cuts) -> Floats:
     """The weight of each group's positives. It is summed, since a difference of recalls would lose a light group."""
     uncut = ranking.pos.copy()
     uncut[cuts.bucket] = 0

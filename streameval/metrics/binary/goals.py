@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.errors import InputError, quoted
-from streameval.metrics.confusion import Counts
+from streameval.metrics.confusion import Confusion, Counts, rate_of
 from streameval.state.histogram import Histograms
 
 # For each rate that can be a goal, the count that keeps it under 1.
@@ -38,9 +38,9 @@ class Goal(NamedTuple):
     def __str__(self) -> str:
         return f"{self.rate}={self.value:g}"
 
-    def rates(self, counts: Counts[Floats]) -> Floats:
+    def rates(self, counts: Counts) -> Floats:
         """A rate is 1 only where no row counts against it, however light that row is."""
-        rates: Floats = getattr(counts, self.rate)
+        rates = rate_of(getattr(Confusion, self.rate), counts)
         return np.where(getattr(counts, _AGAINST[self.rate]) > 0, np.minimum(rates, math.nextafter(1, 0)), rates)
 
     def edges(self, histograms: Histograms, inclusive: bool) -> Integers:
@@ -75,7 +75,7 @@ class Goal(NamedTuple):
         candidates = np.where(may_do, _edge_numbers(histograms) - 1, len(may_do))
         return np.minimum(lower, np.minimum.reduceat(candidates, histograms.edge_offsets[:-1])), upper
 
-    def _is_met(self, counts: Counts[Floats]) -> Mask:
+    def _is_met(self, counts: Counts) -> Mask:
         rates = self.rates(counts)
         return rates <= self.value if self.rate == "fpr" else rates >= self.value
 

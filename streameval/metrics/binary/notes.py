@@ -1,6 +1,6 @@
 """What the reader of a binary result should be told: why a metric is undefined, or may surprise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import compress
 
@@ -10,11 +10,12 @@ from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import listed, quoted
 from streameval.inputs.focus import advice
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import KEEP_EVERY_SCORE, WIDE, Ranks
+from streameval.metrics.auc import KEEP_EVERY_SCORE, Ranks
 from streameval.metrics.binary.scale import Scale
-from streameval.metrics.confusion import Confusion
+from streameval.metrics.confusion import Cut
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import WIDE, is_wide
 from streameval.results.notes import Note
-from streameval.state.arithmetic import ratio
 from streameval.state.histogram import Histograms
 from streameval.state.summaries import Summaries
 
@@ -60,7 +61,7 @@ def crowding_notes(histograms: Histograms, ranks: Ranks, scale: Scale) -> Iterat
             "(streameval binary --exact) needs no such memory."
         )
 
-    are_wide = np.column_stack([ranks.auc.is_wide, ranks.ks.is_wide, ranks.average_precision.is_wide])
+    are_wide = np.column_stack([is_wide(ranks.auc), is_wide(ranks.ks), is_wide(ranks.average_precision)])
     low, high, negatives, positives = (column[:, 0] for column in histograms.buckets_at(ranks.most_crowded[:, None]))
     share = ratio(positives + negatives, ranks.positives + ranks.negatives)
     yield Note(are_wide.any(axis=1), words, (are_wide, share, low, high))
@@ -111,13 +112,13 @@ def no_threshold_note(holds: Mask) -> Note:
 
 
 def threshold_notes(
-    histograms: Histograms, ranks: Ranks, confusion: Sequence[Confusion], scale: Scale, are_wanted: Mask
+    histograms: Histograms, ranks: Ranks, cuts: Mapping[float, Cut], scale: Scale, are_wanted: Mask
 ) -> Iterator[Note]:
-    if not confusion:
+    if not cuts:
         return
-    thresholds = [entry.threshold for entry in confusion]
-    none = np.column_stack([entry.predicted_positives for entry in confusion]) == 0
-    every = np.column_stack([entry.predicted_negatives for entry in confusion]) == 0
+    thresholds = list(cuts)
+    none = np.column_stack([cut.counts.predicted_positives for cut in cuts.values()]) == 0
+    every = np.column_stack([cut.counts.predicted_negatives for cut in cuts.values()]) == 0
     rounded = _holds_rounding(histograms, np.array(thresholds), scale)
     yield Note(none.any(axis=1) & are_wanted, partial(_none_positive, thresholds), (none, ranks.positives > 0))
     yield Note(every.any(axis=1) & are_wanted, partial(_none_negative, thresholds), (every,))

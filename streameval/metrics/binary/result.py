@@ -1,41 +1,90 @@
 """What a binary accumulator reports."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Literal
 
+import numpy as np
+
 from streameval.inputs import settings
+from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError
-from streameval.inputs.labels import Label
-from streameval.metrics.auc import Estimate
-from streameval.metrics.binary.calibration import Calibration, calibration
+from streameval.metrics.binary.aggregates import BinaryAggregates
+from streameval.metrics.binary.calibration import Calibration, calibration, expected_calibration_error, no_calibration
 from streameval.metrics.binary.gains import Gains, gains
 from streameval.metrics.binary.goals import Goal
 from streameval.metrics.binary.scale import Scores
 from streameval.metrics.binary.thresholds import Edges, PrecisionRecallCurve, RocCurve
-from streameval.metrics.confusion import CONFUSION_NAMES, BestThreshold, Confusion
-from streameval.metrics.meanings import BINARY, explained
-from streameval.results.fields import (
-    CORRELATION,
-    MAX_LISTED_THRESHOLDS,
-    NOT_NEGATIVE,
-    SHARE,
-    About,
-    Better,
-    Field,
-    GroupMean,
-    Unit,
-)
-from streameval.results.readings import Measure, entry_for, parse_number
-from streameval.results.record import Interval, names_of
-from streameval.results.result import Metrics
+from streameval.metrics.confusion import Confusion, Cut, listed_rates, rate_of
+from streameval.results.about import About, GroupMean
+from streameval.results.aggregates import Aggregates, Part
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimate, Estimates, Interval, Intervals
+from streameval.results.intervals import wilson
+from streameval.results.members import EntryTuple, parse_number
+from streameval.results.metric import CORRELATION, NOT_NEGATIVE, SHARE, Better, Unit, bounds, flag, interval, metric
+from streameval.results.result import PlainResult
 
 MAX_GROUPS = 100_000
+_BOTH_CLASSES = "positives", "negatives"
 _REVERSED = "the AUC is clearly under 0.5, and ks is as large for scores that rank the positives last"
 
 
-@dataclass(frozen=True, eq=False)
-class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence", "confusion", "notes")):
+class BestThreshold(Confusion):
+    """The best bucket edge and its `value`: F1, recall - FPR, or the total cost.
+
+    The best value of any threshold, also one inside a bucket, certainly lies in `value_bounds`.
+    """
+
+    def __init__(self, aggregates: Aggregates, best: Estimate[float]) -> None:
+        super().__init__(aggregates, 0)
+        vars(self).update(_best=best)
+
+    _best: Estimate[float]
+
+    @property
+    def value(self) -> float:
+        return self._best.value
+
+    @property
+    def value_bounds(self) -> Interval:
+        return self._best.bounds
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return BestThreshold, (self.aggregates, self._best)
+
+    def _public_names(self) -> list[str]:
+        return [*super()._public_names(), "value", "value_bounds"]
+
+
+class _Thresholds(EntryTuple[Confusion]):
+    def choose(self, agg: BinaryAggregates, stem: str, at: str | None) -> Aggregates | None:
+        """A rate may be read at any threshold, or at the one for a goal. It needs no @ if only one is declared."""
+        if at is None:
+            thresholds = agg.settings["thresholds"]
+            if len(thresholds) != 1:
+                example = f"{agg.suffix}@{thresholds[0]}" if agg.suffix else "@0.5"
+                raise InputError(f"say at which threshold {stem} is meant, as in {stem}{example}")
+            return super().choose(agg, stem, repr(thresholds[0]))
+        if "=" in at:
+            return Part(agg, agg.scale.cut_for_goal(agg.summaries.histograms, Goal.parse(at)), is_declared=False)
+        threshold = parse_number(at)
+        return super().choose(agg, stem, at) or _at_any_threshold(agg, threshold)
+
+
+def _at_any_threshold(agg: BinaryAggregates, threshold: float) -> Aggregates:
+    return Part(agg, agg.scale.cuts(agg.summaries.histograms, [threshold])[0], is_declared=False)
+
+
+def _gini_interval(agg: BinaryAggregates) -> Intervals:
+    low, high = agg.auc_interval
+    return 2 * low - 1, 2 * high - 1
+
+
+def _base_rate_interval(agg: BinaryAggregates) -> Intervals:
+    return wilson(BinaryResult.base_rate.of(agg).value, agg.ranks.positives + agg.ranks.negatives, agg.z)
+
+
+class BinaryResult(PlainResult):
     """A classifier's metrics. One that is undefined is NaN, with the reason in `notes`.
 
     `auc`, `ks` and `average_precision` are exact when `exact` is true. Otherwise their ``_bounds`` certainly
@@ -46,38 +95,143 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
     `mean_prediction` over `base_rate`.
     """
 
-    positives: float
-    negatives: float
-    exact: bool
-    auc: float
-    auc_bounds: Interval
-    auc_ci: Interval
-    gini: float
-    gini_bounds: Interval
-    gini_ci: Interval
-    ks: float
-    ks_bounds: Interval
-    average_precision: float
-    average_precision_bounds: Interval
-    log_loss: float
-    normalized_entropy: float
-    brier: float
-    ece: float
-    ece_bounds: Interval
-    mean_prediction: float
-    calibration_ratio: float
-    base_rate: float
-    base_rate_ci: Interval
-    confusion: tuple[Confusion, ...]
-    scores: Scores = field(repr=False)
-    # The AUC is clearly under 0.5.
-    is_reversed: bool = field(repr=False)
+    aggregates: BinaryAggregates
+    aggregates_class = BinaryAggregates
+    last = "confidence", "confusion", "notes"
+
+    @metric("Positives", unit=Unit.TOTAL, better=Better.NEITHER, is_count=True)
+    @staticmethod
+    def positives(agg: BinaryAggregates) -> Floats:
+        """The rows whose outcome is positive."""
+        return agg.ranks.positives
+
+    @metric("Negatives", unit=Unit.TOTAL, better=Better.NEITHER, is_count=True)
+    @staticmethod
+    def negatives(agg: BinaryAggregates) -> Floats:
+        """The rows whose outcome is negative."""
+        return agg.ranks.negatives
+
+    exact = flag(lambda agg: agg.ranks.exact)
+
+    @metric("AUC", limits=SHARE, rests_on=_BOTH_CLASSES)
+    @staticmethod
+    def auc(agg: BinaryAggregates) -> Estimates:
+        """How often a positive row is ranked above a negative one; 0.5 is chance and 1 is perfect."""
+        return agg.ranks.auc
+
+    auc_bounds = bounds(auc)
+    auc_ci = interval(auc, lambda agg: agg.auc_interval)
+
+    @metric("Gini", limits=CORRELATION, rests_on=_BOTH_CLASSES)
+    @staticmethod
+    def gini(agg: BinaryAggregates) -> Estimates:
+        """The AUC on a scale where 0 is chance and 1 is perfect."""
+        return agg.ranks.auc.mapped(lambda auc: 2 * auc - 1)
+
+    gini_bounds = bounds(gini)
+    gini_ci = interval(gini, _gini_interval)
+
+    @metric("KS", is_smooth=False, rests_on=_BOTH_CLASSES, misleads_if=_REVERSED)
+    @staticmethod
+    def ks(agg: BinaryAggregates) -> Estimates:
+        """The widest gap between the shares of positives and of negatives flagged; 0 is chance."""
+        return agg.ranks.ks
+
+    ks_bounds = bounds(ks)
+
+    @metric("Average precision", limits=SHARE, rests_on=_BOTH_CLASSES)
+    @staticmethod
+    def average_precision(agg: BinaryAggregates) -> Estimates:
+        """The share of alarms that are right, averaged over thresholds; chance is the base rate."""
+        return agg.ranks.average_precision
+
+    average_precision_bounds = bounds(average_precision)
+
+    @metric("Log loss", better=Better.LOWER, limits=NOT_NEGATIVE)
+    @staticmethod
+    def log_loss(agg: BinaryAggregates) -> Floats:
+        """A penalty on the probabilities that is heaviest for confident mistakes; 0 is perfect."""
+        weight, log_loss, _, _ = agg.summaries.sums
+        return log_loss / weight
+
+    @metric("Normalized entropy", better=Better.LOWER, limits=NOT_NEGATIVE, is_optional=True)
+    @staticmethod
+    def normalized_entropy(agg: BinaryAggregates) -> Floats:
+        """The log loss over that of always predicting the base rate; under 1 is better than that."""
+        # The entropy is worked out from the rarer class's share, since the other may round to 1.
+        positives, negatives = agg.ranks.positives, agg.ranks.negatives
+        rare = ratio(np.minimum(positives, negatives), positives + negatives)
+        entropy = -rare * np.log(np.where(rare > 0, rare, 1)) - (1 - rare) * np.log1p(-rare)
+        return ratio(BinaryResult.log_loss.of(agg).value, entropy)
+
+    @metric("Brier score", better=Better.LOWER, limits=SHARE)
+    @staticmethod
+    def brier(agg: BinaryAggregates) -> Floats:
+        """The mean squared gap between the probability and the outcome; 0 is perfect."""
+        weight, _, brier, _ = agg.summaries.sums
+        return brier / weight
+
+    @metric("Calibration error", better=Better.LOWER, is_smooth=False, is_share=True)
+    @staticmethod
+    def ece(agg: BinaryAggregates) -> Estimates:
+        """How far a predicted probability typically lies from the actual rate."""
+        return expected_calibration_error(agg.summaries.histograms, agg.scale, agg.are_probabilities, agg.ranks.slack)
+
+    ece_bounds = bounds(ece)
+
+    @metric("Mean prediction", limits=SHARE, is_share=True, is_merit=False)
+    @staticmethod
+    def mean_prediction(agg: BinaryAggregates) -> Floats:
+        """The share of rows that the model expects to be positive."""
+        weight, _, _, score = agg.summaries.sums
+        return (score if agg.scale.sign > 0 else weight - score) / weight
+
+    @metric("Calibration ratio", better=Better.NEARER_ONE, limits=NOT_NEGATIVE, is_optional=True)
+    @staticmethod
+    def calibration_ratio(agg: BinaryAggregates) -> Floats:
+        """Expected positives over actual ones; 1 is best."""
+        return ratio(BinaryResult.mean_prediction.of(agg).value, BinaryResult.base_rate.of(agg).value)
+
+    @metric(
+        "Base rate", limits=SHARE, is_share=True, is_merit=False, remark="{positives} positive, {negatives} negative"
+    )
+    @staticmethod
+    def base_rate(agg: BinaryAggregates) -> Floats:
+        """The share of rows that are positive."""
+        return ratio(agg.ranks.positives, agg.ranks.positives + agg.ranks.negatives)
+
+    base_rate_ci = interval(base_rate, _base_rate_interval)
+    confusion = _Thresholds(Confusion, lambda agg: agg.cuts)
+
+    def _about(self) -> About:
+        ranking = ["auc", "average_precision", "ks"]
+        calibration = ["ece", "mean_prediction", "calibration_ratio", "base_rate"]
+        rates = listed_rates(self.aggregates.settings["thresholds"])
+        return About(
+            "Binary classification",
+            figures=[*ranking, "gini", "log_loss", "normalized_entropy", "brier", *calibration],
+            headlines=["auc", "average_precision", "log_loss", "base_rate"],
+            exported=[*ranking, "log_loss", "brier", "mean_prediction", "base_rate", *rates],
+            group_mean=GroupMean("auc", "Group AUC", "lack a class and so an AUC"),
+            at_label="threshold",
+            summary=(
+                "the model ranks a positive row above a negative one {auc:%} of the time{auc:ci}; guessing gives 50%"
+            ),
+            convention=f"counting the label {self.aggregates.positive!r} as positive",
+        )
+
+    @cached_property
+    def scores(self) -> Scores:
+        summaries = self._own.summaries
+        return Scores(summaries.histograms, self._own.scale, float(summaries.rounded_rows[0]))
 
     def at(self, threshold: float) -> Confusion:
         """Counts and rates at any threshold. Check the entry's `exact` unless the threshold was declared."""
         threshold = settings.number(threshold, "threshold")
-        declared = (entry for entry in self.confusion if entry.threshold == threshold)
-        return next(declared, None) or self.scores.at(threshold)
+        declared: list[float] = self.aggregates.settings["thresholds"]
+        if threshold in declared:
+            return self.confusion[declared.index(threshold)]
+        return Confusion(_at_any_threshold(self._own, threshold), 0)
 
     def roc_curve(self) -> RocCurve:
         """``(fpr, tpr, thresholds)`` at every bucket edge, from the highest threshold down."""
@@ -98,11 +252,14 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
     def calibration_curve(self, bins: int = 10, *, strategy: Literal["uniform", "quantile"] = "uniform") -> Calibration:
         """Observed against predicted rates, in bins of equal width ("uniform") or equal count ("quantile")."""
         by_count = settings.choice(strategy, "strategy", ("uniform", "quantile")) == "quantile"
-        return calibration(self.scores, settings.whole(bins, "bins", 1, MAX_GROUPS), by_count)
+        bins, own = settings.whole(bins, "bins", 1, MAX_GROUPS), self._own
+        if not (self.n and own.are_probabilities[0]):
+            return no_calibration()
+        return calibration(self.scores, bins, by_count, counts_rows=not np.isnan(own.z[0]))
 
     def gains_table(self, groups: int = 10) -> Gains:
         """Lift and cumulative recall in groups of equal size, from the scores most likely to be positive."""
-        return gains(self.scores, settings.whole(groups, "groups", 1, MAX_GROUPS))
+        return gains(self.scores, settings.whole(groups, "groups", 1, MAX_GROUPS), self.is_weighted)
 
     def best_threshold(
         self,
@@ -122,10 +279,10 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
             if metric is not None:
                 raise InputError("best_threshold takes a metric, or fp_cost and fn_cost, not both")
             alarm, miss = settings.number(fp_cost, "fp_cost", 0, 1e100), settings.number(fn_cost, "fn_cost", 0, 1e100)
-            return edges.optimum(lambda counts: -(alarm * counts.fp + miss * counts.fn), -1)
+            return self._best(*edges.optimum(lambda counts: -(alarm * counts.fp + miss * counts.fn), -1))
         if settings.choice("f1" if metric is None else metric, "metric", ("f1", "youden")) == "f1":
-            return edges.optimum(lambda counts: counts.f1, 1)
-        return edges.optimum(lambda counts: ranking.gaps(counts.tp, counts.fp), ranking.pairs)
+            return self._best(*edges.optimum(partial(rate_of, Confusion.f1), 1))
+        return self._best(*edges.optimum(lambda counts: ranking.gaps(counts.tp, counts.fp), ranking.pairs))
 
     def threshold_for(
         self,
@@ -145,80 +302,17 @@ class BinaryResult(Metrics, counts=("positives", "negatives"), last=("confidence
         if len(goals) != 1:
             raise InputError("threshold_for takes exactly one of recall, precision, fpr and neg_rate")
         [(rate, goal)] = goals
-        return Edges(self.scores).reaching(Goal(rate, settings.number(goal, rate, 0, 1)))
+        return self._confusion(Edges(self.scores).reaching(Goal(rate, settings.number(goal, rate, 0, 1))))
 
-    def _partial_auc(self, max_fpr: float) -> Estimate:
+    @cached_property
+    def _own(self) -> BinaryAggregates:
+        return self.aggregates.only(self.row)
+
+    def _confusion(self, cut: Cut) -> Confusion:
+        return Confusion(Part(self._own, cut, is_declared=False), 0)
+
+    def _best(self, cut: Cut, value: Estimate[float]) -> BestThreshold:
+        return BestThreshold(Part(self._own, cut, is_declared=False), value)
+
+    def _partial_auc(self, max_fpr: float) -> Estimate[float]:
         return self.scores.ranking.partial_auc(settings.number(max_fpr, "max_fpr", 1e-12, 1))
-
-
-@entry_for.register
-def _(result: BinaryResult, measure: Measure) -> Confusion | None:
-    """A rate may be read at any threshold, or at the one for a goal. It needs no @ if only one is declared."""
-    if measure.at is not None and "=" in measure.at:
-        return result.scores.at_goal(Goal.parse(measure.at))
-    if measure.at is not None:
-        return result.at(parse_number(measure.at))
-    stem = measure.name.removesuffix("_low").removesuffix("_high")
-    if stem not in CONFUSION_NAMES or stem in names_of(BinaryResult):
-        return None
-    if len(result.confusion) != 1:
-        raise InputError(f"say at which threshold {measure.name} is meant, as in {measure.name}@0.5")
-    return result.confusion[0]
-
-
-def about_binary(thresholds: list[float], are_default: bool, positive: Label) -> About:
-    summary = "the model ranks a positive row above a negative one {auc:%} of the time{auc:ci}; guessing gives 50%"
-    group_auc = GroupMean("auc", "Group AUC", "lack a class and so an AUC")
-    return About(
-        "Binary classification",
-        explained(_fields(thresholds), BINARY),
-        group_auc,
-        at_label="threshold",
-        summary=summary,
-        convention=f"counting the label {positive!r} as positive",
-        has_default_threshold=are_default,
-    )
-
-
-def _fields(thresholds: list[float]) -> Iterator[Field]:
-    both = "positives", "negatives"
-    yield Field("auc", "AUC", headline=1, is_exported=True, limits=SHARE, rests_on=both)
-    yield Field("average_precision", "Average precision", headline=2, is_exported=True, limits=SHARE, rests_on=both)
-    yield Field("ks", "KS", is_exported=True, is_smooth=False, rests_on=both, misleads_if=_REVERSED)
-    yield Field("gini", "Gini", limits=CORRELATION, rests_on=both)
-    yield Field("log_loss", "Log loss", better=Better.LOWER, headline=3, is_exported=True, limits=NOT_NEGATIVE)
-    yield Field("normalized_entropy", "Normalized entropy", better=Better.LOWER, is_optional=True, limits=NOT_NEGATIVE)
-    yield Field("brier", "Brier score", better=Better.LOWER, is_exported=True, limits=SHARE)
-    yield Field("ece", "Calibration error", better=Better.LOWER, is_smooth=False)
-    yield Field("mean_prediction", "Mean prediction", is_exported=True, is_merit=False, limits=SHARE)
-    yield Field(
-        "calibration_ratio", "Calibration ratio", better=Better.NEARER_ONE, is_optional=True, limits=NOT_NEGATIVE
-    )
-    yield Field(
-        "base_rate",
-        "Base rate",
-        headline=4,
-        remark="{positives} positive, {negatives} negative",
-        is_exported=True,
-        is_merit=False,
-        limits=SHARE,
-    )
-    yield from (Field(name, unit=Unit.TOTAL, better=Better.NEITHER) for name in both)
-    yield from (replace(each, is_at_threshold=True) for each in _fields_at_thresholds(thresholds))
-
-
-def _fields_at_thresholds(thresholds: list[float]) -> Iterator[Field]:
-    for threshold in thresholds[:MAX_LISTED_THRESHOLDS]:
-        for rate in "accuracy", "recall", "precision", "fpr", "neg_rate":
-            better = Better.LOWER if rate == "fpr" else Better.HIGHER
-            yield Field(f"{rate}@{threshold!r}", better=better, is_exported=True, is_merit=rate != "neg_rate")
-    for rate in "accuracy", "balanced_accuracy", "recall", "sensitivity", "specificity", "f1":
-        yield Field(rate, limits=SHARE)
-    yield Field("precision", limits=SHARE, defined_with="recall")
-    yield Field("npv", limits=SHARE, defined_with="specificity")
-    yield Field("false_omission_rate", better=Better.LOWER, limits=SHARE, defined_with="specificity")
-    yield Field("neg_rate", limits=SHARE)
-    yield Field("mcc", limits=CORRELATION, defined_with="balanced_accuracy")
-    yield from (Field(name, better=Better.LOWER, limits=SHARE) for name in ("fpr", "error_rate"))
-    yield from (Field(name, unit=Unit.TOTAL) for name in ("tp", "tn", "predicted_positives", "predicted_negatives"))
-    yield from (Field(name, unit=Unit.TOTAL, better=Better.LOWER) for name in ("fp", "fn"))

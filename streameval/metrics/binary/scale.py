@@ -1,20 +1,19 @@
-"""What a binary result keeps of its histogram, to answer later questions."""
+"""The scale of a model's scores, and where thresholds cut their histograms."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.metrics.auc import Ranking
+from streameval.metrics.auc import RankedBuckets
 from streameval.metrics.binary.goals import Goal
-from streameval.metrics.confusion import Confusion
-from streameval.results.record import PerResult, split
-from streameval.state.histogram import Buckets, Histograms
-from streameval.state.summaries import Summaries
+from streameval.metrics.confusion import Counts, Cut
+from streameval.state.histogram import Histograms
+
+N = TypeVar("N", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,11 @@ class Scale:
     inclusive: bool
     logits: bool
 
-    def turned(self, score: Any) -> Any:
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Scale":
+        return cls(1 if settings.get("higher_is_positive", True) else -1, settings["inclusive"], settings["logits"])
+
+    def turned(self, score: N) -> N:
         """From the histograms' scale to the user's, and back."""
         return self.sign * score + 0.0
 
@@ -49,123 +52,57 @@ class Scale:
         thresholds: Floats = self.turned(np.where(np.isnan(scores), beyond, scores))
         return thresholds
 
-    def confusion(self, histograms: Histograms, thresholds: Sequence[float], z: Floats) -> list[Confusion]:
-        """For each threshold, one record of columns."""
-        cuts = self.turned(np.array(thresholds, np.float64))
-        edges = histograms.count_below(cuts, or_equal=not self.inclusive)
+    def cuts(self, histograms: Histograms, thresholds: Sequence[float]) -> list[Cut]:
+        """For each threshold."""
+        scores = self.turned(np.array(thresholds, np.float64))
+        edges = histograms.count_below(scores, or_equal=not self.inclusive)
         # The highest bucket that starts on the negative side of a threshold may reach across it.
         last = histograms.buckets_at(edges - 1)
-        is_cut = last.high >= cuts if self.inclusive else last.high > cuts
+        is_divided = last.high >= scores if self.inclusive else last.high > scores
         with np.errstate(invalid="ignore", over="ignore"):
-            is_nearer_low = is_cut & (cuts - last.low < last.high - cuts)
+            is_nearer_low = is_divided & (scores - last.low < last.high - scores)
         counts = histograms.counts_at(edges - is_nearer_low)
 
-        def bounds(at: int) -> tuple[Confusion, Confusion]:
-            return self.between_edges(histograms, edges[:, at] - is_cut[:, at], edges[:, at], z)
+        def cut(at: int) -> Cut:
+            upper, divided = edges[:, at], is_divided[:, at]
+            ends = self._ends(histograms, upper - divided, upper) if divided.any() else None
+            return Cut(Counts(*(count[:, at] for count in counts)), np.full(len(upper), thresholds[at]), ~divided, ends)
 
-        has_bounds = is_cut.any(axis=0).tolist()
-        columns: Any = zip(*(count.T for count in counts), thresholds, ~is_cut.T, strict=True)
-        return [Confusion(*entry, bounds(at) if has_bounds[at] else None, z) for at, entry in enumerate(columns)]  # type: ignore[call-arg]
+        return list(map(cut, range(len(thresholds))))
 
-    def between_edges(
-        self, histograms: Histograms, lower: Integers, upper: Integers, z: Floats
-    ) -> tuple[Confusion, Confusion]:
-        """The `bounds` of an entry whose threshold lies somewhere between these edges."""
-        both = self.at_edges(histograms, lower, z), self.at_edges(histograms, upper, z)
-        return both if self.sign > 0 else (both[1], both[0])
+    def cut_at_edges(self, histograms: Histograms, edges: Integers) -> Cut:
+        """From one edge of each histogram."""
+        counts = Counts(*(count[:, 0] for count in histograms.counts_at(edges[:, None])))
+        return Cut(counts, self.thresholds(histograms, edges[:, None])[:, 0], np.ones(len(edges), np.bool_))
 
-    def at_edges(self, histograms: Histograms, edges: Integers, z: Floats) -> Confusion:
-        """One record of columns, from one edge of each histogram."""
-        columns: Any = (*histograms.counts_at(edges[:, None]), self.thresholds(histograms, edges[:, None]))
-        return Confusion(*(column[:, 0] for column in columns), True, None, z)  # type: ignore[call-arg]
-
-    def at_goal(self, histograms: Histograms, goal: Goal, z: Floats) -> Confusion:
-        """One record of columns, at each histogram's own threshold for the goal. It is NaN where there is none."""
+    def cut_for_goal(self, histograms: Histograms, goal: Goal) -> Cut:
+        """At each histogram's own threshold for the goal. The counts are NaN where there is none."""
         edges = goal.edges(histograms, self.inclusive)
         lower, upper = goal.reach(histograms, edges)
         is_met = edges >= 0
 
-        def where_met(entry: Confusion) -> Confusion:
-            counts: Any = {name: np.where(is_met, getattr(entry, name), np.nan) for name in ("tp", "fp", "fn", "tn")}
-            return replace(entry, **counts)
+        def where_met(cut: Cut) -> Cut:
+            return cut._replace(counts=Counts(*(np.where(is_met, count, np.nan) for count in cut.counts)))
 
-        entry = where_met(self.at_edges(histograms, edges * is_met, z))
+        cut = where_met(self.cut_at_edges(histograms, edges * is_met))
         if (lower == upper).all():
-            return entry
-        first, second = (where_met(end) for end in self.between_edges(histograms, lower, upper, z))
-        return replace(entry, exact=lower == upper, bounds=(first, second))
+            return cut
+        first, second = map(where_met, self._ends(histograms, lower, upper))
+        return cut._replace(is_exact=lower == upper, ends=(first, second))
+
+    def _ends(self, histograms: Histograms, lower: Integers, upper: Integers) -> tuple[Cut, Cut]:
+        """By rising threshold on the user's scale."""
+        both = self.cut_at_edges(histograms, lower), self.cut_at_edges(histograms, upper)
+        return both if self.sign > 0 else (both[1], both[0])
 
 
-@dataclass(frozen=True, eq=False)
+class ChosenThresholds(list[float]):
+    """Thresholds that the user gave. They are compared and stored as any list, so a stored state loses this mark."""
+
+
 class Scores:
-    """Of one result."""
+    """One result's histogram, for its curves and its searches."""
 
-    load: Callable[[], Histograms]
-    scale: Scale
-    rows: int
-    weighted: bool
-    # Every score is a probability or a logit.
-    are_probabilities: bool
-    # The critical value of confidence intervals.
-    z: float
-
-    @cached_property
-    def histogram(self) -> Histograms:
-        return self.load()
-
-    @property
-    def buckets(self) -> Buckets:
-        return self.histogram.buckets
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        return Ranking(self.histogram, self.rows if self.weighted else 0)
-
-    def at(self, threshold: float) -> Confusion:
-        return self._one(self.scale.confusion(self.histogram, [threshold], np.array([self.z]))[0])
-
-    def at_edge(self, edge: int) -> Confusion:
-        """The edge that predicts this many of the lowest buckets negative."""
-        return self._one(self.scale.at_edges(self.histogram, np.array([edge]), np.array([self.z])))
-
-    def at_goal(self, goal: Goal) -> Confusion:
-        return self._one(self.scale.at_goal(self.histogram, goal, np.array([self.z])))
-
-    def _one(self, columns: Confusion) -> Confusion:
-        # Counts that are undefined cannot be integers.
-        return split(columns, self.weighted | np.isnan(columns.tp))[0]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        load = partial(Histograms, self.histogram.table, self.histogram.offsets)
-        return Scores, (load, self.scale, self.rows, self.weighted, self.are_probabilities, self.z)
-
-
-@dataclass(frozen=True, eq=False)
-class ScoreColumns(PerResult):
-    """Of many results."""
-
-    summaries: Summaries
-    scale: Scale
-    are_probabilities: Any
-    z: Floats
-
-    def at(self, threshold: float) -> Confusion:
-        return self.scale.confusion(self.summaries.histograms, [threshold], self.z)[0]
-
-    def at_goal(self, goal: Goal) -> Confusion:
-        return self.scale.at_goal(self.summaries.histograms, goal, self.z)
-
-    def each(self) -> list[Scores]:
-        summaries = self.summaries
-        columns = summaries.rows, summaries.weighted, self.are_probabilities, self.z
-        rows = zip(*(column.tolist() for column in columns), strict=True)
-        load = _loader(summaries)
-        return [Scores(partial(load, at), self.scale, *row) for at, row in enumerate(rows)]
-
-
-def _loader(summaries: Summaries) -> Callable[[int], Histograms]:
-    """It keeps no more alive than the buckets, and not those if they can be read again."""
-    read_again = summaries.read_again
-    if read_again is None:
-        return Histograms(summaries.histograms.table, summaries.histograms.offsets).one
-    return lambda at: read_again(at).histograms
+    def __init__(self, histogram: Histograms, scale: Scale, rounded_rows: float) -> None:
+        self.histogram, self.buckets, self.scale = histogram, histogram.buckets, scale
+        self.ranking = RankedBuckets(histogram, rounded_rows)

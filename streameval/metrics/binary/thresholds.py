@@ -12,7 +12,8 @@ from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError
 from streameval.metrics.binary.goals import Goal, has_threshold
 from streameval.metrics.binary.scale import Scores
-from streameval.metrics.confusion import BestThreshold, Confusion, Counts
+from streameval.metrics.confusion import Confusion, Counts, Cut, rate_of
+from streameval.results.estimate import Estimate
 from streameval.results.table import arrow_table
 
 
@@ -50,18 +51,17 @@ class Edges:
         thresholds: Floats = self.scores.scale.thresholds(self.scores.histogram, from_the_top[None])[0]
         return thresholds
 
-    def best(self, merit: Floats) -> Confusion:
-        """The edge of greatest merit; of equals, the one that includes the fewest rows."""
-        is_allowed = has_threshold(self.scores.histogram, self.scores.scale.inclusive)[::-1] & ~np.isnan(merit)
-        return self.scores.at_edge(len(self.ranking.low) - int(np.where(is_allowed, merit, -math.inf).argmax()))
+    def optimum(self, merit: Callable[[Counts], Floats], unit: float) -> tuple[Cut, Estimate[float]]:
+        """The edge of greatest merit, and of equals the one with the fewest rows. Its value is the merit over `unit`.
 
-    def optimum(self, merit: Callable[[Counts[Floats]], Floats], unit: float) -> BestThreshold:
-        """The edge of greatest merit, which must rise with TP and fall with FP. Its value is the merit over `unit`."""
-        counts, mixed = self.counts, self.ranking.mixed
-        entry = self.best(merit(counts))
-        value = float(merit(entry))  # type: ignore[arg-type]
+        The merit must rise with TP and fall with FP.
+        """
+        counts, merits = self.counts, merit(self.counts)
+        is_allowed = has_threshold(self.scores.histogram, self.scores.scale.inclusive)[::-1] & ~np.isnan(merits)
+        best = int(np.where(is_allowed, merits, -math.inf).argmax())
+        value = float(merits[best])
         # A threshold inside a bucket can at best take in all of its positives and none of its negatives.
-        hopes = merit(Counts(counts.tp[1:], counts.fp[:-1], counts.fn[1:], counts.tn[:-1]))[mixed]
+        hopes = merit(Counts(counts.tp[1:], counts.fp[:-1], counts.fn[1:], counts.tn[:-1]))[self.ranking.mixed]
         low, high = sorted([value / unit + 0.0, float(hopes.max(initial=value)) / unit + 0.0])
         if not self.ranking.exact:
             # A cost rounds in proportion to its size, and a rate in proportion to 1.
@@ -69,16 +69,16 @@ class Edges:
             low, high = (
                 (low * (1 - slack), high * (1 + slack)) if unit < 0 else self.ranking.estimate(low, low, high).bounds
             )
-        return BestThreshold(**vars(entry), value=value / unit + 0.0, value_bounds=(low, high))
+        return self._cut(len(self.ranking.low) - best), Estimate(value / unit + 0.0, low, high)
 
-    def reaching(self, goal: Goal) -> Confusion:
+    def reaching(self, goal: Goal) -> Cut:
         self.require_rows(negatives=goal.rate == "fpr")
         edge = int(goal.edges(self.scores.histogram, self.scores.scale.inclusive)[0])
         if edge < 0:
             highest = _short_of(goal.value, float(np.nanmax(goal.rates(self.counts))))
             nearest = f"; the highest is {highest}" if goal.rate == "precision" else ""
             raise InputError(f"no threshold reaches {goal.rate} {goal.value:g}{nearest}")
-        return self.scores.at_edge(edge)
+        return self._cut(edge)
 
     def require_rows(self, *, negatives: bool) -> None:
         if not self.ranking.positives or (negatives and not self.ranking.negatives):
@@ -86,11 +86,15 @@ class Edges:
             raise InputError(f"no threshold can be chosen, since no row is {lacking}")
 
     def roc_curve(self) -> RocCurve:
-        return RocCurve(self.counts.fpr, self.counts.recall, self.thresholds)
+        return RocCurve(rate_of(Confusion.fpr, self.counts), rate_of(Confusion.recall, self.counts), self.thresholds)
 
     def pr_curve(self) -> PrecisionRecallCurve:
-        precision = np.append(self.counts.precision[:0:-1], 1.0)
-        return PrecisionRecallCurve(precision, self.counts.recall[::-1], self.thresholds[:0:-1])
+        precision = np.append(rate_of(Confusion.precision, self.counts)[:0:-1], 1.0)
+        return PrecisionRecallCurve(precision, rate_of(Confusion.recall, self.counts)[::-1], self.thresholds[:0:-1])
+
+    def _cut(self, lowest: int) -> Cut:
+        """At the edge that predicts this many of the lowest buckets negative."""
+        return self.scores.scale.cut_at_edges(self.scores.histogram, np.array([lowest]))
 
 
 def _short_of(goal: float, rate: float) -> str:

@@ -1,15 +1,18 @@
 """Several candidates, each compared with one baseline on the same rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 
 from streameval.inputs.arrays import arrow_texts, packed_texts
-from streameval.results.fields import About
+from streameval.inputs.errors import InputError, quoted
+from streameval.results.about import About
 from streameval.results.record import Record
 from streameval.results.result import Result
+from streameval.results.windowed_result import whole_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,11 @@ class Candidates(Result):
     """In the order in which they were given. Their p-values and intervals are not adjusted for their number."""
 
     candidates: tuple[Candidate, ...]
-    about: About = field(repr=False)
+
+    @property
+    def about(self) -> About:
+        title = f"{len(self.candidates):,} candidates compared with a baseline"
+        return replace(whole_of(self.candidates[0].result).about, title=title)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -47,18 +54,23 @@ class Candidates(Result):
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
         """A list of the `candidates`, safe for JSON. With `flat`, each one's finite numbers, as ``NAME.auc.z``."""
-        if not flat:
-            return super().to_dict()
-        numbers = {candidate.name: candidate.result.to_dict(flat=True) for candidate in self.candidates}
-        return {f"{name}.{number}": value for name, own in numbers.items() for number, value in own.items()}
+        return super().to_dict(flat=flat)
 
-    def to_table(self) -> pa.Table:
+    def numbers(self) -> dict[str, float]:
+        return {f"{it.name}.{name}": value for it in self.candidates for name, value in it.result.numbers().items()}
+
+    def __getitem__(self, name: str) -> float:
+        raise InputError(
+            f"each candidate has its own {quoted(name)}; take one first, as in result.candidates[0].result"
+        )
+
+    def _table(self, names: Sequence[str] | None) -> pa.Table:
         """A row for each candidate, or for each slice of each."""
         tables = []
         for candidate in self.candidates:
-            table = candidate.result.to_table()
-            names = arrow_texts(*packed_texts([candidate.name] * len(table))).cast(pa.string())
-            tables.append(table.add_column(0, _free_name(table), names))
+            table = candidate.result.to_table(names)
+            own = arrow_texts(*packed_texts([candidate.name] * len(table))).cast(pa.string())
+            tables.append(table.add_column(0, _free_name(table), own))
         return pa.concat_tables(tables, promote_options="permissive")
 
 

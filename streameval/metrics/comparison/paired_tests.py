@@ -3,17 +3,17 @@
 from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
-from streameval.metrics.auc import KEEP_EVERY_SCORE, WIDE, Estimate
-from streameval.metrics.comparison.result import Difference
-from streameval.metrics.regression.accumulator import Sums
+from streameval.metrics.auc import KEEP_EVERY_SCORE
+from streameval.metrics.regression.sums import Sums
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import WIDE, Estimates, Intervals, exactly, is_wide
 from streameval.results.intervals import around, critical_t, two_sided_p_value, variance_of_mean
 from streameval.results.notes import Note
-from streameval.state.arithmetic import ratio, root
 from streameval.state.summaries import Summaries
 
 _MAX_NAMED = 5
@@ -33,27 +33,30 @@ _BLURRED = (
 class Test(NamedTuple):
     """A difference with its standard error, as columns. The degrees of freedom are NaN where no test applies."""
 
-    difference: Estimate
+    difference: Estimates
     error: Floats
     freedom: Floats
 
-    def result(self, baseline: Estimate, candidate: Estimate, confidence: float) -> Difference:
-        """One record of columns. Without any spread, nothing measures chance, unless the models do not differ."""
-        difference = self.difference
-        z = np.where((difference.value == 0) & (self.error == 0), 0.0, ratio(difference.value, self.error))
-        z[np.isnan(self.freedom)] = np.nan
-        columns: Any = {
-            "baseline": baseline.value,
-            "candidate": candidate.value,
-            "difference": difference.value,
-            "ci": around(difference.bounds, critical_t(confidence, self.freedom) * self.error),
-            "z": z,
-            "p_value": two_sided_p_value(z, self.freedom),
-            "baseline_bounds": baseline.bounds,
-            "candidate_bounds": candidate.bounds,
-            "difference_bounds": difference.bounds,
-        }
-        return Difference(**columns)
+    def interval(self, confidence: float) -> Intervals:
+        return around(self.difference.bounds, critical_t(confidence, self.freedom) * self.error)
+
+    @property
+    def z(self) -> Floats:
+        """Without any spread, nothing measures chance, unless the models do not differ."""
+        z = np.where((self.difference.value == 0) & (self.error == 0), 0.0, ratio(self.difference.value, self.error))
+        return np.where(np.isnan(self.freedom), np.nan, z)
+
+    @property
+    def p_value(self) -> Floats:
+        return two_sided_p_value(self.z, self.freedom)
+
+    def is_blurred(self, confidence: float) -> Mask:
+        """Whether the p-value finds a difference that the interval, which allows for the buckets, does not."""
+        is_inexact = self.difference.low < self.difference.high
+        if not is_inexact.any():
+            return is_inexact
+        low, high = self.interval(confidence)
+        return is_inexact & (self.p_value < 1 - confidence) & (low <= 0) & (high >= 0)
 
 
 class PairedMean:
@@ -76,42 +79,33 @@ class PairedMean:
         self.rows = rows.rounded()
         self.variance = variance_of_mean(squares * rows / values.squared().squared(), self.rows)
 
-    def test(self, baseline: Estimate, candidate: Estimate, is_sampled: Mask) -> Test:
+    def test(self, baseline: Estimates, candidate: Estimates, is_sampled: Mask) -> Test:
         """There is none if the models' own values are means over other rows than those that were paired."""
-        difference, error = candidate.value - baseline.value, root(self.variance)
+        difference, error = candidate.value - baseline.value, np.sqrt(self.variance)
         scale = np.abs(baseline.value) + np.abs(candidate.value) + np.nan_to_num(error)
         is_paired = np.abs(self.mean - difference) <= _ROUNDING * scale
         # Between two large values, the rows' own differences have more digits.
         difference = np.where(is_paired, self.mean, difference)
-        estimate = Estimate(difference, difference, difference)
-        return Test(estimate, np.where(is_paired, error, np.nan), np.where(is_sampled, np.nan, self.rows - 1))
+        return Test(
+            exactly(difference), np.where(is_paired, error, np.nan), np.where(is_sampled, np.nan, self.rows - 1)
+        )
 
 
-def subtracted(baseline: Estimate, candidate: Estimate) -> Estimate:
-    return Estimate(candidate.value - baseline.value, candidate.low - baseline.high, candidate.high - baseline.low)
-
-
-def is_blurred(entry: Difference, confidence: float) -> Any:
-    """Whether the p-value finds a difference that the interval, which allows for the buckets, does not."""
-    low, high = entry.difference_bounds
-    return (low < high) & (entry.p_value < 1 - confidence) & (entry.ci[0] <= 0) & (entry.ci[1] >= 0)
-
-
-def untested_note(tests: Mapping[str, Test], differences: Mapping[str, Difference], reason: str) -> Note:
+def untested_note(tests: Mapping[str, Test], confidence: float, reason: str) -> Note:
     """On the differences that lack an interval, although their test applies."""
-    lacking = [np.isnan(it.ci[0]) & ~np.isnan(it.difference + tests[name].freedom) for name, it in differences.items()]
-    return _naming(f"The difference in {{}} has no interval. {reason}", list(differences), lacking)
+    lacking = [
+        np.isnan(it.interval(confidence)[0]) & ~np.isnan(it.difference.value + it.freedom) for it in tests.values()
+    ]
+    return _naming(f"The difference in {{}} has no interval. {reason}", list(tests), lacking)
 
 
-def bucket_notes(differences: Mapping[str, Difference], confidence: float, rates: Container[str]) -> Iterator[Note]:
+def bucket_notes(tests: Mapping[str, Test], confidence: float, rates: Container[str]) -> Iterator[Note]:
     """`rates` are the metrics on whose scale bounds can be called wide."""
-    names = list(differences)
-    widths = [entry.difference_bounds[1] - entry.difference_bounds[0] for entry in differences.values()]
-    yield _naming(_WIDE, names, [(width > WIDE) & (name in rates) for name, width in zip(names, widths, strict=True)])
-    yield _naming(_BLURRED, names, [is_blurred(entry, confidence) for entry in differences.values()])
+    yield _naming(_WIDE, list(tests), [is_wide(it.difference) & (name in rates) for name, it in tests.items()])
+    yield _naming(_BLURRED, list(tests), [it.is_blurred(confidence) for it in tests.values()])
 
 
-def _naming(words: str, names: list[str], holds_for_each: list[Any]) -> Note:
+def _naming(words: str, names: list[str], holds_for_each: list[Mask]) -> Note:
     holds = np.column_stack(holds_for_each)
     return Note(holds.any(axis=1), partial(_worded, words, names), (holds,))
 

@@ -4,14 +4,15 @@ Histograms here are on the user's scale, and a row counts whatever its class.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers
-from streameval.metrics.auc import Estimate, rounding_slack
-from streameval.state.arithmetic import ratio
+from streameval.metrics.auc import rounding_slack
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimate, Estimates, exactly
 from streameval.state.histogram import Histograms
 
 BINS = 10
@@ -30,7 +31,7 @@ class Distributions:
         self.share_under: Floats = ratio(self.weight_under, np.repeat(self.totals, histograms.sizes + 1))
         self.slack: Floats = rounding_slack(histograms.sizes, rounded_rows)
 
-    def shares_up_to(self, cuts: Floats) -> Estimate:
+    def shares_up_to(self, cuts: Floats) -> Estimates:
         """The share at or under each cut in a histogram's row of `cuts`. A bucket may reach across a cut."""
         histograms = self.histograms
         counts = histograms.count_below(cuts, or_equal=True)
@@ -71,11 +72,11 @@ class Baselines(Distributions):
 class Distances(NamedTuple):
     """With a row for each current distribution. The last three have a column for each bin."""
 
-    psi: Estimate
-    js: Estimate
-    ks: Estimate
+    psi: Estimates
+    js: Estimates
+    ks: Estimates
     reference_shares: Floats
-    shares: Estimate
+    shares: Estimates
     psi_terms: Floats
 
 
@@ -83,17 +84,17 @@ def distances(baselines: Baselines, which: Integers, current: Distributions, edg
     """Of each current distribution from ``baselines[which]``, over its bins or else the bands between these `edges`."""
     slack = baselines.slack[which] + current.slack
     if edges is None:
-        cuts, expected = baselines.cuts[which], Estimate(*[baselines.bin_shares[which]] * 3)
+        cuts, expected = baselines.cuts[which], exactly(baselines.bin_shares[which])
     else:
         # A band includes its lower edge. These cuts may divide a bucket of the reference too.
         cuts = np.nextafter(edges, -np.inf)
-        expected = _bin_shares(Estimate(*(shares[which] for shares in baselines.shares_up_to(cuts))), slack)
+        expected = _bin_shares(baselines.shares_up_to(cuts).mapped(lambda shares: shares[which]), slack)
     shares = _bin_shares(current.shares_up_to(cuts), slack)
     # A reference without rows has no bins that the current rows could be in.
-    shares = Estimate(*(np.where(np.isnan(expected.value), np.nan, column) for column in shares))
+    shares = shares.mapped(lambda column: np.where(np.isnan(expected.value), np.nan, column))
     psi_terms = _terms(_psi_term, expected, shares)
     divergence = _total(_terms(_js_term, expected, shares))
-    js = Estimate(*(np.sqrt(column.clip(0, 1)) for column in divergence))
+    js = divergence.mapped(lambda column: np.sqrt(column.clip(0, 1)))
     return Distances(
         _total(psi_terms), js, _ks(baselines, which, current, slack), expected.value, shares, psi_terms.value
     )
@@ -103,7 +104,7 @@ def _between(shares_up_to: Floats) -> Floats:
     return np.diff(shares_up_to, prepend=0, append=1)
 
 
-def _bin_shares(up_to: Estimate, slack: Floats) -> Estimate:
+def _bin_shares(up_to: Estimates, slack: Floats) -> Estimates:
     """A bin has least if the rows in doubt at both its cuts lie outside it, and most if they lie inside."""
 
     def padded(shares: Floats) -> Floats:
@@ -128,7 +129,7 @@ def _js_term(expected: Floats, found: Floats) -> Floats:
     return np.where(found == expected, 0, (halves[0] + halves[1]) / (2 * np.log(2)))
 
 
-def _terms(term: Callable[[Floats, Floats], Floats], expected: Estimate, shares: Estimate) -> Estimate:
+def _terms(term: Callable[[Floats, Floats], Floats], expected: Estimates, shares: Estimates) -> Estimates:
     """A term is 0 where the two shares are equal, and never falls as they move apart."""
     nearest = np.clip(shares.low, expected.low, expected.high)
     least = term(nearest, np.clip(nearest, shares.low, shares.high))
@@ -136,13 +137,13 @@ def _terms(term: Callable[[Floats, Floats], Floats], expected: Estimate, shares:
     return Estimate(term(expected.value, shares.value), least, most)
 
 
-def _total(terms: Estimate) -> Estimate:
-    value, low, high = (column.sum(axis=1) for column in terms)
+def _total(terms: Estimates) -> Estimates:
+    value, low, high, _ = terms.mapped(lambda column: column.sum(axis=1))
     margin = rounding_slack(terms.value.shape[1], 0) * (low < high)
     return Estimate(value, np.minimum(low * (1 - margin), value), np.maximum(high * (1 + margin), value))
 
 
-def _ks(baselines: Baselines, which: Integers, current: Distributions, slack: Floats) -> Estimate:
+def _ks(baselines: Baselines, which: Integers, current: Distributions, slack: Floats) -> Estimates:
     """The current share leads the reference's by most at some current score, and trails it by most just under one.
 
     So it is enough to look at the two ends of each current bucket. The value is the widest gap that is certain.
@@ -159,7 +160,7 @@ def _ks(baselines: Baselines, which: Integers, current: Distributions, slack: Fl
     least_below_low, least_up_to_low = share_under[first], share_under[first + (baselines.high_over_edge[first] == low)]
     most_below_high, most_up_to_high = share_under[last], share_under[last + (baselines.low_over_edge[last] == high)]
 
-    def widest(lead: Floats, lag: Floats) -> Any:
+    def widest(lead: Floats, lag: Floats) -> Floats:
         gaps = histograms.reduce(np.maximum, np.maximum(lead, lag)).clip(0, 1)
         return np.where(current.totals > 0, gaps, np.nan)
 

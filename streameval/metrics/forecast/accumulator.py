@@ -1,8 +1,7 @@
 """Forecasts that give several quantiles for each row: their loss, and whether they hold as often as they claim."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -12,46 +11,12 @@ from streameval.accumulators.accumulator import PairAccumulator
 from streameval.inputs.arrays import Array, Floats, column, column_names, column_or_matrix
 from streameval.inputs.columns import numbers
 from streameval.inputs.errors import ColumnError, listed
-from streameval.inputs.labels import Labels
 from streameval.inputs.selection import Selection, require_one_length
 from streameval.metrics.forecast.levels import central_intervals, columns_of, forecast_levels, in_order_of
-from streameval.metrics.meanings import FORECAST, explained
-from streameval.metrics.moments import Moments
-from streameval.results.fields import NOT_NEGATIVE, SHARE, About, Better, Field, Unit
-from streameval.results.intervals import wilson
-from streameval.results.notes import Note
-from streameval.results.record import Interval
-from streameval.results.result import Metrics
+from streameval.metrics.forecast.result import ForecastResult
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Input
-from streameval.state.summaries import Summaries
 from streameval.state.terms import TermsKind
-
-_ALL_ZERO = "Every actual is 0, so weighted_quantile_loss is undefined; pinball is not."
-_CROSSED = (
-    "In some rows a quantile is above that of a higher level. They are scored as given, so an interval whose ends "
-    "are reversed holds nothing and has a negative width."
-)
-_NO_SPREAD = "pinball_ci is undefined at some level: it needs at least two rows whose losses differ."
-
-
-@dataclass(frozen=True, eq=False)
-class ForecastResult(Metrics, counts=("crossed",)):
-    """All are weighted, and pool the rows.
-
-    `pinball` and `coverage` are by level. The `interval_` fields are by the share that a central interval should
-    hold: 0.8 is the one from level 0.1 to level 0.9. `crossed` counts the rows whose quantiles are out of order.
-    """
-
-    weighted_quantile_loss: float
-    pinball: Mapping[float, float]
-    pinball_ci: Mapping[float, Interval]
-    coverage: Mapping[float, float]
-    coverage_ci: Mapping[float, Interval]
-    interval_coverage: Mapping[float, float]
-    interval_coverage_ci: Mapping[float, Interval]
-    interval_width: Mapping[float, float]
-    crossed: float
 
 
 class ForecastAccumulator(PairAccumulator[ForecastResult], stored_name="forecast"):
@@ -80,10 +45,10 @@ class ForecastAccumulator(PairAccumulator[ForecastResult], stored_name="forecast
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
         kind = ForecastKind(levels=forecast_levels(levels), frequency_weights=frequency_weights, missing=missing)
-        super().__init__(kind)
+        super().__init__(kind, ForecastResult)
 
 
-class ForecastKind(TermsKind[ForecastResult]):
+class ForecastKind(TermsKind):
     """Losses and widths are summed as halves, since a difference of two inputs may be twice the largest term."""
 
     def __init__(self, levels: list[float], **given: Any) -> None:
@@ -100,12 +65,6 @@ class ForecastKind(TermsKind[ForecastResult]):
             sums |= {name: [name] for name in (f"inside@{share}", f"width@{share}")}
         super().__init__(sums, levels=levels, **given)
         del self.settings["max_buckets"]
-        fields = explained(_fields(self._levels, list(self._intervals)), FORECAST)
-        summary = "the quantiles' weighted loss is {weighted_quantile_loss} of the actuals{weighted_quantile_loss:ci}"
-        widest = max(self._intervals, default=None)
-        held = f"{{interval_coverage@{widest}}}"
-        detail = f"The interval that should hold {100 * widest:g}% of the actuals holds {held}." if widest else ""
-        self.about = About("Forecast", fields, at_label="level", summary=summary, detail=detail)
 
     def compared_settings(self) -> Mapping[str, Any]:
         """The order of the levels says only how to read a matrix, so it does not stop a merge."""
@@ -153,36 +112,6 @@ class ForecastKind(TermsKind[ForecastResult]):
             if name.startswith(("covered", "inside", "crossed")):
                 yield named["weight"] - total
 
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> ForecastResult:
-        sums, z = self.sums(summaries), self.critical_values(summaries, confidence)
-        weight, count = sums["weight"], sums["weight"].rounded()
-        losses = {q: Moments(weight, 2 * sums[f"loss@{q}"], 4 * sums[f"squares@{q}"]) for q in self._levels}
-        pinball = {level: loss.mean for level, loss in losses.items()}
-        pinball_ci = {level: loss.interval(z, confidence, NOT_NEGATIVE) for level, loss in losses.items()}
-        total_loss = sum((loss.total for loss in losses.values()), start=0 * weight)
-        coverage = {level: sums[f"covered@{level}"] / weight for level in self._levels}
-        inside = {share: sums[f"inside@{share}"] / weight for share in self._intervals}
-        notes = [
-            Note(sums["size"].signs() == 0, _ALL_ZERO),
-            Note(sums["crossed"].signs() > 0, _CROSSED),
-            Note(np.isnan([low for low, _ in pinball_ci.values()]).any(axis=0) & ~np.isnan(z), _NO_SPREAD),
-        ]
-        return self.result(
-            ForecastResult,
-            summaries,
-            confidence,
-            notes,
-            weighted_quantile_loss=2 * total_loss / (sums["size"] * len(losses)),
-            pinball=pinball,
-            pinball_ci=pinball_ci,
-            coverage=coverage,
-            coverage_ci={level: wilson(rate, count, z) for level, rate in coverage.items()},
-            interval_coverage=inside,
-            interval_coverage_ci={share: wilson(rate, count, z) for share, rate in inside.items()},
-            interval_width={share: 2 * sums[f"width@{share}"] / weight for share in self._intervals},
-            crossed=sums["crossed"].rounded(),
-        )
-
     def _matrix(self, prediction: Any, rows: int) -> Array:
         """With a column for each level, in the order in which they were given."""
         levels = self._given_order
@@ -205,22 +134,3 @@ class ForecastKind(TermsKind[ForecastResult]):
             remedy = "; transpose it" if len(matrix) == len(levels) and matrix.shape[1] == rows else ""
             raise ColumnError("prediction", f"has {matrix.shape[1]:,} in each row, but {wanted}{remedy}")
         return matrix
-
-
-def _fields(levels: Sequence[float], shares: Sequence[float]) -> Iterator[Field]:
-    """A coverage is best at its level, and a narrow interval is good only if it still covers."""
-    exported = partial(Field, is_exported=True)
-    lower, neither = Better.LOWER, Better.NEITHER
-    yield exported("weighted_quantile_loss", "Weighted quantile loss", better=lower, headline=1, limits=NOT_NEGATIVE)
-    middle = min(levels, key=lambda level: abs(level - 0.5))
-    for level in levels:
-        headline = 2 if level == middle else 0
-        yield exported(f"pinball@{level}", unit=Unit.DATA, better=lower, headline=headline, limits=NOT_NEGATIVE)
-    for level in levels:
-        headline = 3 if level == middle and not shares else 0
-        yield exported(f"coverage@{level}", better=neither, headline=headline, limits=SHARE)
-    for share in shares:
-        headline = 3 if share == shares[-1] else 0
-        yield exported(f"interval_coverage@{share}", better=neither, headline=headline, limits=SHARE)
-        yield exported(f"interval_width@{share}", unit=Unit.DATA, better=neither)
-    yield exported("crossed", "Crossed quantiles", Unit.TOTAL, lower, remark="rows with quantiles out of order")

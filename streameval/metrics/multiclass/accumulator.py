@@ -28,11 +28,9 @@ from streameval.inputs.labels import (
 from streameval.inputs.selection import Fault, Selection
 from streameval.inputs.sifting import MAX_CODES, LabelReader, Sieve
 from streameval.metrics.multiclass.classes import MAX_CLASSES, MAX_CLASSES_WITHOUT_AUC, class_ids, classes_of
-from streameval.metrics.multiclass.formulas import multiclass_fields
-from streameval.metrics.multiclass.result import MulticlassResult, about_multiclass
+from streameval.metrics.multiclass.result import MulticlassResult
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Form, Input, Kind
-from streameval.state.summaries import Summaries
 
 # The kernel takes float32 as it is.
 Matrix: TypeAlias = NDArray[np.floating[Any]]
@@ -98,10 +96,10 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
             frequency_weights=frequency_weights,
             missing=missing,
         )
-        super().__init__(kind)
+        super().__init__(kind, MulticlassResult)
 
 
-class MulticlassKind(Kind[MulticlassResult]):
+class MulticlassKind(Kind):
     """The labels to remember are the classes that were learned, if none were declared."""
 
     newer_settings: ClassVar[Mapping[str, Any]] = {"auc": True}
@@ -124,7 +122,6 @@ class MulticlassKind(Kind[MulticlassResult]):
             "actual": Input(Form.CLASS, words, self._given_order, stand_in, takes_booleans=True),
         }
         self.recipe = kernel.Recipe.multiclass(given["max_buckets"], self._classes.ids, given["logits"], given["auc"])
-        self.about = about_multiclass(len(self._declared), given["auc"])
 
     def compared_settings(self) -> Mapping[str, Any]:
         """The order of the classes says only how to read a matrix, so it does not stop a merge."""
@@ -247,12 +244,6 @@ class MulticlassKind(Kind[MulticlassResult]):
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return sums
-
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MulticlassResult:
-        z = self.critical_values(summaries, confidence)
-        classes = classes_of(self._declared or labels)
-        fields, notes = multiclass_fields(summaries, classes, self._ignored, z, self.settings["auc"])
-        return self.result(MulticlassResult, summaries, confidence, notes, **fields)
 
 
 @lru_cache(8)

@@ -15,7 +15,6 @@ from streameval.inputs.errors import ColumnError, InputError, listed, quoted
 from streameval.inputs.focus import Focus
 from streameval.inputs.labels import (
     Label,
-    Labels,
     declared_classes,
     in_label_order,
     in_order,
@@ -27,12 +26,9 @@ from streameval.metrics.binary.accumulator import BinaryAccumulator, binary_kind
 from streameval.metrics.multilabel.result import (
     MAX_LISTED_LABELS,
     MultilabelResult,
-    about_multilabel,
-    multilabel_fields,
 )
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Form, Input, Kind
-from streameval.state.summaries import Summaries
 
 MAX_LABELS = 5000
 
@@ -96,15 +92,15 @@ class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="mult
             frequency_weights=frequency_weights,
             missing=missing,
         )
-        super().__init__(MultilabelKind(declared, ignored, each))
+        super().__init__(MultilabelKind(declared, ignored, each), MultilabelResult)
 
     @classmethod
     def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**with_default_thresholds(stored))
 
 
-class MultilabelKind(Kind[MultilabelResult]):
-    """`each` has the settings that all the labels share, and its kind reads each label's result."""
+class MultilabelKind(Kind):
+    """`each` has the settings that all the labels share."""
 
     def __init__(self, labels: list[Label], ignored: list[Label], each: BinaryAccumulator) -> None:
         self._binary = binary_kind(each)
@@ -128,7 +124,6 @@ class MultilabelKind(Kind[MultilabelResult]):
         self.recipe = kernel.Recipe.multilabel(
             shared["max_buckets"], shared["thresholds"], len(labels), shared["logits"], shared["inclusive"]
         )
-        self.about = about_multilabel(labels, self._binary.about)
 
     def unwrap(self, given: Sequence[Any]) -> list[Array]:
         matrices = [self._matrix(values, name) for name, values in zip(self.inputs, given, strict=True)]
@@ -205,7 +200,3 @@ class MultilabelKind(Kind[MultilabelResult]):
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         weight, all_right = sums[:2]
         return *sums, weight - all_right
-
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> MultilabelResult:
-        fields, notes = multilabel_fields(summaries, self._labels, self._binary, confidence)
-        return self.result(MultilabelResult, summaries, confidence, notes, **fields)

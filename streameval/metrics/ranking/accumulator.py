@@ -1,7 +1,7 @@
-"""How well a model orders the items of each query or user. `kernel/queries.cpp` scores one query."""
+"""How well a model orders the items of each query or user. `kernel/formulas/ranking.cpp` scores one query."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -12,66 +12,23 @@ from streameval.accumulators.accumulator import PlainAccumulator, cells_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Mask, column, column_or_matrix
 from streameval.inputs.errors import InputError
-from streameval.inputs.labels import Labels
 from streameval.inputs.whole_groups import GroupKeys
-from streameval.metrics.meanings import RANKING, explained
-from streameval.metrics.moments import Moments
 from streameval.metrics.ranking.items import Items, items_of_columns, items_of_matrices
-from streameval.results.fields import SHARE, About, Better, Field, Unit
-from streameval.results.notes import Note
-from streameval.results.record import Interval
-from streameval.results.result import NOTABLE_SHARE, Metrics
+from streameval.metrics.ranking.result import RankingResult
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Form, Input
-from streameval.state.layout import MAX_ROWS
-from streameval.state.summaries import Summaries
 from streameval.state.terms import TermsKind
 
-# With their titles, in the order that the kernel gives them.
-_AT_K = {"ndcg": "NDCG", "precision": "Precision", "recall": "Recall", "hit_rate": "Hit rate"}
+# In the order that the kernel gives them.
+_AT_K = ("ndcg", "precision", "recall", "hit_rate")
 # Likewise. These are also given over the whole list.
-_CUT_AT_K = {"map": "MAP", "mrr": "MRR"}
+_CUT_AT_K = ("map", "mrr")
 _COUNTS = ("rows", "weighted", "without_relevant", "without_auc")
 _MAX_K = 10**9
 _MAX_CUTOFFS = 100
 # Its gain is near the largest linear one.
 _MAX_EXPONENT = 200
 _LOG_2 = 0.6931471805599453
-
-
-@dataclass(frozen=True, eq=False)
-class RankingResult(
-    Metrics, column_names={"map_at": "map", "map_at_ci": "map_ci", "mrr_at": "mrr", "mrr_at_ci": "mrr_ci"}
-):
-    """Each metric is a weighted mean over `groups`, and the mappings are by k. `n` and `skipped` count rows.
-
-    A group with nothing relevant counts as 0, except in the two AUCs, which need both relevant rows and others.
-    `group_auc` also weights each group by its rows. A group with no grade at all is left out of everything.
-    """
-
-    groups: int
-    groups_without_grades: int
-    groups_without_relevant: int
-    groups_without_auc: int
-    ndcg: Mapping[int, float]
-    ndcg_ci: Mapping[int, Interval]
-    precision: Mapping[int, float]
-    precision_ci: Mapping[int, Interval]
-    recall: Mapping[int, float]
-    recall_ci: Mapping[int, Interval]
-    hit_rate: Mapping[int, float]
-    hit_rate_ci: Mapping[int, Interval]
-    map: float
-    map_ci: Interval
-    map_at: Mapping[int, float]
-    map_at_ci: Mapping[int, Interval]
-    mrr: float
-    mrr_ci: Interval
-    mrr_at: Mapping[int, float]
-    mrr_at_ci: Mapping[int, Interval]
-    group_auc: float
-    mean_group_auc: float
-    mean_group_auc_ci: Interval
 
 
 class RankingAccumulator(PlainAccumulator[RankingResult], stored_name="ranking"):
@@ -111,7 +68,7 @@ class RankingAccumulator(PlainAccumulator[RankingResult], stored_name="ranking")
             frequency_weights=frequency_weights,
             missing=missing,
         )
-        super().__init__(kind)
+        super().__init__(kind, RankingResult)
 
     def update(self, prediction: Any, actual: Any, *, group: Any = None, weight: Any = None) -> Self:
         """Add whole groups: a key that comes again in a later call is another group. `accumulate` has no such rule.
@@ -125,7 +82,7 @@ class RankingAccumulator(PlainAccumulator[RankingResult], stored_name="ranking")
         return self
 
 
-class RankingKind(TermsKind[RankingResult]):
+class RankingKind(TermsKind):
     """The weight is a term like any other, so that counts of rows and groups can be summed without it."""
 
     newer_settings: ClassVar[Mapping[str, Any]] = {"higher_is_positive": True}
@@ -134,7 +91,7 @@ class RankingKind(TermsKind[RankingResult]):
         items = Input(matrix_columns=(), arrange=list)
         self.inputs = {"prediction": items, "actual": replace(items, takes_booleans=True), "group": Input(Form.GROUP)}
         # In the order that the kernel gives them.
-        self._means = ["map", "mrr", "auc", *(f"{name}@{k}" for k in given["k"] for name in _AT_K | _CUT_AT_K)]
+        self._means = ["map", "mrr", "auc", *(f"{name}@{k}" for k in given["k"] for name in _AT_K + _CUT_AT_K)]
         cut_at_k = [f"{name}@{k}" for k in given["k"] for name in _CUT_AT_K]
         sums = {name: [name] for name in _COUNTS} | {"weight of groups": ["group weight"]}
         sums |= {name: ["group weight", name] for name in ("has_auc", "rows with auc", "auc times rows")}
@@ -143,14 +100,6 @@ class RankingKind(TermsKind[RankingResult]):
         sums |= {name: [name] for name in ("unretrieved", "without_results")} | _moments_of(cut_at_k)
         super().__init__(sums, **given)
         del self.settings["max_buckets"]
-        summary = (
-            "{hit_rate@K} of the {groups} groups have something relevant in their top K, "
-            "and that top scores {ndcg@K}{ndcg@K:ci} on NDCG, where the best order would score 1"
-        ).replace("K", str(given["k"][-1]))
-        detail = "Within a group, a relevant row is ranked above another {group_auc:%} of the time."
-        self.about = About(
-            "Ranking", explained(_fields(given["k"]), RANKING), at_label="k", summary=summary, detail=detail
-        )
 
     def sums_in(self, version: int) -> int:
         return self._sums_in_format_2 if version < 3 else self.recipe.sums
@@ -216,93 +165,8 @@ class RankingKind(TermsKind[RankingResult]):
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return sums
 
-    def read(self, summaries: Summaries, labels: Labels, confidence: float) -> RankingResult:
-        sums, groups = self.sums(summaries), summaries.rows
-        rows, weighted, without_relevant, without_auc = (_count(sums[name]) for name in _COUNTS)
-        summaries = replace(summaries, rows=rows, weighted=weighted > 0)
-        z = self.critical_values(summaries, confidence)
-
-        lacks_interval = np.zeros(len(summaries), np.bool_)
-
-        def estimate(name: str, weight: Exact = sums["weight of groups"]) -> tuple[Floats, tuple[Floats, Floats]]:
-            moments = Moments(weight, sums[name], sums[f"{name} squared"])
-            interval = moments.interval(z, confidence, SHARE, is_within_0_and_1=True)
-            lacks_interval[np.isnan(interval[0]) & ~np.isnan(moments.mean + z)] = True
-            return moments.mean, interval
-
-        fields: dict[str, Any] = {"group_auc": sums["auc times rows"] / sums["rows with auc"]}
-        fields["mean_group_auc"], fields["mean_group_auc_ci"] = estimate("auc", sums["has_auc"])
-        for name in _CUT_AT_K:
-            fields[name], fields[f"{name}_ci"] = estimate(name)
-        for name in _AT_K | _CUT_AT_K:
-            by_k = {k: estimate(f"{name}@{k}") for k in self.settings["k"]}
-            field = f"{name}_at" if name in _CUT_AT_K else name
-            fields[field] = {k: mean for k, (mean, _) in by_k.items()}
-            fields[f"{field}_ci"] = {k: interval for k, (_, interval) in by_k.items()}
-        unretrieved, ungraded = sums["unretrieved"].rounded(), summaries.ungraded
-        is_of_format_2 = np.isnan(unretrieved)
-        notes = [
-            Note(unretrieved > 0, _UNRETRIEVED.format, (unretrieved,)),
-            Note(ungraded > 0, _UNGRADED.format, (ungraded, ungraded + groups)),
-            Note(without_relevant > 0, _without_relevant_note, (without_relevant, groups)),
-            Note(without_auc > without_relevant, _ONE_SIDED.format, (without_auc - without_relevant, groups)),
-            Note(without_auc == groups, _NO_AUC),
-            Note(lacks_interval, "A confidence interval is undefined: it needs two groups that differ."),
-            Note(is_of_format_2, _FORMAT_2),
-        ]
-        fields |= {
-            "groups": groups,
-            "groups_without_grades": np.where(is_of_format_2, np.nan, ungraded) if is_of_format_2.any() else ungraded,
-            "groups_without_relevant": without_relevant,
-            "groups_without_auc": without_auc,
-            "is_misleading": sums["without_results"].rounded() > NOTABLE_SHARE * groups,
-        }
-        return self.result(RankingResult, summaries, confidence, notes, **fields)
-
-
-_UNRETRIEVED = "The relevant items without a score, {:,.0f} in all, count as not retrieved."
-_UNGRADED = "No item has a grade in {:,} of {:,} groups, which are left out of every metric."
-_ONE_SIDED = (
-    "In {:,} of {:,} groups, the items with both a score and a grade are all relevant, or none is. "
-    "group_auc and mean_group_auc leave those out."
-)
-_FORMAT_2 = (
-    "map@k, mrr@k and groups_without_grades are undefined: some rows were saved in stored format 2, which lacks them. "
-    "It also left out every item that lacked a score or a grade. Score those rows again."
-)
-_NO_RESULTS = f"over {NOTABLE_SHARE:.0%} of the groups have no score at all, and the AUCs leave those out"
-_NO_AUC = "group_auc and mean_group_auc are undefined: no group has both a relevant row and one that is not."
-
-
-def _without_relevant_note(count: int, groups: int) -> str:
-    return (
-        f"Nothing is relevant in {count:,} of {groups:,} groups. Such a group counts as 0 in ndcg, precision, recall, "
-        "hit_rate, map and mrr, and is left out of group_auc and mean_group_auc."
-    )
-
 
 def _moments_of(means: Sequence[str]) -> dict[str, list[str]]:
     """The weighted sum of each, and then that of each one's square."""
     squares = {f"{name} squared": [f"weighted {name}", name] for name in means}
     return {name: ["group weight", name] for name in means} | squares
-
-
-def _count(total: Exact) -> NDArray[np.uint64]:
-    """A stored state could hold any sum."""
-    return np.fmin(total.rounded(), float(MAX_ROWS)).astype(np.uint64)
-
-
-def _fields(cutoffs: Sequence[int]) -> Iterator[Field]:
-    for name, title in _AT_K.items():
-        for k in cutoffs:
-            headline = {"ndcg": 1, "recall": 2}.get(name, 0) if k == cutoffs[-1] else 0
-            yield Field(f"{name}@{k}", f"{title}@{k}", headline=headline, limits=SHARE)
-    for headline, (name, title) in enumerate(_CUT_AT_K.items(), 3):
-        yield from (Field(f"{name}@{k}", f"{title}@{k}", is_optional=True, limits=SHARE) for k in cutoffs)
-        yield Field(name, title, headline=headline, limits=SHARE)
-    yield Field("group_auc", "Group AUC", headline=5, remark="weighted by rows", limits=SHARE, misleads_if=_NO_RESULTS)
-    yield Field("mean_group_auc", "Mean group AUC", limits=SHARE, misleads_if=_NO_RESULTS)
-    remark = "{groups_without_relevant} with nothing relevant"
-    yield Field("groups", "Groups", Unit.TOTAL, Better.NEITHER, remark=remark, is_merit=False)
-    for lack in "grades", "relevant", "auc":
-        yield Field(f"groups_without_{lack}", unit=Unit.TOTAL, better=Better.LOWER, is_merit=False)

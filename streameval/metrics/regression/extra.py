@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,7 @@ from streameval import kernel
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError, quoted
-from streameval.results.fields import NOT_NEGATIVE, Better, Field, Unit
-from streameval.results.notes import Note
-from streameval.results.record import NamedNumbers
-from streameval.state.exact import Exact
+from streameval.results.metric import Unit
 
 MAX_EXTRAS = 64
 # The kernel counts a smaller magnitude as zero.
@@ -21,7 +19,7 @@ _MIN_VALUE = 1e-60
 _CHOICES = "rmsle, poisson_deviance, gamma_deviance, tweedie_deviance@POWER, huber@DELTA, mase and rmsse"
 
 
-class Rows(NamedTuple):
+class Inputs(NamedTuple):
     prediction: Floats
     actual: Floats
     # There only if some loss needs it.
@@ -29,24 +27,24 @@ class Rows(NamedTuple):
 
 
 class Loss(NamedTuple):
-    title: str
+    # As a `Metric` has them.
+    label: str
+    meaning: str
     # NaN for a row outside the domain.
-    term: Callable[[Rows], Floats]
+    term: Callable[[Inputs], Floats]
     # What every row needs, in words.
     domain: str = ""
     is_root: bool = False
     needs_scale: bool = False
     unit: Unit = Unit.DATA
 
-    def field(self, name: str) -> Field:
-        return Field(name, self.title, self.unit, Better.LOWER, is_exported=True, limits=NOT_NEGATIVE)
 
-    def value(self, total: Exact, weight: Exact) -> Floats:
-        return total.root_over(weight) if self.is_root else total / weight
-
-    def note(self, name: str, value: Floats) -> Note:
-        needs = f"{self.domain}, and " if self.domain else ""
-        return Note(np.isnan(value), f"{name} is undefined: every row needs {needs}a loss of at most 1e60.")
+def spelling(name: str) -> str:
+    """The one that results have, in which ``huber@1.0`` is ``huber@1``."""
+    stem, sign, at = name.strip().lower().partition("@")
+    with suppress(ValueError):
+        at = repr(float(at) + 0.0).removesuffix(".0")
+    return stem + sign + at
 
 
 def extra_names(given: Iterable[str] | None) -> list[str]:
@@ -57,7 +55,7 @@ def extra_names(given: Iterable[str] | None) -> list[str]:
     for name in names:
         if not isinstance(name, str):
             raise _unknown(name)
-    return sorted(set(map(NamedNumbers.spelling, names)))
+    return sorted(set(map(spelling, names)))
 
 
 def loss_named(name: str) -> Loss:
@@ -66,14 +64,18 @@ def loss_named(name: str) -> Loss:
         delta = _parameter(at)
         if not 0 < delta < math.inf:
             raise InputError(f"huber needs a positive error at which it turns linear, as in huber@1.35, not {name!r}")
-        return Loss(f"Huber loss {at}", lambda rows: _huber(rows, delta))
+        return Loss(
+            "Huber loss {at}",
+            "A loss that squares misses up to {at}, and is gentler on larger ones.",
+            lambda rows: _huber(rows, delta),
+        )
     if stem == "tweedie_deviance":
         power = _parameter(at)
         if not math.isfinite(power) or 0 < power < 1:
             raise InputError(
                 f"tweedie_deviance needs a power of at most 0 or at least 1, as in tweedie_deviance@1.5, not {name!r}"
             )
-        return _deviance(f"Tweedie deviance {at}", power)
+        return _deviance("Tweedie deviance {at}", "amounts with many zeros", power)
     if name not in _PLAIN_LOSSES:
         raise _unknown(name)
     return _PLAIN_LOSSES[name]
@@ -81,7 +83,7 @@ def loss_named(name: str) -> Loss:
 
 def terms_of(losses: Iterable[Loss], *columns: Floats) -> list[Floats]:
     """A term that is too large for an exact sum is NaN, so that it costs no other metric its row."""
-    rows = Rows(*(np.where(np.abs(values) < _MIN_VALUE, 0.0, values) for values in columns))
+    rows = Inputs(*(np.where(np.abs(values) < _MIN_VALUE, 0.0, values) for values in columns))
     with np.errstate(all="ignore"):
         terms = [loss.term(rows) for loss in losses]
     # Rounding may leave the loss of a nearly perfect row just under zero.
@@ -99,30 +101,31 @@ def _parameter(text: str) -> float:
         return math.nan
 
 
-def _huber(rows: Rows, delta: float) -> Floats:
+def _huber(rows: Inputs, delta: float) -> Floats:
     error = np.abs(rows.prediction - rows.actual)
     quadratic_part = np.minimum(error, delta)
     return quadratic_part * (error - quadratic_part / 2)
 
 
-def _scaled_error(rows: Rows) -> Floats:
+def _scaled_error(rows: Inputs) -> Floats:
     return np.where(rows.scale > 0, np.abs(rows.prediction - rows.actual) / rows.scale, np.nan)
 
 
-def _squared_log_error(rows: Rows) -> Floats:
+def _squared_log_error(rows: Inputs) -> Floats:
     prediction, actual = rows.prediction, rows.actual
     error = _log_of_ratio((1 + prediction) / (1 + actual), (prediction - actual) / (1 + actual))
     return np.where((prediction > -1) & (actual > -1), error * error, np.nan)
 
 
-def _deviance(title: str, power: float) -> Loss:
+def _deviance(label: str, suits: str, power: float) -> Loss:
+    meaning = f"A loss that suits {suits}; 0 is perfect."
     if power == 0:
-        return Loss(title, lambda rows: np.square(rows.prediction - rows.actual))
+        return Loss(label, meaning, lambda rows: np.square(rows.prediction - rows.actual))
     actual = "" if power < 0 else " and an actual of 0 or more" if power < 2 else " and a positive actual"
-    return Loss(title, lambda rows: _tweedie(rows, power), f"a positive prediction{actual}")
+    return Loss(label, meaning, lambda rows: _tweedie(rows, power), f"a positive prediction{actual}")
 
 
-def _tweedie(rows: Rows, power: float) -> Floats:
+def _tweedie(rows: Inputs, power: float) -> Floats:
     """Written in the ratio of actual to prediction, since the usual three powers cancel when the two are close."""
     prediction, actual = rows.prediction, rows.actual
     excess = (actual - prediction) / prediction
@@ -153,12 +156,27 @@ def _exp_minus_one(x: Floats) -> Floats:
 
 
 _PLAIN_LOSSES = {
-    "rmsle": Loss("RMSLE", _squared_log_error, "a prediction and an actual above -1", is_root=True, unit=Unit.RATE),
-    "poisson_deviance": _deviance("Poisson deviance", 1),
-    "gamma_deviance": _deviance("Gamma deviance", 2),
-    "mase": Loss("MASE", _scaled_error, "a positive scale", needs_scale=True, unit=Unit.RATE),
+    "rmsle": Loss(
+        "RMSLE",
+        "The typical miss on a logarithmic scale, so that ratios count, not amounts.",
+        _squared_log_error,
+        "a prediction and an actual above -1",
+        is_root=True,
+        unit=Unit.RATE,
+    ),
+    "poisson_deviance": _deviance("Poisson deviance", "counts", 1),
+    "gamma_deviance": _deviance("Gamma deviance", "positive, skewed amounts", 2),
+    "mase": Loss(
+        "MASE",
+        "The average miss over that of a naive forecast; under 1 beats it.",
+        _scaled_error,
+        "a positive scale",
+        needs_scale=True,
+        unit=Unit.RATE,
+    ),
     "rmsse": Loss(
         "RMSSE",
+        "The RMSE on the scale of a naive forecast's misses; under 1 beats it.",
         lambda rows: np.square(_scaled_error(rows)),
         "a positive scale",
         is_root=True,

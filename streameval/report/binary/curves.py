@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Floats
-from streameval.metrics.auc import Ranking, running
+from streameval.metrics.auc import RankedBuckets, running
 from streameval.metrics.binary.scale import Scores
 from streameval.state.histogram import Buckets
 
@@ -20,7 +20,7 @@ class Band(NamedTuple):
     high: Floats
 
 
-def roc_band(ranking: Ranking) -> Band:
+def roc_band(ranking: RankedBuckets) -> Band:
     """In a bucket of several scores, the curve may take any rising path between the bucket's two edges."""
     fp = _GRID * ranking.negatives
     at = ranking.fp.searchsorted(fp) - 1
@@ -29,7 +29,7 @@ def roc_band(ranking: Ranking) -> Band:
     return Band(_GRID, low / ranking.positives, high / ranking.positives)
 
 
-def precision_band(ranking: Ranking) -> Band:
+def precision_band(ranking: RankedBuckets) -> Band:
     """At best a bucket's positives are one tie above its negatives; at worst they trail them one by one."""
     tp = _GRID * ranking.positives
     at = ranking.tp.searchsorted(tp) - 1

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streameval.inputs.errors import InputError
-from streameval.metrics.auc import WIDE
 from streameval.metrics.binary.result import BinaryResult
 from streameval.report import formatting
 from streameval.report.binary import curves
@@ -28,7 +27,7 @@ from streameval.report.drawing import (
     thinned,
 )
 from streameval.report.matrix import draw_matrix
-from streameval.results.record import Interval
+from streameval.results.estimate import WIDE, Interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.binary.thresholds import Edges
-from streameval.metrics.confusion import Confusion
+from streameval.metrics.confusion import Confusion, rate_of
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.tables import declared_entries, operator
 from streameval.report.drawing import at_most
@@ -81,7 +81,9 @@ def _spaced(edges: Edges) -> list[float]:
     """Evenly spaced along the ROC curve, so that a rare class gets as many stops as a common one."""
     kept = np.arange(len(edges.thresholds))
     if len(kept) > _MAX_EDGES:
-        way = np.nan_to_num(edges.counts.recall) + np.nan_to_num(edges.counts.fpr)
+        way = np.nan_to_num(rate_of(Confusion.recall, edges.counts)) + np.nan_to_num(
+            rate_of(Confusion.fpr, edges.counts)
+        )
         after = np.minimum(way.searchsorted(np.linspace(0, way[-1], _MAX_EDGES - 1)), kept[-1])
         kept = np.unique(np.append(after, kept[-1]))
     values: list[float] = edges.thresholds[kept].tolist()

@@ -1,0 +1,140 @@
+"""What the metrics and the notes of a multilabel result share. Each label's are the binary kind's.
+
+A matrix here has a row for each group and a column for each label.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from streameval.inputs.arrays import Floats, Mask
+from streameval.inputs.errors import listed
+from streameval.inputs.labels import Label
+from streameval.metrics.auc import Ranks, crowded_ends, ranks_of
+from streameval.metrics.averages import wide_note
+from streameval.metrics.binary.aggregates import BinaryAggregates
+from streameval.metrics.binary.notes import no_threshold_note
+from streameval.metrics.confusion import Counts
+from streameval.results.aggregates import Aggregates, Part, cached
+from streameval.results.estimate import Estimates, combined, is_wide
+from streameval.results.notes import Note
+from streameval.state.histogram import Histograms
+from streameval.state.summaries import Summaries
+
+# In the kernel's order: the weight and that of the rows that are all right, and then these for each label.
+_SHARED_SUMS = 2
+# A binary model's four, the rows that skip the label, and those of them that lack its score.
+_LABEL_SUMS = 6
+
+
+class MultilabelAggregates(Aggregates):
+    @cached
+    def places(self) -> dict[Label, int]:
+        return {label: at for at, label in enumerate(self.settings["labels"])}
+
+    def labels(self) -> list["LabelAggregates"]:
+        return [LabelAggregates(self, at, suffix=f"@{label}") for label, at in self.places.items()]
+
+    def histograms(self, place: int) -> Histograms:
+        """Each summary has a histogram for each label, and then one that pools them."""
+        return self.summaries.histograms.take(np.arange(len(self)) * (len(self.places) + 1) + place)
+
+    @cached
+    def counts(self) -> Counts:
+        """At the lowest threshold."""
+        each = [label.cuts[self.settings["thresholds"][0]].counts for label in self.labels()]
+        return Counts(*map(np.column_stack, zip(*each, strict=True)))
+
+    @cached
+    def pooled_counts(self) -> Counts:
+        return Counts(*(count.sum(axis=1) for count in self.counts))
+
+    @cached
+    def auc(self) -> Estimates:
+        return combined([label.ranks.auc for label in self.labels()], np.column_stack)
+
+    @cached
+    def average_precision(self) -> Estimates:
+        return combined([label.ranks.average_precision for label in self.labels()], np.column_stack)
+
+    @cached
+    def pooled_ranks(self) -> Ranks:
+        return ranks_of(self.histograms(len(self.places)), lambda: self.summaries.rounded_rows * len(self.places))
+
+    @cached
+    def subset_accuracy(self) -> Floats:
+        weight, all_right = self.summaries.sums[:_SHARED_SUMS]
+        return all_right / weight
+
+    @property
+    def has_default_threshold(self) -> bool:
+        return BinaryAggregates(self.groups).has_default_threshold
+
+    @property
+    def are_probabilities(self) -> Mask:
+        return np.asarray(np.all([label.are_probabilities for label in self.labels()], axis=0))
+
+    def own_notes(self) -> Iterator[Note]:
+        names, labels = self.settings["labels"], self.labels()
+        is_incomplete = np.column_stack([label.rows < self.rows for label in labels])
+        yield from _notes(names, self.counts, is_incomplete, self.settings["thresholds"])
+        yield no_threshold_note(self.lacks_threshold)
+        if is_wide(self.auc).any():
+            ends = np.stack([crowded_ends(label.summaries.histograms, label.ranks, 1) for label in labels])
+            widest = np.nan_to_num(self.auc.high - self.auc.low).argmax(axis=1)
+            yield wide_note(names, self.auc, ends[widest, np.arange(len(self))])
+        yield self.weights_note()
+
+
+class LabelAggregates(Part[MultilabelAggregates, int], BinaryAggregates):
+    _summaries: Summaries | None = None
+
+    @property
+    def summaries(self) -> Summaries:
+        """What a binary accumulator would hold of this label's two columns."""
+        if self._summaries is None:
+            whole, first = self.parent.summaries, _SHARED_SUMS + self.place * _LABEL_SUMS
+            sums = whole.sums[first : first + _LABEL_SUMS]
+            skipped, unscored = (count.rounded().astype(np.uint64) for count in sums[-2:])
+            self._summaries = whole.replace(
+                rows=whole.rows - skipped,
+                skipped=whole.skipped + skipped,
+                unscored=whole.unscored + unscored,
+                sums=sums[:-2],
+                histograms=partial(self.parent.histograms, self.place),
+            )
+        return self._summaries
+
+
+def _notes(labels: Sequence[Label], counts: Counts, is_incomplete: Mask, thresholds: Sequence[float]) -> Iterator[Note]:
+    def about(where: Mask, words: str) -> Note:
+        return Note(where.any(axis=1), partial(_naming, words, labels), (where,))
+
+    left_out = "undefined and left out of the macro and weighted averages."
+    yield about(
+        counts.tp + counts.fn == 0,
+        f"No row is positive for {{}}, whose auc, average_precision and recall are {left_out}",
+    )
+    yield about(counts.tn + counts.fp == 0, f"No row is negative for {{}}, whose auc is {left_out}")
+    yield about(
+        (counts.predicted_positives == 0) & (counts.fn > 0),
+        "No row is predicted positive for {}, whose precision is undefined and counts as 0 in the averages.",
+    )
+    yield about(
+        (counts.predicted_positives == 0) & (counts.fn == 0),
+        f"No row is predicted positive for {{}}, whose precision and f1 are {left_out}",
+    )
+    yield about(
+        is_incomplete, "Some rows skip {}. They count for their other labels, and subset_accuracy judges only those."
+    )
+    yield Note(
+        np.full(len(is_incomplete), len(thresholds) > 1),
+        f"The averages, hamming_loss and subset_accuracy are at the lowest threshold, {thresholds[0]!r}. "
+        "Each label's result has its counts at every threshold.",
+    )
+
+
+def _naming(words: str, labels: Sequence[Label], where: list[bool]) -> str:
+    return words.format(listed(compress(labels, where), 10))
