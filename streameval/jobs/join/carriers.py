@@ -173,6 +173,8 @@ def _texts(array: Array) -> pa.Array:
 def _require_whole_digits(ids: Array, need: Need) -> None:
     """A float this large stands for several whole numbers, so it could meet another row's label."""
     limit = 2.0 ** (np.finfo(ids.dtype).nmant + 1)
-    for row in np.flatnonzero(np.abs(np.ma.filled(ids, 0)) >= limit)[:1].tolist():
+    is_too_large = np.abs(np.ma.filled(ids, 0)) >= limit
+    if is_too_large.any():
+        row = int(is_too_large.argmax())
         problem = f"the id {ids[row]} is held as {ids.dtype}, which has lost its last digits"
         raise RowError(need.name, row, problem, "store ids as integers or text")
