@@ -10,97 +10,58 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streameval.inputs.errors import InputError, MergeError, StateError, StreamevalError
-
 if TYPE_CHECKING:
-    from streameval.accumulators.accumulator import Accumulator
-    from streameval.accumulators.clustered import Clustered
-    from streameval.accumulators.sliced import Sliced
-    from streameval.accumulators.windowed import Windowed
-    from streameval.inputs.bands import bands
-    from streameval.jobs.compare import Comparison, compare
-    from streameval.jobs.drift import drift
-    from streameval.jobs.evaluate import accumulate, evaluate, exact_ranking
-    from streameval.jobs.job import Evaluation, Job
-    from streameval.jobs.join.joined import JoinCounts
-    from streameval.jobs.opening import Query
-    from streameval.jobs.torch import all_reduce
-    from streameval.metrics.binary.accumulator import BinaryAccumulator
-    from streameval.metrics.binary.result import BinaryResult
-    from streameval.metrics.comparison.candidates import Candidate, Candidates
-    from streameval.metrics.comparison.result import ComparisonResult, Difference
-    from streameval.metrics.confusion import Confusion
-    from streameval.metrics.drift.result import DriftResult
-    from streameval.metrics.forecast.accumulator import ForecastAccumulator
-    from streameval.metrics.forecast.result import ForecastResult
-    from streameval.metrics.mean import MeanAccumulator, MeanResult
-    from streameval.metrics.multiclass.accumulator import MulticlassAccumulator
-    from streameval.metrics.multiclass.result import MulticlassResult
-    from streameval.metrics.multilabel.accumulator import MultilabelAccumulator
-    from streameval.metrics.multilabel.result import MultilabelResult
-    from streameval.metrics.ranking.accumulator import RankingAccumulator
-    from streameval.metrics.ranking.result import RankingResult
-    from streameval.metrics.regression.accumulator import RegressionAccumulator
-    from streameval.metrics.regression.result import RegressionResult
-    from streameval.metrics.scores import ScoreAccumulator, ScoreResult
-    from streameval.results.result import Result
-    from streameval.results.sliced_result import Slice, SlicedResult
-    from streameval.results.windowed_result import Window, WindowedResult
-    from streameval.storage import from_bytes, load
+    from streameval.accumulators.accumulator import Accumulator as Accumulator
+    from streameval.accumulators.clustered import Clustered as Clustered
+    from streameval.accumulators.sliced import Sliced as Sliced
+    from streameval.accumulators.windowed import Windowed as Windowed
+    from streameval.inputs.bands import bands as bands
+    from streameval.inputs.errors import InputError as InputError
+    from streameval.inputs.errors import MergeError as MergeError
+    from streameval.inputs.errors import StateError as StateError
+    from streameval.inputs.errors import StreamevalError as StreamevalError
+    from streameval.jobs.compare import Comparison as Comparison
+    from streameval.jobs.compare import compare as compare
+    from streameval.jobs.drift import drift as drift
+    from streameval.jobs.evaluate import accumulate as accumulate
+    from streameval.jobs.evaluate import evaluate as evaluate
+    from streameval.jobs.evaluate import exact_ranking as exact_ranking
+    from streameval.jobs.job import Evaluation as Evaluation
+    from streameval.jobs.job import Job as Job
+    from streameval.jobs.join.joined import JoinCounts as JoinCounts
+    from streameval.jobs.opening import Query as Query
+    from streameval.jobs.torch import all_reduce as all_reduce
+    from streameval.metrics.binary.accumulator import BinaryAccumulator as BinaryAccumulator
+    from streameval.metrics.binary.result import BinaryResult as BinaryResult
+    from streameval.metrics.comparison.candidates import Candidate as Candidate
+    from streameval.metrics.comparison.candidates import Candidates as Candidates
+    from streameval.metrics.comparison.result import ComparisonResult as ComparisonResult
+    from streameval.metrics.comparison.result import Difference as Difference
+    from streameval.metrics.confusion import Confusion as Confusion
+    from streameval.metrics.drift.result import DriftResult as DriftResult
+    from streameval.metrics.forecast.accumulator import ForecastAccumulator as ForecastAccumulator
+    from streameval.metrics.forecast.result import ForecastResult as ForecastResult
+    from streameval.metrics.mean import MeanAccumulator as MeanAccumulator
+    from streameval.metrics.mean import MeanResult as MeanResult
+    from streameval.metrics.multiclass.accumulator import MulticlassAccumulator as MulticlassAccumulator
+    from streameval.metrics.multiclass.result import MulticlassResult as MulticlassResult
+    from streameval.metrics.multilabel.accumulator import MultilabelAccumulator as MultilabelAccumulator
+    from streameval.metrics.multilabel.result import MultilabelResult as MultilabelResult
+    from streameval.metrics.ranking.accumulator import RankingAccumulator as RankingAccumulator
+    from streameval.metrics.ranking.result import RankingResult as RankingResult
+    from streameval.metrics.regression.accumulator import RegressionAccumulator as RegressionAccumulator
+    from streameval.metrics.regression.result import RegressionResult as RegressionResult
+    from streameval.metrics.scores import ScoreAccumulator as ScoreAccumulator
+    from streameval.metrics.scores import ScoreResult as ScoreResult
+    from streameval.results.result import Result as Result
+    from streameval.results.sliced_result import Slice as Slice
+    from streameval.results.sliced_result import SlicedResult as SlicedResult
+    from streameval.results.windowed_result import Window as Window
+    from streameval.results.windowed_result import WindowedResult as WindowedResult
+    from streameval.storage import from_bytes as from_bytes
+    from streameval.storage import load as load
 
 __version__ = "0.1.0"
-
-__all__ = [
-    "Accumulator",
-    "BinaryAccumulator",
-    "BinaryResult",
-    "Candidate",
-    "Candidates",
-    "Clustered",
-    "Comparison",
-    "ComparisonResult",
-    "Confusion",
-    "Difference",
-    "DriftResult",
-    "Evaluation",
-    "ForecastAccumulator",
-    "ForecastResult",
-    "InputError",
-    "Job",
-    "JoinCounts",
-    "MeanAccumulator",
-    "MeanResult",
-    "MergeError",
-    "MulticlassAccumulator",
-    "MulticlassResult",
-    "MultilabelAccumulator",
-    "MultilabelResult",
-    "Query",
-    "RankingAccumulator",
-    "RankingResult",
-    "RegressionAccumulator",
-    "RegressionResult",
-    "Result",
-    "ScoreAccumulator",
-    "ScoreResult",
-    "Slice",
-    "Sliced",
-    "SlicedResult",
-    "StateError",
-    "StreamevalError",
-    "Window",
-    "Windowed",
-    "WindowedResult",
-    "accumulate",
-    "all_reduce",
-    "bands",
-    "compare",
-    "drift",
-    "evaluate",
-    "exact_ranking",
-    "from_bytes",
-    "load",
-]
 
 # Loaded on first use, so that the command's help needs neither NumPy nor pyarrow.
 _HOMES = {
@@ -118,10 +79,12 @@ _HOMES = {
     "Evaluation": "jobs.job",
     "ForecastAccumulator": "metrics.forecast.accumulator",
     "ForecastResult": "metrics.forecast.result",
+    "InputError": "inputs.errors",
     "Job": "jobs.job",
     "JoinCounts": "jobs.join.joined",
     "MeanAccumulator": "metrics.mean",
     "MeanResult": "metrics.mean",
+    "MergeError": "inputs.errors",
     "MulticlassAccumulator": "metrics.multiclass.accumulator",
     "MulticlassResult": "metrics.multiclass.result",
     "MultilabelAccumulator": "metrics.multilabel.accumulator",
@@ -137,6 +100,8 @@ _HOMES = {
     "Slice": "results.sliced_result",
     "Sliced": "accumulators.sliced",
     "SlicedResult": "results.sliced_result",
+    "StateError": "inputs.errors",
+    "StreamevalError": "inputs.errors",
     "Window": "results.windowed_result",
     "Windowed": "accumulators.windowed",
     "WindowedResult": "results.windowed_result",
@@ -152,6 +117,7 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -1,10 +1,12 @@
 """The keywords of the jobs: what they wrap, what an editor knows of them, and which are refused."""
 
+import inspect
 import math
 import re
 import subprocess
 import sys
 from dataclasses import fields
+from importlib import import_module
 from typing import get_type_hints
 
 import pandas as pd
@@ -238,3 +240,9 @@ def test_a_type_checker_can_tell_what_each_function_returns(request, tmp_path):
     report = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True).stdout
     [error] = re.findall(r"user.py:\d+: error: (.*)", report)
     assert '"treads"' in error
+
+
+def test_editors_see_the_names_that_the_package_has():
+    seen = re.findall(r"from (streameval\.[\w.]+) import \w+ as (\w+)", inspect.getsource(se))
+    assert sorted(name for _, name in seen) == sorted(se.__all__)
+    assert all(getattr(se, name) is getattr(import_module(module), name) for module, name in seen)
