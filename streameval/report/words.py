@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from streameval.report.formatting import Term
 from streameval.results.about import About
+from streameval.results.text import MetricName, Wording, parts_of
 
 _END = re.compile(r"_(ci|bounds)_(low|high)$")
 _ENDS = {"ci": "its interval", "bounds": "its bounds"}
@@ -44,6 +45,27 @@ def in_a_sentence(label: str) -> str:
     """Without its capital, unless it is an acronym or someone's name."""
     is_name = label.startswith(("Gini", "Brier", "Huber", "Poisson", "Tweedie", "Hamming", "Jensen"))
     return label if is_name or not label[1:2].islower() else label[0].lower() + label[1:]
+
+
+def for_a_page(text: str, about: About) -> str:
+    """A `Text` with labels for the names of metrics, and flags for Python's arguments. Any other string stays."""
+    worded = ""
+    for part in parts_of(text):
+        if isinstance(part, str):
+            worded += part
+            continue
+        words = _part_for_a_page(part, about)
+        starts_a_sentence = not worded or worded.endswith(". ")
+        worded += words[:1].upper() + words[1:] if starts_a_sentence else words
+    return worded
+
+
+def _part_for_a_page(part: str | MetricName | Wording, about: About) -> str:
+    if isinstance(part, Wording):
+        return "".join(_part_for_a_page(inner, about) for inner in parts_of(part.on_a_page))
+    if isinstance(part, MetricName) and (found := term(about, part.name)).meaning:
+        return in_a_sentence(found.label).removesuffix("@k")
+    return str(part)
 
 
 def as_percentages(cell: str) -> str:
