@@ -60,7 +60,8 @@ class Metrics(Record):
         raise FrozenInstanceError(f"cannot assign to {name!r}: a result cannot be changed")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.aggregates, self.row)
+        """With its numbers, since a stored state may add up fractional weights in another order."""
+        return type(self), (self.aggregates, self.row), {name: getattr(self, name) for name in self._public_names()}
 
     def __repr__(self) -> str:
         members = ", ".join(f"{name}={getattr(self, name)!r}" for name in self._public_names())
