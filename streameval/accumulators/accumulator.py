@@ -158,13 +158,9 @@ class PairAccumulator(PlainAccumulator[R]):
         to them is kept. A row with a missing value is counted in `skipped`, and a zero weight masks its
         row. Raises InputError, and changes nothing, if any row is refused.
         """
-        cells = self._cells
-        if type(prediction) is float and cells.store.offer_while_free(cells.is_locked, prediction, actual, weight):
-            return self
-        with cells.lock:
-            if cells.store.offer(prediction, actual, weight):
-                return self
-        cells.update((prediction, actual), weight)
+        offer = self._cells.offer
+        if not offer(prediction, actual, weight):
+            self._cells.update((prediction, actual), weight)
         return self
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streameval import kernel
 from streameval.inputs.errors import ArgumentsError
 from streameval.inputs.key_columns import UNNAMED, ClusterColumn
 from streameval.inputs.places import Keys, Times
 from streameval.state.cells import Cells
+from streameval.state.timeline import Moment
 
 # None will not do for an argument that is left out, since it may be one row's missing value.
 NOT_GIVEN: Any = object()
@@ -35,17 +35,8 @@ def add_rows(
 
 
 def offer_row(
-    cells: Cells,
-    first: Any,
-    second: Any,
-    weight: Any,
-    by: Any,
-    pane: int = 0,
-    time: int = kernel.NEVER,
-    latest_horizon: int = kernel.NEVER,
+    cells: Cells, first: object, second: object, weight: object, by: object, moment: Moment | None = None
 ) -> bool:
-    """Hands one row of plain values to the kernel. False if it is anything else, or needs any care."""
+    """`Cells.offer`, for the arguments of a wrapper's ``update``."""
     keys = by if type(by) is dict else {UNNAMED: by}
-    second = None if second is NOT_GIVEN else second
-    with cells.lock:
-        return cells.store.offer_row(first, second, weight, keys, cells.max_keys or 1, pane, time, latest_horizon)
+    return cells.offer(first, None if second is NOT_GIVEN else second, weight, keys, moment)

@@ -94,7 +94,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         Raises InputError, and changes nothing, if any row is refused.
         """
         cells, options = cells_of(self), (time_unit, time_format, naive_timezone)
-        is_sliced = cells.max_keys is not None
+        is_sliced = cells.is_keyed
         if (by is NOT_GIVEN) == is_sliced and by is not None:
             raise InputError("`by` and Sliced go together: by holds the keys of Windowed(Sliced(accumulator))")
         latest_options, reader = self._latest
@@ -102,10 +102,8 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
             reader = time_reader(self._calendar.zone, *options)
             self._latest = options, reader
         elif not inputs and (second := reader.second_of(time)) is not None:
-            start, end, latest_horizon = self._timeline.pane_near(second)
-            if start <= second < end and offer_row(
-                cells, prediction, actual, weight, by, start, second, latest_horizon
-            ):
+            moment = self._timeline.moment(second)
+            if moment and offer_row(cells, prediction, actual, weight, by, moment):
                 return self
         times = reader.read(column(time, "time"))
         add_rows(cells, prediction, actual, inputs, weight, KeyColumns(by) if is_sliced else None, times)

@@ -15,6 +15,8 @@ from streameval.inputs.arrow_types import simplified, unreadable
 from streameval.inputs.errors import ColumnError
 
 Floats: TypeAlias = NDArray[np.float64]
+# The kernel takes float32 as it is.
+Numbers: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 # A NumPy array, masked or not, or an Arrow array of a type that NumPy lacks.

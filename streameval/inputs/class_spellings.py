@@ -15,14 +15,14 @@ Spellings: TypeAlias = Mapping[tuple[str, Label], str]
 
 def spellings_in(name: str, written: Categories, labels: Categories) -> list[Spelling]:
     """The texts of a column that were read as numbers. `labels` has what each of its values was read as."""
-    if not any(isinstance(value, str | bytes) for value in written.values):
+    if isinstance(written.dictionary, range):
         return []
-    pairs = ((written.values[code], labels.values[code]) for code in labels.present())
-    return [
-        ((name, label), label_text(text))
-        for text, label in pairs
+    numerals = {
+        code: ((name, label), label_text(text))
+        for code, (text, label) in enumerate(zip(written.dictionary, labels.dictionary, strict=False))
         if isinstance(text, str | bytes) and isinstance(label, int | float)
-    ]
+    }
+    return [numerals[code] for code in labels.present() if code in numerals] if numerals else []
 
 
 def _are_one(text: str, other: str, label: Label) -> bool:

@@ -1,7 +1,7 @@
 """The errors and warnings that streameval raises, and how values are quoted in them."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 
 class StreamevalError(Exception):
@@ -65,8 +65,6 @@ class RowError(InputError):
         self.row = row
         self.problem = problem
         self.remedy = remedy
-        # The explanation for every row that the same check refuses, for a caller that sets them all aside.
-        self.explanations: Callable[[], dict[int, str]] = lambda: {row: self.explanation}
 
     @property
     def explanation(self) -> str:

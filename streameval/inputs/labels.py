@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -35,10 +36,8 @@ def to_label(value: object, name: str, verbatim: Container[object] = ()) -> Labe
     if type(value) is int:
         return value
     if isinstance(value, str | bytes):
-        text = label_text(value)
-        if text in verbatim:
-            return text
-        return to_label(Decimal(text), name) if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text or None)
+        text, label = _read_text(value)
+        return text if text in verbatim else label
     if is_null(value):
         return None
     if isinstance(value, Integral | np.bool_):
@@ -52,9 +51,35 @@ def to_label(value: object, name: str, verbatim: Container[object] = ()) -> Labe
     raise ColumnError(name, f"holds {quoted(value)}; a label is a number, a boolean or text")
 
 
+@lru_cache(1 << 14)
+def _read_text(value: str | bytes) -> tuple[str, Label | None]:
+    """The text and the label that it spells. Chunk after chunk has the same texts."""
+    text = label_text(value)
+    return text, to_label(Decimal(text), "") if _NUMBER.fullmatch(text) else _WORDS.get(text.lower(), text or None)
+
+
 def label_column(array: Array, name: str, verbatim: Container[object] = ()) -> Categories:
-    raw = categories(array, name)
-    return Categories([to_label(value, name, verbatim) for value in raw.values], raw.codes)
+    return as_labels(written_labels(array, name), name, verbatim)
+
+
+def written_labels(array: Array, name: str, span: int = 0) -> Categories:
+    """As `categories`. Floats that are all whole are taken as integers, which need no hashing."""
+    if isinstance(array, np.ndarray) and array.dtype.kind == "f":
+        values = np.asarray(array)
+        with np.errstate(invalid="ignore"):
+            whole = values.astype(np.int32)
+        is_whole = whole == values
+        if not np.ma.isMaskedArray(array) and is_whole.all():
+            array = whole
+        elif (is_whole | (nulls := np.isnan(values) | np.ma.getmask(array))).all():
+            array = np.ma.MaskedArray(whole * is_whole, nulls)
+    return categories(array, name, span)
+
+
+def as_labels(written: Categories, name: str, verbatim: Container[object] = ()) -> Categories:
+    if isinstance(written.dictionary, range):
+        return written
+    return written.translated(to_label(value, name, verbatim) for value in written.dictionary)
 
 
 def label_setting(value: object, name: str, verbatim: Container[object] = ()) -> Label:

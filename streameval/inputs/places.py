@@ -68,7 +68,8 @@ class Places(NamedTuple):
 
 def timed(selection: Selection, times: Times, timeline: Timeline) -> Places:
     """A row that is skipped anyway needs no valid time. It then belongs to no pane."""
-    for row in np.flatnonzero(times.invalid & selection.used)[:1].tolist():
+    if (is_invalid := times.invalid & selection.used).any():
+        row = int(is_invalid.argmax())
         raise RowError("time", row, times.problem(row))
     seconds = times.micros // SECOND
     panes = timeline.panes_of(seconds)

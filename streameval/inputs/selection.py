@@ -1,15 +1,16 @@
-"""Sorts a chunk's rows into used, skipped and masked."""
+"""What becomes of each row of a chunk: it is used, skipped, masked or refused."""
 
-from collections.abc import Callable, Mapping
-from functools import reduce
-from typing import Any, TypeAlias, TypeVar
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.inputs.arrays import Array, Floats, Integers, Mask
-from streameval.inputs.columns import numbers
+from streameval.inputs.arrays import Array, Floats, Mask, Numbers
+from streameval.inputs.columns import Categories, numbers
 from streameval.inputs.errors import InputError, RowError
 
 # Every other argument holds a prediction.
@@ -17,7 +18,7 @@ NOT_FROM_THE_MODEL = ("actual", "scale", "weight", "time", "cluster", "group")
 
 # What is wrong with a row, alone or with its remedy.
 Fault: TypeAlias = str | tuple[str, str]
-Values = TypeVar("Values", bound=NDArray[Any])
+Value = TypeVar("Value", bound=np.generic)
 
 
 def require_one_length(lengths: Mapping[str, int]) -> None:
@@ -27,96 +28,127 @@ def require_one_length(lengths: Mapping[str, int]) -> None:
 
 
 class Selection:
-    """A zero weight masks its row whatever it holds. Otherwise a missing value or an ignored label skips it."""
+    """The kernel's `select_rows` decides each row's fate. A kind's own checks may then refuse some of the used rows.
+
+    Nothing here raises for a bad row. `bad_rows` lists them, and a store takes no chunk that has one.
+
+    >>> selection = Selection({"prediction": np.array([0.2, np.nan, 0.7])}, np.array([1, 1, -3]), "skip")
+    >>> selection.used.tolist(), [(bad.argument, bad.row) for bad in selection.bad_rows()]
+    ([True, False, True], [('weight', 2)])
+    """
 
     def __init__(
-        self, missing: Mapping[str, Mask], weight: Array | None, policy: str, ignored: Mask | None = None
+        self, columns: Mapping[str, Numbers | Mask], weight: Array | None, policy: str, ignored: Mask | None = None
     ) -> None:
-        """`missing` marks, for each argument, the rows that lack a value in it."""
+        """Each argument has its numbers, of which NaN and masked ones are missing, or a mask of its missing rows."""
         weights = None if weight is None else numbers(weight, "weight").astype(np.float64, copy=False)
-        if weights is not None:
-            missing = {**missing, "weight": np.isnan(weights)}
-        require_one_length({name: len(mask) for name, mask in missing.items()})
+        named = columns if weights is None else {**columns, "weight": weights}
+        require_one_length({name: len(column) for name, column in named.items()})
+        self.rows = len(next(iter(named.values())))
 
-        lacking: Mask = reduce(np.logical_or, missing.values())
-        live = np.ones_like(lacking) if weights is None else weights != 0
-        counted = live if ignored is None else live & ~ignored
-        if policy == "error":
-            _refuse_missing(missing, counted)
-        self.used: Mask = counted & ~lacking
-        self._rows: Integers | None = None
+        predictions: list[NDArray[np.generic]] = []
+        others: list[NDArray[np.generic]] = []
+        for name, column in columns.items():
+            (others if name in NOT_FROM_THE_MODEL else predictions).extend(_values_and_nulls(column))
         # Each row's `kernel.Fate`, or None if every row is used.
-        self.fates = None if self.used.all() else _fates(missing, live, counted)
+        self.fates, self._used_rows = kernel.select_rows(
+            self.rows, predictions, others, ignored, weights, policy == "error"
+        )
+        # For each check that some rows failed: a function that lists them.
+        self._refusals: list[Callable[[], Iterator[RowError]]] = []
+        if policy == "error" and (is_refused := self._has_fate(kernel.Fate.REFUSED)).any():
+            self._refusals.append(lambda: _missing_values(named, is_refused))
+        self.weights = None if weights is None else self._checked_weights(self.keep(weights))
 
-        self.weights = None if weights is None else self.keep(weights)
-        if (kept := self.weights) is not None:
-            bad = (kept < 0) | (kept > kernel.MAX_WEIGHT)
-            self.refuse("weight", bad, lambda at: f"{kept[at]} is not between 0 and {kernel.MAX_WEIGHT:g}")
-            is_tiny, remedy = kept < kernel.MIN_WEIGHT, "scale the weights up, or make it 0"
-            fault = f"is under {kernel.MIN_WEIGHT:g}, too small to count"
-            self.refuse("weight", is_tiny, lambda at: (f"{kept[at]} {fault}", remedy))
-
-    @classmethod
-    def of_fates(cls, rows: int, fates: NDArray[np.uint8] | None, weights: Floats | None) -> "Selection":
-        """For rows that the kernel has sorted. `weights` are those of the used rows."""
-        selection = cls.__new__(cls)
-        selection.used = np.ones(rows, np.bool_) if fates is None else fates == np.uint8(kernel.Fate.USED)
-        selection.fates, selection.weights, selection._rows = fates, weights, None
-        return selection
+    @property
+    def used(self) -> Mask:
+        return self._has_fate(kernel.Fate.USED)
 
     @property
     def masked(self) -> Mask:
-        return np.zeros_like(self.used) if self.fates is None else self.fates == np.uint8(kernel.Fate.MASKED)
+        return self._has_fate(kernel.Fate.MASKED)
+
+    def keep(self, values: NDArray[Value]) -> NDArray[Value]:
+        """The used rows of a column or a matrix."""
+        if self.fates is None:
+            return np.asarray(values)
+        kept = np.empty((self._used_rows, *values.shape[1:]), values.dtype)
+        kernel.copy_used_rows(np.ascontiguousarray(values), self.fates, kept)
+        return kept
+
+    def keep_labels(self, labels: Categories) -> Categories:
+        """The used rows of a column whose null rows are not used."""
+        return Categories(labels.dictionary, self.keep(labels.indices))
 
     def narrowed(self, chosen: Mask) -> "Selection":
         """The used rows that are not chosen become skipped."""
         is_dropped = self.used & ~chosen
         if not is_dropped.any():
             return self
-        fates = np.where(is_dropped, np.uint8(kernel.Fate.SKIPPED), np.uint8(0) if self.fates is None else self.fates)
-        return self.of_fates(len(fates), fates, None if self.weights is None else self.weights[self.keep(chosen)])
-
-    def keep(self, values: Values) -> Values:
-        """The used rows of a column."""
-        if self.fates is None:
-            return values
-        if self._rows is None:
-            self._rows = np.flatnonzero(self.used)
-        return values.take(self._rows, axis=0)  # type: ignore[return-value]
+        narrow = copy.copy(self)
+        narrow.fates = np.where(is_dropped, np.uint8(kernel.Fate.SKIPPED), 0 if self.fates is None else self.fates)
+        narrow._used_rows -= int(is_dropped.sum())
+        narrow.weights = None if self.weights is None else self.weights[self.keep(chosen)]
+        return narrow
 
     def refuse(self, name: str, bad: Mask, fault: Callable[[int], Fault]) -> None:
-        """Raise for the first bad row, if any. `bad` and the argument of `fault` count used rows only."""
+        """`bad` and the argument of `fault` count used rows only. A fault is put in words only if it is asked for."""
         if not bad.any():
             return
-        rows = np.flatnonzero(self.used).tolist()
+        rows = np.flatnonzero(self.used)
 
         def error_at(at: int) -> RowError:
             found = fault(at)
-            return RowError(name, rows[at], found) if isinstance(found, str) else RowError(name, rows[at], *found)
+            return RowError(name, int(rows[at]), *([found] if isinstance(found, str) else found))
 
-        error = error_at(int(bad.argmax()))
-        error.explanations = lambda: {rows[at]: error_at(at).explanation for at in np.flatnonzero(bad).tolist()}
-        raise error
+        self._refusals.append(lambda: map(error_at, np.flatnonzero(bad).tolist()))
 
-    def within_limits(self, name: str, kept: NDArray[Any]) -> Floats:
-        """The used rows of a column that goes into exact sums, as float64."""
-        values, limit = kept.astype(np.float64, copy=False), kernel.MAX_VALUE
-        self.refuse(name, np.abs(values) > limit, lambda at: f"{values[at]} is beyond the limit of ±{limit:g}")
-        return values
+    def within_limits(self, name: str, kept: NDArray[Value]) -> NDArray[Value]:
+        """Of used rows that go into exact sums. A refused value becomes 0, so that arithmetic can go on."""
+        limit = kernel.MAX_VALUE
+        if kernel.within(kept, -limit, limit):
+            return kept
+        values = kept.astype(np.float64, copy=False)
+        for column in np.atleast_2d(values.T):
+            self.refuse(name, np.abs(column) > limit, partial(_beyond_limit, column))
+        return np.where(np.abs(values) > limit, 0, kept)
+
+    def bad_rows(self) -> Iterator[RowError]:
+        """Check by check, and then in order of the rows. A row that fails several checks comes several times."""
+        for errors in self._refusals:
+            yield from errors()
+
+    def raise_first(self) -> None:
+        if self._refusals:
+            raise next(self.bad_rows())
+
+    def _has_fate(self, fate: kernel.Fate) -> Mask:
+        return np.full(self.rows, fate == kernel.Fate.USED) if self.fates is None else self.fates == np.uint8(fate)
+
+    def _checked_weights(self, kept: Floats) -> Floats:
+        low, high = kernel.MIN_WEIGHT, kernel.MAX_WEIGHT
+        if not kernel.within(kept, low, high):
+            self.refuse("weight", (kept < 0) | (kept > high), lambda at: f"{kept[at]} is not between 0 and {high:g}")
+            remedy = "scale the weights up, or make it 0"
+            self.refuse("weight", kept < low, lambda at: (f"{kept[at]} is under {low:g}, too small to count", remedy))
+        return kept
 
 
-def _fates(missing: Mapping[str, Mask], live: Mask, counted: Mask) -> NDArray[np.uint8]:
-    """BLANK has the bits of both SKIPPED and UNSCORED, so a row's reasons can be joined without a branch."""
-    fates = np.zeros(len(live), np.uint8)
-    for name, mask in missing.items():
-        fates |= np.uint8(kernel.Fate.SKIPPED if name in NOT_FROM_THE_MODEL else kernel.Fate.UNSCORED) * mask
-    fates *= counted
-    fates |= np.uint8(kernel.Fate.SKIPPED) * (live & ~counted) | np.uint8(kernel.Fate.MASKED) * ~live
-    return fates
+def _beyond_limit(values: Floats, at: int) -> str:
+    return f"{values[at]} is beyond the limit of ±{kernel.MAX_VALUE:g}"
 
 
-def _refuse_missing(missing: Mapping[str, Mask], counted: Mask) -> None:
-    found = [(int(bad.argmax()), name) for name, mask in missing.items() if (bad := mask & counted).any()]
-    if found:
-        row, name = min(found)
-        raise RowError(name, row, "the value is missing", 'missing="skip" (--missing skip) would skip such rows')
+def _values_and_nulls(column: Numbers | Mask) -> list[NDArray[np.generic]]:
+    """As the kernel reads them."""
+    values, nulls = np.ascontiguousarray(column), np.ma.getmask(column)
+    return [values] if nulls is np.ma.nomask else [values, np.ascontiguousarray(nulls)]
+
+
+def _missing_values(columns: Mapping[str, Numbers | Mask], is_refused: Mask) -> Iterator[RowError]:
+    def lacks_value(name: str, row: int) -> bool:
+        values = np.ma.filled(columns[name][row : row + 1], np.nan)
+        return bool((values if values.dtype == np.bool_ else np.isnan(values)).any())
+
+    for row in np.flatnonzero(is_refused).tolist():
+        name = min(name for name in columns if lacks_value(name, row))
+        yield RowError(name, row, "the value is missing", 'missing="skip" (--missing skip) would skip such rows')

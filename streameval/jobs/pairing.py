@@ -119,6 +119,7 @@ class Pairing:
         for model, kind, given in zip(self.models, kinds, inputs, strict=True):
             with _blaming(model, output):
                 batches.append(kind.prepare(given, weight, missing))
+                batches[-1].selection.raise_first()
         return batches
 
 

@@ -34,7 +34,7 @@ endif()
 nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_SUPPRESS_WARNINGS
   csv.cpp dispatch.cpp sorting.cpp
   bindings/csv_binding.cpp bindings/formulas_binding.cpp bindings/module.cpp bindings/recipe_binding.cpp
-  bindings/sifting.cpp bindings/store_binding.cpp
+  bindings/selection_binding.cpp bindings/store_binding.cpp
   formulas/auc.cpp formulas/ranking.cpp
   histogram/histogram.cpp histogram/rank_bitmap.cpp
   store/compaction.cpp store/directory.cpp store/encoding.cpp store/feed.cpp store/reader.cpp store/store.cpp

@@ -1,5 +1,6 @@
 import enum
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +26,8 @@ class Fate(enum.IntEnum):
     """What becomes of a row. An unscored row is skipped, for lack of a prediction.
 
     A blank one is unscored, and lacks another value too, such as its label.
-    An ungraded one is skipped, and is the first row of a ranking's group that has no grade.
+    An ungraded one is skipped, and is the first row of a ranking's group that has no grade. A refused one lacks
+    a value where none may be missing.
     """
 
     USED = 0
@@ -34,6 +36,7 @@ class Fate(enum.IntEnum):
     BLANK = 3
     MASKED = 4
     UNGRADED = 5
+    REFUSED = 6
 
 class Mark(enum.IntEnum):
     """What is known of one label in one row. A skipped one has no actual, and an unscored one has no score."""
@@ -99,26 +102,23 @@ class Recipe:
 class Limits:
     """What holds once a change is made; see `Store.limits`."""
 
-class Flag(enum.IntEnum):
-    """What an input says of a row. A strange label is one that Python must look at."""
-
-    MISSING = 1
-    NO_PREDICTION = 2
-    IGNORED = 4
-    STRANGE = 8
-
-# As `Sieve` in inputs/sifting.py.
-_Sieve: TypeAlias = tuple[NDArray[Any], NDArray[np.bool_] | None, int, tuple[int, NDArray[Any], NDArray[Any]] | None]
-
-def sift(
+def select_rows(
     rows: int,
-    inputs: Sequence[_Sieve],
-    ends_with_weights: bool,
-    lacking: NDArray[np.bool_] | None,
+    predictions: Sequence[NDArray[np.generic]],
+    others: Sequence[NDArray[np.generic]],
+    ignored: NDArray[np.bool_] | None,
+    weights: _Floats | None,
     refuses_missing: bool,
     /,
-) -> tuple[NDArray[np.uint8] | None, list[NDArray[Any]]] | None:
-    """Each row's fate, unless all are used, and the used rows of each input. None if a row needs any care."""
+) -> tuple[_Bytes | None, int]:
+    """Each row's `Fate`, or None if all are used, and how many are.
+
+    Each of the `predictions` and `others` is a mask of the rows that lack a value, or floats of which NaN is missing.
+    """
+
+def copy_used_rows(values: NDArray[np.generic], fates: _Bytes, kept: NDArray[np.generic], /) -> None: ...
+def within(values: object, low: float, high: float, /) -> bool:
+    """Whether these are contiguous floats that all lie in [low, high], and none is NaN."""
 
 class Store:
     """The rows of an accumulator's cells. Only a settled one may be used by several threads, and only to read it.
@@ -144,27 +144,36 @@ class Store:
     def __init__(
         self, recipe: Recipe, is_keyed: bool, is_timed: bool, header: object, /, is_clustered: bool = False
     ) -> None: ...
-    def expect(self, numbers: tuple[float, float], texts: tuple[object, object], names: tuple[str, ...], /) -> None:
-        """For rows that are offered: the labels of a binary kind's classes 0 and 1, and the key columns' names."""
-    def offer(self, first: object, second: object, weight: object, /) -> bool:
-        """Add numbers or contiguous NumPy arrays as they are. False if they are anything else, or need any care."""
-    def offer_while_free(self, is_locked: Callable[[], bool], first: object, second: object, weight: object, /) -> bool:
-        """As `offer`, for one row and without the lock. False if the lock is held, or the store has no rows yet."""
-    def offer_sifted(self, rows: int, inputs: Sequence[_Sieve], refuses_missing: bool, /) -> bool:
-        """As `offer`, for the rows that `sift` would keep of two inputs and perhaps their weights."""
-    def offer_row(
+    def expect(
+        self,
+        numbers: tuple[float, float],
+        texts: tuple[object, object],
+        classes: tuple[int, _Integers],
+        key_names: tuple[str, ...],
+        max_keys: int,
+        lock: threading.Lock,
+        /,
+    ) -> None:
+        """What `offer` needs. The first two are the labels of a binary kind's classes 0 and 1.
+
+        `classes` are a multiclass kind's: an integer label, and the ids of that and the next integers.
+        """
+    def expect_nothing(self) -> None:
+        """`offer` then declines all rows, as it does in a new store or a copy."""
+    def offer(
         self,
         first: object,
         second: object,
         weight: object,
-        by: object,
-        max_keys: int,
-        pane: int,
-        time: int,
-        latest_horizon: int,
         /,
+        by: object = None,
+        moment: tuple[int, int, int] | None = None,
     ) -> bool:
-        """As `offer`, for one row with a dict of keys. False too if `latest_horizon` would make a pane expire."""
+        """Add numbers or contiguous NumPy arrays as they are, if every row is used. False if they need any more care.
+
+        It takes the lock itself. A store with keys or time takes only one row, with a dict of its keys, and with the
+        start of its pane, its time, and the latest horizon that a row of that pane can bring.
+        """
     def limits(self, newest: int, horizon: int, expiring: _Integers, max_keys: int, /) -> Limits:
         """`expiring` are the cells that lie before the new horizon."""
     def add(
@@ -183,6 +192,7 @@ class Store:
     ) -> Outcome:
         """The first three hold the used rows only, and the others all `rows`.
 
+        Multiclass labels come as two pairs: each row's code, and each code's class id.
         A key column is integers alone, or codes with the offsets and bytes of the texts that they pick, or a text
         for each row. So are the `clusters`.
         """

@@ -1,16 +1,16 @@
 """Rows of a log as columns, from which each bad row can be set aside without losing those round it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from streameval.inputs.arrays import Array, Integers, Mask, to_arrow
 from streameval.inputs.errors import InputError, RowError
 
-# After this many faults in one run of events, it is halved, so that a flood of them costs linear time.
-_RETRIES = 4
+# Takes some events whole, or else changes nothing and returns their bad rows.
+Accept: TypeAlias = Callable[["Events"], Sequence[RowError]]
 
 
 @dataclass(frozen=True)
@@ -40,24 +40,23 @@ class Events:
             self.rejected(int(self.numbers[row]), reason(row))
         return self.take(np.flatnonzero(~bad)) if bad.any() else self
 
-    def sift(self, accept: Callable[["Events"], object], name_of: Callable[[str], str]) -> None:
-        """Hand every event that it will take to `accept`, in order. It must change nothing when it refuses."""
-        events, faults = self, 0
-        while len(events):
-            try:
-                accept(events)
-                return
-            except InputError as error:
-                if isinstance(error, RowError) and (faults < _RETRIES or len(events) == 1):
-                    events, faults = events._without_blamed(error, name_of(error.argument)), faults + 1
-                elif len(events) == 1:
-                    events.rejected(int(events.numbers[0]), str(error))
-                    return
-                else:
-                    break
-        for half in np.array_split(np.arange(len(events)), 2) if len(events) else ():
-            events.take(half).sift(accept, name_of)
+    def sift(self, accept: Accept, name_of: Callable[[str], str]) -> None:
+        """Hands every good event to `accept`, in order, and rejects the others.
 
-    def _without_blamed(self, error: RowError, name: str) -> "Events":
-        reasons = error.explanations()
-        return self.without(np.isin(np.arange(len(self)), list(reasons)), lambda row: f"{name}: {reasons[row]}")
+        A refusal that lists no rows, as that of one slice too many does, is traced to its events by halving.
+        """
+        try:
+            bad_rows = accept(self) if len(self) else ()
+        except InputError as error:
+            if len(self) > 1:
+                for half in np.array_split(np.arange(len(self)), 2):
+                    self.take(half).sift(accept, name_of)
+                return
+            if not isinstance(error, RowError):
+                self.rejected(int(self.numbers[0]), str(error))
+                return
+            bad_rows = [error]
+        if bad_rows:
+            # A row's first fault is its reason.
+            reasons = {bad.row: f"{name_of(bad.argument)}: {bad.explanation}" for bad in reversed(bad_rows)}
+            self.without(np.isin(np.arange(len(self)), list(reasons)), reasons.__getitem__).sift(accept, name_of)

@@ -12,7 +12,7 @@ import numpy as np
 from streameval.inputs.arrays import Array, column
 from streameval.inputs.calendar import Duration
 from streameval.inputs.columns import Categories, categories, numbers
-from streameval.inputs.errors import quoted
+from streameval.inputs.errors import RowError, quoted
 from streameval.inputs.keys import key_text
 from streameval.inputs.labels import Label, in_order, label_column
 from streameval.inputs.places import SECOND
@@ -70,7 +70,8 @@ class JoiningScorer(Scorer):
         self._numbers_in_a_row = 1 + len(self._further) + (0 if self._screen.predicts_labels else scores)
         self._default = None
         if join.default_label is not None:
-            self._screen.check_labels(default := np.array([join.default_label], object))
+            if bad_rows := self._screen.check_labels(default := np.array([join.default_label], object)):
+                raise bad_rows[0]
             self._default = self._screen.stored(default)[0]
 
     def facts(self) -> dict[str, Any]:
@@ -126,10 +127,12 @@ class JoiningScorer(Scorer):
                 f"They look like {examples}; check id (--id) and label_id (--label-id)"
             )
 
-    def _add_predictions(self, events: Events) -> None:
+    def _add_predictions(self, events: Events) -> list[RowError]:
         arguments = self.arguments({**events.columns, self._actual: None}, len(events))
         prediction, weight = arguments["prediction"], arguments.get("weight")
-        self._screen.check_predictions({name: arguments[name] for name in ("prediction", *self._further)}, weight)
+        inputs = {name: arguments[name] for name in ("prediction", *self._further)}
+        if bad_rows := self._screen.check_predictions(inputs, weight):
+            return bad_rows
 
         texts = [Categories([()], np.zeros(len(events), np.int64))]
         texts += map(_key_tuples, arguments.get("by", {}).values())
@@ -159,10 +162,13 @@ class JoiningScorer(Scorer):
         if self.scores is not None:
             replace(fresh, rejected=self._warn_of_lost_scores).sift(self._add_scores, self.columns.name_of)
         self._matched(matches)
+        return []
 
-    def _add_scores(self, events: Events) -> None:
+    def _add_scores(self, events: Events) -> list[RowError]:
         assert self.scores is not None
-        self.scores.add(self.arguments({**events.columns, self._actual: None}, len(events)), events.columns[MICROS])
+        return self.scores.add(
+            self.arguments({**events.columns, self._actual: None}, len(events)), events.columns[MICROS]
+        )
 
     def _warn_of_lost_scores(self, number: int, reason: str) -> None:
         """The prediction itself still waits for its label, and is rejected only if its slice has no room then."""
@@ -170,11 +176,13 @@ class JoiningScorer(Scorer):
             self._has_warned_of_scores = True
             logger.warning(f"some predictions are left out of the windows' scores: {reason}")
 
-    def _add_labels(self, events: Events) -> None:
+    def _add_labels(self, events: Events) -> list[RowError]:
         actual = events.columns[self._actual]
-        self._screen.check_labels(actual)
+        if bad_rows := self._screen.check_labels(actual):
+            return bad_rows
         labels = self._screen.stored(actual).tolist()
         self._matched(self._waiting.add_labels(list(zip(events.columns[_ID].tolist(), labels, strict=True))))
+        return []
 
     def _matched(self, rows: list[Row]) -> None:
         with restoring(_WAITING_ROW):
@@ -197,10 +205,10 @@ class JoiningScorer(Scorer):
                 "keys": words,
             }
 
-        def accept(events: Events) -> None:
+        def accept(events: Events) -> list[RowError]:
             by = {need.name: events.columns["keys"][:, at] for at, need in enumerate(self.columns.by)}
             cluster = events.columns["keys"][:, len(by)] if "cluster" in self.columns.needs else None
-            self.metrics.add({**events.columns, "by": by, "cluster": cluster}, events.columns[MICROS])
+            return self.metrics.add({**events.columns, "by": by, "cluster": cluster}, events.columns[MICROS])
 
         def rejected(row: int, reason: str) -> None:
             self._reject("the join", reason, json.dumps({self._join.id.name: ids[row]}).encode())

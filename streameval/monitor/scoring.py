@@ -10,6 +10,7 @@ import numpy as np
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs.arrays import Integers, Mask, column
 from streameval.inputs.calendar import Duration
+from streameval.inputs.errors import RowError
 from streameval.inputs.labels import label_column
 from streameval.inputs.places import SECOND
 from streameval.inputs.times import time_reader
@@ -97,7 +98,7 @@ class Scorer:
             cells, score_panes = self.scores.changes.take()
             self._store.put_panes(SCORES, self.scores.accumulator, cells)
         self._store.put("scorer", self.facts())
-        self.coverage.forget_before(self.metrics.cells.store.horizon)
+        self.coverage.forget_before(self.metrics.cells.horizon)
         return metric_panes.tolist(), score_panes.tolist()
 
     def panes(self) -> Iterable[int]:
@@ -133,10 +134,11 @@ class Scorer:
 
         return events.adding(MICROS, times.micros).without(times.missing | times.invalid | early, reason)
 
-    def _add_rows(self, events: Events) -> None:
+    def _add_rows(self, events: Events) -> list[RowError]:
         """The scores take any row that the metrics have taken."""
         arguments, micros = self.arguments(events.columns, len(events)), events.columns[MICROS]
-        self.metrics.add(arguments, micros)
+        if bad_rows := self.metrics.add(arguments, micros):
+            return bad_rows
         if self.scores not in (None, self.metrics):
             self.scores.add(arguments, micros)
         if actual := self.columns.needs.get("actual"):
@@ -150,10 +152,11 @@ class Scorer:
         self.count_predictions(micros, labelled=is_labelled)
         labels = int(is_labelled.sum())
         self.counts.update(labels=labels, matched=labels, unlabelled=len(events) - labels)
+        return []
 
     def _count_coverage_of_cells(self) -> None:
         """With one log, schema 1 kept no coverage. Its skipped rows are taken to have lacked their label."""
-        panes, _, used, skipped = self.metrics.cells.store.addresses(0)
+        panes, _, used, skipped = self.metrics.cells.addresses()
         has_rows = used + skipped > 0
         self.coverage.add_totals(panes[has_rows], (used + skipped)[has_rows], used[has_rows])
 

@@ -10,11 +10,11 @@ from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Mask, column
 from streameval.inputs.class_spellings import Spellings, with_spellings
 from streameval.inputs.columns import numbers
-from streameval.inputs.errors import InputError, quoted
-from streameval.inputs.labels import Label, label_column, label_setting
+from streameval.inputs.errors import InputError, RowError, quoted
+from streameval.inputs.labels import Label, Labels, label_column, label_setting
 from streameval.jobs.columns import Columns
 from streameval.sources.chunks import Cell, Need
-from streameval.state.kind import Form, Input, Kind
+from streameval.state.kind import Batch, Form, Input, Kind
 
 
 class Screen:
@@ -29,12 +29,12 @@ class Screen:
         self._kind = kind
         self._spellings: Spellings = {}
 
-    def check_predictions(self, inputs: Mapping[str, Array], weight: Array | None) -> None:
-        """`inputs` are all that the kind takes but the actual."""
-        self._check(inputs, weight)
+    def check_predictions(self, inputs: Mapping[str, Array], weight: Array | None) -> list[RowError]:
+        """The bad rows. `inputs` are all that the kind takes but the actual."""
+        return self._check(inputs, weight)
 
-    def check_labels(self, actual: Array) -> None:
-        self._check({"actual": actual}, None)
+    def check_labels(self, actual: Array) -> list[RowError]:
+        return self._check({"actual": actual}, None)
 
     def stored(self, actual: Array) -> Array:
         """Each actual as it waits: a number as it is, a label as JSON, and None if it is missing."""
@@ -44,12 +44,23 @@ class Screen:
         labels = label_column(column(actual, "actual"), "actual", self.words)
         return np.array([None if label is None else json.dumps(label) for label in labels.values], object)[labels.codes]
 
-    def _check(self, given: Mapping[str, Array], weight: Array | None) -> None:
+    def _check(self, given: Mapping[str, Array], weight: Array | None) -> list[RowError]:
+        """The labels are let in only if no row is bad."""
         values = next(iter(given.values()))
         inputs = [given[name] if name in given else _stand_in(form, values) for name, form in self._kind.inputs.items()]
         batch = self._kind.prepare(self._kind.unwrap(inputs), None if weight is None else column(weight, "weight"), {})
-        spellings = with_spellings(self._spellings, batch.spellings)
-        self.labels, self._spellings = self._kind.admit(self.labels, batch), spellings
+        labels, bad_rows = admitted(self._kind, self.labels, batch)
+        if not bad_rows:
+            self.labels, self._spellings = labels, with_spellings(self._spellings, batch.spellings)
+        return bad_rows
+
+
+def admitted(kind: Kind[Any], labels: Labels, batch: Batch) -> tuple[Labels, list[RowError]]:
+    """The labels to remember after a batch, and its bad rows. A row that is bad anyway teaches no label."""
+    if bad_rows := list(batch.selection.bad_rows()):
+        return labels, bad_rows
+    labels = kind.admit(labels, batch)
+    return labels, list(batch.selection.bad_rows())
 
 
 def _stand_in(form: Input, beside: Array) -> Array:
@@ -71,7 +82,8 @@ def checked_default(kind: Kind, columns: Columns, label: Any) -> Label:
     try:
         screen = Screen(kind, columns)
         default = settings.number(float(label), "it") if screen.is_numeric else label_setting(label, "it", screen.words)
-        screen.check_labels(np.array([default], object))
+        if bad_rows := screen.check_labels(np.array([default], object)):
+            raise bad_rows[0]
     except (ValueError, TypeError) as error:
         raise InputError(f"default_label cannot be {quoted(label)}: {getattr(error, 'problem', error)}") from None
     return default

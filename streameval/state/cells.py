@@ -6,23 +6,20 @@ Whatever else is kept here can be worked out again from the store.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.inputs.arrays import Array, Integers, Mask, arrow_texts, column
+from streameval.inputs.arrays import Integers, Mask, arrow_texts, column
 from streameval.inputs.class_spellings import Spellings, with_spellings
 from streameval.inputs.errors import ConflictError, InputError, listed
 from streameval.inputs.key_columns import keys_in_order
 from streameval.inputs.keys import require_same_bands
 from streameval.inputs.labels import Label, Labels
 from streameval.inputs.places import Keys, Places, Timeline, Times, clustered, keyed, timed
-from streameval.inputs.selection import Selection
-from streameval.inputs.sifting import MIN_SIFTED_ROWS, number_sieve
 from streameval.state.kind import Batch, Kind
 from streameval.state.layout import MAX_ROWS
 from streameval.state.locks import new_lock, while_holding
@@ -34,9 +31,8 @@ _NO_CELLS = np.empty(0, np.int64)
 _TOLERATED_EXPIRED_CELLS = 1024
 
 
-@dataclass(frozen=True)
-class Header:
-    """What is known of the rows, apart from their cells."""
+class Header(NamedTuple):
+    """What is known of the rows, apart from their cells. The kernel's store swaps it in with the rows."""
 
     # The negative label of a binary kind, or the classes that were learned.
     labels: Labels = frozenset()
@@ -47,6 +43,8 @@ class Header:
     # The skipped rows that have no time, and how many of those lack a prediction too.
     untimed: int = 0
     untimed_unscored: int = 0
+    # The limit on keys, which a merge may raise. It is stored among the settings.
+    max_keys: int | None = None
 
 
 class Addresses(NamedTuple):
@@ -68,20 +66,24 @@ class Cells:
         self, kind: Kind, max_keys: int | None = None, timeline: Timeline | None = None, is_clustered: bool = False
     ) -> None:
         self.kind = kind
-        self.max_keys = max_keys
+        self.is_keyed = max_keys is not None
         self.timeline = timeline
         self.is_clustered = is_clustered
-        # Held round every use of the store but `offer_while_free`. The methods that take it are those that say so.
+        # Held round every use of the store. The methods that take it are those that say so.
         self.lock = new_lock()
-        self.is_locked = self.lock.locked
-        self.store = self._new_store()
+        self.store = self._new_store(max_keys)
         self._panes = Panes(self.store)
         self._spellings: Spellings = {}
+        self._renew_offer()
 
     @property
     def header(self) -> Header:
         header: Header = self.store.header
         return header
+
+    @property
+    def max_keys(self) -> int | None:
+        return self.header.max_keys
 
     @property
     def panes(self) -> Panes:
@@ -179,122 +181,75 @@ class Cells:
         twin = self.empty()
         with self.lock:
             self.store.settle()
-            twin.store = self.store.copy()
-            twin._spellings = self._spellings
+            twin._use(self.store.copy(), self._spellings)
         return twin
 
     def clear(self) -> None:
         """Takes the lock."""
         with self.lock:
-            self.store = self._new_store()
-            self._panes = Panes(self.store)
-            self._spellings = {}
+            self._use(self._new_store(self.max_keys), {})
 
-    def prepare(self, given: Sequence[Any], weight: Any = None, missing: Mapping[str, Mask] = {}) -> Batch:
-        """`given` are the kind's inputs, as ``update`` got them."""
+    def prepare(self, given: Sequence[object], weight: object = None, missing: Mapping[str, Mask] = {}) -> Batch:
+        """`given` are the kind's inputs, as ``update`` got them. The batch's selection lists any bad rows."""
         return self.kind.prepare(self.kind.unwrap(given), None if weight is None else column(weight, "weight"), missing)
 
     def update(
         self,
-        given: Sequence[Any],
-        weight: Any,
+        given: Sequence[object],
+        weight: object,
         keys: Keys | None = None,
         times: Times | None = None,
         clusters: Keys | None = None,
     ) -> None:
-        """Takes the lock. Raises InputError, and changes nothing, if any row is refused."""
-        given = self.kind.unwrap(given)
-        weight = None if weight is None else column(weight, "weight")
-        if keys is None and times is None and clusters is None:
-            # Out of their containers, most columns are arrays that the kernel can take as they are.
-            with self.lock:
-                if self.store.offer(given[0], given[1] if len(given) > 1 else None, weight):
-                    return
-        if len(given[0]) < MIN_SIFTED_ROWS or not self._add_sifted(given, weight, keys, times, clusters):
-            batch = self.kind.prepare(given, weight, {} if times is None else {"time": times.missing})
-            self.add(batch, keys, times, clusters)
+        """`prepare` and then `add`."""
+        columns = self.kind.unwrap(given)
+        weights = None if weight is None else column(weight, "weight")
+        # Out of their containers, most columns are plain numbers.
+        is_plain = keys is None and times is None and clusters is None
+        if is_plain and self.offer(columns[0], columns[1] if len(columns) > 1 else None, weights):
+            return
+        batch = self.kind.prepare(columns, weights, {} if times is None else {"time": times.missing})
+        self.add(batch, keys, times, clusters)
 
     def add(
         self, batch: Batch, keys: Keys | None = None, times: Times | None = None, clusters: Keys | None = None
     ) -> None:
-        """Takes the lock."""
-        if not self._add(batch, keys, times, clusters):
-            raise RuntimeError("an input array was changed by another thread during update()")
-
-    def _add_sifted(
-        self,
-        given: Sequence[Array],
-        weight: Array | None,
-        keys: Keys | None,
-        times: Times | None,
-        clusters: Keys | None,
-    ) -> bool:
-        """Takes the lock. False, with nothing changed, if the rows need `prepare`, which also words every error."""
-        labels, rows = self.header.labels, len(given[0])
-        is_strict = self.kind.settings["missing"] == "error"
-        lacking = None if times is None else times.missing
-        if any(len(array) != rows for array in (*given, weight, lacking) if array is not None):
-            return False
-        try:
-            found = self.kind.sieves(given, labels)
-            sieves = [sieve for sieve in found if sieve]
-            if len(sieves) < 2:
-                return False
-            if weight is not None:
-                sieves.append(number_sieve(weight, "weight"))
-            if keys is None and times is None and clusters is None:
-                with self.lock:
-                    return self._knows(labels) and self.store.offer_sifted(rows, sieves, is_strict)
-            if (sifted := kernel.sift(rows, sieves, weight is not None, lacking, is_strict)) is None:
-                return False
-            fates, (first, second, *weights) = sifted
-            selection = Selection.of_fates(rows, fates, weights[0] if weights else None)
-            return self._add(Batch(selection, first, second), keys, times, clusters, labels)
-        except (InputError, UnicodeError, pa.ArrowException):
-            return False
-
-    def _add(
-        self, batch: Batch, keys: Keys | None, times: Times | None, clusters: Keys | None, assumed: Labels | None = None
-    ) -> bool:
-        """False if the kernel declines the rows. A batch that was sifted has no labels but those that it `assumed`."""
+        """Takes the lock. Raises InputError, and changes nothing, if any row is refused."""
         selection = batch.selection
-        rows = len(selection.used)
+        selection.raise_first()
+        rows, weights = selection.rows, selection.weights
         places = timed(selection, times, self.timeline) if times and self.timeline else Places(selection.fates)
         if keys is not None:
             places = keyed(places, keys, rows)
         if clusters is not None:
             places = clustered(places, clusters, rows)
-        weights = selection.weights
         if batch.groups is not None:
             places, rows, weights = batch.groups.placed(places), len(batch.groups.origins), batch.groups.weights
         with self.lock:
             known = self.header
-            if assumed is not None and not self._knows(assumed):
-                return False
             if keys is not None and known.names and known.names != tuple(keys.lengths):
                 raise InputError(
                     f"the slices so far are by {listed(known.names)}, but this chunk is by {listed(keys.lengths)}"
                 )
-            header = replace(
-                known,
-                labels=self.kind.admit(known.labels, batch) if assumed is None else known.labels,
+            header = known._replace(
+                labels=self.kind.admit(known.labels, batch),
                 names=known.names or places.names,
                 untimed=known.untimed + places.untimed,
                 untimed_unscored=known.untimed_unscored + places.untimed_unscored,
             )
+            selection.raise_first()
             spellings = with_spellings(self._spellings, batch.spellings)
             columns = batch.first, batch.second, None if batch.holds_weights else weights
-            limits = self._limits(places.newest)
+            limits = self._limits(places.newest, header)
             outcome = self.store.add(
                 *columns, rows, places.fates, places.panes, places.keys, places.clusters, limits, header
             )
             if outcome is kernel.Outcome.TOO_MANY_KEYS:
-                raise InputError(self._too_many_keys(header))
+                raise InputError(_too_many_keys(header))
             if outcome is kernel.Outcome.DECLINED:
-                return False
+                raise RuntimeError("an input array was changed by another thread during update()")
             self._spellings = spellings
             self._after_change()
-            return True
 
     def merge(self, others: Sequence["Cells"]) -> None:
         """Takes every lock. Raises MergeError, and changes nothing, if the labels or the keys do not go together."""
@@ -308,15 +263,16 @@ class Cells:
 
     def chosen(self, cells: Integers, into: "Cells") -> "Cells":
         """Fills empty cells with these of ours. If they have no time, the panes are joined."""
-        header = Header(self.header.labels, self.header.names)
-        into.store.merge([(self.store, cells)], into._limits(kernel.NEVER), header)
+        header = Header(self.labels, self.key_names, max_keys=into.max_keys)
+        into.store.merge([(self.store, cells)], into._limits(kernel.NEVER, header), header)
         into._after_change()
         return into
 
     def restore(self, header: Header, newest: int) -> None:
         """Completes a store into which stored cells were decoded."""
-        if not self.store.merge([], self._limits(newest), header):
-            raise InputError(self._too_many_keys(header))
+        header = header._replace(max_keys=self.max_keys)
+        if not self.store.merge([], self._limits(newest, header), header):
+            raise InputError(_too_many_keys(header))
         self._after_change()
 
     def expire(self) -> None:
@@ -340,30 +296,28 @@ class Cells:
         filled = [part for part in (self, *others) if part.rows_seen]
         if len(filled) == 1 and filled[0] is not self:
             filled[0].store.settle()
-            self.store, self._spellings = filled[0].store.copy(), spellings
+            store = filled[0].store.copy()
+            store.header = filled[0].header._replace(max_keys=header.max_keys)
+            self._use(store, spellings)
             return
         for at, name in enumerate(header.names):
             require_same_bands(name, (_key_texts(part.store, at) for part in reversed(filled) if part.header.names))
-        limits = self._limits(max(part.store.newest for part in (self, *others)))
+        limits = self._limits(max(part.store.newest for part in (self, *others)), header)
         if not self.store.merge([(other.store, None) for other in others], limits, header):
-            raise ConflictError(self._too_many_keys(header))
+            raise ConflictError(_too_many_keys(header))
         self._spellings = spellings
         self._after_change()
 
-    def _knows(self, labels: Labels) -> bool:
-        """Another thread may have cleared the cells since these labels were read."""
-        return labels is self.header.labels or labels <= self.header.labels
+    def _new_store(self, max_keys: int | None) -> kernel.Store:
+        is_timed = self.timeline is not None
+        return kernel.Store(self.kind.recipe, self.is_keyed, is_timed, Header(max_keys=max_keys), self.is_clustered)
 
-    def _new_store(self, header: Header | None = None) -> kernel.Store:
-        is_keyed, is_timed = self.max_keys is not None, self.timeline is not None
-        return kernel.Store(self.kind.recipe, is_keyed, is_timed, header or Header(), self.is_clustered)
-
-    def _limits(self, newest: int) -> kernel.Limits:
+    def _limits(self, newest: int, header: Header) -> kernel.Limits:
         store = self.store
         horizon, expiring = store.horizon, _NO_CELLS
         if self.timeline and newest > store.newest and (horizon := self.timeline.horizon(newest)) > store.horizon:
             expiring = self.panes.cells(None, horizon)
-        return store.limits(max(newest, store.newest), horizon, expiring, self.max_keys or 1)
+        return store.limits(max(newest, store.newest), horizon, expiring, header.max_keys or 1)
 
     def _joined_header(self, others: Sequence["Cells"]) -> Header:
         headers = [part.header for part in (self, *others)]
@@ -379,12 +333,7 @@ class Cells:
             expired=self.header.expired + sum(other.expired for other in others),
             untimed=sum(header.untimed for header in headers),
             untimed_unscored=sum(header.untimed_unscored for header in headers),
-        )
-
-    def _too_many_keys(self, header: Header) -> str:
-        return (
-            f"slicing by {listed(header.names)} gives more than {self.max_keys:,} slices; "
-            "use a column with fewer values, or raise max_slices (--max-slices)"
+            max_keys=max(header.max_keys or 0 for header in headers) or None,
         )
 
     def _after_change(self) -> None:
@@ -392,19 +341,39 @@ class Cells:
         store = self.store
         if store.expired_cells > max(_TOLERATED_EXPIRED_CELLS, store.size // 2):
             self._renumber()
-        classes = self.kind.two_classes(self.header.labels)
-        self.store.expect((_as_number(classes[0]), _as_number(classes[1])), classes, self.header.names)
+        self._renew_offer()
+
+    def _use(self, store: kernel.Store, spellings: Spellings) -> None:
+        """Another thread may be about to offer rows to the store that this replaces, which must then decline them."""
+        self.store.expect_nothing()
+        self.store, self._panes, self._spellings = store, Panes(store), spellings
+        self._renew_offer()
+
+    def _renew_offer(self) -> None:
+        header = self.header
+        classes = self.kind.two_classes(header.labels)
+        numbers = _as_number(classes[0]), _as_number(classes[1])
+        consecutive = self.kind.consecutive_classes(header.labels)
+        self.store.expect(numbers, classes, consecutive, header.names, header.max_keys or 1, self.lock)
+        # The one short cut past `prepare`, which costs more than a few rows do: plain numbers, all of them used.
+        self.offer = self.store.offer
 
     def _renumber(self) -> None:
         """Moves the cells that are kept to a new store, which frees the keys of the others."""
-        old, new = self.store, self._new_store()
+        old, new = self.store, self._new_store(self.max_keys)
         limits = new.limits(old.newest, old.horizon, _NO_CELLS, self.max_keys or 1)
         try:
-            new.merge([(old, None)], limits, replace(self.header, expired=self.expired))
+            new.merge([(old, None)], limits, self.header._replace(expired=self.expired))
         except MemoryError:
             return
-        self.store = new
-        self._panes = Panes(new)
+        self._use(new, self._spellings)
+
+
+def _too_many_keys(header: Header) -> str:
+    return (
+        f"slicing by {listed(header.names)} gives more than {header.max_keys:,} slices; "
+        "use a column with fewer values, or raise max_slices (--max-slices)"
+    )
 
 
 def _key_texts(store: kernel.Store, column: int) -> pa.Array:

@@ -14,12 +14,11 @@ from streameval import kernel
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Integers, Mask, column
 from streameval.inputs.class_spellings import Spelling
-from streameval.inputs.columns import Categories, numbers
+from streameval.inputs.columns import Categories, nullable_numbers
 from streameval.inputs.errors import ArgumentsError
 from streameval.inputs.focus import focus_ranges
 from streameval.inputs.labels import Label, Labels
 from streameval.inputs.selection import Selection
-from streameval.inputs.sifting import Sieve
 from streameval.inputs.whole_groups import WholeGroups
 from streameval.state.exact import Exact
 
@@ -125,17 +124,13 @@ class Kind:
         return [column(values, name) for name, values in zip(self.inputs, given, strict=True)]
 
     def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
-        """Convert and check a chunk. `missing` marks the rows that lack a value in some further column."""
-        values = {name: numbers(array, name) for name, array in zip(self.inputs, columns, strict=True)}
-        # A row of a matrix is missing if any of its values is.
-        absent: dict[str, Any] = {name: np.isnan(array) for name, array in values.items()}
-        absent = {name: mask.any(axis=1) if mask.ndim > 1 else mask for name, mask in absent.items()}
-        selection = Selection({**absent, **missing}, weight, self.settings["missing"])
-        return self.batch(selection, {name: selection.keep(array) for name, array in values.items()})
+        """Convert and check a chunk. `missing` marks the rows that lack a value in some further column.
 
-    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
-        """The two inputs, if their used rows go to the recipe as they are, in a state that remembers `labels`."""
-        return ()
+        Bad rows go to `Selection.refuse`, and the checks go on.
+        """
+        values = {name: nullable_numbers(array, name) for name, array in zip(self.inputs, columns, strict=True)}
+        selection = Selection({**values, **missing}, weight, self.settings["missing"])
+        return self.batch(selection, {name: selection.keep(array) for name, array in values.items()})
 
     def batch(self, selection: Selection, used: Mapping[str, Any]) -> Batch:
         """From the used rows of inputs that are all numbers."""
@@ -150,7 +145,7 @@ class Kind:
         return {}
 
     def admit(self, labels: Labels, batch: Batch) -> Labels:
-        """The labels to remember after this batch. Raises InputError if it has one too many."""
+        """The labels to remember after this batch. Refuses the rows of a label that is one too many."""
         return labels
 
     def conflict(self, labels: Labels) -> str | None:
@@ -160,6 +155,10 @@ class Kind:
     def two_classes(self, labels: Labels) -> tuple[Label | None, Label | None]:
         """The labels that the kernel may take for its classes 0 and 1 without asking."""
         return None, None
+
+    def consecutive_classes(self, labels: Labels) -> tuple[int, Integers]:
+        """Integer labels that the kernel may take without asking: the lowest, and the id of each from there on."""
+        return 0, _NO_CLASSES
 
     def class_ids(self, labels: Labels) -> Integers:
         """The kernel's names for the classes of a confusion matrix, in sorted order of the labels."""

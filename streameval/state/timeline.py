@@ -1,7 +1,7 @@
 """A windowed accumulator's calendar, with how long it keeps its panes."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from streameval.inputs.arrays import Integers
 from streameval.inputs.calendar import DAY, Calendar, Duration
 from streameval.inputs.places import SECOND
 from streameval.inputs.times import EARLIEST, LATEST
+
+# The start of a row's pane, its time, and the latest horizon that a row of that pane can bring.
+Moment: TypeAlias = tuple[int, int, int]
 
 # Local days start on a quarter of an hour, so all the times of one quarter share a pane.
 _QUARTER = 900
@@ -25,7 +28,7 @@ class Timeline:
         self._grain = calendar.pane.amount if calendar.pane.unit == "s" else _QUARTER
         self._pane_of_grain = lru_cache(_REMEMBERED_PANES)(self._find_pane)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Timeline, (self.calendar, self.keep)
 
     def panes_of(self, seconds: Integers) -> Integers:
@@ -36,9 +39,10 @@ class Timeline:
             return kernel.NEVER
         return self.calendar.floor(self.calendar.before(newest, self.keep))
 
-    def pane_near(self, second: int) -> tuple[int, int, int]:
-        """For one row: a pane that almost surely holds this time, as its start, its end and its latest horizon."""
-        return self._pane_of_grain(second // self._grain)
+    def moment(self, second: int) -> Moment | None:
+        """For one row, without the calendar. None in the rare case that only the calendar can tell its pane."""
+        start, end, latest_horizon = self._pane_of_grain(second // self._grain)
+        return (start, second, latest_horizon) if start <= second < end else None
 
     def _find_pane(self, grain: int) -> tuple[int, int, int]:
         start = self.calendar.floor(grain * self._grain)

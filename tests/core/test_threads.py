@@ -1,4 +1,4 @@
-"""One row of numbers goes in without the lock, so it must keep out of the way of whoever has it."""
+"""A few rows of numbers go in without the lock, so they must keep out of the way of whoever has it."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -23,10 +23,10 @@ def test_one_row_waits_while_the_lock_is_held():
 def test_one_row_keeps_out_of_a_store_that_a_merge_has_replaced():
     acc = se.BinaryAccumulator()
     cells = cells_of(acc)
-    replaced = cells.store
+    offer = cells.offer
     acc.merge(se.BinaryAccumulator().update(0.2, 0))
-    assert not replaced.offer_while_free(cells.is_locked, 0.7, 1, None)
-    assert cells.store.offer_while_free(cells.is_locked, 0.7, 1, None)
+    assert not offer(0.7, 1, None)
+    assert cells.offer(0.7, 1, None)
 
 
 def test_single_rows_beside_chunks_from_another_thread():

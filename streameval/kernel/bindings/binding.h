@@ -26,8 +26,10 @@ class Unlocked {
  public:
   static constexpr size_t ALWAYS = std::numeric_limits<size_t>::max();
 
+  static constexpr size_t MIN_ROWS = 1024;
+
   explicit Unlocked(size_t rows) {
-    if (rows >= 1024) release_.emplace();
+    if (rows >= MIN_ROWS) release_.emplace();
   }
 
  private:
@@ -63,6 +65,9 @@ inline void require(bool holds, const char* message) {
 
 void bind_recipe(nb::module_& module);
 void bind_store(nb::module_& module);
+void bind_selection(nb::module_& module);
 void bind_formulas(nb::module_& module);
+void bind_ranking(nb::module_& module);
+void bind_csv(nb::module_& module);
 
 }  // namespace streameval

@@ -19,15 +19,15 @@ struct BinaryLabels {
 
 class Chunk {
  public:
-  // A kind has `prepared` its rows if it has dropped those with missing values, and turned labels into classes.
-  Chunk(const Recipe& recipe, nb::handle first, nb::handle second, nb::handle weight, const BinaryLabels& labels,
-        bool prepared)
-      : recipe_(recipe), first_(first), second_(second), weights_(weight), prepared_(prepared) {
+  // Without `labels`, a kind has prepared the rows: dropped those with missing values, and turned labels into classes.
+  Chunk(const Recipe& recipe, nb::handle first, nb::handle second, nb::handle weight, const BinaryLabels* labels)
+      : recipe_(recipe), first_(first), second_(second), weights_(weight), prepared_(!labels) {
     const size_t n = first_.rows;
-    const bool has_ids = recipe.loop == Loop::PROBABILITIES && first_.column.type == Type::INT64;
-    rows = {has_ids ? Loop::LABELS : recipe.loop, first_.column, second_.column, weights_.column, n};
-    if (!prepared && recipe.loop == Loop::BINARY) std::copy_n(labels.numbers, 2, class_labels_);
-    if (!prepared && recipe.loop == Loop::BINARY && PyUnicode_CheckExact(second.ptr())) read_text_label(second, labels);
+    rows = {recipe.loop, first_.column, second_.column, weights_.column, n};
+    if (labels && recipe.loop == Loop::BINARY) {
+      std::copy_n(labels->numbers, 2, class_labels_);
+      if (PyUnicode_CheckExact(second.ptr())) read_text_label(second, *labels);
+    }
     fits_ = (weight.is_none() || weights_.has_floats(n)) && has_columns(second.is_none());
   }
 
@@ -47,7 +47,7 @@ class Chunk {
       case Loop::PROBABILITIES:
         return are_classes(static_cast<const int64_t*>(rows.second.data));
       case Loop::LABELS:
-        return true;
+        return false;
       case Loop::TERMS:
         return are_in_range(rows.first, values()) || (prepared_ && are_terms());
       case Loop::MULTILABEL:
@@ -81,7 +81,8 @@ class Chunk {
       case Loop::PROBABILITIES:
         return prepared_ && has_matrix && has_integers;
       case Loop::LABELS:
-        return prepared_ && first_.has(n) && has_integers;
+        // Those come as `CodedClasses`.
+        return false;
       case Loop::TERMS:
         return (prepared_ || recipe_.takes_raw) && has_terms && lacks_second;
       case Loop::MULTILABEL:

@@ -1,5 +1,4 @@
-#include "bindings/csv_binding.h"
-
+// The Python face of csv.h.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>

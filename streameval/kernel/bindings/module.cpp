@@ -3,9 +3,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/binding.h"
-#include "bindings/csv_binding.h"
-#include "bindings/sifting.h"
-#include "formulas/ranking.h"
 #include "loops.h"
 
 using namespace streameval;
@@ -22,7 +19,7 @@ NB_MODULE(_streameval_kernel, module) {
   bind_formulas(module);
   bind_recipe(module);
   bind_store(module);
-  bind_sifting(module);
+  bind_selection(module);
   bind_csv(module);
   bind_ranking(module);
 }

@@ -1,12 +1,13 @@
-// The Python face of a store. Callers hold the accumulator's lock, unless they only read a settled store
-// or call `offer_while_free`.
+// The Python face of a store. Callers hold the accumulator's lock, unless they only read a settled store or call
+// `offer`.
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/chunk.h"
-#include "bindings/sifting.h"
+#include "bindings/coded_classes.h"
 #include "bindings/summary_columns.h"
 #include "store/encoding.h"
 #include "store/reader.h"
@@ -14,19 +15,33 @@
 namespace streameval {
 namespace {
 
+using Integers = Vector<int64_t>;
+
+// What `offer` must know to take rows that Python has not looked at.
+struct Expected {
+  BinaryLabels labels;
+  // A multiclass kind's classes that are consecutive integers, from this one on.
+  int64_t first_class;
+  Integers class_ids;
+  // The names under which one row's keys are given.
+  nb::tuple key_names;
+  size_t max_keys;
+  // The accumulator's lock, and its method `locked`.
+  nb::object lock;
+  nb::object is_locked;
+};
+
 // Python keeps its own facts about the rows in `header`. It changes in the same call as the rows do, and an
 // interrupt comes only between calls, so the two always agree.
 struct BoundStore {
   Store store;
   nb::object header;
-  BinaryLabels labels;
-  // The names under which one row's keys are given.
-  nb::tuple key_names;
+  // Only the store that an accumulator is using has this.
+  std::optional<Expected> expected;
 };
 
 enum class Outcome { ADDED, DECLINED, TOO_MANY_KEYS };
 
-using Integers = Vector<int64_t>;
 // Numbers or codes, then the texts' offsets and bytes.
 using KeyArrays = std::tuple<std::optional<Integers>, std::optional<Integers>, std::optional<Vector<uint8_t>>>;
 
@@ -63,9 +78,27 @@ KeyColumn key_column(const KeyArrays& arrays, size_t rows) {
 Outcome add_checked(Store& store, Chunk& chunk, const Places& places, const Limits& limits) {
   if (!chunk.fits()) return Outcome::DECLINED;
   const Unlocked unlocked(places.size * store.recipe().width);
-  const size_t used = places.fates ? rows_with(USED, places) : places.size;
+  const size_t used = places.fates ? rows_with(USED, places.fates, places.size) : places.size;
   if (used != chunk.rows.size || !chunk.check()) return Outcome::DECLINED;
   return store.add(chunk.rows, places, limits) ? Outcome::ADDED : Outcome::TOO_MANY_KEYS;
+}
+
+Outcome add_classes(Store& store, const CodedClasses& predicted, const CodedClasses& actual, nb::handle weight,
+                    const Places& places, const Limits& limits) {
+  const Argument weights(weight);
+  const Unlocked unlocked(places.size);
+  const Counts counts = places.counts();
+  const size_t n = counts.used;
+  if (store.recipe().loop != Loop::PROBABILITIES || !predicted.has(n) || !actual.has(n)) return Outcome::DECLINED;
+  if (weight.is_none()) {
+    if (add_by_counting(store, predicted, actual, counts)) return Outcome::ADDED;
+  } else if (!weights.has_floats(n) || !loops().within(weights.column, n, MIN_WEIGHT, MAX_WEIGHT)) {
+    return Outcome::DECLINED;
+  }
+  Buffer<int64_t> first(n), second(n);
+  if (!predicted.find_ids(n, first.data()) || !actual.find_ids(n, second.data())) return Outcome::DECLINED;
+  const Rows rows{Loop::LABELS, {first.data(), Type::INT64}, {second.data(), Type::INT64}, weights.column, n};
+  return store.add(rows, places, limits) ? Outcome::ADDED : Outcome::TOO_MANY_KEYS;
 }
 
 Outcome add(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight, size_t rows,
@@ -78,41 +111,18 @@ Outcome add(BoundStore& self, nb::handle first, nb::handle second, nb::handle we
   for (const KeyArrays& arrays : keys) places.keys.push_back(key_column(arrays, rows));
   require(clusters.has_value() == self.store.directory.is_clustered(), "clusters and groups go together");
   if (clusters) places.clusters = key_column(*clusters, rows);
-  Chunk chunk(self.store.recipe(), first, second, weight, self.labels, true);
-  const Outcome outcome = add_checked(self.store, chunk, places, limits);
+  Outcome outcome;
+  if (nb::isinstance<nb::tuple>(first)) {
+    using Coded = std::pair<nb::object, Integers>;
+    const Coded predicted = nb::cast<Coded>(first), actual = nb::cast<Coded>(second);
+    outcome = add_classes(self.store, {predicted.first, predicted.second}, {actual.first, actual.second}, weight,
+                          places, limits);
+  } else {
+    Chunk chunk(self.store.recipe(), first, second, weight, nullptr);
+    outcome = add_checked(self.store, chunk, places, limits);
+  }
   if (outcome == Outcome::ADDED) self.header = std::move(header);
   return outcome;
-}
-
-bool offer(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight) {
-  require(self.store.has_one_cell(), "the rows need keys, times or clusters");
-  Chunk chunk(self.store.recipe(), first, second, weight, self.labels, false);
-  return add_checked(self.store, chunk, {chunk.rows.size, nullptr, nullptr, {}}, Limits()) == Outcome::ADDED;
-}
-
-// Taking a Python lock costs more than one row does. A call that keeps the GIL from start to end needs only to see
-// that nobody holds the lock. A merge may replace a store that has no rows, so such a store declines.
-bool offer_while_free(BoundStore& self, nb::handle is_locked, nb::handle first, nb::handle second, nb::handle weight) {
-  Store& store = self.store;
-  Chunk chunk(store.recipe(), first, second, weight, self.labels, false);
-  if (chunk.rows.size * store.recipe().width != 1 || !is_locked().is(Py_False)) return false;
-  if (!store.has_one_cell() || store.total.used == 0) return false;
-  return add_checked(store, chunk, {1, nullptr, nullptr, {}}, Limits()) == Outcome::ADDED;
-}
-
-bool offer_sifted(BoundStore& self, size_t rows, const std::vector<SieveArrays>& inputs, bool refuses_missing) {
-  require(self.store.has_one_cell(), "the rows need keys, times or clusters");
-  const bool has_weights = inputs.size() == 3;
-  require(has_weights || inputs.size() == 2, "two inputs are needed, and perhaps weights");
-  if (!has_weights && tally(self.store, rows, inputs[0], inputs[1], refuses_missing)) return true;
-  const nb::object sifted = sift(rows, inputs, has_weights, std::nullopt, refuses_missing);
-  if (sifted.is_none()) return false;
-  const auto fates = nb::cast<std::optional<Vector<uint8_t>>>(sifted[0]);
-  const nb::object kept = sifted[1], first = kept[0], second = kept[1];
-  const nb::object weights = has_weights ? nb::object(kept[2]) : nb::none();
-  Chunk chunk(self.store.recipe(), first, second, weights, self.labels, true);
-  const Places places{rows, fates ? fates->data() : nullptr, nullptr, {}};
-  return add_checked(self.store, chunk, places, Limits()) == Outcome::ADDED;
 }
 
 // One row's key, if it is an integer, or a text that needs no normalising.
@@ -138,26 +148,76 @@ class OneKey {
   int64_t offsets_[2] = {};
 };
 
-bool offer_row(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight, nb::handle by, size_t max_keys,
-               int64_t pane, int64_t time, int64_t latest_horizon) {
+// Holds the accumulator's lock, or does as well: taking a Python lock costs more than a few rows do, and a call that
+// keeps the GIL from start to end needs only to see that nobody holds it.
+class Exclusive {
+ public:
+  Exclusive(const Expected& expected, bool keeps_gil) {
+    if (keeps_gil && nb::steal(PyObject_CallNoArgs(expected.is_locked.ptr())).is(Py_False)) return;
+    const nb::object lock = expected.lock;
+    release_ = lock.attr("release");
+    lock.attr("acquire")();
+  }
+  ~Exclusive() {
+    if (release_.is_valid()) Py_XDECREF(PyObject_CallNoArgs(release_.ptr()));
+  }
+
+ private:
+  nb::object release_;
+};
+
+// The start of a row's pane, its time, and the latest horizon that a row of that pane can bring.
+using Moment = std::array<int64_t, 3>;
+
+bool offer_one_placed(BoundStore& self, Chunk& chunk, nb::handle by, nb::handle moment) {
   constexpr size_t MAX_KEY_COLUMNS = 8;
   Store& store = self.store;
-  const size_t columns = self.key_names.size();
-  const bool is_dict = PyDict_CheckExact(by.ptr());
+  const nb::tuple& names = self.expected->key_names;
+  const size_t columns = names.size();
   if (store.is_keyed() != (columns > 0) || columns > MAX_KEY_COLUMNS || store.directory.is_clustered()) return false;
-  if (columns > 0 && (!is_dict || static_cast<size_t>(PyDict_Size(by.ptr())) != columns)) return false;
-  // A row that is too old, or that would make a pane expire, goes the long way.
+  if (columns > 0 && (!PyDict_CheckExact(by.ptr()) || static_cast<size_t>(PyDict_Size(by.ptr())) != columns))
+    return false;
+  require(moment.is_none() != store.directory.is_timed(), "panes and time go together");
+  const auto [pane, time, latest_horizon] = moment.is_none() ? Moment{0, NEVER, NEVER} : nb::cast<Moment>(moment);
+  // A row that is too old, or that would make a pane expire, is declined.
   if (pane < store.horizon || latest_horizon > store.horizon) return false;
 
   OneKey keys[MAX_KEY_COLUMNS];
-  Places places{1, nullptr, &pane, std::vector<KeyColumn>(columns)};
+  const int64_t panes[] = {pane};
+  Places places{1, nullptr, panes, std::vector<KeyColumn>(columns)};
   for (size_t c = 0; c < columns; ++c) {
-    PyObject* value = PyDict_GetItem(by.ptr(), self.key_names[c].ptr());
+    PyObject* value = PyDict_GetItem(by.ptr(), names[c].ptr());
     if (!value || !keys[c].read(value, places.keys[c])) return false;
   }
-  Chunk chunk(store.recipe(), first, second, weight, self.labels, false);
-  return add_checked(store, chunk, places, {std::max(store.newest, time), store.horizon, {}, max_keys}) ==
-         Outcome::ADDED;
+  const Limits limits{std::max(store.newest, time), store.horizon, {}, self.expected->max_keys};
+  return add_checked(store, chunk, places, limits) == Outcome::ADDED;
+}
+
+bool offer_classes(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight) {
+  const Expected& expected = *self.expected;
+  const CodedClasses predicted(first, expected.class_ids, expected.first_class);
+  const CodedClasses actual(second, expected.class_ids, expected.first_class);
+  const size_t rows = predicted.rows();
+  if (!self.store.has_one_cell() || rows == 0 || !predicted.has(rows) || !actual.has(rows)) return false;
+  const Exclusive exclusive(expected, rows < Unlocked::MIN_ROWS);
+  const Places places{rows, nullptr, nullptr, {}};
+  return self.expected && add_classes(self.store, predicted, actual, weight, places, Limits()) == Outcome::ADDED;
+}
+
+bool offer(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight, nb::handle by, nb::handle moment) {
+  if (!self.expected) return false;
+  Store& store = self.store;
+  if (store.recipe().loop == Loop::PROBABILITIES) return offer_classes(self, first, second, weight);
+  Chunk chunk(store.recipe(), first, second, weight, &self.expected->labels);
+  const size_t rows = chunk.rows.size;
+  if (!chunk.fits() || (rows != 1 && !store.has_one_cell())) return false;
+  // Looking up a key may run the user's code, which may let go of the GIL.
+  const bool keeps_gil = !store.is_keyed() && rows * store.recipe().width < Unlocked::MIN_ROWS;
+  const Exclusive exclusive(*self.expected, keeps_gil);
+  // The store may have been replaced while this waited for the lock.
+  if (!self.expected) return false;
+  if (!store.has_one_cell()) return offer_one_placed(self, chunk, by, moment);
+  return add_checked(store, chunk, {rows, nullptr, nullptr, {}}, Limits()) == Outcome::ADDED;
 }
 
 bool merge(BoundStore& self, const std::vector<std::pair<BoundStore*, std::optional<Integers>>>& others,
@@ -271,7 +331,8 @@ void bind_store(nb::module_& module) {
       .value("UNSCORED", UNSCORED)
       .value("BLANK", BLANK)
       .value("MASKED", MASKED)
-      .value("UNGRADED", UNGRADED);
+      .value("UNGRADED", UNGRADED)
+      .value("REFUSED", REFUSED);
   nb::enum_<Outcome>(module, "Outcome")
       .value("ADDED", Outcome::ADDED)
       .value("DECLINED", Outcome::DECLINED)
@@ -285,7 +346,7 @@ void bind_store(nb::module_& module) {
           [](BoundStore* self, const Recipe& recipe, bool is_keyed, bool is_timed, nb::object header,
              bool is_clustered) {
             new (self)
-                BoundStore{Store(std::make_shared<Recipe>(recipe), is_keyed, is_timed, is_clustered), header, {}, {}};
+                BoundStore{Store(std::make_shared<Recipe>(recipe), is_keyed, is_timed, is_clustered), header, {}};
           },
           nb::arg(), nb::arg(), nb::arg(), any, nb::arg("is_clustered") = false)
       .def_rw("header", &BoundStore::header)
@@ -302,23 +363,22 @@ void bind_store(nb::module_& module) {
              return Limits{newest, horizon, live_cells(self.store, expiring), max_keys};
            })
       .def("expect",
-           [](BoundStore& self, std::pair<double, double> numbers, nb::tuple texts, nb::tuple key_names) {
-             self.labels = {{numbers.first, numbers.second}, {texts[0], texts[1]}};
-             self.key_names = std::move(key_names);
+           [](BoundStore& self, std::pair<double, double> numbers, nb::tuple texts,
+              std::pair<int64_t, Integers> classes, nb::tuple key_names, size_t max_keys, nb::object lock) {
+             const BinaryLabels labels{{numbers.first, numbers.second}, {texts[0], texts[1]}};
+             self.expected =
+                 Expected{labels, classes.first, classes.second, key_names, max_keys, lock, lock.attr("locked")};
            })
-      .def("offer", offer, any, any, any)
-      .def("offer_sifted", offer_sifted)
-      .def("offer_row", offer_row, any, any, any, any, nb::arg(), nb::arg(), nb::arg(), nb::arg())
+      .def("expect_nothing", [](BoundStore& self) { self.expected.reset(); })
+      .def("offer", offer, any, any, any, nb::arg("by") = nb::none(), nb::arg("moment") = nb::none())
       .def("add", add, any, any, any, nb::arg(), any, any, nb::arg(), any, nb::arg(), any)
-      .def("offer_while_free", offer_while_free, nb::arg(), any, any, any)
       .def("merge", merge, nb::arg(), nb::arg(), any)
       .def("settle",
            [](BoundStore& self) {
              const Unlocked unlocked(self.store.is_settled() ? 0 : self.store.total.used);
              self.store.settle();
            })
-      .def("copy",
-           [](BoundStore& self) { return BoundStore{self.store.copy(), self.header, self.labels, self.key_names}; })
+      .def("copy", [](BoundStore& self) { return BoundStore{self.store.copy(), self.header, {}}; })
       .def("addresses", addresses)
       .def("unscored_rows", unscored_rows)
       .def("groups", groups)

@@ -1,11 +1,11 @@
+// The metrics of each query's list of items; __init__.pyi describes `score_queries`.
+//
 // Every metric is its mean over all orders of the items that tie, worked out in closed form.
 //
 // An item whose score is NaN was not retrieved: it has no rank, but counts among the relevant ones if it has a gain.
 // An item whose gain is NaN has no grade: it keeps its rank, and only the AUC leaves it out.
 //
 // Items that tie are added up in order of their gains, so no bit of a result depends on the order they came in.
-#include "formulas/ranking.h"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>

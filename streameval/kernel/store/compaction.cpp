@@ -92,8 +92,12 @@ std::unique_ptr<Grouped> Store::regrouped(const Lane& lane) const {
   // Until the rows are written, this holds the number of each cell's rows, and then the place for its next one.
   std::vector<size_t>& ends = grouped->ends;
   ends.resize(cells_.size());
+  const auto prefetch_end = [&](size_t row) {
+    if (row < lane.log.size() && lane.cells[row] != NO_NUMBER) prefetch(&ends[lane.cells[row]]);
+  };
   size_t rows = old ? old->table.size() : 0;
   for (size_t row = 0; row < lane.log.size(); ++row) {
+    prefetch_end(row + AHEAD);
     if (lane.cells[row] != NO_NUMBER) ++ends[lane.cells[row]];
   }
   Table& table = grouped->table;
@@ -116,6 +120,7 @@ std::unique_ptr<Grouped> Store::regrouped(const Lane& lane) const {
   } else {
     const auto has_room = [&](uint32_t cell) { return cell != NO_NUMBER && ends[cell] != EXPIRED; };
     for (size_t row = 0; row < lane.log.size(); ++row) {
+      prefetch_end(row + 2 * AHEAD);
       if (row + AHEAD < lane.log.size() && has_room(lane.cells[row + AHEAD])) {
         table.prefetch_row(ends[lane.cells[row + AHEAD]]);
       }

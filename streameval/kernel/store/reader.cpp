@@ -58,12 +58,15 @@ void Reader::look_ahead(size_t run) const {
     return static_cast<size_t>(runs_.members[runs_.firsts[at]]);
   };
   const Grouped* raw = parts_.any() ? store_.raw(0) : nullptr;
-  if (const std::optional<size_t> cell = first_cell(run + 8)) {
+  if (const std::optional<size_t> cell = first_cell(run + 16)) {
     prefetch(&store_.counts(*cell));
+    prefetch(&store_.counts(*cell) + 1);
     if (raw && *cell < raw->ends.size()) prefetch(&raw->ends[*cell]);
   }
-  if (const std::optional<size_t> cell = first_cell(run + 4); cell && raw)
+  if (const std::optional<size_t> cell = first_cell(run + 8); cell && raw) {
     raw->table.prefetch_row(raw->start_of(*cell));
+    raw->table.prefetch_row(raw->end_of(*cell));
+  }
 }
 
 // The merge of the members from `first` up to `last`, among which are those of `shared`.

@@ -46,16 +46,24 @@ class Tokens {
 
 }  // namespace
 
-size_t rows_with(Fate fate, const Places& places) {
+size_t rows_with(Fate fate, const uint8_t* fates, size_t n) {
   // So few rows can be counted in a byte, of which a vector holds many.
   constexpr size_t STRETCH = 240;
   size_t total = 0;
-  for (size_t start = 0; start < places.size; start += STRETCH) {
+  for (size_t start = 0; start < n; start += STRETCH) {
     uint8_t count = 0;
-    for (size_t i = start, end = std::min(start + STRETCH, places.size); i < end; ++i) count += places.fates[i] == fate;
+    for (size_t i = start, end = std::min(start + STRETCH, n); i < end; ++i) count += fates[i] == fate;
     total += count;
   }
   return total;
+}
+
+Counts Places::counts() const {
+  if (!fates) return {size};
+  Counts counts;
+  for (const Fate fate : {USED, SKIPPED, UNSCORED, BLANK, UNGRADED})
+    counts += Counts::of(fate, rows_with(fate, fates, size));
+  return counts;
 }
 
 // Takes back the cells that a change has numbered, unless they were admitted.
@@ -114,11 +122,7 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
   uint32_t* const logged_cells = lane.cells.data() + lane.log.size();
   size_t fed = 0;
   if (has_one_cell()) {
-    Counts counts{rows.size};
-    if (places.fates) {
-      for (const Fate fate : {SKIPPED, UNSCORED, BLANK, UNGRADED}) counts += Counts::of(fate, rows_with(fate, places));
-    }
-    count(0, counts);
+    count(0, places.counts());
     fed = feed_at_once(rows);
     std::fill_n(logged_cells, rows.size - fed, 0);
   } else {

@@ -23,8 +23,8 @@ constexpr int64_t NEVER = -(int64_t{1} << 62);
 
 // What becomes of a row of a chunk. An unscored row is skipped, for lack of a prediction. A blank one is unscored, and
 // lacks another value too, such as its label. An ungraded one is skipped, and is the first row of a ranking's group
-// that has no grade, so these count such groups.
-enum Fate : uint8_t { USED, SKIPPED, UNSCORED, BLANK, MASKED, UNGRADED };
+// that has no grade, so these count such groups. A chunk with a refused row never reaches a store.
+enum Fate : uint8_t { USED, SKIPPED, UNSCORED, BLANK, MASKED, UNGRADED, REFUSED };
 
 // The skipped rows include the unscored and the ungraded ones, and the unscored rows include the blank ones.
 struct Counts {
@@ -67,10 +67,12 @@ struct Places {
   const int64_t* panes = nullptr;
   std::vector<KeyColumn> keys;
   KeyColumn clusters = {};
+
+  Counts counts() const;
 };
 
-// How many rows have this fate. The places must have fates.
-size_t rows_with(Fate fate, const Places& places);
+// How many of n rows have this fate.
+size_t rows_with(Fate fate, const uint8_t* fates, size_t n);
 
 // What holds once a change is made.
 struct Limits {

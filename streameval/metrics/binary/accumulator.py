@@ -1,21 +1,19 @@
 """A two-class model's rows, into a score histogram and three exact sums."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
 
 from streameval import kernel
 from streameval.accumulators.accumulator import PairAccumulator, cells_of
 from streameval.inputs import settings
-from streameval.inputs.arrays import Array, Floats, Mask, unwrap
-from streameval.inputs.columns import Categories, numbers
+from streameval.inputs.arrays import Array, Floats, Mask, Numbers, unwrap
+from streameval.inputs.columns import nullable_numbers
 from streameval.inputs.errors import ColumnError, InputError, listed, quoted
 from streameval.inputs.focus import Focus
 from streameval.inputs.labels import Label, Labels, in_order, label_column, label_setting
-from streameval.inputs.selection import Selection, require_one_length
-from streameval.inputs.sifting import LabelReader, Sieve, number_sieve
+from streameval.inputs.selection import Fault, Selection, require_one_length
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.binary.scale import ChosenThresholds, Scale
 from streameval.metrics.binary.two_columns import two_columns_hint
@@ -139,17 +137,13 @@ class BinaryKind(Kind):
     def prepare(self, columns: Sequence[Array], weight: Array | None, missing: Mapping[str, Mask]) -> Batch:
         prediction, actual = columns
         require_one_length({"prediction": len(prediction), "actual": len(actual)})
-        scores, labels = numbers(prediction, "prediction"), label_column(actual, "actual")
-        absent = {"prediction": np.isnan(scores), "actual": labels.nulls()}
-        ignored = labels.rows_with([label in self._ignored for label in labels.values])
-        selection = Selection({**absent, **missing}, weight, self.settings["missing"], ignored)
-        used = Categories(labels.values, selection.keep(labels.codes))
-        is_high = used.rows_with([(label == self.positive) == (self.scale.sign > 0) for label in used.values])
+        scores, labels = nullable_numbers(prediction, "prediction"), label_column(actual, "actual")
+        inputs: dict[str, Numbers | Mask] = {"prediction": scores, "actual": labels.nulls(), **missing}
+        selection = Selection(inputs, weight, self.settings["missing"], labels.rows_in(self._ignored))
+        used = selection.keep_labels(labels)
+        is_positive = used.rows_in(frozenset([self.positive]))
+        is_high = is_positive if self.scale.sign > 0 else ~is_positive
         return Batch(selection, selection.keep(scores), is_high, {"actual": used})
-
-    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
-        actual = _label_reader(self.two_classes(labels), self._ignored).sieve(columns[1])
-        return [number_sieve(columns[0], "prediction"), actual] if actual else ()
 
     def is_positive(self, batch: Batch) -> Mask:
         positive: Mask = batch.second if self.scale.sign > 0 else ~batch.second
@@ -175,24 +169,26 @@ class BinaryKind(Kind):
         return {"log_loss": log_loss, "brier": brier}
 
     def admit(self, labels: Labels, batch: Batch) -> Labels:
-        actual = batch.labels["actual"]
-        if labels.issuperset(set(actual.values) - {self.positive, None} - self._ignored):
+        """Of several new labels that could each be the negative one, that of the earliest row is taken."""
+        actual, known = batch.labels["actual"], labels | self._ignored | {self.positive, None}
+        if not actual.rows_outside(known).any():
             return labels
         found = {actual.values[code] for code in actual.present()} - {self.positive}
-        if self.conflict(labels | found):
-            self._blame_first_row(labels, found, batch)
-        return labels | found
-
-    def _blame_first_row(self, labels: Labels, found: set[Label], batch: Batch) -> None:
-        """Raises for the first row whose label is one too many."""
-        actual = batch.labels["actual"]
-        are_scores = sum(isinstance(label, float) for label in found - labels) > len(found) / 2
+        new = found - labels
+        are_scores = sum(isinstance(label, float) for label in new) > len(found) / 2
         swap = "the labels look like scores, so prediction and actual may be swapped: " if are_scores else ""
-        for code in actual.codes[np.sort(np.unique(actual.codes, return_index=True)[1])]:
-            labels |= {actual.values[code]} - {self.positive}
-            if fault := self._fault(labels):
-                problem, remedy = swap + fault[0], fault[1]
-                batch.selection.refuse("actual", actual.codes == code, lambda _: (problem, remedy))  # noqa: B023
+        taken, taken_at = labels, len(actual)
+        if fitting := frozenset(label for label in new if not self._fault(labels | {label})):
+            taken_at = int(actual.rows_in(fitting).argmax())
+            taken = labels | {actual.values[actual.indices[taken_at]]}
+
+        def fault(at: int) -> Fault:
+            so_far = labels if at < taken_at else taken
+            problem, remedy = cast(tuple[str, str], self._fault(so_far | {actual.values[actual.indices[at]]}))
+            return swap + problem, remedy
+
+        batch.selection.refuse("actual", actual.rows_outside(known | taken), fault)
+        return taken
 
     def conflict(self, labels: Labels) -> str | None:
         fault = self._fault(labels)
@@ -222,12 +218,6 @@ class BinaryKind(Kind):
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return sums
-
-
-@lru_cache(16)
-def _label_reader(two_classes: tuple[Label | None, Label | None], ignored: Labels) -> LabelReader:
-    classes = {label: at for at, label in enumerate(two_classes) if label is not None}
-    return LabelReader("actual", classes, np.uint8, ignored)
 
 
 def binary_kind(accumulator: BinaryAccumulator) -> BinaryKind:

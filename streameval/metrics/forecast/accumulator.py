@@ -75,10 +75,8 @@ class ForecastKind(TermsKind):
         return [self._matrix(given[0], len(actual)), actual]
 
     def batch(self, selection: Selection, used: Mapping[str, Floats]) -> Batch:
-        selection.within_limits("actual", used["actual"])
-        for quantile in used["prediction"].T:
-            selection.within_limits("prediction", quantile)
-        return super().batch(selection, used)
+        checked = {name: selection.within_limits(name, used[name]) for name in ("actual", "prediction")}
+        return super().batch(selection, checked)
 
     def terms(self, used: Mapping[str, Floats]) -> Mapping[str, Floats]:
         actual = used["actual"]

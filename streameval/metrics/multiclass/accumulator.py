@@ -1,17 +1,15 @@
 """A model with several classes: its confusion matrix and, from probabilities, a histogram for each class."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from numbers import Integral
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streameval import kernel
 from streameval.accumulators.accumulator import PairAccumulator
 from streameval.inputs import settings
-from streameval.inputs.arrays import Array, Floats, Integers, Mask, column_or_matrix
+from streameval.inputs.arrays import Array, Floats, Integers, Mask, Numbers, column_or_matrix
 from streameval.inputs.class_spellings import spellings_in
 from streameval.inputs.columns import Categories, categories, numbers
 from streameval.inputs.errors import ColumnError, InputError, listed, quoted
@@ -19,25 +17,30 @@ from streameval.inputs.focus import Focus
 from streameval.inputs.labels import (
     Label,
     Labels,
+    as_labels,
     declared_classes,
     in_label_order,
     in_order,
     label_setting,
-    to_label,
+    written_labels,
 )
 from streameval.inputs.selection import Fault, Selection
-from streameval.inputs.sifting import MAX_CODES, LabelReader, Sieve
-from streameval.metrics.multiclass.classes import MAX_CLASSES, MAX_CLASSES_WITHOUT_AUC, class_ids, classes_of
+from streameval.metrics.multiclass.classes import (
+    MAX_CLASSES,
+    MAX_CLASSES_WITHOUT_AUC,
+    class_ids,
+    classes_of,
+    consecutive_classes,
+)
 from streameval.metrics.multiclass.result import MulticlassResult
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Form, Input, Kind
 
-# The kernel takes float32 as it is.
-Matrix: TypeAlias = NDArray[np.floating[Any]]
-
 # Probabilities that were rounded for a file may miss a sum of 1 by this much for each class, and by this much in all.
 _TOLERANCE_PER_CLASS = 0.005
 _MAX_TOLERANCE = 0.05
+# Up to this many classes, whole numbers are their own codes however few the rows.
+_MAX_SPAN = 4096
 # A comparison keeps sums of its own for each k.
 _MAX_COMPARED_K = 10
 
@@ -138,53 +141,41 @@ class MulticlassKind(Kind):
         given = dict(zip(self.inputs, columns, strict=True))
         matrices = {name: self._matrix(array, name) for name, array in given.items() if _is_matrix(array)}
         matrix, one_hot = matrices.get("prediction"), matrices.get("actual")
-        written = {name: categories(array, name) for name, array in given.items() if name not in matrices}
+        span = _MAX_SPAN if matrix is None else 0
+        written = {name: written_labels(array, name, span) for name, array in given.items() if name not in matrices}
         if one_hot is not None:
             written["actual"] = self._hot_classes(one_hot)
-        labels = {
-            name: Categories([to_label(value, name, self._declared) for value in found.values], found.codes)
-            for name, found in written.items()
-        }
-        absent: dict[str, Any] = {
-            "prediction": labels["prediction"].nulls() if matrix is None else _rows_with_any(np.isnan(matrix)),
-            "actual": labels["actual"].nulls(),
-        }
-        ignored = labels["actual"].rows_with([label in self._ignored for label in labels["actual"].values])
-        selection = Selection({**absent, **missing}, weight, self.settings["missing"], ignored)
+        labels = {name: as_labels(found, name, self._declared) for name, found in written.items()}
+        predicted = labels["prediction"].nulls() if matrix is None else matrix
+        inputs = {"prediction": predicted, "actual": labels["actual"].nulls(), **missing}
+        selection = Selection(inputs, weight, self.settings["missing"], labels["actual"].rows_in(self._ignored))
 
         if one_hot is not None:
             _require_one_hot(selection, selection.keep(one_hot))
         scores = None if matrix is None else self._checked_matrix(selection, matrix)
         used = {name: self._checked_labels(selection, found, name) for name, found in labels.items()}
         if scores is not None:
-            places = np.array([self._classes.places.get(label, 0) for label in used["actual"].values], np.int64)
-            return Batch(selection, scores, places[used["actual"].codes])
-        predicted_ids, actual_ids = (class_ids(used[name].values)[used[name].codes] for name in self.inputs)
+            places = np.array([self._classes.places.get(label, 0) for label in used["actual"].dictionary], np.int64)
+            return Batch(selection, scores, places[used["actual"].indices])
+        first, second = ((used[name].indices, class_ids(used[name].dictionary)) for name in self.inputs)
         spellings = (
             [] if self._declared else [x for name in used for x in spellings_in(name, written[name], used[name])]
         )
-        return Batch(selection, predicted_ids, actual_ids, used, spellings)
+        return Batch(selection, first, second, used, spellings)
 
-    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
-        if any(map(_is_matrix, columns)) or len(self._declared or labels) > MAX_CODES:
-            return ()
-        readers = _label_readers(self._declared or labels, self._ignored, self._declared)
-        # Where classes are learned, two spellings of one number are refused, which takes their texts.
-        return [reader.sieve(array, bool(self._declared)) for reader, array in zip(readers, columns, strict=True)]
-
-    def _matrix(self, array: Array, name: str) -> Matrix:
+    def _matrix(self, array: Array, name: str) -> Numbers:
         count = len(self._declared)
         if array.shape[1] != count:
             known = f"there are {count} classes" if count else "`classes` is not set to name them"
             raise ColumnError(name, f"has {array.shape[1]} columns, but {known}")
         return numbers(array, name)
 
-    def _hot_classes(self, one_hot: Matrix) -> Categories:
+    def _hot_classes(self, one_hot: Numbers) -> Categories:
         """A row that lacks a value has no class. The others are checked once it is known which are used."""
         places = categories(np.where(np.isnan(one_hot.max(axis=1)), -1, one_hot.argmax(axis=1)), "actual")
         return Categories([None if at < 0 else self._given_order[at] for at in places.values], places.codes)
 
-    def _checked_matrix(self, selection: Selection, values: Matrix) -> Matrix:
+    def _checked_matrix(self, selection: Selection, values: Numbers) -> Numbers:
         """The used rows, with the classes in sorted order."""
         matrix = selection.keep(values)
         if self.settings["logits"]:
@@ -192,8 +183,9 @@ class MulticlassKind(Kind):
                 endless = np.isinf(matrix.max(axis=1))
                 selection.refuse("prediction", endless, lambda _: "the largest logit must be finite")
         else:
-            outside = _rows_with_any(matrix < 0) | _rows_with_any(matrix > 1)
-            selection.refuse("prediction", outside, lambda at: _not_probabilities(matrix[at]))
+            if not kernel.within(matrix, 0, 1):
+                outside = np.asarray(((matrix < 0) | (matrix > 1)).any(axis=1))
+                selection.refuse("prediction", outside, lambda at: _not_probabilities(matrix[at]))
             totals = np.einsum("ij->i", matrix, dtype=np.float64)
             tolerance = min(_TOLERANCE_PER_CLASS * matrix.shape[1], _MAX_TOLERANCE)
             off = np.abs(totals - 1) > tolerance + 1e-9
@@ -201,33 +193,36 @@ class MulticlassKind(Kind):
         return matrix if self._is_sorted else matrix.take(self._columns, axis=1)
 
     def _checked_labels(self, selection: Selection, labels: Categories, name: str) -> Categories:
-        used = Categories(labels.values, selection.keep(labels.codes))
+        used = selection.keep_labels(labels)
 
         def fault(at: int) -> Fault:
-            label = used.values[used.codes[at]]
+            label = used.dictionary[used.indices[at]]
             if isinstance(label, float):
                 return f"{label} is a fraction, not a class", "give probabilities as one column a class (--probability)"
             remedy = "list it in ignore_labels (--ignore-label) to skip its rows" if name == "actual" else ""
             return f"{quoted(label)} is not one of the classes {listed(self._classes.labels, 10)}", remedy
 
-        strange = [x not in self._declared if self._declared else isinstance(x, float) for x in used.values]
-        selection.refuse(name, used.rows_with(strange), fault)
+        if self._declared:
+            selection.refuse(name, used.rows_outside(self._declared), fault)
+        elif not isinstance(used.dictionary, range):
+            selection.refuse(name, used.rows_with([isinstance(label, float) for label in used.values]), fault)
         return used
 
     def row_values(self, batch: Batch) -> Mapping[str, Floats]:
         classes = len(self._declared)
-        if batch.first.ndim == 2:
+        if not batch.labels:
             matrix = np.ascontiguousarray(batch.first, np.float64).reshape(-1)
             log_loss, brier, ranks = kernel.multiclass_losses(matrix, batch.second, classes, self.settings["logits"])
             is_right = ranks == 0
         else:
-            log_loss = brier = ranks = np.full(len(batch.first), np.nan)
-            is_right = batch.first == batch.second
+            log_loss = brier = ranks = np.full(len(batch.labels["actual"]), np.nan)
+            predicted, actual = (ids[codes] for codes, ids in (batch.first, batch.second))
+            is_right = predicted == actual
         top_k = {f"top_k_accuracy@{k}": np.heaviside(k - ranks, 0) for k in range(1, min(classes, _MAX_COMPARED_K) + 1)}
         return {"accuracy": 1.0 * is_right, "log_loss": log_loss, "brier": brier, **top_k}
 
     def admit(self, labels: Labels, batch: Batch) -> Labels:
-        if self._declared:
+        if self._declared or not any(side.rows_outside(labels).any() for side in batch.labels.values()):
             return labels
         labels = labels.union(side.values[code] for side in batch.labels.values() for code in side.present())
         if conflict := self.conflict(labels):
@@ -239,22 +234,14 @@ class MulticlassKind(Kind):
             return excess
         return "declared classes cannot be learned" if labels and self._declared else None
 
+    def consecutive_classes(self, labels: Labels) -> tuple[int, Integers]:
+        return consecutive_classes(self._declared or labels, self._ignored)
+
     def class_ids(self, labels: Labels) -> Integers:
         return classes_of(self._declared or labels).ids
 
     def magnitudes(self, sums: Sequence[Exact]) -> Iterable[Exact]:
         return sums
-
-
-@lru_cache(8)
-def _label_readers(known: Labels, ignored: Labels, declared: Labels) -> tuple[LabelReader, LabelReader]:
-    """Of the prediction and the actual. Only an actual can be ignored."""
-    classes = classes_of(known)
-    ids = dict(zip(classes.labels, classes.ids.tolist(), strict=True))
-    return (
-        LabelReader("prediction", ids, np.int64, frozenset(), declared),
-        LabelReader("actual", ids, np.int64, ignored, declared),
-    )
 
 
 def _too_many(classes: int, auc: bool) -> str | None:
@@ -264,16 +251,11 @@ def _too_many(classes: int, auc: bool) -> str | None:
     return fault if classes > limit else None
 
 
-def _rows_with_any(marks: Mask) -> Mask:
-    """NumPy is slow to reduce many short rows, and usually none has a mark."""
-    return np.asarray(marks.any(axis=1)) if marks.any() else np.zeros(len(marks), bool)
-
-
 def _is_matrix(array: Array) -> bool:
     return getattr(array, "ndim", 1) == 2
 
 
-def _require_one_hot(selection: Selection, matrix: Matrix) -> None:
+def _require_one_hot(selection: Selection, matrix: Numbers) -> None:
     ones = (matrix == 1).sum(axis=1)
 
     def fault(at: int) -> Fault:
@@ -285,7 +267,7 @@ def _require_one_hot(selection: Selection, matrix: Matrix) -> None:
     selection.refuse("actual", (ones != 1) | (np.count_nonzero(matrix, axis=1) != 1), fault)
 
 
-def _not_probabilities(row: Matrix) -> Fault:
+def _not_probabilities(row: Numbers) -> Fault:
     """The softmax of percentages would be a wrong probability, so logits are not suggested for them."""
     are_percent = row.min() >= 0 and abs(row.sum() / 100 - 1) <= _MAX_TOLERANCE
     remedy = "for percentages, divide them by 100" if are_percent else "for logits, set logits=True (--logits)"

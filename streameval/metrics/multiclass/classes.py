@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import count, takewhile
 
 import numpy as np
 
@@ -21,7 +22,12 @@ def _class_id(label: Label | None) -> int:
 
 def class_ids(labels: Iterable[Label | None]) -> Integers:
     """A class's id does not depend on what other classes there are, so it stays as more are learned."""
-    return np.fromiter(map(_class_id, labels), np.int64)
+    return _ids_of_range(labels) if isinstance(labels, range) else np.fromiter(map(_class_id, labels), np.int64)
+
+
+@lru_cache(64)
+def _ids_of_range(labels: range) -> Integers:
+    return class_ids(list(labels))
 
 
 class Classes:
@@ -41,3 +47,11 @@ class Classes:
 @lru_cache(8)
 def classes_of(labels: Labels) -> Classes:
     return Classes(labels)
+
+
+@lru_cache(8)
+def consecutive_classes(labels: Labels, ignored: Labels) -> tuple[int, Integers]:
+    """The lowest integer among the labels that are not ignored, and the ids of those that follow it without a gap."""
+    usable = labels - ignored
+    first = min((label for label in usable if isinstance(label, int) and abs(label) < 2**53), default=0)
+    return first, class_ids(takewhile(usable.__contains__, count(first)))

@@ -56,12 +56,13 @@ def items_of_columns(
     lacking = {"prediction": np.isnan(scores), "actual": np.isnan(grades), "group": keys.missing, **missing}
     require_one_length({name: len(mask) for name, mask in lacking.items()})
     if policy == "error":
-        Selection(lacking, weight, policy)
+        Selection(lacking, weight, policy).raise_first()
     has_score = ~reduce(np.logical_and, (mask for name, mask in lacking.items() if name not in NOT_FROM_THE_MODEL))
     has_grade = ~lacking["actual"]
     is_item = has_score | has_grade
     places = {name: mask for name, mask in lacking.items() if name in ("group", "time")}
     placed = Selection({"prediction": ~is_item, **places}, weight, "skip")
+    placed.raise_first()
 
     queries = Members.of(keys, is_item & ~keys.missing & ~placed.masked)
     precedence = (2 * has_score.view(np.uint8) + has_grade) * placed.used
@@ -99,9 +100,10 @@ def items_of_matrices(
     has_score: Any = ~np.isnan(scores)
     has_grade: Any = ~np.isnan(grades)
     if policy == "error":
-        Selection({"prediction": ~has_score.all(axis=1), "actual": ~has_grade.all(axis=1), **missing}, weight, policy)
+        Selection({"prediction": scores, "actual": grades, **missing}, weight, policy).raise_first()
     is_item = has_score | has_grade
     placed = Selection({"prediction": ~is_item.any(axis=1), **missing}, weight, "skip")
+    placed.raise_first()
     selection = placed.narrowed(has_grade.any(axis=1))
 
     is_counted = is_item & selection.used[:, None]

@@ -8,11 +8,9 @@ import numpy as np
 from streameval import kernel
 from streameval.accumulators.accumulator import PairAccumulator, cells_of
 from streameval.inputs import settings
-from streameval.inputs.arrays import Array, Floats
+from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import ArgumentsError, InputError
-from streameval.inputs.labels import Labels
 from streameval.inputs.selection import Selection
-from streameval.inputs.sifting import Sieve, number_sieve
 from streameval.metrics.quantiles import quantile_levels
 from streameval.metrics.regression.extra import extra_names, loss_named, terms_of
 from streameval.metrics.regression.result import RegressionResult
@@ -86,10 +84,8 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
         `scale` is the column by which "mase" or "rmsse" divides each error, in the unit of the actual.
         """
         cells = cells_of(self)
-        with cells.lock:
-            if scale is None and cells.store.offer(prediction, actual, weight):
-                return self
-        cells.update(cells.kind.bind([prediction, actual], {} if scale is None else {"scale": scale}), weight)
+        if scale is not None or not cells.offer(prediction, actual, weight):
+            cells.update(cells.kind.bind([prediction, actual], {} if scale is None else {"scale": scale}), weight)
         return self
 
 
@@ -113,22 +109,21 @@ class RegressionKind(Kind):
             raise ArgumentsError("scale (--scale) is used only by mase and rmsse; name one of them in extra (--extra)")
         return super().bind(positional, named)
 
-    def sieves(self, columns: Sequence[Array], labels: Labels) -> Sequence[Sieve | None]:
-        return () if self._losses else list(map(number_sieve, columns, self.inputs))
-
     def batch(self, selection: Selection, used: Mapping[str, Any]) -> Batch:
         prediction, actual, *scale = (selection.within_limits(name, values) for name, values in used.items())
         if not self._losses:
             return Batch(selection, prediction, actual)
-        terms = terms_of(self._losses.values(), prediction, actual, *scale)
-        return Batch(selection, np.column_stack([prediction, *terms]), actual)
+        columns = [values.astype(np.float64, copy=False) for values in (prediction, actual, *scale)]
+        return Batch(selection, np.column_stack([columns[0], *terms_of(self._losses.values(), *columns)]), actual)
 
     def row_values(self, batch: Batch) -> Mapping[str, Floats]:
         # With `extra`, each loss's terms follow the predictions in a matrix.
         prediction, *terms = batch.first.T if self._losses else [batch.first]
-        actual, error = batch.second, prediction - batch.second
+        prediction, actual = (values.astype(np.float64, copy=False) for values in (prediction, batch.second))
+        error = prediction - actual
         size = np.abs(error)
         batch.selection.refuse("prediction", size > _MAX_COMPARED, lambda _: "errors beyond 1e30 cannot be compared")
+        batch.selection.raise_first()
         mape = 100 * ratio(size, np.abs(actual))
         smape = 200 * np.nan_to_num(ratio(size, np.abs(actual) + np.abs(prediction)))
         extra = {name: term for (name, loss), term in zip(self._losses.items(), terms, strict=True) if not loss.is_root}

@@ -42,24 +42,19 @@ def converted(events: Events, convert: Convert) -> list[Events]:
     """The events with their columns converted, in order. Those with a cell that `convert` refuses are rejected."""
     accepted = []
 
-    def accept(part: Events) -> None:
+    def accept(part: Events) -> list[RowError]:
         try:
             accepted.append(replace(part, columns=convert(part.columns)))
         except CellError as error:
-            raise _blaming_rows(error) from None
+            if not (problems := error.problems()):
+                raise InputError(f"{error.column}: {error.problem}") from None
+            return [RowError(error.column, row, problem) for row, problem in problems.items()]
         except UnicodeError:
             raise InputError("a field holds half of a surrogate pair, where a number is expected") from None
+        return []
 
     events.sift(accept, str)
     return accepted
-
-
-def _blaming_rows(error: CellError) -> InputError:
-    if not (problems := error.problems()):
-        return InputError(f"{error.column}: {error.problem}")
-    blame = RowError(error.column, min(problems), error.problem)
-    blame.explanations = lambda: problems
-    return blame
 
 
 def with_partitions(events: Events, partitions: Mapping[Need, str]) -> list[Events]:

@@ -1,4 +1,4 @@
-"""The kernel's own skipping of rows and reading of codes must give the bytes and the errors that `prepare` gives."""
+"""Nulls, codes and strides are read in place. They must give the bytes and the errors that plain lists give."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,8 +6,6 @@ import pytest
 
 import streameval as se
 from streameval import kernel
-from streameval.accumulators.accumulator import cells_of
-from streameval.state import cells
 
 ROWS = 1301
 
@@ -76,22 +74,19 @@ def outcome(accumulator, chunks):
     return accumulator.to_bytes(), errors
 
 
-@pytest.fixture
-def both_ways(monkeypatch):
-    """Requires one outcome. Returns the errors, and how many chunks went through `prepare` on the quick way."""
+def as_list(column):
+    return column.to_pylist() if isinstance(column, pa.Array) else column.tolist()
 
-    def compare(accumulator, chunks):
-        prepared, kind = [], type(cells_of(accumulator).kind)
-        with monkeypatch.context() as patch:
-            patch.setattr(cells, "MIN_SIFTED_ROWS", 10**9)
-            expected = outcome(accumulator.empty(), chunks)
-        with monkeypatch.context() as patch:
-            prepare = kind.prepare
-            patch.setattr(kind, "prepare", lambda *given: prepared.append(1) or prepare(*given))
-            assert outcome(accumulator.empty(), chunks) == expected
-        return expected[1], len(prepared)
 
-    return compare
+def both_ways(accumulator, chunks):
+    """Requires one outcome, and returns its errors."""
+    listed = [
+        (list(map(as_list, columns)), {name: x if name == "time" else as_list(x) for name, x in named.items()})
+        for columns, named in chunks
+    ]
+    expected = outcome(accumulator.empty(), listed)
+    assert outcome(accumulator.empty(), chunks) == expected
+    return expected[1]
 
 
 WRAPPERS = ["plain", "weighted", "sliced", "weighted sliced windowed"]
@@ -101,7 +96,7 @@ SHARES = [0.01, 0, 0.001, 0.5, 1]
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @pytest.mark.parametrize("labels", LABELS)
 @pytest.mark.parametrize("higher_is_positive", [True, False])
-def test_binary(both_ways, wrapper, labels, higher_is_positive):
+def test_binary(wrapper, labels, higher_is_positive):
     rng = np.random.default_rng(0)
     chunks = [
         (
@@ -111,24 +106,24 @@ def test_binary(both_ways, wrapper, labels, higher_is_positive):
         for share, form in zip(SHARES, [*NUMBERS.values(), with_nulls], strict=True)
     ]
     accumulator = se.BinaryAccumulator(ignore_labels=[2], higher_is_positive=higher_is_positive)
-    assert both_ways(wrapped(accumulator, wrapper), chunks) == ([], 1)
+    assert both_ways(wrapped(accumulator, wrapper), chunks) == []
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @pytest.mark.parametrize("labels", LABELS)
-def test_predicted_classes(both_ways, wrapper, labels):
+def test_predicted_classes(wrapper, labels):
     rng = np.random.default_rng(1)
     chunks = [
         ([LABELS[labels](rng.integers(6, size=ROWS), rng, share) for _ in range(2)], extras(wrapper, rng, share))
         for share in SHARES
     ]
     accumulator = se.MulticlassAccumulator(classes=[2, 0, 1], ignore_labels=[1])
-    assert both_ways(wrapped(accumulator, wrapper), chunks) == ([], 0)
+    assert both_ways(wrapped(accumulator, wrapper), chunks) == []
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @pytest.mark.parametrize("form", NUMBERS)
-def test_regression(both_ways, wrapper, form):
+def test_regression(wrapper, form):
     rng = np.random.default_rng(2)
     chunks = [
         (
@@ -137,7 +132,7 @@ def test_regression(both_ways, wrapper, form):
         )
         for share in SHARES
     ]
-    assert both_ways(wrapped(se.RegressionAccumulator(), wrapper), chunks) == ([], 0)
+    assert both_ways(wrapped(se.RegressionAccumulator(), wrapper), chunks) == []
 
 
 def test_counts_are_those_of_the_rows():
@@ -148,24 +143,24 @@ def test_counts_are_those_of_the_rows():
     assert result.positives == (labels[~np.isnan(scores)] == 1).sum()
 
 
-def test_classes_are_learned_and_counted_after_weights_and_probabilities(both_ways):
+def test_classes_are_learned_and_counted_after_weights_and_probabilities():
     rng = np.random.default_rng(4)
     chunks = [(rng.integers(-5, top, (2, ROWS)), {}) for top in (0, 0, 3, 3)]
     chunks += [(chunks[0][0], {"weight": rng.random(ROWS) / 3}), chunks[0]]
-    assert both_ways(se.MulticlassAccumulator(), chunks) == ([], 2)
+    assert both_ways(se.MulticlassAccumulator(), chunks) == []
     classes = rng.integers(2, size=ROWS)
     chunks = [((np.full((ROWS, 2), 0.5), classes), {}), ((classes, classes), {})]
-    assert both_ways(se.MulticlassAccumulator(classes=2), chunks) == ([], 1)
+    assert both_ways(se.MulticlassAccumulator(classes=2), chunks) == []
 
 
-def test_two_spellings_of_a_learned_class_are_still_refused():
+def test_two_spellings_of_a_learned_class_are_refused():
     accumulator = se.MulticlassAccumulator().update(*[pa.array(["250.0", "a"] * ROWS)] * 2)
     with pytest.raises(se.InputError, match=r"250\.00"):
         accumulator.update(*[pa.array(["250.00", "a"] * ROWS)] * 2)
 
 
 @pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.MulticlassAccumulator, se.RegressionAccumulator])
-def test_a_weight_that_is_too_small_to_count_is_still_refused(kind):
+def test_a_weight_that_is_too_small_to_count_is_refused(kind):
     labels, weights = np.arange(ROWS) % 2, np.ones(ROWS)
     accumulator = kind().update(labels, labels)
     weights[[3, 7]] = 0, 1e-40
@@ -177,7 +172,7 @@ def test_a_weight_that_is_too_small_to_count_is_still_refused(kind):
 @pytest.mark.parametrize("missing", ["skip", "error"])
 @pytest.mark.parametrize("kind", [se.BinaryAccumulator, se.MulticlassAccumulator, se.RegressionAccumulator])
 @pytest.mark.parametrize("wrapper", ["plain", "sliced"])
-def test_errors_are_the_same_and_change_nothing(both_ways, kind, missing, wrapper):
+def test_errors_are_the_same_and_change_nothing(kind, missing, wrapper):
     rng = np.random.default_rng(5)
     clean = {name: rng.integers(2, size=ROWS).astype(float) for name in ("prediction", "actual")}
     clean |= extras(wrapper, rng, 0)
@@ -188,16 +183,28 @@ def test_errors_are_the_same_and_change_nothing(both_ways, kind, missing, wrappe
             spoilt[-2] = value
             masking = np.where(np.arange(ROWS) == ROWS - 2, 0, 1.0)
             chunks += [((), clean | {name: spoilt}), ((), clean | {"weight": masking} | {name: spoilt})]
-    errors, _ = both_ways(wrapped(kind(missing=missing), wrapper), chunks)
+    errors = both_ways(wrapped(kind(missing=missing), wrapper), chunks)
     assert len(errors) > 6
 
 
-def test_the_kernel_refuses_columns_that_it_could_read_past():
-    values, flags = np.zeros(4), np.zeros(3, np.uint8)
-    for sieve in (
-        (values[1:], None, 1, None),
-        (values, np.zeros(3, bool), 1, None),
-        (values, None, 1, (0, flags, flags[1:])),
-    ):
-        with pytest.raises(ValueError, match=r"column|codebook"):
-            kernel.sift(4, [sieve], False, None, False)
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "i4", "i8", "f8"])
+@pytest.mark.parametrize("rows", [5, ROWS])
+@pytest.mark.parametrize("classes", [[0, 1, 2], [7, 8, 100], [-3, -2, 0, 5], [1, 2, 3, 127]], ids=str)
+def test_integer_classes_with_gaps_between_them(dtype, rows, classes):
+    classes = [label for label in classes if label >= 0 or dtype != "u1"]
+    rng, accumulator = np.random.default_rng(6), se.MulticlassAccumulator(classes=classes, ignore_labels=[classes[-1]])
+    chunks = [rng.choice(some, (2, rows)).astype(dtype) for some in (classes[:1], classes[:2], classes)]
+    for chunk in chunks:
+        accumulator.update(*chunk)
+    predicted, actual = np.hstack(chunks)
+    result = accumulator.compute()
+    assert result.skipped == (actual == classes[-1]).sum()
+    assert result.accuracy == pytest.approx((predicted == actual)[actual != classes[-1]].mean(), rel=1e-15)
+    with pytest.raises(se.InputError, match=rf"prediction\[{rows - 1}\]: 4 is not one of the classes"):
+        accumulator.update(np.r_[chunks[0][0][1:], 4].astype(dtype), chunks[0][1])
+
+
+@pytest.mark.parametrize("column", [np.zeros(3), np.zeros(5, bool), np.zeros(8)[::2], np.zeros(4, int)], ids=repr)
+def test_the_kernel_refuses_columns_that_it_could_read_past(column):
+    with pytest.raises(ValueError, match="cannot be read in place"):
+        kernel.select_rows(4, [column], [], None, None, False)
