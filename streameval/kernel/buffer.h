@@ -5,14 +5,48 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <memory>
 #include <new>
 #include <utility>
+#include <vector>
 
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
 
 namespace streameval {
+
+// Faulting in small pages takes longer than filling them, and reading them in no order misses the TLB. NumPy asks for
+// huge pages from this size on.
+inline void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) noexcept {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t PAGE = 4096, LARGE = 4 << 20;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(data);
+  if (bytes >= LARGE) madvise(reinterpret_cast<void*>(start / PAGE * PAGE), bytes + start % PAGE, MADV_HUGEPAGE);
+#endif
+}
+
+template <class Value>
+struct HugePageAllocator {
+  using value_type = Value;
+
+  HugePageAllocator() = default;
+  template <class Other>
+  HugePageAllocator(const HugePageAllocator<Other>&) {}
+
+  Value* allocate(size_t n) {
+    Value* values = std::allocator<Value>().allocate(n);
+    prefer_huge_pages(values, n * sizeof(Value));
+    return values;
+  }
+  void deallocate(Value* values, size_t n) noexcept { std::allocator<Value>().deallocate(values, n); }
+  bool operator==(const HugePageAllocator&) const { return true; }
+  bool operator!=(const HugePageAllocator&) const { return false; }
+};
+
+// For a value of each cell or key, of which there may be millions.
+template <class Value>
+using LargeVector = std::vector<Value, HugePageAllocator<Value>>;
 
 template <class Value>
 class Buffer {
@@ -48,17 +82,8 @@ class Buffer {
     if (!moved) return false;
     data_ = static_cast<Value*>(moved);
     capacity_ = capacity;
-    prefer_huge_pages();
+    prefer_huge_pages(data_, capacity * sizeof(Value));
     return true;
-  }
-
-  // Faulting in small pages takes longer than filling them. NumPy asks for the same from this size on.
-  void prefer_huge_pages() noexcept {
-#ifdef MADV_HUGEPAGE
-    constexpr uintptr_t PAGE = 4096, LARGE = 4 << 20;
-    const uintptr_t start = reinterpret_cast<uintptr_t>(data_), bytes = capacity_ * sizeof(Value);
-    if (bytes >= LARGE) madvise(reinterpret_cast<void*>(start / PAGE * PAGE), bytes + start % PAGE, MADV_HUGEPAGE);
-#endif
   }
 
   Value* data_ = nullptr;

@@ -307,7 +307,7 @@ nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Intege
   Columns columns(store.recipe(), firsts.size(), options...);
   {
     const Unlocked unlocked(store.total.used);
-    Reader(store, Columns::PARTS)
+    Reader(store, Columns::PARTS, std::is_same_v<Columns, CountColumns>)
         .read({members.data(), firsts.data(), lasts.data(), firsts.size()},
               [&](const Counts& counts, const Summary& summary) { columns.append(counts, summary); });
   }

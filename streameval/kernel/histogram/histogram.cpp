@@ -343,7 +343,8 @@ int Histogram::fitting_level(const std::vector<Bucket>& buckets, int level) cons
 // Makes one bucket of sorted neighbours that share a key and a piece.
 void Histogram::combine() {
   const std::vector<double>& cuts = resolution_->cuts;
-  auto cut = cuts.begin();
+  // At level 0 a key has one score, so no cut parts it.
+  auto cut = level_ == 0 ? cuts.end() : cuts.begin();
   Bucket* last = buckets_.data();
   uint64_t last_key = bucket_key(last->low, level_);
   for (size_t i = 1; i < buckets_.size(); ++i) {

@@ -90,7 +90,7 @@ std::unique_ptr<Grouped> Store::regrouped(const Lane& lane) const {
   const Grouped* old = lane.grouped.get();
   auto grouped = std::make_unique<Grouped>(Grouped{Table(*recipe_, lane.log.rows().loop), {}});
   // Until the rows are written, this holds the number of each cell's rows, and then the place for its next one.
-  std::vector<size_t>& ends = grouped->ends;
+  LargeVector<size_t>& ends = grouped->ends;
   ends.resize(cells_.size());
   const auto prefetch_end = [&](size_t row) {
     if (row < lane.log.size() && lane.cells[row] != NO_NUMBER) prefetch(&ends[lane.cells[row]]);

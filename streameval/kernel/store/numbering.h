@@ -42,7 +42,7 @@ class Tuples {
 
  private:
   size_t width_;
-  std::vector<int64_t> values_;
+  LargeVector<int64_t> values_;
 };
 
 class Texts {
@@ -141,13 +141,13 @@ class Numbering {
     if (size_ + more >= NO_NUMBER) throw std::bad_alloc();
     int bits = 2;
     while (size_t{1} << bits < 2 * (size_ + more)) ++bits;
-    slots_ = std::vector<uint32_t>(size_t{1} << bits, NO_NUMBER);
+    slots_ = LargeVector<uint32_t>(size_t{1} << bits, NO_NUMBER);
     shift_ = 64 - bits;
     for (uint32_t number = 0; number < size_; ++number) slots_[slot_of_new(items_[number])] = number;
   }
 
   Items items_;
-  std::vector<uint32_t> slots_;
+  LargeVector<uint32_t> slots_;
   size_t size_ = 0;
   int shift_ = 0;
 };

@@ -15,7 +15,8 @@ constexpr size_t GATHERED_ROWS = 4 * BLOCK;
 
 }  // namespace
 
-Reader::Reader(const Store& store, Parts parts) : store_(store), parts_(parts) {
+Reader::Reader(const Store& store, Parts parts, bool counts)
+    : store_(store), parts_(parts), reads_cells_(counts || store.has_summaries()) {
   parts_.histograms &= store.recipe().histograms > 0;
   parts_.pairs &= store.recipe().loop == Loop::PROBABILITIES;
   for (const Loop loop : {store.recipe().loop, Loop::LABELS}) gathered_.emplace_back(store.recipe(), loop);
@@ -34,7 +35,7 @@ void Reader::read(size_t from, size_t to, const Merged* shared, size_t depth) {
   if (to - from == 1) {
     const int64_t first = runs_.firsts[from], last = runs_.lasts[from];
     look_ahead(from);
-    if (last - first == 1) {
+    if (last - first == 1 && reads_cells_) {
       const size_t cell = static_cast<size_t>(runs_.members[first]);
       if (store_.summary(cell) && !has_raw_rows(cell)) return (*visit_)(store_.counts(cell), *store_.summary(cell));
     }
@@ -59,8 +60,10 @@ void Reader::look_ahead(size_t run) const {
   };
   const Grouped* raw = parts_.any() ? store_.raw(0) : nullptr;
   if (const std::optional<size_t> cell = first_cell(run + 16)) {
-    prefetch(&store_.counts(*cell));
-    prefetch(&store_.counts(*cell) + 1);
+    if (reads_cells_) {
+      prefetch(&store_.counts(*cell));
+      prefetch(&store_.counts(*cell) + 1);
+    }
     if (raw && *cell < raw->ends.size()) prefetch(&raw->ends[*cell]);
   }
   if (const std::optional<size_t> cell = first_cell(run + 8); cell && raw) {
@@ -86,7 +89,7 @@ const Reader::Merged& Reader::extend(const Merged* shared, int64_t first, int64_
   merged.first = first;
   merged.last = last;
   for (const auto& [start, end] : spans) {
-    for (int64_t member = start; member < end; ++member) {
+    for (int64_t member = start; reads_cells_ && member < end; ++member) {
       const size_t cell = static_cast<size_t>(runs_.members[member]);
       merged.counts += store_.counts(cell);
       if (store_.summary(cell)) merged.summary.merge(*store_.summary(cell));

@@ -21,7 +21,8 @@ class Reader {
   // Gets each run's counts and its summary, whose histograms are settled. The summary lasts only for the call.
   using Visit = std::function<void(const Counts&, const Summary&)>;
 
-  explicit Reader(const Store& store, Parts parts = {});
+  // Unless it `counts`, it need not look at the cells of a store whose rows are all raw.
+  explicit Reader(const Store& store, Parts parts = {}, bool counts = true);
   void read(const Runs& runs, const Visit& visit);
 
  private:
@@ -41,6 +42,7 @@ class Reader {
 
   const Store& store_;
   Parts parts_;
+  bool reads_cells_;
   Runs runs_{};
   const Visit* visit_ = nullptr;
   // One for each depth of the recursion.

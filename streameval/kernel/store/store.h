@@ -87,7 +87,7 @@ struct Limits {
 // The raw rows of one loop, cell after cell. Copies of a store share it, so it never changes once it is made.
 struct Grouped {
   Table table;
-  std::vector<size_t> ends;
+  LargeVector<size_t> ends;
 
   // Cells that came later have no rows here.
   size_t start_of(size_t cell) const { return cell == 0 || cell >= ends.size() ? 0 : ends[cell - 1]; }
@@ -130,6 +130,8 @@ class Store {
   // A cell that has expired has no rows, and keeps its number.
   const Counts& counts(size_t cell) const { return cells_[cell].counts; }
   const Summary* summary(size_t cell) const { return cells_[cell].summary.get(); }
+  // Of a settled store.
+  bool has_summaries() const { return summary_bytes_ > 0; }
   const Grouped* raw(size_t lane) const { return lanes_[lane].grouped.get(); }
   std::vector<uint32_t> live_cells() const;
 
@@ -180,7 +182,7 @@ class Store {
 
   std::shared_ptr<const Recipe> recipe_;
   bool is_keyed_;
-  std::vector<Cell> cells_;
+  LargeVector<Cell> cells_;
   std::array<Lane, LANES> lanes_;
   std::vector<PendingMerge> pending_merges_;
   size_t pending_bytes_ = 0;
