@@ -132,6 +132,20 @@ def test_the_same_rows_still_give_the_committed_bytes(name):
     assert states()[name].to_bytes() == (FOLDERS[-1] / f"{name}.state").read_bytes()
 
 
+def todays(path):
+    """A new state of the same rows. In format 1, a skipped row counts as lacking its label."""
+    of_format_1 = {
+        "binary": se.BinaryAccumulator().update([0.125, 0.5, 0.25, 0.75, 0.5], [0, 0, 1, 1, None]),
+        "multiclass-learned": se.MulticlassAccumulator().update(
+            ["a", 2, 2, 2], ["a", "a", 2, None], weight=[1, 2, 3, 1]
+        ),
+        "sliced": se.Sliced(se.BinaryAccumulator(positive="y")).update(
+            [0.25, 0.5, 0.75, 0.125, 0.5], [*"nyny", None], by={"shop": [7, 7, None, None, 8], "land": ["NA"] * 5}
+        ),
+    }
+    return (states() | (of_format_1 if path.parent == FOLDERS[0] else {}))[path.stem]
+
+
 def assert_like_todays(old, today):
     assert old == today == se.from_bytes(old.to_bytes())
     assert old + today == today + old == today + today
@@ -143,12 +157,12 @@ def test_committed_pickles(folder):
     assert set(pickled) == {path.stem for path in folder.glob("*.state")}
     for name, old in pickled.items():
         path = folder / f"{name}.state"
-        assert_like_todays(old, se.load(path) if path == OLD_RANKING else states()[name])
+        assert_like_todays(old, se.load(path) if path == OLD_RANKING else todays(path))
 
 
 def test_format_1_does_not_say_why_rows_were_skipped():
     old, new = (se.load(folder / "binary.state") for folder in FOLDERS[:2])
-    assert old == new
+    assert old != new
     assert [acc.compute().unscored for acc in (old, new, old + new)] == [0, 1, 1]
 
 
@@ -170,11 +184,11 @@ def test_a_state_with_both_mase_and_rmsse_still_opens():
 
 
 def test_an_old_state_takes_more_rows_and_remembers_its_labels():
-    old = se.load(FOLDERS[0] / "sliced.state")
+    old = se.load(path := FOLDERS[0] / "sliced.state")
     rows = {"prediction": [0.3, 0.6], "by": {"shop": ["7", 9], "land": ["NA", "SE"]}}
     with pytest.raises(se.InputError, match="maybe"):
         old.update(**rows, actual=["maybe", "y"])
-    assert old.update(**rows, actual=["n", "y"]) == states()["sliced"].update(**rows, actual=["n", "y"])
+    assert old.update(**rows, actual=["n", "y"]) == todays(path).update(**rows, actual=["n", "y"])
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -185,4 +199,4 @@ def test_a_committed_state(path):
         assert reduce(step, name.split("."), result) == (
             value if isinstance(value, str | dict | None) else pytest.approx(value, rel=1e-12)
         ), name
-    assert_like_todays(acc, states()[path.stem])
+    assert_like_todays(acc, todays(path))

@@ -19,6 +19,8 @@ from streameval.state.kind import Kind
 
 A = TypeVar("A", bound="Accumulator[Any]")
 
+_LIMIT = "max_slices"
+
 # Every class of accumulator that has been imported, by the name that its states are stored under.
 STORED_CLASSES: dict[str, type["Accumulator[Any]"]] = {}
 
@@ -54,7 +56,8 @@ class Accumulator(ABC, Generic[R]):
     def merge(self, *others: Self) -> Self:
         """Add the rows of other accumulators, which stay as they are. Later changes to one do not reach the other.
 
-        Raises MergeError, and changes nothing, if one differs in kind, settings or labels.
+        Raises MergeError, and changes nothing, if one differs in kind, settings or labels. Only `max_slices` may
+        differ, and the largest then holds.
         """
         for other in others:
             self._require_alike(other)
@@ -92,16 +95,16 @@ class Accumulator(ABC, Generic[R]):
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
-        """Why rows were skipped is left out, because states of format 1 do not record it."""
+        """The limit `max_slices` is no part of a state, and is left out."""
         if not isinstance(other, Accumulator):
             return NotImplemented
-        return self._stored_parts(with_unscored=False) == other._stored_parts(with_unscored=False)
+        return self._stored_parts(with_limit=False) == other._stored_parts(with_limit=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return import_module("streameval").from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={quoted(value)}" for name, value in self._settings.items())
+        settings = ", ".join(f"{name}={quoted(value)}" for name, value in self._present_settings().items())
         return f"{type(self).__name__}({settings})"
 
     @classmethod
@@ -109,12 +112,21 @@ class Accumulator(ABC, Generic[R]):
         """The empty accumulator with the settings of a stored state."""
         return cls(**stored)
 
-    def _stored_parts(self, with_unscored: bool = True) -> list[bytes | memoryview]:
+    def _stored_parts(self, with_limit: bool = True) -> list[bytes | memoryview]:
         writer = layout.Writer()
-        writer.json(description_of(self))
         with self._cells.lock:
-            write_cells(writer, self._cells, with_unscored=with_unscored)
+            writer.json(description_of(self, with_limit=with_limit))
+            write_cells(writer, self._cells)
         return writer.sealed()
+
+    def _present_settings(self) -> dict[str, Any]:
+        """With the limit on slices that the cells now have, since a merge may have raised it."""
+        settings, cells = dict(self._settings), self._cells
+        if _LIMIT in settings:
+            settings[_LIMIT] = cells.max_keys
+        elif cells.is_keyed and cells.max_keys != (sliced := settings["prototype"])._cells.max_keys:
+            settings["prototype"] = with_cells(sliced, Cells(cells.kind, cells.max_keys, None, cells.is_clustered))
+        return settings
 
     def _require_alike(self, other: object) -> None:
         if not isinstance(other, Accumulator):
@@ -128,7 +140,7 @@ class Accumulator(ABC, Generic[R]):
             theirs = other._compared_settings()[name]
             if isinstance(mine, Accumulator):
                 mine._require_alike(theirs)
-            elif mine != theirs:
+            elif mine != theirs and name != _LIMIT:
                 differences.append(f"{name} is {quoted(mine)} in one and {quoted(theirs)} in the other")
         if differences:
             raise ConflictError("; ".join(differences))
@@ -195,15 +207,17 @@ def blank_prototype(prototype: A) -> A:
 
 def layers_of(accumulator: Accumulator[Any]) -> list[Accumulator[Any]]:
     """The accumulator, then each prototype inside it."""
-    inner = accumulator._settings.get("prototype")
+    inner = accumulator._present_settings().get("prototype")
     return [accumulator] if inner is None else [accumulator, *layers_of(inner)]
 
 
-def description_of(accumulator: Accumulator[Any]) -> dict[str, Any]:
+def description_of(accumulator: Accumulator[Any], *, with_limit: bool = True) -> dict[str, Any]:
     """The kind and settings as JSON values. A prototype among the settings is described likewise."""
-    settings = dict(accumulator._settings)
+    settings = accumulator._present_settings()
+    if not with_limit:
+        settings.pop(_LIMIT, None)
     if "prototype" in settings:
-        settings["prototype"] = description_of(settings["prototype"])
+        settings["prototype"] = description_of(settings["prototype"], with_limit=with_limit)
     return {"kind": accumulator._stored_name, "settings": settings}
 
 

@@ -17,27 +17,28 @@ from streameval.state.summaries import Runs
 # The cells of an accumulator that has none.
 NO_CELLS = format1.varint(0)
 
-_SUMS_CHECKED_AT_ONCE = 1 << 17
+# The sums of a stored state are checked about this many at a time.
+_CHECKED_AT_ONCE = 1 << 18
 _TIMES = "<qQQQ"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def write_cells(writer: layout.Writer, cells: Cells, *, with_unscored: bool = True) -> None:
+def write_cells(writer: layout.Writer, cells: Cells) -> None:
     """The caller holds the lock."""
     cells.store.settle()
-    write_header(writer, cells, with_unscored=with_unscored)
+    write_header(writer, cells)
     summaries, reasons = cells.store.encode(cells.kind.class_ids(cells.header.labels))
     writer.raw(summaries)
-    writer.raw(reasons if with_unscored else b"")
+    writer.raw(reasons)
 
 
-def write_header(writer: layout.Writer, cells: Cells, *, with_unscored: bool = True) -> None:
+def write_header(writer: layout.Writer, cells: Cells) -> None:
     header = cells.header
     writer.json(in_order(header.labels))
     if cells.max_keys is not None:
         writer.json(header.names)
     if cells.timeline is not None:
-        writer.pack(_TIMES, cells.store.newest, cells.expired, header.untimed, header.untimed_unscored * with_unscored)
+        writer.pack(_TIMES, cells.store.newest, cells.expired, header.untimed, header.untimed_unscored)
 
 
 def read_cells(reader: layout.Reader, cells: Cells) -> None:
@@ -91,11 +92,14 @@ def finish(cells: Cells, header: Header, newest: int) -> None:
         _check_keys(*store.key_texts(column, store.keys_in_order()))
     cells.restore(header, newest)
     layout.require(cells.rows_seen <= layout.MAX_ROWS, "it counts too many rows")
+    _check_sums(cells)
 
-    store.settle()
-    at_once = max(_SUMS_CHECKED_AT_ONCE // cells.kind.recipe.sums, 1)
-    for first in range(0, cells.size, at_once):
-        summaries = cells.summaries(Runs.each(np.arange(first, min(first + at_once, cells.size))))
+
+def _check_sums(cells: Cells) -> None:
+    cells.settle()
+    step = _CHECKED_AT_ONCE // cells.kind.recipe.sums + 1
+    for first in range(0, cells.size, step):
+        summaries = cells.summaries(Runs.each(np.arange(first, min(first + step, cells.size))))
         layout.require(((summaries.sums[0].signs() <= 0) == (summaries.rows == 0)).all(), "its sums and rows differ")
         for magnitude in cells.kind.magnitudes(summaries.sums):
             layout.require(not (magnitude.signs() < 0).any(), "a sum of magnitudes is negative")

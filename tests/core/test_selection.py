@@ -56,9 +56,16 @@ def test_a_weight_out_of_range_is_refused_with_its_row(kind, weight):
         kind().update(0.5, 1, weight=weight)
 
 
+def test_states_differ_if_their_rows_were_skipped_for_different_reasons(kind):
+    assert kind().update([0.1, None], [0, 1]) != kind().update([0.1, 0.5], [0, None])
+
+
 def test_a_skipped_row_leaves_only_its_count(kind):
     plain = kind().update([0.3, None, None], [0, None, None])
-    assert kind().update([0.3, 7.0, None], [0, None, -1], weight=[1, 2.5, 9]) == plain
+    assert kind().update([0.3, None, None], [0, None, None], weight=[1, 2.5, 9]) == plain
+    assert kind().update([0.3, 7.0, None], [0, None, -1], weight=[1, 2.5, 9]) == kind().update(
+        [0.3, 0.1, None], [0, None, 0]
+    )
     assert (plain.compute().n, plain.compute().skipped) == (1, 2)
 
 
