@@ -2,10 +2,10 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 from streameval.inputs.errors import ConflictError, InputError, MergeError, StateError, listed, quoted
 from streameval.inputs.files import PathLike, replacing
@@ -14,10 +14,13 @@ from streameval.results.group_by import Snapshot
 from streameval.results.result import PlainResult, R
 from streameval.state import layout
 from streameval.state.cells import Cells
-from streameval.state.encoding import read_cells, write_cells
+from streameval.state.encoding import write_cells
 from streameval.state.kind import Kind
 
 A = TypeVar("A", bound="Accumulator[Any]")
+
+# Makes an empty accumulator from stored settings.
+Constructor: TypeAlias = Callable[[Mapping[str, Any]], "Accumulator[Any]"]
 
 _LIMIT = "max_slices"
 
@@ -231,19 +234,11 @@ def with_settings(accumulator: A, **changed: Any) -> A:
     return cast(A, described(description))
 
 
-def restore(reader: layout.Reader) -> Accumulator[Any]:
-    """The reverse of `to_bytes`."""
-    try:
-        accumulator = described(reader.json(dict))
-        read_cells(reader, accumulator._cells)
-    except (InputError, RecursionError) as error:
-        raise StateError(f"the state is malformed: {error}") from error
-    reader.finish()
-    return accumulator
+def described(description: dict[str, Any], constructors: Mapping[str, Constructor] = {}) -> Accumulator[Any]:
+    """The empty accumulator that has this description. A setting that it lacks takes its default.
 
-
-def described(description: dict[str, Any]) -> Accumulator[Any]:
-    """The empty accumulator that has this description. A setting that it lacks takes its default."""
+    `constructors` has the kinds that are not to be made by their own class.
+    """
     kind, settings = description.get("kind"), description.get("settings")
     if not isinstance(kind, str) or not isinstance(settings, dict):
         raise StateError("the state is malformed: it names no kind or no settings")
@@ -254,5 +249,7 @@ def described(description: dict[str, Any]) -> Accumulator[Any]:
         raise layout.newer(f"it has the settings {listed(sorted(unknown))}")
     needed = {name for name, parameter in parameters.items() if parameter.default is parameter.empty}
     layout.require(needed <= settings.keys(), "a setting is missing")
-    arguments: Any = {name: described(value) if isinstance(value, dict) else value for name, value in settings.items()}
-    return STORED_CLASSES[kind]._from_stored(arguments)
+    arguments = {
+        name: described(value, constructors) if isinstance(value, dict) else value for name, value in settings.items()
+    }
+    return constructors.get(kind, STORED_CLASSES[kind]._from_stored)(arguments)

@@ -2,25 +2,38 @@
 
 import re
 import unicodedata
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from streameval import kernel
 from streameval.inputs.arrays import Integers, arrow_texts
 from streameval.inputs.labels import Labels, in_order, label_setting
-from streameval.state import format1, layout
+from streameval.state import layout
 from streameval.state.cells import Cells, Header
 from streameval.state.summaries import Runs
 
 # The cells of an accumulator that has none.
-NO_CELLS = format1.varint(0)
+NO_CELLS = b"\0"
 
 # The sums of a stored state are checked about this many at a time.
 _CHECKED_AT_ONCE = 1 << 18
 _TIMES = "<qQQQ"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class StoredCells(NamedTuple):
+    """A state's cells, read but not yet decoded."""
+
+    header: Header
+    # The time of the newest used row.
+    newest: int
+    data: bytes | memoryview
+    # Each summary has this many of the recipe's sums. Any others are undefined for its rows.
+    sums: int
 
 
 def write_cells(writer: layout.Writer, cells: Cells) -> None:
@@ -35,34 +48,24 @@ def write_cells(writer: layout.Writer, cells: Cells) -> None:
 def write_header(writer: layout.Writer, cells: Cells) -> None:
     header = cells.header
     writer.json(in_order(header.labels))
-    if cells.max_keys is not None:
+    if cells.is_keyed:
         writer.json(header.names)
     if cells.timeline is not None:
         writer.pack(_TIMES, cells.store.newest, cells.expired, header.untimed, header.untimed_unscored)
 
 
-def read_cells(reader: layout.Reader, cells: Cells) -> None:
-    """Fills empty cells, from any format."""
-    header, newest, data = read_parts(reader, cells)
-    decode(cells, data, len(header.names), header.labels, reader.version)
-    finish(cells, header, newest)
-
-
-def read_parts(reader: layout.Reader, cells: Cells) -> tuple[Header, int, bytes | memoryview]:
-    """The header, the time of the newest row, and the cells' bytes in the present format."""
+def stored_cells(reader: layout.Reader, cells: Cells) -> StoredCells:
+    """The rest of a state that has the settings of `cells`."""
     labels = read_labels(reader, cells)
-    is_timed = cells.timeline is not None
-    has_names = cells.max_keys is not None or (is_timed and reader.version == 1)
-    names = reader.json(list) if has_names else []
-    are_names = all(map(_is_key, names)) and names == sorted(set(names))
-    layout.require(are_names and (cells.max_keys is not None or not names), "its key columns are invalid")
-    data: bytes | memoryview
-    if reader.version == 1:
-        times, data = format1.converted(reader, cells.kind.recipe, len(names) if has_names else None, is_timed)
-    else:
-        times, data = reader.unpack(_TIMES) if is_timed else (kernel.NEVER,), reader.rest()
-    newest, *counts = times
-    return Header(labels, tuple(names), *counts), newest, data
+    names = read_key_names(reader) if cells.is_keyed else ()
+    newest, *counts = (kernel.NEVER,) if cells.timeline is None else reader.unpack(_TIMES)
+    return StoredCells(Header(labels, names, *counts), newest, reader.rest(), cells.kind.recipe.sums)
+
+
+def read_key_names(reader: layout.Reader) -> tuple[str, ...]:
+    names = reader.json(list)
+    layout.require(all(map(_is_key, names)) and names == sorted(set(names)), "its key columns are invalid")
+    return tuple(names)
 
 
 def read_labels(reader: layout.Reader, cells: Cells) -> Labels:
@@ -72,10 +75,11 @@ def read_labels(reader: layout.Reader, cells: Cells) -> Labels:
     return labels
 
 
-def decode(cells: Cells, data: bytes | memoryview, key_columns: int, labels: Labels, version: int) -> None:
-    kind = cells.kind
+def decode(cells: Cells, stored: StoredCells) -> None:
+    """Adds to cells that are being loaded, which `finish` then completes."""
+    data, header = np.frombuffer(stored.data, np.uint8), stored.header
     try:
-        cells.store.decode(np.frombuffer(data, np.uint8), key_columns, kind.class_ids(labels), kind.sums_in(version))
+        cells.store.decode(data, len(header.names), cells.kind.class_ids(header.labels), stored.sums)
     except kernel.Malformed as error:
         layout.require(False, str(error))
 
@@ -84,7 +88,7 @@ def finish(cells: Cells, header: Header, newest: int) -> None:
     """Checks what the kernel cannot, once every cell is decoded."""
     store = cells.store
     has_cells = store.used + store.skipped > 0
-    layout.require(cells.max_keys is None or header.names or not has_cells, "it has slices but no key columns")
+    layout.require(not cells.is_keyed or header.names or not has_cells, "it has slices but no key columns")
     layout.require(header.untimed_unscored <= header.untimed, "more rows lack a prediction than were skipped")
     if cells.timeline is not None:
         layout.require(cells.timeline.can_hold(newest, np.unique(store.addresses(0)[0])), "a pane is out of place")
@@ -109,7 +113,7 @@ def _is_key(text: object) -> bool:
     return isinstance(text, str) and not _SURROGATE.search(text) and unicodedata.is_normalized("NFC", text)
 
 
-def _check_keys(offsets: Integers, data: Any) -> None:
+def _check_keys(offsets: Integers, data: NDArray[np.uint8]) -> None:
     if data.max(initial=0) < 128:
         return
     texts = arrow_texts(offsets, data)
@@ -120,7 +124,19 @@ def _check_keys(offsets: Integers, data: Any) -> None:
     layout.require(all(map(_is_key, texts.unique().to_pylist())), "a key is invalid")
 
 
-def place_cell(pane: int, key: list[str], group: int | None, data: bytes | memoryview) -> bytes:
-    """The bytes of a plain accumulator's one cell, as those of a cell with a pane, a key and perhaps a group."""
-    address = format1.address(pane - kernel.NEVER, key) + (b"" if group is None else format1.varint(group))
-    return format1.varint(1) + address + bytes(data[1:])
+def placed(stored: StoredCells, pane: int, key: Mapping[str, str], group: int | None) -> StoredCells:
+    """A plain accumulator's one cell, as a cell with a pane, a key and perhaps a group of clusters."""
+    place = address(pane - kernel.NEVER, key.values()) + (b"" if group is None else varint(group))
+    header = stored.header._replace(names=tuple(key))
+    return stored._replace(header=header, data=varint(1) + place + bytes(stored.data[1:]))
+
+
+def address(rise: int | None, key: Iterable[str]) -> bytes:
+    """What precedes a cell's summary. `rise` is how far its pane lies after that of the cell before."""
+    texts = [text.encode(errors="surrogatepass") for text in key]
+    return b"".join([b"" if rise is None else varint(rise), *(varint(len(text)) + text for text in texts)])
+
+
+def varint(value: int) -> bytes:
+    """Seven bits a byte from the lowest up, with the top bit set if more follow."""
+    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)

@@ -101,10 +101,6 @@ class Kind:
         defaults = {"focus": [], **self.newer_settings}
         return {name: value for name, value in self.settings.items() if (name, value) not in defaults.items()}
 
-    def sums_in(self, version: int) -> int:
-        """How many of the recipe's sums a state of this stored format has. The others are undefined for its rows."""
-        return self.recipe.sums
-
     def compared_settings(self) -> Mapping[str, Any]:
         """What must be equal for two accumulators to merge."""
         return self.settings

@@ -9,13 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import cells_of, described, description_of, layers_of, with_cells
+from streameval.accumulators.accumulator import cells_of, described, description_of, layers_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Integers, arrow_texts
 from streameval.inputs.errors import InputError, StateError
 from streameval.inputs.labels import in_order
 from streameval.state import encoding, layout
 from streameval.state.timeline import Timeline
+from streameval.storage import old_formats
 from streameval.storage.states import from_bytes
 
 # A pane's start, a key's texts followed by the group of clusters if there is one, and the cell's state.
@@ -39,12 +40,10 @@ class HeldTimeline(Timeline):
 
 def released(accumulator: Windowed[Any]) -> Windowed[Any]:
     """Takes over the cells of an accumulator with a `HeldTimeline`, and drops those that were only held."""
-    model: Any = described(description_of(accumulator))
-    cells = cells_of(accumulator)
-    cells.timeline = timeline_of(model)
+    cells, held = cells_of(accumulator), timeline_of(accumulator)
+    cells.timeline = Timeline(held.calendar, held.keep)
     cells.expire()
-    plain: Windowed[Any] = with_cells(model, cells)
-    return plain
+    return accumulator
 
 
 def addresses_of(store: kernel.Store, numbers: Integers) -> tuple[Integers, Integers, Integers]:
@@ -97,12 +96,13 @@ def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> 
         for start, key, state in states:
             key, group = _apart(key) if cells.is_clustered else (key, None)
             reader = layout.Reader(memoryview(state))
-            is_alike = (stored := reader.json(dict)) == description or described(stored) == plain
+            stored = reader.json(dict)
+            is_alike = stored == description or described(stored, old_formats.CONSTRUCTORS) == plain
             layout.require(is_alike and len(key) == len(header.names), "a pane does not fit the monitor's accumulator")
-            own, _, data = encoding.read_parts(reader, cells_of(plain))
-            layout.require(own.labels <= header.labels, "a pane has a label that the monitor has not seen")
-            encoding.decode(cells, encoding.place_cell(start, key, group, data), len(key), own.labels, reader.version)
-        encoding.finish(cells, header, cells_of(empty).store.newest)
+            own = old_formats.stored_cells(reader, cells_of(plain))
+            layout.require(own.header.labels <= header.labels, "a pane has a label that the monitor has not seen")
+            encoding.decode(cells, encoding.placed(own, start, dict(zip(header.names, key, strict=True)), group))
+        encoding.finish(cells, header, cells_of(empty).newest)
     except InputError as error:
         raise StateError(f"the state is malformed: {error}") from error
     return accumulator

@@ -3,9 +3,10 @@
 from importlib import import_module
 from typing import Any, BinaryIO
 
-from streameval.accumulators.accumulator import Accumulator, restore
-from streameval.inputs.errors import StateError
-from streameval.state import layout
+from streameval.accumulators.accumulator import Accumulator, cells_of, described
+from streameval.inputs.errors import InputError, StateError
+from streameval.state import encoding, layout
+from streameval.storage import old_formats
 
 # A class of accumulator can be loaded once it has been imported.
 _PACKAGE = import_module("streameval")
@@ -28,6 +29,19 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Accumulator[Any]:
 
 # Pickles name this function, and must keep working wherever it moves.
 from_bytes.__module__ = "streameval"
+
+
+def restore(reader: layout.Reader) -> Accumulator[Any]:
+    try:
+        accumulator = described(reader.json(dict), old_formats.CONSTRUCTORS)
+        cells = cells_of(accumulator)
+        stored = old_formats.stored_cells(reader, cells)
+        encoding.decode(cells, stored)
+        encoding.finish(cells, stored.header, stored.newest)
+    except (InputError, RecursionError) as error:
+        raise StateError(f"the state is malformed: {error}") from error
+    reader.finish()
+    return accumulator
 
 
 def read(stream: BinaryIO, size: int | None, name: str) -> tuple[Accumulator[Any], bytes]:

@@ -96,13 +96,9 @@ class RankingKind(TermsKind):
         sums = {name: [name] for name in _COUNTS} | {"weight of groups": ["group weight"]}
         sums |= {name: ["group weight", name] for name in ("has_auc", "rows with auc", "auc times rows")}
         sums |= _moments_of([name for name in self._means if name not in cut_at_k])
-        self._sums_in_format_2 = 1 + len(sums)
         sums |= {name: [name] for name in ("unretrieved", "without_results")} | _moments_of(cut_at_k)
         super().__init__(sums, **given)
         del self.settings["max_buckets"]
-
-    def sums_in(self, version: int) -> int:
-        return self._sums_in_format_2 if version < 3 else self.recipe.sums
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         return super().bind(positional, {"group": None, **named})

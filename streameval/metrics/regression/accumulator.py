@@ -66,14 +66,6 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
             )
         super().__init__(kind, RegressionResult)
 
-    @classmethod
-    def _from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        """A state of format 2 may have both mase and rmsse."""
-        accumulator = cls(**{**stored, "extra": ()})
-        checked = {**cells_of(accumulator).kind.settings, "extra": extra_names(stored.get("extra"))}
-        PairAccumulator.__init__(accumulator, RegressionKind(**checked), RegressionResult)
-        return accumulator
-
     def update(self, prediction: Any, actual: Any, *, weight: Any = None, scale: Any = None) -> Self:
         """Add a chunk of rows, or one row. Takes time in proportion to the chunk.
 

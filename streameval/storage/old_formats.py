@@ -1,13 +1,24 @@
-"""Turns the cells of stored format 1 into those of format 2, which the kernel then checks and loads.
+"""All that is needed only to open what earlier releases stored. Nothing but loading imports this.
 
-docs/format.md draws both. The conversion uses format 2's longest form of each field, so it needs no choices.
+docs/format.md draws each format. Format 1 is converted to the longest form of each field of the present one, so that
+needs no choices, and the kernel then checks and loads it.
 """
 
 import struct
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from streameval import kernel
+from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.metrics.ranking.accumulator import RankingKind
+from streameval.metrics.regression.accumulator import RegressionAccumulator, RegressionKind
+from streameval.metrics.regression.extra import extra_names
+from streameval.metrics.regression.result import RegressionResult
+from streameval.state import encoding
+from streameval.state.cells import Cells, Header
+from streameval.state.encoding import StoredCells, address, varint
 from streameval.state.layout import Reader, require
 
 _WEIGHTED = 1
@@ -18,7 +29,41 @@ _FULL_BUCKET = 0xFF
 _BUCKET = np.dtype([("tag", "u1"), ("numbers", "<f8", 4)])
 
 
-def converted(
+def stored_cells(reader: Reader, cells: Cells) -> StoredCells:
+    """As `encoding.stored_cells`, from any format."""
+    kind = cells.kind
+    if reader.version == 1:
+        return _cells_of_format_1(reader, cells)
+    stored = encoding.stored_cells(reader, cells)
+    if reader.version == 2 and isinstance(kind, RankingKind):
+        # It lacks two counts, and for each k the sums and squares of MAP and MRR.
+        return stored._replace(sums=stored.sums - 2 - 4 * len(kind.settings["k"]))
+    return stored
+
+
+def _regression(settings: Mapping[str, Any]) -> RegressionAccumulator:
+    """A state that began in format 2 may have both mase and rmsse, which the constructor now refuses."""
+    accumulator = RegressionAccumulator(**{**settings, "extra": ()})
+    checked = {**cells_of(accumulator).kind.settings, "extra": extra_names(settings.get("extra"))}
+    PlainAccumulator.__init__(accumulator, RegressionKind(**checked), RegressionResult)
+    return accumulator
+
+
+# For `described`: the kinds whose stored settings may no longer be allowed.
+CONSTRUCTORS = {"regression": _regression}
+
+
+def _cells_of_format_1(reader: Reader, cells: Cells) -> StoredCells:
+    """A windowed state has a list of key columns even if it is not sliced."""
+    labels, is_timed = encoding.read_labels(reader, cells), cells.timeline is not None
+    has_names = cells.is_keyed or is_timed
+    names = encoding.read_key_names(reader) if has_names else ()
+    require(cells.is_keyed or not names, "its key columns are invalid")
+    (newest, *counts), data = _converted(reader, cells.kind.recipe, len(names) if has_names else None, is_timed)
+    return StoredCells(Header(labels, names, *counts), newest, data, cells.kind.recipe.sums)
+
+
+def _converted(
     reader: Reader, recipe: kernel.Recipe, key_columns: int | None, is_timed: bool
 ) -> tuple[tuple[int, ...], bytes]:
     """The newest time, then with time the expired and untimed rows; and the cells. A plain state has no key columns."""
@@ -41,17 +86,6 @@ def converted(
     # This format did not record why rows were skipped, so none counts as lacking a prediction.
     unscored = bytes(sum(has_skipped for _, has_skipped in cells))
     return times, b"".join([varint(len(cells)), *(data for data, _ in cells), unscored])
-
-
-def varint(value: int) -> bytes:
-    """Seven bits a byte from the lowest up, with the top bit set if more follow."""
-    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)
-
-
-def address(rise: int | None, key: list[str]) -> bytes:
-    """What precedes a cell's summary. `rise` is how far its pane lies after that of the cell before."""
-    texts = [text.encode(errors="surrogatepass") for text in key]
-    return b"".join([b"" if rise is None else varint(rise), *(varint(len(text)) + text for text in texts)])
 
 
 def _slices(reader: Reader, recipe: kernel.Recipe, key_columns: int, rise: int | None) -> list[tuple[bytes, bool]]:
