@@ -27,7 +27,7 @@ _POLARS_ONLY_TYPES = ("Object", "Int128", "UInt128")
 ARROW_LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray, pa.ListViewArray, pa.LargeListViewArray)
 
 
-def column(values: Any, name: str) -> Array:
+def column(values: object, name: str) -> Array:
     """One dimension. A scalar is one row, and shape (n, 1) is a column."""
     array = unwrap(values, name)
     if not isinstance(array, np.ndarray):
@@ -37,7 +37,7 @@ def column(values: Any, name: str) -> Array:
     return array.reshape(-1)
 
 
-def column_or_matrix(values: Any, name: str) -> Array:
+def column_or_matrix(values: object, name: str) -> Array:
     array = unwrap(values, name)
     if isinstance(array, ARROW_LISTS) and not isinstance(array, pa.MapArray):
         return _from_arrow_lists(array, name)
@@ -74,7 +74,7 @@ def _from_arrow_lists(lists: pa.Array, name: str) -> Array:
     return matrix
 
 
-def unwrap(values: Any, name: str) -> Array:
+def unwrap(values: object, name: str) -> Array:
     if isinstance(values, np.ndarray):
         return values if np.ma.isMaskedArray(values) else np.asarray(values)
     try:

@@ -36,7 +36,7 @@ class BandedColumn:
     edges: Edges
 
 
-def bands(values: Any, edges: Iterable[float] | float | None = None) -> Any:
+def bands(values: object, edges: Iterable[float] | float | None = None) -> Any:
     """The band of each number, as a column of keys for `by`. A missing value has the empty key.
 
     Args:
@@ -53,7 +53,7 @@ def bands(values: Any, edges: Iterable[float] | float | None = None) -> Any:
     return BandedColumn(values, checked) if isinstance(values, str) else band_keys(values, checked, "values")
 
 
-def band_keys(values: Any, edges: Edges, name: str) -> pa.Array:
+def band_keys(values: object, edges: Edges, name: str) -> pa.Array:
     """As a dictionary array, so no row has a text of its own. Errors call the column `name`."""
     cuts, texts = _cuts_and_texts(edges)
     floats = numbers(column(values, name), name)

@@ -289,7 +289,7 @@ def _bands(array: pa.ExtensionArray, name: str) -> Categories:
     return Categories([None if is_null(left) else band_text(left, right, closed) for left, right in ends], pairs.codes)
 
 
-def _as_text(value: Any, name: str) -> str | None:
+def _as_text(value: object, name: str) -> str | None:
     if is_null(value):
         return None
     text = spelling(value)

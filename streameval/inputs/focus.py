@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from numbers import Real
-from typing import Any
 
 from streameval.inputs import settings
 from streameval.inputs.errors import InputError, quoted
@@ -13,7 +12,7 @@ MAX_DEPTH = 4
 MAX_RANGES = 16_384
 
 
-def focus_ranges(focus: Any) -> list[list[float]]:
+def focus_ranges(focus: object) -> list[list[float]]:
     """Each range as its two ends, in ascending order, and before the ranges that it holds."""
     is_one_range = isinstance(focus, tuple) and len(focus) == 2 and all(isinstance(end, Real) for end in focus)
     given = [focus] if is_one_range else settings.several(() if focus is None else focus)
@@ -31,7 +30,7 @@ def advice(ranges: Sequence[Sequence[float]]) -> str:
     return f"focus=[{pairs}] ({flags})"
 
 
-def _ends(given: Any) -> tuple[float, float]:
+def _ends(given: object) -> tuple[float, float]:
     ends = [settings.number(end, "a score in focus") for end in settings.several(given)]
     if len(ends) not in (1, 2) or ends[0] > ends[-1]:
         raise InputError(f"a range in focus is its lowest and then its highest score, not {quoted(given)}")

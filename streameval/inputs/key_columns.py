@@ -28,7 +28,7 @@ def by_name(columns: Any, unnamed: str | None) -> Mapping[Any, Any]:
 class KeyColumns:
     """The `by` of one call of ``update``."""
 
-    def __init__(self, by: Any) -> None:
+    def __init__(self, by: object) -> None:
         named = by_name(by, UNNAMED)
         columns = {key_text(name): column(values, "by") for name, values in named.items()}
         if not 0 < len(columns) == len(named):
@@ -50,7 +50,7 @@ class KeyColumns:
 class ClusterColumn:
     """The `cluster` of one call of ``update``."""
 
-    def __init__(self, cluster: Any) -> None:
+    def __init__(self, cluster: object) -> None:
         self._values = column(cluster, "cluster")
 
     @property

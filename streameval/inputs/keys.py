@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from streameval.inputs.arrays import Array, Integers, Mask, arrow_texts, packed_texts, to_arrow, unwrap
 from streameval.inputs.columns import categories, is_null
@@ -19,7 +19,7 @@ _EDGE = r"(-?(?:inf|[0-9]+(?:\.[0-9]+)?(?:e[+-][0-9]+)?))"
 _BAND = re.compile(rf"[\[(]{_EDGE}, {_EDGE}[\])]")
 
 
-def key_text(value: Any, argument: str = "by") -> str:
+def key_text(value: object, argument: str = "by") -> str:
     """Text is never parsed. A missing value is empty text, since CSV cannot tell the two apart."""
     if type(value) is int:
         return str(value)
@@ -99,7 +99,7 @@ def _coded(indices: pa.Array, texts: pa.Array, is_missing: Mask | bool) -> KeyAr
     return codes, np.append(starts, starts[-1]), data
 
 
-def laid_out(texts: pa.Array) -> tuple[Integers, Any]:
+def laid_out(texts: pa.Array) -> tuple[Integers, NDArray[np.uint8]]:
     """The offsets and the bytes of large strings."""
     _, offsets, data = texts.buffers()
     starts = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset) if len(texts) else np.zeros(1, np.int64)

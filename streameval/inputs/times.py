@@ -156,7 +156,7 @@ class TimeReader:
         micros, local = (table if codes is None else table[codes]).T
         return micros, local.astype(np.bool_)
 
-    def _value(self, value: Any) -> tuple[int, bool]:
+    def _value(self, value: object) -> tuple[int, bool]:
         if is_null(value) or (isinstance(value, str) and value.strip().lower() in _BLANKS):
             return _MISSING, False
         if isinstance(value, np.datetime64):
@@ -171,7 +171,7 @@ class TimeReader:
         since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH
         return since // timedelta(microseconds=1), moment.tzinfo is None
 
-    def _text(self, value: Any) -> str:
+    def _text(self, value: object) -> str:
         """pandas turns 20190302 into a float beside a missing value. Its ".0" is dropped unless the format has it."""
         if self.format is None or isinstance(value, str) or self.format.endswith(".0"):
             return str(value).strip()

@@ -29,9 +29,10 @@ class Rejects:
         self.latest = log, reason
         if line is not None and self._warned < _WARNINGS:
             self._warned += 1
-            logger.warning(
-                "%s: a line is rejected: %s%s", log, reason, " (more are not logged)" * (self._warned == _WARNINGS)
-            )
+            if self._warned < _WARNINGS:
+                logger.warning("%s: a line is rejected: %s", log, reason)
+            else:
+                logger.warning("%s: a line is rejected: %s (more are not logged)", log, reason)
         if self.journal is not None:
             text = (line or b"")[:_MAX_LINE_BYTES].rstrip().decode(errors="backslashreplace")
             if not self.journal.add({"log": log, "reason": reason, "line": text}) and not self._is_full:

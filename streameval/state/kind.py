@@ -109,7 +109,7 @@ class Kind:
         """The inputs in order, from the arguments of a call that serves every kind."""
         given = dict(zip(self.inputs, positional, strict=False))
         if len(positional) > len(given) or given.keys() & named or given.keys() | named != self.inputs.keys():
-            found = [f"{len(positional)} by position"] * bool(positional) + list(named)
+            found = [f"{len(positional)} by position", *named] if positional else list(named)
             raise ArgumentsError(
                 f"this accumulator takes {' and '.join(self.inputs)}, but got {' and '.join(found) or 'nothing'}"
             )
