@@ -103,7 +103,7 @@ class Accumulator(ABC, Generic[R]):
             return NotImplemented
         return self._stored_parts(with_limit=False) == other._stored_parts(with_limit=False)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return import_module("streameval").from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
@@ -166,7 +166,7 @@ class PlainAccumulator(Accumulator[R]):
 class PairAccumulator(PlainAccumulator[R]):
     """The face of a kind whose inputs are a prediction and an actual."""
 
-    def update(self, prediction: Any, actual: Any, *, weight: Any = None) -> Self:
+    def update(self, prediction: object, actual: object, *, weight: object = None) -> Self:
         """Add a chunk of rows, or one row. Takes time in proportion to the chunk.
 
         Columns may be lists, scalars, or arrays of NumPy, Arrow, pandas, Polars or PyTorch; no reference
@@ -224,7 +224,7 @@ def description_of(accumulator: Accumulator[Any], *, with_limit: bool = True) ->
     return {"kind": accumulator._stored_name, "settings": settings}
 
 
-def with_settings(accumulator: A, **changed: Any) -> A:
+def with_settings(accumulator: A, **changed: object) -> A:
     """An empty accumulator like this one, with other values for some of its kind's settings."""
     description = description_of(accumulator)
     settings = description["settings"]

@@ -1,7 +1,6 @@
 """Hands the arguments of a wrapper's ``update`` to its cells."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from streameval.inputs.errors import ArgumentsError
 from streameval.inputs.key_columns import UNNAMED, ClusterColumn
@@ -10,15 +9,15 @@ from streameval.state.cells import Cells
 from streameval.state.timeline import Moment
 
 # None will not do for an argument that is left out, since it may be one row's missing value.
-NOT_GIVEN: Any = object()
+NOT_GIVEN = object()
 
 
 def add_rows(
     cells: Cells,
-    prediction: Any,
-    actual: Any,
-    named: Mapping[str, Any],
-    weight: Any,
+    prediction: object,
+    actual: object,
+    named: Mapping[str, object],
+    weight: object,
     keys: Keys | None = None,
     times: Times | None = None,
 ) -> None:

@@ -1,6 +1,6 @@
 """Intervals that hold when rows belong together, as those of one user do."""
 
-from typing import Any, Self
+from typing import Self
 
 from streameval.accumulators.accumulator import (
     Accumulator,
@@ -42,7 +42,13 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
         Accumulator.__init__(self, cells, {"prototype": blank_prototype(prototype)}, result_class_of(prototype))
 
     def update(
-        self, prediction: Any = NOT_GIVEN, actual: Any = NOT_GIVEN, *, cluster: Any, weight: Any = None, **inputs: Any
+        self,
+        prediction: object = NOT_GIVEN,
+        actual: object = NOT_GIVEN,
+        *,
+        cluster: object,
+        weight: object = None,
+        **inputs: object,
     ) -> Self:
         """Add rows as the prototype would, with its inputs. `cluster` is each row's key, such as its user.
 

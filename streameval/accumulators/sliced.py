@@ -1,6 +1,6 @@
 """One summary for each value of some key columns."""
 
-from typing import Any, Self
+from typing import Self
 
 from streameval.accumulators.accumulator import (
     Accumulator,
@@ -43,7 +43,13 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
         )
 
     def update(
-        self, prediction: Any = NOT_GIVEN, actual: Any = NOT_GIVEN, *, by: Any, weight: Any = None, **inputs: Any
+        self,
+        prediction: object = NOT_GIVEN,
+        actual: object = NOT_GIVEN,
+        *,
+        by: object,
+        weight: object = None,
+        **inputs: object,
     ) -> Self:
         """Add rows as the prototype would, with its inputs. `by` is one key column, or a mapping from names to several.
 

@@ -74,16 +74,16 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
 
     def update(
         self,
-        prediction: Any = NOT_GIVEN,
-        actual: Any = NOT_GIVEN,
+        prediction: object = NOT_GIVEN,
+        actual: object = NOT_GIVEN,
         *,
-        time: Any,
-        by: Any = NOT_GIVEN,
-        weight: Any = None,
+        time: object,
+        by: object = NOT_GIVEN,
+        weight: object = None,
         time_unit: str | None = None,
         time_format: str | None = None,
         naive_timezone: str | None = None,
-        **inputs: Any,
+        **inputs: object,
     ) -> Self:
         """Add rows as the prototype would, each to the pane of its `time`. A row without a time is skipped.
 
@@ -120,7 +120,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
             snapshot.group_by(by_window=True, by_slice=True)
         return WindowedResult(snapshot, self._timeline.keep and str(self._timeline.keep))
 
-    def between(self, start: Any = None, end: Any = None) -> Any:
+    def between(self, start: object = None, end: object = None) -> Any:
         """An accumulator of the prototype's kind with the kept rows from `start` up to `end`; None is no limit.
 
         Both must be edges of panes. Takes time in proportion to the panes between them.
@@ -131,7 +131,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         prototype = layers_of(self)[1]
         return with_cells(prototype, cells_of(self).part(first, last, cells_of(prototype).empty()))
 
-    def _edge(self, moment: Any, name: str) -> int | None:
+    def _edge(self, moment: object, name: str) -> int | None:
         if moment is None:
             return None
         times = TimeReader(self._calendar.zone).read(column(moment, name))

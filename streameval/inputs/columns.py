@@ -33,7 +33,7 @@ def is_null(value: object) -> bool:
     return type(value).__name__ in _NULL_TYPES or (isinstance(value, Real | np.datetime64) and bool(value != value))
 
 
-def numbers(array: Array, name: str) -> Numbers:
+def numbers(array: Array, name: str) -> NDArray[np.floating[Any]]:
     """Contiguous float64 (or float32, which the kernel widens), with NaN for every missing value."""
     if not isinstance(array, np.ndarray):
         return numbers(_arrow_numbers(array, name), name)

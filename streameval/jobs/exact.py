@@ -184,4 +184,4 @@ def _histogram(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) ->
         weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
         store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
     store.settle()
-    return Summaries.of(store, Runs.each(np.arange(1))).histograms
+    return Summaries(store, Runs.each(np.arange(1))).histograms

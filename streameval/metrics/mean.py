@@ -124,7 +124,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
         )
         super().__init__(kind, MeanResult)
 
-    def update(self, value: Any, weight: Any = None) -> Self:
+    def update(self, value: object, weight: object = None) -> Self:
         """Add a column of values, or one value, in any of the containers that the other accumulators take."""
         cells_of(self).update([value], weight)
         return self

@@ -138,7 +138,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
         )
         super().__init__(kind, ScoreResult)
 
-    def update(self, prediction: Any, *, weight: Any = None) -> Self:
+    def update(self, prediction: object, *, weight: object = None) -> Self:
         """Add a column of scores, or one score, in any of the containers that the other accumulators take."""
         cells_of(self).update([prediction], weight)
         return self

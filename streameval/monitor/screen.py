@@ -55,7 +55,7 @@ class Screen:
         return bad_rows
 
 
-def admitted(kind: Kind[Any], labels: Labels, batch: Batch) -> tuple[Labels, list[RowError]]:
+def admitted(kind: Kind, labels: Labels, batch: Batch) -> tuple[Labels, list[RowError]]:
     """The labels to remember after a batch, and its bad rows. A row that is bad anyway teaches no label."""
     if bad_rows := list(batch.selection.bad_rows()):
         return labels, bad_rows

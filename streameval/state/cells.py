@@ -169,9 +169,7 @@ class Cells:
 
     def summaries(self, runs: Runs, expected_buckets: int = 0) -> Summaries:
         """They are read on demand, so this must be a settled copy that does not change any more."""
-        summaries = Summaries.of(self.store, runs, expected_buckets)
-        summaries.is_clustered = self.is_clustered
-        return summaries
+        return Summaries(self.store, runs, expected_buckets)
 
     def empty(self) -> "Cells":
         return Cells(self.kind, self.max_keys, self.timeline, self.is_clustered)

@@ -105,7 +105,7 @@ class Kind:
         """What must be equal for two accumulators to merge."""
         return self.settings
 
-    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def bind(self, positional: Sequence[object], named: Mapping[str, object]) -> list[Any]:
         """The inputs in order, from the arguments of a call that serves every kind."""
         given = dict(zip(self.inputs, positional, strict=False))
         if len(positional) > len(given) or given.keys() & named or given.keys() | named != self.inputs.keys():
@@ -115,7 +115,7 @@ class Kind:
             )
         return [(given | dict(named))[name] for name in self.inputs]
 
-    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+    def unwrap(self, given: Sequence[object]) -> list[Array]:
         """The inputs, out of whatever holds them."""
         return [column(values, name) for name, values in zip(self.inputs, given, strict=True)]
 

@@ -1,6 +1,6 @@
 """The general way into the kernel, with which a new kind needs no C++."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ class TermsKind(Kind):
         self._summed = {term for terms in sums.values() for term in terms}
         self._terms = sorted(self._summed.union(*histograms))
 
-        def places(groups: Any) -> list[list[int]]:
+        def places(groups: Iterable[Sequence[str]]) -> list[list[int]]:
             return [list(map(self._terms.index, terms)) for terms in groups]
 
         takes_raw = type(self).terms is TermsKind.terms and len(self.inputs) == 1

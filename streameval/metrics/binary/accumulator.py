@@ -127,7 +127,7 @@ class BinaryKind(Kind):
             given["max_buckets"], given["thresholds"], self.scale.logits, mirrored=self.scale.sign < 0
         )
 
-    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+    def unwrap(self, given: Sequence[object]) -> list[Array]:
         scores, actual = unwrap(given[0], "prediction"), given[1]
         if getattr(scores, "shape", ())[1:] == (2,):
             hint = two_columns_hint(scores, actual, self.positive, self._ignored, self.scale.logits, self.scale.sign)

@@ -70,7 +70,7 @@ class ForecastKind(TermsKind):
         """The order of the levels says only how to read a matrix, so it does not stop a merge."""
         return {**self.settings, "levels": self._levels}
 
-    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+    def unwrap(self, given: Sequence[object]) -> list[Array]:
         actual = column(given[1], "actual")
         return [self._matrix(given[0], len(actual)), actual]
 

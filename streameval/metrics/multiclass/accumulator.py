@@ -130,7 +130,7 @@ class MulticlassKind(Kind):
         """The order of the classes says only how to read a matrix, so it does not stop a merge."""
         return {**self.settings, "classes": self._classes.labels or None}
 
-    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+    def unwrap(self, given: Sequence[object]) -> list[Array]:
         predicted, actual = (column_or_matrix(values, name) for name, values in zip(self.inputs, given, strict=True))
         is_one_row = len(actual) == 1 and len(predicted) == len(self._declared) > 0
         if is_one_row and isinstance(predicted, np.ndarray) and predicted.ndim == 1:

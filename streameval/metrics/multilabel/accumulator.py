@@ -125,7 +125,7 @@ class MultilabelKind(Kind):
             shared["max_buckets"], shared["thresholds"], len(labels), shared["logits"], shared["inclusive"]
         )
 
-    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+    def unwrap(self, given: Sequence[object]) -> list[Array]:
         matrices = [self._matrix(values, name) for name, values in zip(self.inputs, given, strict=True)]
         return in_label_order(matrices, given, self._labels)
 

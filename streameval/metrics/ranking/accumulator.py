@@ -70,7 +70,7 @@ class RankingAccumulator(PlainAccumulator[RankingResult], stored_name="ranking")
         )
         super().__init__(kind, RankingResult)
 
-    def update(self, prediction: Any, actual: Any, *, group: Any = None, weight: Any = None) -> Self:
+    def update(self, prediction: object, actual: object, *, group: object = None, weight: object = None) -> Self:
         """Add whole groups: a key that comes again in a later call is another group. `accumulate` has no such rule.
 
         `prediction` holds scores, and `actual` relevances, relevant above 0. They are columns, with each
@@ -100,10 +100,10 @@ class RankingKind(TermsKind):
         super().__init__(sums, **given)
         del self.settings["max_buckets"]
 
-    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def bind(self, positional: Sequence[object], named: Mapping[str, object]) -> list[object]:
         return super().bind(positional, {"group": None, **named})
 
-    def unwrap(self, given: Sequence[Any]) -> list[Array]:
+    def unwrap(self, given: Sequence[object]) -> list[Array]:
         prediction, actual, group = given
         if group is not None:
             named = group if isinstance(group, Mapping) and group else {"group": group}

@@ -66,7 +66,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
             )
         super().__init__(kind, RegressionResult)
 
-    def update(self, prediction: Any, actual: Any, *, weight: Any = None, scale: Any = None) -> Self:
+    def update(self, prediction: object, actual: object, *, weight: object = None, scale: object = None) -> Self:
         """Add a chunk of rows, or one row. Takes time in proportion to the chunk.
 
         Columns may be lists, scalars, or arrays of NumPy, Arrow, pandas, Polars or PyTorch; no reference
@@ -92,7 +92,7 @@ class RegressionKind(Kind):
             self.inputs = {**self.inputs, "scale": Input()}
         self.recipe = kernel.Recipe.regression(given["max_buckets"], bool(given["quantiles"]), len(self._losses))
 
-    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    def bind(self, positional: Sequence[object], named: Mapping[str, object]) -> list[object]:
         if "scale" in self.inputs and "scale" not in named:
             raise ArgumentsError(
                 "mase and rmsse need scale (--scale): for each row, the size of a naive forecast's errors in its series"
