@@ -6,7 +6,7 @@ summarised and cut again, which narrows its buckets at least 2**15 times.
 """
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,9 +16,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval import kernel
 from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, snapshot_of
-from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError
 from streameval.inputs.key_columns import ClusterColumn
 from streameval.jobs.columns import Columns
@@ -32,8 +30,7 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.results.aggregates import cached
 from streameval.results.group_by import GroupBy
 from streameval.sources.chunks import CHUNK_ROWS, Chunk
-from streameval.state.histogram import Buckets, Histograms
-from streameval.state.summaries import Runs, Summaries
+from streameval.state.histogram import Buckets, Histograms, histogram_of
 
 # A tier sorts in a fraction of a second, so that an interrupt is prompt; a strip is ranked inside the cache.
 _MAX_TIER_ROWS = 1 << 22
@@ -151,7 +148,7 @@ class _Ranker:
 
     def _summarise(self, piles: list[Pile], by_weight: bool) -> Histograms:
         parts = ((actual, part) for actual, pile in enumerate(piles) for part in pile.parts(CHUNK_ROWS))
-        return _histogram(65_536, ((actual, part if by_weight else part[:, :1]) for actual, part in parts))
+        return histogram_of(65_536, ((actual, part if by_weight else part[:, :1]) for actual, part in parts))
 
     def _split(self, piles: list[Pile], counts: Buckets, rows: int) -> Tiers:
         finer = self.tiers(counts, rows)
@@ -168,20 +165,7 @@ class _Ranker:
         strips = [np.split(table, np.searchsorted(table[:, 0], cuts)) for table in tables]
         ranked = []
         for strip in reversed(list(zip(*strips, strict=True))):
-            sums = rank_sums(_histogram(None, enumerate(strip)), (*above, *self._totals))
+            sums = rank_sums(histogram_of(None, enumerate(strip)), (*above, *self._totals))
             ranked.append(sums)
             above = above[0] + sums.positives.item(), above[1] + sums.negatives.item()
         return ranked
-
-
-def _histogram(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) -> Histograms:
-    """Each table comes with the class of its rows."""
-    recipe = kernel.Recipe.terms(max_buckets, [], 2, [], [[0, 1]], False)
-    store = kernel.Store(recipe, False, False, None)
-    limits = store.limits(kernel.NEVER, kernel.NEVER, np.empty(0, np.int64), 1)
-    for actual, table in tables:
-        terms = np.column_stack([table[:, 0], np.full(len(table), float(actual))])
-        weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
-        store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
-    store.settle()
-    return Summaries(store, Runs.each(np.arange(1))).histograms

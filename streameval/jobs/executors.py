@@ -91,7 +91,7 @@ class Threads:
             return merged(parts[0] if parts else _emptied(prototypes), parts[1:], self.name)
         except InputError:
             # Threads that learned different labels cannot tell which row was the first at fault, but one thread can.
-            labels = frozenset().union(*(cells_of(part[0]).header.labels for part in parts))
+            labels = frozenset().union(*(cells_of(part[0]).labels for part in parts))
             if self.is_repeatable and cells_of(prototypes[0]).kind.conflict(labels):
                 return Threads(self.source, 1).fill(prototypes, needs, add)
             raise

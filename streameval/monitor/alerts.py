@@ -99,7 +99,7 @@ class Alerts:
         alerts = list(map(self._alert, changed))
         self._let_judged_windows_go()
         if final or scored:
-            self._verdicts.forget_before(self._scorer.metrics.cells.store.horizon)
+            self._verdicts.forget_before(self._scorer.metrics.cells.horizon)
         return alerts
 
     def check_health(self, health: Health) -> list[Alert]:
@@ -132,7 +132,7 @@ class Alerts:
     def _metric_spans(self) -> set[Span]:
         metrics = self._scorer.metrics
         spans = {(start, end) for start, end in metrics.spans(self._metric_panes, with_held=True).tolist()}
-        return spans | {(start, end) for start, end in self._provisional if start >= metrics.cells.store.horizon}
+        return spans | {(start, end) for start, end in self._provisional if start >= metrics.cells.horizon}
 
     def _final_spans(self) -> list[Span]:
         return sorted((start, end) for start, end in self._metric_spans() if end <= self._scorer.final_until)

@@ -13,9 +13,9 @@ class Changes:
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._touched: set[int] = set()
-        # The count of rows that each cell had when it was last taken, by this store's numbers.
-        self._store = cells.store
-        self._rows = addresses_of(cells.store, np.arange(cells.store.size))[2]
+        # The count of rows that each cell had when it was last taken, by the numbers that this index of panes uses.
+        self._panes = cells.panes
+        self._rows = addresses_of(cells, np.arange(cells.size))[2]
 
     def touch(self, panes: Integers) -> None:
         """Rows have gone to the panes with these starts."""
@@ -23,17 +23,17 @@ class Changes:
 
     def take(self) -> tuple[Integers, Integers]:
         """The numbers of the kept cells that changed since the last call, and the starts of their panes."""
-        store, panes = self._cells.store, self._cells.panes
-        if store is not self._store:
+        cells, panes = self._cells, self._cells.panes
+        if panes is not self._panes:
             # The cells have new numbers. Until a cell is next taken, a change to its pane counts as its own.
-            self._store = store
-            self._rows = np.zeros(store.size, np.int64)
-        if len(self._rows) < store.size:
-            self._rows = np.concatenate([self._rows, np.zeros(store.size, np.int64)])
+            self._panes = panes
+            self._rows = np.zeros(cells.size, np.int64)
+        if len(self._rows) < cells.size:
+            self._rows = np.concatenate([self._rows, np.zeros(cells.size, np.int64)])
         touched = [panes.cells(start, start + 1) for start in sorted(self._touched)]
         self._touched.clear()
         numbers = np.concatenate([np.empty(0, np.int64), *touched])
-        starts, _, rows = addresses_of(store, numbers)
+        starts, _, rows = addresses_of(cells, numbers)
         has_changed = rows != self._rows[numbers]
         self._rows[numbers] = rows
         return numbers[has_changed], np.unique(starts[has_changed])

@@ -102,7 +102,7 @@ class Store:
     def put_panes(self, shelf: Shelf, accumulator: Windowed[Any], changed: Integers) -> None:
         """Each cell is stored as an ordinary state of its own, so a commit costs only the cells that changed."""
         if self.folder is not None:
-            horizon = cells_of(accumulator).store.horizon
+            horizon = cells_of(accumulator).horizon
             self.put(shelf.head, head_state(accumulator))
             self.put(shelf.horizon, horizon)
             self.db.execute(f"DELETE FROM {shelf.table} WHERE start < ?", [horizon])

@@ -87,6 +87,7 @@ class Cells:
 
     @property
     def panes(self) -> Panes:
+        """The index is another object once the cells have new numbers."""
         if self._panes.store is not self.store:
             self._panes = Panes(self.store)
         return self._panes

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,12 @@ def write_cells(writer: layout.Writer, cells: Cells) -> None:
     summaries, reasons = cells.store.encode(cells.kind.class_ids(cells.header.labels))
     writer.raw(summaries)
     writer.raw(reasons)
+
+
+def each_alone(cells: Cells, numbers: Integers) -> Iterator[bytes]:
+    """Each of these cells, as a plain accumulator would store its one cell."""
+    cells.settle()
+    return map(b"".join, cells.store.encode_each(numbers, cells.kind.class_ids(cells.labels)))
 
 
 def write_header(writer: layout.Writer, cells: Cells) -> None:

@@ -1,5 +1,6 @@
 """Score histograms as arrays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -116,3 +117,15 @@ class Histograms:
         Gives the row of `edge_counts` for the edge under the first bucket whose end is not below the score.
         """
         return kernel.search_runs(ends, self.offsets, scores, others.offsets, which) + which[others.owners]
+
+
+def histogram_of(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) -> Histograms:
+    """One histogram, with no sums. Each table comes with the class of its rows, and has scores and perhaps weights."""
+    store = kernel.Store(kernel.Recipe.terms(max_buckets, [], 2, [], [[0, 1]], False), False, False, None)
+    limits = store.limits(kernel.NEVER, kernel.NEVER, np.empty(0, np.int64), 1)
+    for actual, table in tables:
+        terms = np.column_stack([table[:, 0], np.full(len(table), float(actual))])
+        weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
+        store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
+    store.settle()
+    return Histograms(*store.read_histograms(np.array([0]), np.array([0]), np.array([1]), 0))

@@ -11,10 +11,11 @@ import numpy as np
 from streameval import kernel
 from streameval.accumulators.accumulator import cells_of, described, description_of, layers_of
 from streameval.accumulators.windowed import Windowed, timeline_of
-from streameval.inputs.arrays import Integers, arrow_texts
+from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import InputError, StateError
 from streameval.inputs.labels import in_order
 from streameval.state import encoding, layout
+from streameval.state.cells import Cells
 from streameval.state.timeline import Timeline
 from streameval.storage import old_formats
 from streameval.storage.states import from_bytes
@@ -46,10 +47,10 @@ def released(accumulator: Windowed[Any]) -> Windowed[Any]:
     return accumulator
 
 
-def addresses_of(store: kernel.Store, numbers: Integers) -> tuple[Integers, Integers, Integers]:
+def addresses_of(cells: Cells, numbers: Integers) -> tuple[Integers, Integers, Integers]:
     """Each cell's pane, key, and count of used and skipped rows. The cells older than all of these cost no time."""
-    first = int(numbers.min(initial=store.size))
-    panes, keys, used, skipped = store.addresses(first)
+    first = int(numbers.min(initial=cells.size))
+    panes, keys, used, skipped = cells.addresses(first)
     places = numbers - first
     return panes[places], keys[places], (used[places] + skipped[places]).astype(np.int64)
 
@@ -67,19 +68,16 @@ def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellS
     if not len(numbers):
         return
     cells, description = cells_of(accumulator), description_of(layers_of(accumulator)[-1])
-    store, header = cells.store, cells.header
-    store.settle()
-    panes, keys, _ = addresses_of(store, numbers)
-    texts = [arrow_texts(*store.key_texts(at, keys)).to_pylist() for at in range(len(header.names))]
+    panes, keys, _ = addresses_of(cells, numbers)
+    texts = [column.to_pylist() for column in cells.key_texts(keys).values()]
     if cells.is_clustered:
-        texts.append(list(map(str, store.groups(numbers)[0].tolist())))
-    labels = in_order(header.labels)
-    encoded = store.encode_each(numbers, cells.kind.class_ids(header.labels))
-    for start, parts, *key in zip(panes.tolist(), encoded, *texts, strict=True):
+        texts.append(list(map(str, cells.cluster_groups(numbers)[0].tolist())))
+    labels = in_order(cells.labels)
+    for start, data, *key in zip(panes.tolist(), encoding.each_alone(cells, numbers), *texts, strict=True):
         writer = layout.Writer()
         writer.json(description)
         writer.json(labels)
-        writer.raw(b"".join(parts))
+        writer.raw(data)
         yield start, key, b"".join(writer.sealed())
 
 

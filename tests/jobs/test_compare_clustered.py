@@ -22,7 +22,7 @@ def users_in_groups_of_their_own(count):
     while len(users) < count:
         trial = [*users, user]
         state = se.Clustered(se.MeanAccumulator()).update([1] * len(trial), cluster=trial)
-        users = trial if cells_of(state).store.size == len(trial) else users
+        users = trial if cells_of(state).size == len(trial) else users
         user += 1
     return users
 
