@@ -60,9 +60,12 @@ class _OnDemand(Generic[T]):
         self._name = name
 
     def __get__(self, summaries: "Summaries", owner: type) -> T:
-        for name, column in self._read_part(summaries).items():
-            vars(summaries).setdefault(name, column)
-        return cast(T, vars(summaries)[self._name])
+        columns = summaries._columns
+        if self._name not in columns:
+            columns.update(self._read_part(summaries) | columns)
+        if callable(make := columns[self._name]):
+            columns[self._name] = make()
+        return cast(T, columns[self._name])
 
 
 class Summaries:
@@ -73,6 +76,7 @@ class Summaries:
         self._store = store
         self._runs = runs
         self._expected_buckets = expected_buckets
+        self._columns: dict[str, object] = {}
 
     def __len__(self) -> int:
         return len(self._runs.firsts)
@@ -116,9 +120,9 @@ class Summaries:
     ranks = _OnDemand[Floats](_pairs)
 
     def replace(self, **columns: object) -> "Summaries":
-        """With other values in some columns."""
+        """With other values in some columns. One may be given as a function, which is called on demand."""
         twin = copy.copy(self)
-        vars(twin).update(columns)
+        twin._columns = self._columns | columns
         return twin
 
     @property
