@@ -165,6 +165,8 @@ class Categories:
 
     def present(self) -> list[int]:
         """The codes that some row has."""
+        if self.is_null is None and len(self.dictionary) <= _FEW_VALUES:
+            return [code for code in range(len(self.dictionary)) if (self.indices == code).any()]
         return np.flatnonzero(np.bincount(self.codes)).tolist()
 
     def _places(self, values: frozenset[object], are_members: bool) -> list[int]:
