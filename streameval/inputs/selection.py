@@ -129,8 +129,8 @@ class Selection:
         low, high = kernel.MIN_WEIGHT, kernel.MAX_WEIGHT
         if not kernel.within(kept, low, high):
             self.refuse("weight", (kept < 0) | (kept > high), lambda at: f"{kept[at]} is not between 0 and {high:g}")
-            remedy = "scale the weights up, or make it 0"
-            self.refuse("weight", kept < low, lambda at: (f"{kept[at]} is under {low:g}, too small to count", remedy))
+            is_tiny, remedy = (kept > 0) & (kept < low), "scale the weights up, or make it 0"
+            self.refuse("weight", is_tiny, lambda at: (f"{kept[at]} is under {low:g}, too small to count", remedy))
         return kept
 
 

@@ -134,6 +134,8 @@ void regression(size_t n, const double* weights, int spread) {
   record_sums("regression", sums);
   record("regression", errors.data(), n);
   record("regression", &largest, 1);
+  const double peak = loops().flush(second.data(), n);
+  record("flush", &peak, 1);
   loops().product(first.data(), nullptr, weights, n, products[0]);
   loops().product(first.data(), second.data(), weights, n, products[1]);
   record_sums("product", products);
