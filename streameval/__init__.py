@@ -56,6 +56,8 @@ if TYPE_CHECKING:
     from streameval.results.result import Result as Result
     from streameval.results.sliced_result import Slice as Slice
     from streameval.results.sliced_result import SlicedResult as SlicedResult
+    from streameval.results.verdicts import Verdict as Verdict
+    from streameval.results.verdicts import Verdicts as Verdicts
     from streameval.results.windowed_result import Window as Window
     from streameval.results.windowed_result import WindowedResult as WindowedResult
     from streameval.storage import from_bytes as from_bytes
@@ -102,6 +104,8 @@ _HOMES = {
     "SlicedResult": "results.sliced_result",
     "StateError": "inputs.errors",
     "StreamevalError": "inputs.errors",
+    "Verdict": "results.verdicts",
+    "Verdicts": "results.verdicts",
     "Window": "results.windowed_result",
     "Windowed": "accumulators.windowed",
     "WindowedResult": "results.windowed_result",

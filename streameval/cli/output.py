@@ -4,29 +4,29 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import chain
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
-from streameval.accumulators.accumulator import Accumulator
+from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.cli.extras import Answer, Extras
-from streameval.cli.gates import Evidence, Gates, enforce, outcome_table
+from streameval.cli.gates import Evidence, disparity_answers, enforce, require_answerable
 from streameval.cli.options import usage
 from streameval.cli.output_options import Output
 from streameval.inputs.errors import InputError
 from streameval.inputs.files import replacing
+from streameval.jobs.join.joined import JoinCounts
 from streameval.report import text
 from streameval.report.formatting import Table, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
+from streameval.report.verdicts import verdict_table
 from streameval.results.group_by import Snapshot
 from streameval.results.members import metric_name
 from streameval.results.metric import Better, Unit
 from streameval.results.record import plain
 from streameval.results.result import Result
 from streameval.results.windowed_result import whole_of
-from streameval.sources.files import File
 
 
 def show(result: Result, about: str, parts: Iterator[Table], document: dict[str, Any] | None) -> None:
@@ -41,18 +41,12 @@ def show(result: Result, about: str, parts: Iterator[Table], document: dict[str,
         print(text.notes(result.notes), file=sys.stderr)
 
 
-def origin(files: Sequence[File] | None) -> str:
-    """Without folders, since a report is sent on."""
-    first, *rest = [PurePath(file.name).name for file in files or ()] or ["no file"]
-    return first + (f" and {len(rest):,} more" if rest else "")
-
-
 def write_page(
-    path: Path, result: Result, title: str | None, about: str, view: View, more: Sequence[Table], rules: Table
+    path: Path, result: Result, title: str | None, about: str, view: View, more: Sequence[Table], rules: Sequence[Table]
 ) -> None:
     from streameval.report.page import page
 
-    html = page(result, title, about, view, more, [rules])
+    html = page(result, title, about, view, more, rules)
     with replacing(path) as file:
         file.write(html.encode())
 
@@ -94,7 +88,11 @@ class Delivery:
             empty = results(accumulator.empty(), confidence=output.confidence)
             self._view = _view_of(output, empty)
             extras.validate(empty)
-        self._gates = Gates(output, empty, evidence, extras.threshold_goals)
+            if output.require:
+                key_columns = evidence.key_columns or cells_of(accumulator).key_names
+                require_answerable(
+                    output.require, empty, key_columns, evidence.has_labels_joined, extras.threshold_goals
+                )
 
     def show_sizes(self, by_size: Snapshot) -> None:
         self._view = self._view._replace(by_size=by_size)
@@ -105,10 +103,15 @@ class Delivery:
         """The files come first, so that a closed pipe loses none. If one fails, the result is still printed."""
         output = self._output
         result = result or accumulator.compute(confidence=output.confidence)
-        answers = [*self._extras.answers(whole_of(result)), *self._gates.answers(result, output.min_rows), *more]
+        rules, min_rows = output.require or (), output.min_rows
+        join = next((JoinCounts(**answer.value) for answer in more if answer.name == "join"), None)
+        with usage():
+            verdicts = result.check(*rules, min_rows=min_rows, join=join) if rules else None
+        answers = [*self._extras.answers(whole_of(result)), *disparity_answers(rules, result, min_rows), *more]
         parts = [answer.table for answer in answers]
         values = {answer.name: answer.value for answer in answers}
-        judge = partial(self._gates.judge, result, output.min_rows, values.get("join", {}))
+        if verdicts is not None:
+            values["requirements"] = verdicts.requirements
         as_json = output.json or (output.output and output.output.suffix.lower() == ".json")
         document = result.to_dict() | plain(values) if as_json else None
         try:
@@ -120,8 +123,9 @@ class Delivery:
                 export(result, document, output.output)
             if output.html:
                 view = self._view._replace(goals=values.get("threshold_for", {}))
-                rules = outcome_table(judge(is_page=True), whole_of(result).about)
-                write_page(output.html, result, output.title, about, view, parts, rules)
+                requirements = [] if verdicts is None else [verdict_table(verdicts, whole_of(result).about)]
+                write_page(output.html, result, output.title, about, view, parts, requirements)
         finally:
             show(result, about, chain(tables(result, self._view), parts), document if output.json else None)
-        enforce(judge())
+        if verdicts is not None:
+            enforce(verdicts)

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Integers
 from streameval.kernel import NEVER
-from streameval.monitor.alarms import Alarm, Topic
+from streameval.monitor.alarms import findings_of, needs_labels, source_of, stored_name
 from streameval.monitor.health import Health
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.references import References
@@ -18,10 +18,10 @@ from streameval.monitor.scoring import Scorer
 from streameval.monitor.series import FOREVER
 from streameval.monitor.store import Store
 from streameval.monitor.verdicts import Address, VerdictTable
-from streameval.results.doubts import Doubts, in_doubt
+from streameval.results.estimate import exactly
+from streameval.results.findings import Finding, Findings
 from streameval.results.record import plain
-from streameval.results.rules import Check
-from streameval.results.windowed_result import WindowedResult
+from streameval.results.rules import Rule
 
 Alert: TypeAlias = dict[str, Any]
 Span: TypeAlias = tuple[int, int]
@@ -32,7 +32,7 @@ _WHOLE = json.dumps({})
 
 
 class Judging(NamedTuple):
-    alarms: Sequence[Alarm]
+    rules: Sequence[Rule]
     min_rows: int
     confidence: float
     references: References | None
@@ -42,26 +42,27 @@ class Judging(NamedTuple):
 
 
 class _Judgement(NamedTuple):
+    rule: Rule
     address: Address
     span: Span
-    check: Check
+    finding: Finding
 
 
 class Alerts:
     def __init__(self, judging: Judging, scorer: Scorer, store: Store) -> None:
-        self._alarms = list({alarm.name: alarm for alarm in judging.alarms}.values())
+        self._rules = list({stored_name(rule): rule for rule in judging.rules}.values())
         self._judging = judging
         self._scorer = scorer
         self._store = store
         self._verdicts = VerdictTable(store.db)
-        self._labelled = [alarm for alarm in self._alarms if alarm.needs_labels]
-        self._unlabelled = [alarm for alarm in self._alarms if alarm.topic in (Topic.SCORES, Topic.DRIFT)]
+        self._labelled = [rule for rule in self._rules if needs_labels(rule)]
+        self._unlabelled = [rule for rule in self._rules if source_of(rule) in ("scores", "drift")]
         # What the next review looks at: the panes that changed, and the windows that were still provisional.
         # A commit may have come before its review, so a start looks at everything.
         self._metric_panes = set(scorer.panes() if self._labelled else ())
         self._score_panes = set(scorer.panes() if self._unlabelled else ())
         self._provisional: set[Span] = set()
-        self._new = [alarm for alarm in self._alarms if not self._is_known(alarm)]
+        self._new = [rule for rule in self._rules if not self._is_known(rule)]
         if self._labelled and scorer.final_until != FOREVER:
             scorer.metrics.hold_from(NEVER)
 
@@ -73,15 +74,15 @@ class Alerts:
     def introduce(self) -> list[Alert]:
         """Rules that are new to the folder judge its past in silence, and then say only what holds at its end."""
         new, self._new = self._new, []
-        self._store.put("rules", {alarm.name: self._terms(alarm) for alarm in self._alarms})
+        self._store.put("rules", {stored_name(rule): self._terms(rule) for rule in self._rules})
         alerts: list[Alert] = []
-        for alarm in (alarm for alarm in new if alarm.topic is not Topic.HEALTH):
-            was_firing, last = self._verdicts.firing(alarm.name), {}
-            spans = self._final_spans() if alarm.needs_labels else self._score_spans()
-            for judgement in self._judgements([alarm], spans):
-                self._verdicts.record(judgement.address, bool(judgement.check.verdict))
+        for rule in (rule for rule in new if source_of(rule) != "health"):
+            was_firing, last = self._verdicts.firing(stored_name(rule)), {}
+            spans = self._final_spans() if needs_labels(rule) else self._score_spans()
+            for judgement in self._judgements([rule], spans):
+                self._verdicts.record(judgement.address, bool(judgement.finding.holds))
                 last[judgement.address.key] = judgement
-            changed = self._verdicts.firing(alarm.name) ^ was_firing
+            changed = self._verdicts.firing(stored_name(rule)) ^ was_firing
             alerts += (self._alert(judgement) for key, judgement in last.items() if key in changed)
         return alerts
 
@@ -94,7 +95,7 @@ class Alerts:
         judgements = heapq.merge(
             self._judgements(self._unlabelled, scored), self._judgements(self._labelled, final), key=lambda j: j.span
         )
-        changed = [each for each in judgements if self._verdicts.record(each.address, bool(each.check.verdict))]
+        changed = [each for each in judgements if self._verdicts.record(each.address, bool(each.finding.holds))]
         # Made only now, when it is known which window is the latest with a verdict.
         alerts = list(map(self._alert, changed))
         self._let_judged_windows_go()
@@ -105,28 +106,32 @@ class Alerts:
     def check_health(self, health: Health) -> list[Alert]:
         """These rules are about no window, so their alerts run from the last prediction's reading until now."""
         alerts = []
-        for alarm in (alarm for alarm in self._alarms if alarm.topic is Topic.HEALTH):
-            value, address = getattr(health, alarm.rule.name), Address(alarm.name, _WHOLE, FOREVER)
-            verdict = alarm.rule.holds_for(value)
-            if verdict is not None and verdict != self._verdicts.standing(address):
-                self._verdicts.record(address, verdict)
-                check = Check(alarm.rule, None, {}, verdict, value, (value, value), health.recent_lines)
+        for rule in (rule for rule in self._rules if source_of(rule) == "health"):
+            value, address = getattr(health, rule.subject.metric), Address(stored_name(rule), _WHOLE, FOREVER)
+            is_true, is_false = (bool(it[0]) for it in rule.decide(exactly(np.array([value]))))
+            if is_false if self._verdicts.standing(address) else is_true:
+                self._verdicts.record(address, is_true)
+                finding = Finding(None, {}, health.recent_lines, exactly(value), is_true)
                 span = datetime.fromtimestamp(health.heard, UTC), datetime.now(UTC)
-                alerts.append(_alert_of(check, span, None, is_latest=True))
+                alerts.append(_alert_of(rule, finding, span, None, is_latest=True))
         return alerts
 
     def firing(self) -> dict[str, int]:
         """For each rule, how many slices (the whole counts as one) have it true in their last window with a verdict."""
-        return {alarm.rule.text: len(self._verdicts.firing(alarm.name)) for alarm in self._alarms}
+        return {rule.text: len(self._verdicts.firing(stored_name(rule))) for rule in self._rules}
 
-    def _is_known(self, alarm: Alarm) -> bool:
+    def _is_known(self, rule: Rule) -> bool:
         """A folder of schema 1 shows its rules only by their verdicts."""
         known = self._store.get("rules")
-        return alarm.name in self._verdicts.rules() if known is None else known.get(alarm.name) == self._terms(alarm)
+        return (
+            stored_name(rule) in self._verdicts.rules()
+            if known is None
+            else known.get(stored_name(rule)) == self._terms(rule)
+        )
 
-    def _terms(self, alarm: Alarm) -> list[Any]:
+    def _terms(self, rule: Rule) -> list[object]:
         """What a rule's verdicts depend on beside its text. If that changes, the rule counts as new."""
-        references = self._judging.references if alarm.topic in (Topic.CHANGE, Topic.DRIFT) else None
+        references = self._judging.references if source_of(rule) in ("change", "drift") else None
         return [self._judging.min_rows, self._judging.confidence, references and references.name]
 
     def _metric_spans(self) -> set[Span]:
@@ -147,48 +152,48 @@ class Alerts:
         if self._labelled and NEVER < final_until < FOREVER:
             self._scorer.metrics.hold_from(calendar.floor(calendar.before(final_until, calendar.size)))
 
-    def _judgements(self, alarms: Sequence[Alarm], spans: Sequence[Span]) -> Iterator[_Judgement]:
+    def _judgements(self, rules: Sequence[Rule], spans: Sequence[Span]) -> Iterator[_Judgement]:
         """By window, then by rule, with the whole before its slices."""
         for first in range(0, len(spans), _WINDOWS_AT_ONCE):
             outlook = self._judging.outlook(self._scorer, np.array(spans[first : first + _WINDOWS_AT_ONCE], np.int64))
-            each = [self._judged(alarm, outlook, checks) for alarm in alarms for checks in self._checks(alarm, outlook)]
+            each = [
+                _with_a_verdict(rule, outlook, findings)
+                for rule in rules
+                for findings in findings_of(rule, self._rules, outlook, self._judging.min_rows)
+            ]
             yield from heapq.merge(*each, key=lambda judgement: judgement.span)
-
-    def _checks(self, alarm: Alarm, outlook: Outlook) -> Iterator[Iterator[Check]]:
-        """Those with a verdict and enough rows: of the wholes, and then of the slices.
-
-        A part that is in doubt, as one with missing predictions is, may raise an alert, but it resolves none.
-        """
-        rules = [each.inner for each in self._alarms]
-        doubts = Doubts(WindowedResult(alarm.snapshot(outlook), None), rules, are_alerts=True)
-        for verdicts in alarm.verdicts(outlook, self._judging.min_rows):
-            is_false = verdicts.is_false & ~in_doubt(doubts.about(verdicts))
-            is_judged = (verdicts.is_true | is_false) & (verdicts.sizes >= self._judging.min_rows)
-            yield verdicts.checks(np.flatnonzero(is_judged))
-
-    def _judged(self, alarm: Alarm, outlook: Outlook, checks: Iterable[Check]) -> Iterator[_Judgement]:
-        for check in checks:
-            assert check.window is not None
-            start, end = outlook.spans[check.window].tolist()
-            yield _Judgement(Address(alarm.name, json.dumps(dict(check.key)), start), (start, end), check)
 
     def _alert(self, judgement: _Judgement) -> Alert:
         (progress,) = self._scorer.progress(np.array([judgement.span]))
         start, end = map(self._scorer.calendar.local, judgement.span)
-        return _alert_of(judgement.check, (start, end), progress.coverage, self._verdicts.is_latest(judgement.address))
+        is_latest = self._verdicts.is_latest(judgement.address)
+        return _alert_of(judgement.rule, judgement.finding, (start, end), progress.coverage, is_latest)
 
 
-def _alert_of(check: Check, span: tuple[datetime, datetime], coverage: float | None, is_latest: bool) -> Alert:
-    disparity = check.disparity
+def _with_a_verdict(rule: Rule, outlook: Outlook, findings: Findings) -> Iterator[_Judgement]:
+    """A group that is in doubt, as one with missing predictions is, may raise an alert, but it resolves none."""
+    is_true, is_false = rule.decide(findings.estimates)
+    has_verdict = findings.is_judged & (is_true | (is_false & ~findings.is_in_doubt))
+    name = stored_name(rule)
+    for finding in findings.at(np.flatnonzero(has_verdict)):
+        assert finding.window is not None
+        start, end = outlook.spans[finding.window].tolist()
+        yield _Judgement(rule, Address(name, json.dumps(dict(finding.key)), start), (start, end), finding)
+
+
+def _alert_of(
+    rule: Rule, finding: Finding, span: tuple[datetime, datetime], coverage: float | None, is_latest: bool
+) -> Alert:
+    disparity = finding.disparity
     extremes = {"lowest": disparity.lowest, "highest": disparity.highest} if disparity else {}
     return {
-        "status": "firing" if check.verdict else "resolved",
-        "rule": check.rule.text,
+        "status": "firing" if finding.holds else "resolved",
+        "rule": rule.text,
         "start": span[0].isoformat(timespec="seconds"),
         "end": span[1].isoformat(timespec="seconds"),
-        "key": dict(check.key),
-        "value": plain(check.value),
-        "n": check.rows,
+        "key": dict(finding.key),
+        "value": plain(finding.estimate.value),
+        "n": finding.rows,
         "coverage": plain(coverage),
         "latest": is_latest,
         **plain(extremes),

@@ -50,18 +50,16 @@ class Disparity(Record):
 class Disparities:
     """One for each group of slices, as columns."""
 
-    def __init__(
-        self, contrast: Contrast, slices: GroupBy, metric: Estimates, min_rows: int, windows: int | None = None
-    ) -> None:
-        """`metric` has a row for each slice. With a number of `windows`, each is a group; otherwise all are one."""
+    def __init__(self, contrast: Contrast, slices: GroupBy, metric: Estimates, min_rows: int, wholes: GroupBy) -> None:
+        """`metric` has a row for each slice. `wholes` are the groups that the slices make up: windows, or just one."""
         self._contrast = contrast
         self._fewest = 1 if contrast is Contrast.AVERAGE else 2
-        self.slices = slices
+        self._slices = slices
         self._values = metric.value.astype(np.float64)
         self._lows, self._highs = (end.astype(np.float64) for end in metric.bounds)
         self._min_rows = max(min_rows, 1)
-        self._groups = np.zeros(len(slices), np.int64) if windows is None else slices.window_places
-        self._count = 1 if windows is None else windows
+        self._groups = wholes.window_places.searchsorted(slices.window_places)
+        self._count = len(wholes)
         self._is_large = slices.sizes >= self._min_rows
         self._is_compared = self._is_large & ~np.isnan(self._values)
         self._compared = self._counts(self._is_compared)
@@ -94,14 +92,6 @@ class Disparities:
         lowest, highest = map(self._extreme, places[[0, -1]].tolist()) if len(places) > 1 else (None, None)
         return Disparity(value, (low, high), lowest, highest, len(places), tuple(self._notes(group)))
 
-    def first_large_slices(self, chosen: Mask) -> Integers:
-        """For each group, the place of its first chosen slice that has `min_rows`, or -1."""
-        places = np.flatnonzero(chosen & self._is_large)
-        groups, firsts = np.unique(self._groups[places], return_index=True)
-        found = np.full(self._count, -1)
-        found[groups] = places[firsts]
-        return found
-
     def _average(self) -> tuple[Floats, Floats, Floats]:
         """A mean of bounds is rounded too, so it moves outward unless every slice's value is exact."""
 
@@ -114,7 +104,7 @@ class Disparities:
         return value, low - slack, high + slack
 
     def _extreme(self, place: int) -> Extreme:
-        return Extreme(self.slices.key(place), float(self._values[place]), int(self.slices.rows[place]))
+        return Extreme(self._slices.key(place), float(self._values[place]), int(self._slices.rows[place]))
 
     def _notes(self, group: int) -> Iterator[str]:
         subject = f"The {self._contrast}"

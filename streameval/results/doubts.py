@@ -1,185 +1,162 @@
-"""Where a number is no evidence for a rule, whatever its value. Gates, alerts and training loops all ask here."""
+"""Where a number is no evidence for a rule, whatever its value. Gates, alerts and training loops all ask here.
+
+A doubt is a `Note`: it holds for some groups, and has the reason for each.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.key_columns import key_phrase
-from streameval.results.about import About
 from streameval.results.aggregates import NOTABLE_SHARE
-from streameval.results.group_by import GroupBy, Snapshot
-from streameval.results.rules import Rule, Verdicts, about_of, snapshot_behind
-from streameval.results.windowed_result import whole_of
+from streameval.results.breakdown import Breakdown
+from streameval.results.group_by import GroupBy
+from streameval.results.notes import Note
+from streameval.results.rules import Rule, Subject
+from streameval.results.text import MetricName, Text, Wording, advice_to_set
 
-NO_THRESHOLD = (
+NO_THRESHOLD = Text(
     "the scores are not probabilities, so the default threshold means nothing; "
-    "name one after an @, or set thresholds (--threshold), or for logits set logits=True (--logits)"
+    "name one after an @, or {}, or for logits {}",
+    advice_to_set("thresholds", "--threshold"),
+    advice_to_set("logits=True", "--logits"),
 )
-
-
-def _at(stem: str, at: str | None) -> str:
-    return f"{stem}@{at}" if at else stem
-
-
-class Doubt(NamedTuple):
-    # For each part, whether it is in doubt.
-    holds: Mask
-    # Why, from the part's place.
-    reason: Callable[[int], str]
-
-
-def in_doubt(doubts: Iterable[Doubt]) -> Any:
-    """For each part, whether any of these holds."""
-    return np.any([doubt.holds for doubt in doubts], axis=0)
 
 
 @dataclass(frozen=True)
 class Doubts:
-    """About one result. Those of `rules` that are on `skipped` or `skipped_share` allow for missing predictions."""
-
-    result: Any
+    rows: Breakdown
+    # Where one of these is about the skipped rows, and is true, it allows for missing predictions.
     rules: Sequence[Rule] = ()
-    # The rules are alerts, which are judged in each window, and are true of what is wrong.
-    are_alerts: bool = False
-    # The fewest rows of a part that is judged.
+    # The fewest rows of a group that is judged.
     min_rows: int = 1
 
-    def about(self, verdicts: Verdicts) -> list[Doubt]:
-        rule = verdicts.rule
-        if rule.is_about_skipping:
-            return []
-        if verdicts.disparities is None:
-            doubts = self._about_parts(rule, verdicts.parts)
-        else:
-            doubts = self._about_slices(verdicts)
-        return [doubt for doubt in (*doubts, *self._about_all_rows(verdicts)) if doubt.holds.any()]
+    def about(self, subject: Subject) -> Iterator[Note]:
+        """In each of the subject's groups."""
+        yield from self.within_groups(subject)
+        if not subject.is_about_skipping:
+            yield from self._from_all_rows(subject)
 
-    def missing_predictions(self, parts: GroupBy | None = None) -> Iterator[Doubt]:
-        """Of these parts, or of the whole result: one for each output of the model."""
-        outputs = self._about_kind.outputs
-        if parts is not None and not outputs and not parts.unscored.any():
-            return
-        names = "n", "skipped", "skipped_share", "_unscored", "_blank"
-        places: Sequence[str | None] = outputs or (None,)
-        values = iter(self._read(parts, [_at(name, at) for at in places for name in names]))
-        for at in places:
-            yield self._lacking(parts, at, {name: next(values) for name in names})
+    def within_groups(self, subject: Subject) -> Iterator[Note]:
+        """Those that each group's own rows raise."""
+        if subject.contrast:
+            yield from self._between_slices(subject)
+        elif not subject.is_about_skipping:
+            groups = subject.groups(self.rows)
+            yield from self._missing_predictions(subject, groups)
+            yield from self._misleading(subject.metric, groups)
 
-    def misleading(self, name: str, parts: GroupBy | None = None) -> Iterator[Doubt]:
-        """Where this one number would flatter the model, in these parts or in the whole result."""
-        if reason := self._about_kind.metric(name).misleads_if:
-            yield Doubt(self._read(parts, [_at("_is_misleading", name.partition("@")[2])])[0] > 0, lambda _: reason)
-
-    def _about_parts(self, rule: Rule, parts: GroupBy | None) -> list[Doubt]:
-        return [*self.missing_predictions(parts), *self.misleading(rule.name, parts)]
-
-    def _about_slices(self, verdicts: Verdicts) -> list[Doubt]:
+    def _between_slices(self, subject: Subject) -> Iterator[Note]:
         """A gap, a ratio or an average is in doubt if one of the slices that it is of is."""
-        disparities = verdicts.disparities
-        assert disparities is not None
+        each = subject.in_each_slice
+        wholes, slices = subject.groups(self.rows), each.groups(self.rows)
 
-        def of_groups(doubt: Doubt) -> Doubt:
-            firsts = disparities.first_large_slices(doubt.holds)
+        def of_wholes(doubt: Note) -> Note:
+            places = np.flatnonzero(doubt.holds & (slices.sizes >= max(self.min_rows, 1)))
+            windows, firsts = np.unique(slices.window_places[places], return_index=True)
+            first = np.full(len(wholes), -1)
+            first[wholes.window_places.searchsorted(windows)] = places[firsts]
+            return Note(
+                first >= 0, lambda at: Text("for {}, {}", key_phrase(slices.key(at).items()), doubt.text(at)), (first,)
+            )
 
-            def reason(group: int) -> str:
-                at = int(firsts[group])
-                return f"for {key_phrase(disparities.slices.key(at).items())}, {doubt.reason(at)}"
+        doubts = (
+            *self._missing_predictions(each, slices),
+            *self._misleading(each.metric, slices),
+            *self._undefined_by_the_model(each.metric, slices),
+        )
+        return map(of_wholes, doubts)
 
-            return Doubt(firsts >= 0, reason)
+    def _misleading(self, name: str, groups: GroupBy) -> Iterator[Note]:
+        if reason := self.rows.overall.about.metric(name).misleads_if:
+            [is_misleading] = self._values(groups, ["_is_misleading"], name.partition("@")[2])
+            yield Note(is_misleading > 0, reason)
 
-        doubts = self._about_parts(verdicts.rule, disparities.slices)
-        doubts += self._undefined_by_the_model(verdicts.rule.name, disparities.slices)
-        return list(map(of_groups, doubts))
-
-    def _undefined_by_the_model(self, name: str, slices: GroupBy) -> Iterator[Doubt]:
+    def _undefined_by_the_model(self, name: str, slices: GroupBy) -> Iterator[Note]:
         """A slice whose metric is undefined is otherwise left out, which here would hide the model's failure."""
-        metric = self._about_kind.metric(name)
+        metric = self.rows.overall.about.metric(name)
         # An average such as macro.precision only borrows the description, and has its own rule.
         if metric.defined_with and name.startswith(metric.name):
-            own, other = self._read(
-                slices, [_at(each, name.partition("@")[2]) for each in (metric.name, metric.defined_with)]
-            )
-            reason = f"{metric.name} is undefined because of what the model predicts there"
-            yield Doubt(np.isnan(own) & ~np.isnan(other), lambda _: reason)
+            own, other = self._values(slices, [metric.name, metric.defined_with], name.partition("@")[2])
+            reason = Text("{} is undefined because of what the model predicts there", MetricName(metric.name))
+            yield Note(np.isnan(own) & ~np.isnan(other), reason)
 
-    def _about_all_rows(self, verdicts: Verdicts) -> Iterator[Doubt]:
-        if self.are_alerts:
+    def _missing_predictions(self, subject: Subject, groups: GroupBy) -> Iterator[Note]:
+        # A training loop asks about thousands of numbers, and a model may have as many outputs.
+        if (key := (Doubts, self.rows.overall.aggregates.suffix)) not in groups.cache:
+            groups.cache[key] = list(self._notable_lacks(groups))
+        for output, what, is_notable, counts in groups.cache[key]:
+            is_allowed, remedy = self._allowance(subject, groups, output)
+            yield Note(is_notable & ~is_allowed, partial(_lacking, what, remedy), counts)
+
+    def _notable_lacks(self, groups: GroupBy) -> Iterator[tuple[str, str, Mask, tuple[Floats, ...]]]:
+        """For each output, the share is taken of all rows, and again of the labelled ones, which none can dilute."""
+        about = self.rows.overall.about
+        if not (about.outputs or self.rows.overall.aggregates.suffix or groups.unscored.any()):
             return
-        whole, everywhere = whole_of(self.result), np.ones(len(verdicts.rows), np.bool_)
-        if whole.lacks_threshold and whole.about.needs_threshold(verdicts.rule.name):
-            yield Doubt(everywhere, lambda _: NO_THRESHOLD)
+        stems, outputs = ("n", "skipped", "_unscored", "_blank"), about.outputs or [""]
+        # All outputs are read in one pass.
+        values = iter(self._values(groups, [_name(stem, output) for output in outputs for stem in stems]))
+        for output in outputs:
+            used, skipped, unscored, blank = islice(values, len(stems))
+            lack = f"lack a {about.scored_input}" + (f" for {output!r}" if output else "")
+            shares = ("rows", unscored, used + skipped), ("labelled rows", unscored - blank, used + unscored - blank)
+            for noun, some, total in shares:
+                if (is_notable := some > NOTABLE_SHARE * total).any():
+                    yield output, f"{noun} {lack}", is_notable, (some, total, used)
+
+    def _from_all_rows(self, subject: Subject) -> Iterator[Note]:
+        rows, overall = self.rows, self.rows.overall
         # Rows without a time are in no window or slice, and could be all the rows of one.
-        untimed = self._snapshot.cells.untimed_unscored if self._snapshot else 0
-        if verdicts.parts is not None and untimed >= max(self.min_rows, 1):
-            values = {name: np.array([getattr(whole, name)]) for name in ("skipped", "skipped_share")}
-            fault = f"rows that lack both a {whole.about.scored_input} and a time, {untimed:,} in all, are in no window"
-            reason = self._with_remedy(fault, None, None, whole.skipped_share)
-            yield Doubt(everywhere & ~self._is_allowed(None, None, values), lambda _: reason)
+        untimed = 0 if rows.whole.by_window else rows.snapshot.cells.untimed_unscored
+        if untimed >= max(self.min_rows, 1) and (subject.contrast or any(subject.grouping(rows))):
+            [is_allowed], remedy = self._allowance(Subject("n", "overall."), rows.whole, "")
+            lack = f"lack both a {overall.about.scored_input} and a time"
+            reason = Text("rows that {}, {:,} in all, are in no window{}", lack, untimed, remedy)
+            yield Note(np.full(len(subject.groups(rows)), not is_allowed), reason)
+        if overall.about.needs_threshold(subject.metric) and overall.lacks_threshold:
+            yield Note(np.full(len(subject.groups(rows)), True), NO_THRESHOLD)
 
-    def _lacking(self, parts: GroupBy | None, output: str | None, values: dict[str, Floats]) -> Doubt:
-        """The share is taken of all rows, and again of the labelled ones, so that the others cannot dilute it."""
-        unscored, rows = values["_unscored"], values["n"] + values["skipped"]
-        labelled_unscored = unscored - values["_blank"]
-        labelled = values["n"] + labelled_unscored
-        of_all, of_labelled = unscored > NOTABLE_SHARE * rows, labelled_unscored > NOTABLE_SHARE * labelled
+    def _allowance(self, subject: Subject, groups: GroupBy, output: str) -> tuple[Mask, str]:
+        """Where a rule on the skipped rows covers the subject's group and is true, and advice on writing one.
 
-        def reason(at: int) -> str:
-            some, total, noun = (
-                (unscored, rows, "rows") if of_all[at] else (labelled_unscored, labelled, "labelled rows")
-            )
-            of_output = "" if output is None else f" for {output!r}"
-            fault = f"{some[at]:,.0f} of {total[at]:,.0f} {noun} lack a {self._about_kind.scored_input}{of_output}"
-            if not self.rules or not values["n"][at]:
-                return fault
-            return self._with_remedy(fault, parts, output, values["skipped_share"][at])
-
-        return Doubt((of_all | of_labelled) & ~self._is_allowed(parts, output, values), reason)
-
-    def _is_allowed(self, parts: GroupBy | None, output: str | None, values: dict[str, Floats]) -> Mask:
-        """Where a rule on the skipped rows covers the part, and finds nothing wrong with it."""
-        is_allowed = np.zeros(len(values["skipped"]), np.bool_)
+        A rule covers the groups that it is judged on. Without a key, it also covers what those add up to.
+        """
+        is_allowed, grouping = np.zeros(len(groups), np.bool_), subject.grouping(self.rows)
         for rule in self.rules:
-            stem, _, at = rule.name.partition("@")
-            if rule.is_about_skipping and at in ("", output):
-                is_allowed |= self._covers(rule, parts) & (rule.compare(values[stem]) != self.are_alerts)
-        return is_allowed
+            stem, _, at = rule.subject.metric.partition("@")
+            is_as_fine = all(map(operator.ge, rule.subject.grouping(self.rows), grouping))
+            if rule.subject.is_about_skipping and at in ("", output) and is_as_fine:
+                is_true, _ = rule.decide(*self.rows.get(groups, [_name(stem, output)]))
+                is_allowed |= is_true & rule.subject.matches(groups)
+        return is_allowed, self._remedy(subject, groups, output) if self.rules else ""
 
-    def _with_remedy(self, fault: str, parts: GroupBy | None, output: str | None, skipped_share: float) -> str:
-        name = _at(f"{self._scope_of(parts)}skipped_share", output)
-        allowance = f"{name} <= {math.ceil(100 * skipped_share) / 100:g}"
-        return f"{fault}; if that is expected, say how many may be skipped, as in --require {allowance!r}"
+    def _remedy(self, subject: Subject, groups: GroupBy, output: str) -> str:
+        """Its rule is judged on the same groups as the subject, and is true in all of them that have a used row."""
+        by_window, by_slice = subject.grouping(self.rows)
+        scope = "windows." if by_window else "slices." if by_slice else "overall."
+        if (by_window, by_slice) == (self.rows.is_windowed, self.rows.is_sliced):
+            scope = ""
+        used, shares = self._values(groups, ["n", "skipped_share"], output)
+        most = shares.max(initial=0, where=(used > 0) & (self.rows.sizes(groups) >= self.min_rows))
+        rule = f"{Subject(_name('skipped_share', output), scope, key=subject.key)} <= {math.ceil(100 * most) / 100:g}"
+        where = Wording(" with another rule in check(),", ",")
+        return Text("; if that is expected, say how many may be skipped{} as in --require {!r}", where, rule)
 
-    def _covers(self, rule: Rule, parts: GroupBy | None) -> Mask | bool:
-        """A rule covers the parts that it is judged on. Without a key, it also covers what those add up to."""
-        if parts is None or self._snapshot is None:
-            return not rule.key
-        by_window, by_slice = rule.grouping(self._snapshot)
-        if (parts.by_window and not (by_window or self.are_alerts)) or (parts.by_slice and not by_slice):
-            return False
-        return rule.names(parts)
+    def _values(self, groups: GroupBy, stems: Sequence[str], at: str = "") -> list[Floats]:
+        return [it.value.astype(np.float64) for it in self.rows.get(groups, [_name(stem, at) for stem in stems])]
 
-    def _scope_of(self, parts: GroupBy | None) -> str:
-        """That of a rule which is judged on just such parts."""
-        by_window, by_slice = (False, False) if parts is None else (parts.by_window, parts.by_slice)
-        if self._snapshot is None or (by_window, by_slice) == (self._snapshot.is_windowed, self._snapshot.is_sliced):
-            return ""
-        return "windows." if by_window else "slices." if by_slice else "overall."
 
-    def _read(self, parts: GroupBy | None, names: Sequence[str]) -> list[Floats]:
-        if parts is None:
-            estimates = [whole_of(self.result).estimate(name).mapped(np.atleast_1d) for name in names]
-        else:
-            estimates = parts.get(names)
-        return [each.value.astype(np.float64) for each in estimates]
+def _name(stem: str, at: str) -> str:
+    return f"{stem}@{at}" if at else stem
 
-    @property
-    def _snapshot(self) -> Snapshot | None:
-        return snapshot_behind(self.result)
 
-    @property
-    def _about_kind(self) -> About:
-        return about_of(self.result)
+def _lacking(what: str, remedy: str, some: float, total: float, used: float) -> str:
+    """No allowance helps where no row is left."""
+    return Text("{:,.0f} of {:,.0f} {}{}", some, total, what, remedy if used else "")

@@ -1,20 +1,45 @@
-"""What every result can do: print itself, draw itself, and turn into a table or JSON-safe values."""
+"""What every result can do: give a number by its name, judge rules, turn into a table, and print or draw itself."""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import asdict, replace
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pyarrow as pa
 
 from streameval.inputs import settings
-from streameval.inputs.errors import InputError
+from streameval.inputs.errors import InputError, quoted
 from streameval.results.about import KindMetrics
-from streameval.results.members import metric_name, numbers_of
+from streameval.results.breakdown import Breakdown
+from streameval.results.doubts import Doubts
+from streameval.results.findings import JOIN, Findings, judge, judge_join
+from streameval.results.members import numbers_of
 from streameval.results.record import Record
+from streameval.results.rules import Rule, Subject
 from streameval.results.table import result_table
+from streameval.results.verdicts import Verdict, Verdicts
 
 if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
     from matplotlib.axes import Axes
+
+
+class Printer(Protocol):
+    """What results need of `streameval.report`, which lies above them."""
+
+    def text(self, result: "Result") -> str: ...
+    def notebook(self, result: "Result") -> str: ...
+    def page(self, result: "Result", title: str | None) -> str: ...
+    def plot(self, result: "Result", kind: str, ax: "Axes | None", options: dict[str, object]) -> "Axes": ...
+    def verdict(self, findings: Findings, min_rows: int) -> Verdict: ...
+
+
+@cache
+def _printer() -> Printer:
+    printer: Printer = import_module("streameval.report.printer").ReportPrinter()
+    return printer
 
 
 class Result(Record):
@@ -27,7 +52,39 @@ class Result(Record):
     __iter__ = None
 
     def __getitem__(self, name: str) -> float:
-        """Any number about all rows, by its name in rules: "auc", "macro.f1", "recall@0.5"."""
+        """Any one number, by its name in rules: "auc", "recall@0.5", "gap.auc", "auc[country=DE]".
+
+        It is about all time, and about all slices together unless it names one. Nothing else is worked out.
+        """
+        return _over_all_rows(name).value(self.breakdown())
+
+    def doubt(self, name: str) -> str | None:
+        """Why a gate would not trust ``result[name]``, whatever its value: many missing predictions, say. Or None."""
+        doubts = Doubts(self.breakdown()).about(_over_all_rows(name))
+        return next((doubt.text(int(doubt.holds.argmax())) for doubt in doubts if doubt.holds.any()), None)
+
+    def check(self, *rules: str, min_rows: int = 1, join: "DataclassInstance | None" = None) -> Verdicts:
+        """The gate: a verdict on each rule. What it returns is true only if every rule is known to hold.
+
+        Args:
+            rules: Such as "auc >= 0.7". Without ``overall.``, a rule must hold in each slice and window.
+            min_rows: Smaller slices and windows are not judged. Rows that lack a prediction count.
+            join: The `JoinCounts` of the job that gave this result, for rules such as "join.unused_labels <= 0".
+        """
+        if not rules:
+            raise InputError("check needs at least one rule, such as 'auc >= 0.7'")
+        rows, min_rows = self.breakdown(), settings.whole(min_rows, "min_rows", 0)
+        doubts = Doubts(rows, list(map(Rule.parse, rules)), min_rows)
+
+        def findings(rule: Rule) -> Findings:
+            if rule.subject.metric.startswith(JOIN):
+                return judge_join(rule, rows, {} if join is None else asdict(join))
+            return judge(rule, rows, min_rows)._replace(doubts=list(doubts.about(rule.subject)))
+
+        return Verdicts(tuple(_printer().verdict(findings(rule), min_rows) for rule in doubts.rules))
+
+    def breakdown(self) -> Breakdown:
+        """Where its names and rules are read."""
         raise NotImplementedError
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
@@ -47,9 +104,15 @@ class Result(Record):
         """
         if names is None:
             return self._table(None)
-        if not (wanted := list(dict.fromkeys(map(metric_name, settings.several(names))))):
+        if not (subjects := list(map(Subject.parse, settings.several(names)))):
             raise InputError("to_table needs at least one name, such as 'auc'; without names it gives every number")
-        return self._table(wanted)
+        rows = self.breakdown()
+        for subject in subjects:
+            subject.require_in(rows)
+            if subject.key or subject.grouping(rows) != (rows.is_windowed, rows.is_sliced):
+                name = quoted(str(subject))
+                raise InputError(f"{name} is not about each row of this table; for one number, use result[name]")
+        return self._table(list(dict.fromkeys(subject.metric for subject in subjects)))
 
     def numbers(self) -> dict[str, float]:
         """All that are about all rows, by name."""
@@ -59,9 +122,7 @@ class Result(Record):
         raise NotImplementedError
 
     def __str__(self) -> str:
-        from streameval.report.text import describe
-
-        return describe(self)
+        return _printer().text(self)
 
     def plot(
         self, kind: str, ax: "Axes | None" = None, *, metric: str | None = None, threshold: float | None = None
@@ -77,38 +138,31 @@ class Result(Record):
             metric: What a plot of slices or over time shows, named as in a rule: "log_loss", "recall@0.5".
             threshold: Of a binary "confusion", in place of the lowest declared one.
         """
-        from streameval.report.extra import require_extra
-
-        require_extra("matplotlib")
-        from streameval.report.plots import plot
-
         options = {"metric": metric, "threshold": threshold}
-        return plot(self, kind, ax, {name: value for name, value in options.items() if value is not None})
+        return _printer().plot(self, kind, ax, {name: value for name, value in options.items() if value is not None})
 
     def to_html(self, *, title: str | None = None) -> str:
         """A report as one page that needs no network, to be saved as UTF-8. Needs the extra `report`."""
-        from streameval.report.extra import require_extra
-
-        require_extra()
-        from streameval.report.page import page
-
-        return page(self, title)
+        return _printer().page(self, title)
 
     def _repr_html_(self) -> str:
-        from streameval.report.notebook import notebook
-
-        return notebook(self)
+        return _printer().notebook(self)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         """A notebook stores this text beside the tables; `repr` would store every slice."""
         printer.text(str(self))
 
 
+def _over_all_rows(name: str) -> Subject:
+    subject = Subject.parse(name)
+    return subject if subject.scope else replace(subject, scope="overall.")
+
+
 class PlainResult(KindMetrics, Result):
     """The result of one set of rows, as opposed to one that has slices or windows."""
 
-    def __getitem__(self, name: str) -> float:
-        return self.estimate(metric_name(name)).value
+    def breakdown(self) -> Breakdown:
+        return Breakdown(self)
 
     def numbers(self) -> dict[str, float]:
         return {number.name: number.values()[0] for number in numbers_of(type(self), self.aggregates.only(self.row))}

@@ -9,13 +9,15 @@ import pyarrow as pa
 
 from streameval.inputs import settings
 from streameval.results.about import KindMetrics
-from streameval.results.disparity import Contrast, Disparities, Disparity
+from streameval.results.breakdown import Breakdown
+from streameval.results.disparity import Contrast, Disparity
 from streameval.results.estimate import Estimate, Interval, picked
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.members import metric_name
 from streameval.results.on_demand import OnDemand
 from streameval.results.record import Record, plain
 from streameval.results.result import PlainResult, R, Result
+from streameval.results.rules import Subject
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +106,8 @@ class SlicedResult(Result, Generic[R]):
             numbers |= {"group_auc": value, "group_auc_bounds_low": low, "group_auc_bounds_high": high}
         return numbers
 
-    def __getitem__(self, name: str) -> float:
-        return self.numbers()[name] if self.snapshot.is_group_mean(name) else self._overall[name]
+    def breakdown(self) -> Breakdown:
+        return Breakdown(self._overall, is_sliced=True)
 
     def __reduce__(self) -> tuple[object, ...]:
         return sliced_result, (self.snapshot, self.window and self.window.place)
@@ -121,8 +123,8 @@ class SlicedResult(Result, Generic[R]):
         return self.groups.table(names, with_spans=False)
 
     def _disparity(self, contrast: Contrast, metric: str, min_rows: int) -> Disparity:
-        [estimates] = (slices := self.groups).get([metric_name(metric)])
-        return Disparities(contrast, slices, estimates, settings.whole(min_rows, "min_rows", 0)).at(0)
+        subject = Subject(metric_name(metric), contrast=contrast)
+        return subject.disparities(self.breakdown(), settings.whole(min_rows, "min_rows", 0)).at(0)
 
     @property
     def _overall(self) -> PlainResult:

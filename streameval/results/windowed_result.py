@@ -8,6 +8,7 @@ from typing import Any, Generic, cast
 
 import pyarrow as pa
 
+from streameval.results.breakdown import Breakdown
 from streameval.results.group_by import Snapshot
 from streameval.results.on_demand import OnDemand
 from streameval.results.record import Record, plain
@@ -60,8 +61,8 @@ class WindowedResult(Result, Generic[R]):
     def numbers(self) -> dict[str, float]:
         return {**self._overall.numbers(), "expired": self.expired}
 
-    def __getitem__(self, name: str) -> float:
-        return self.expired if name == "expired" else self._overall[name]
+    def breakdown(self) -> Breakdown:
+        return Breakdown(whole_of(self), is_windowed=True, is_sliced=self.snapshot.is_sliced)
 
     def __getstate__(self) -> dict[str, object]:
         """Without what has been worked out."""

@@ -37,7 +37,6 @@ BY, DAILY = ("--by", "shop"), ("--time", "t", "--window", "1d")
     [
         ((*BY, *DAILY), "auc", 1),
         ((*BY, *DAILY), "overall.auc", 12 / 16),
-        ((*BY, *DAILY), "overall.overall.auc", 12 / 16),
         ((*BY, *DAILY), "slices.auc", 3 / 4),
         ((*BY, *DAILY), "windows.auc", 3 / 4),
         ((*BY, *DAILY), "windows.n", 4),
@@ -77,6 +76,7 @@ def test_an_absent_slice_is_unknown(cli, path):
         (DAILY, "slices.auc > 0", "--by"),
         ((), "auc[shop=a] > 0", "--by"),
         (BY, "windows.auc > 0", "--window"),
+        ((*BY, *DAILY), "overall.overall.auc > 0", "no metric 'overall.auc'"),
         (BY, "auc[land=a] > 0", "'shop'"),
         ((*BY, *DAILY), "windows.auc[shop=a] > 0", "all slices together"),
     ],

@@ -1,15 +1,17 @@
 """The rules of gates and of alerts, on a result of each shape."""
 
 import functools
+import operator
 
 import numpy as np
 
 import streameval as se
 from streameval.accumulators.windowed import timeline_of
-from streameval.monitor.alarms import Alarm, Topic
+from streameval.monitor.alarms import findings_of, require_answerable, source_of
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.references import references_from
 from streameval.monitor.scoring import series_of
+from streameval.results.findings import judge
 from streameval.results.rules import Rule
 
 START = 1_714_521_600
@@ -56,23 +58,28 @@ def outlooks():
     return [Outlook(metrics, scores, each, spans, 0.95) for each in references]
 
 
-def verdicts_on(text, place):
+COMPARISONS = {">=": "ge", "<=": "le", ">": "gt", "<": "lt", "==": "eq", "!=": "ne"}
+
+
+def findings_on(parsed, place):
     if place < len(results()):
-        parsed = Rule.parse(text)
-        parsed.validate(results()[place], KEYS)
-        return [parsed.verdicts(results()[place])]
-    alarm, outlook = Alarm.parse(text), outlooks()[place - len(results())]
-    alarm.validate(outlook, KEYS)
-    return [] if alarm.topic is Topic.HEALTH else alarm.verdicts(outlook)
+        [verdict] = results()[place].check(parsed.text)
+        assert verdict.reason
+        return [judge(parsed, results()[place].breakdown(), 1)]
+    outlook = outlooks()[place - len(results())]
+    require_answerable(parsed, outlook, KEYS)
+    return [] if source_of(parsed) == "health" else findings_of(parsed, [parsed], outlook, 1)
 
 
 def rule(data):
     """The first byte picks what the rule is about: 0 to 9 are results, and 10 and 11 are monitors."""
     place = sum(data[:1]) % (len(results()) + len(outlooks()))
-    for verdicts in verdicts_on(data[1:].decode(errors="surrogateescape"), place):
-        assert not (verdicts.is_true & verdicts.is_false).any()
-        for check in verdicts.checks(np.arange(len(verdicts.is_true))):
-            assert check.verdict in (None, check.rule.holds_for(check.value))
+    parsed = Rule.parse(data[1:].decode(errors="surrogateescape"))
+    compare = getattr(operator, COMPARISONS[parsed.operator])
+    for findings in findings_on(parsed, place):
+        assert not np.logical_and(*parsed.decide(findings.estimates)).any()
+        for finding in findings.at(np.arange(len(findings.groups))):
+            assert finding.holds in (None, compare(finding.estimate.value, parsed.limit))
 
 
 SEEDS = [

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.results.rules import Rule
 from tests.fuzz.rules import KEYS, LABELS, SCORES
 from tests.kernel.stored import body_of, sealed
 
@@ -14,7 +13,7 @@ def test_a_number_of_all_thresholds_is_refused_at_one(name):
     result = se.Sliced(se.BinaryAccumulator()).update(SCORES, LABELS, by=KEYS).compute()
     for scope in "overall.", "slices.", "gap.":
         with pytest.raises(se.InputError, match=f"{name} takes no @ here"):
-            Rule.parse(f"{scope}{name}@0.5 == 2").validate(result)
+            result.check(f"{scope}{name}@0.5 == 2")
 
 
 def test_a_multilabel_state_cannot_have_more_right_rows_than_rows():

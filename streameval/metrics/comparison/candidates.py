@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -12,7 +12,11 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.results.about import About
 from streameval.results.record import Record
 from streameval.results.result import Result
+from streameval.results.verdicts import Verdicts
 from streameval.results.windowed_result import whole_of
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,12 @@ class Candidate(Record):
 
     def __getattr__(self, name: str) -> Any:
         return object.__getattribute__(self, name) if name.startswith("_") else getattr(self.result, name)
+
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> float:
+        number: float = self.result[name]
+        return number
 
     def to_dict(self) -> dict[str, Any]:
         return {"name": self.name, **self.result.to_dict()}
@@ -60,11 +70,24 @@ class Candidates(Result):
         return {f"{it.name}.{name}": value for it in self.candidates for name, value in it.result.numbers().items()}
 
     def __getitem__(self, name: str) -> float:
-        raise InputError(
-            f"each candidate has its own {quoted(name)}; take one first, as in result.candidates[0].result"
-        )
+        """A candidate's number, with its name first, as in "v2.auc.p_value"."""
+        result, own_name = self._owner(name)
+        return result[own_name]
 
-    def _table(self, names: Sequence[str] | None) -> pa.Table:
+    def doubt(self, name: str) -> str | None:
+        result, own_name = self._owner(name)
+        return result.doubt(own_name)
+
+    def check(self, *rules: str, min_rows: int = 1, join: "DataclassInstance | None" = None) -> Verdicts:
+        """Every rule must hold for every candidate. A verdict says whose it is in `candidate`."""
+        verdicts = (
+            replace(verdict, candidate=candidate.name)
+            for candidate in self.candidates
+            for verdict in candidate.result.check(*rules, min_rows=min_rows, join=join)
+        )
+        return Verdicts(tuple(verdicts))
+
+    def to_table(self, names: Sequence[str] | str | None = None) -> pa.Table:
         """A row for each candidate, or for each slice of each."""
         tables = []
         for candidate in self.candidates:
@@ -72,6 +95,15 @@ class Candidates(Result):
             own = arrow_texts(*packed_texts([candidate.name] * len(table))).cast(pa.string())
             tables.append(table.add_column(0, _free_name(table), own))
         return pa.concat_tables(tables, promote_options="permissive")
+
+    def _owner(self, name: str) -> tuple[Result, str]:
+        """Of the candidates whose name starts this one, that with the longest, since theirs may hold dots."""
+        owners = [it for it in self.candidates if isinstance(name, str) and name.startswith(f"{it.name}.")]
+        if not owners:
+            example = f"{self.candidates[0].name}.{name}"
+            raise InputError(f"each candidate has its own {quoted(name)}; put its name first, as in {quoted(example)}")
+        owner = max(owners, key=lambda it: len(it.name))
+        return owner.result, name.removeprefix(f"{owner.name}.")
 
 
 def _free_name(table: pa.Table) -> str:
