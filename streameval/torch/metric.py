@@ -20,7 +20,7 @@ from streameval.jobs.group_runs import Hashes
 from streameval.jobs.torch import all_reduce
 from streameval.results.members import metric_name
 from streameval.results.metric import Better
-from streameval.torch.batches import Batches
+from streameval.torch.groups import Batches
 from streameval.torch.callers import caller
 from streameval.torch.names import checked_names, numbers_named, own_accumulator
 from streameval.torch.repeats import without_repeat
