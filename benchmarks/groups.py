@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import streameval as se
-from benchmarks.harness import Timed, alone, command, duration, header, require_close, timed, versus
+from benchmarks.harness import Timed, alone, command, duration, header, in_turns, require_close, timed, versus
 from tests import shapes
 
 START = np.datetime64("2025-01-01", "s")
@@ -73,23 +73,36 @@ def write(path, n, keys, *, as_text=False, days=None, kind="binary"):
     return path
 
 
-def table_of(case, path):
+def accumulated(case, path):
     make, grouping = CASES[case]
-    return se.accumulate(path, make(), prediction="score", actual="label", **grouping).compute().to_table()
+    return se.accumulate(path, make(), prediction="score", actual="label", **grouping)
+
+
+def table_of(case, path, names=None):
+    return accumulated(case, path).compute().to_table(names)
 
 
 def mean_of(table, name):
     return float(np.nanmean(table[name].to_numpy()))
 
 
-def against_sql(work, case, path, query, metric, faster):
+def against_sql(work, case, path, query, metric, faster, names=None):
     import duckdb
 
-    ours = timed(lambda: table_of(case, path))
+    ours = timed(lambda: table_of(case, path, names))
     theirs = timed(lambda: duckdb.read_parquet(str(path)).query("rows", query).to_arrow_table())
     require_close(len(ours.answer), len(theirs.answer), 0)
     require_close(mean_of(ours.answer, metric), mean_of(theirs.answer, metric), 1e-6)
     versus(work, ours, "DuckDB", theirs, faster=faster)
+
+
+def one_column(work, case, path, metric):
+    """The read-out alone, of rows that are already in the accumulator."""
+    accumulator = accumulated(case, path)
+    one, whole = in_turns(lambda: accumulator.compute().to_table([metric]), lambda: accumulator.compute().to_table())
+    if not one.answer.equals(whole.answer.select(one.answer.column_names)):
+        raise SystemExit(f"{metric} alone differs from its column in the whole table")
+    versus(work, one, "ours, the whole table", whole)
 
 
 def apart(case, path):
@@ -125,6 +138,8 @@ def speeds(path, scale):
     against_sql("50 slices x 30 days", "daily slices", write(path, n, 50, as_text=True, days=30), by_day, "auc", 3)
     against_sql(f"{n // 50:,} users", "slices", write(path, n, n // 50), by_key, "auc", 1.5)
     against_sql(f"{n // 5:,} users", "slices", write(path, n, n // 5), by_key, "auc", 1)
+    against_sql('with `to_table(["auc"])`', "slices", path, by_key, "auc", 1, names=["auc"])
+    one_column('`compute().to_table(["auc"])` alone', "slices", path, "auc")
     series = write(path, n, n // 100, kind="regression")
     against_sql(f"regression on {n // 100:,} series", "series", series, FIVE_AGGREGATES, "mae", 1)
 
