@@ -10,7 +10,7 @@ from streameval.inputs.extras import require
 A = TypeVar("A", bound=Accumulator[Any])
 
 
-def all_reduce(accumulator: A, group: Any = None) -> A:
+def all_reduce(accumulator: A, group: object = None) -> A:
     """A new accumulator with the rows of every rank, the same bytes on each. The given one stays as it is.
 
     Every rank of `group` (by default, all) must call this, even one without rows. States merge up a
@@ -58,7 +58,7 @@ def _joined(
     if isinstance(theirs, StreamevalError):
         return theirs
     try:
-        return bytes(storage.from_bytes(mine).merge(storage.from_bytes(theirs)).to_bytes())
+        return storage.from_bytes(mine).merge(storage.from_bytes(theirs)).to_bytes()
     except MergeError as error:
         return MergeError(f"the states from rank {rank} and rank {sender}: {error}")
     except StreamevalError as error:

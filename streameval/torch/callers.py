@@ -13,8 +13,8 @@ def caller(*functions: str) -> FrameType | None:
     return frame
 
 
-def variables_of(frame: FrameType) -> dict[str, Any]:
-    snapshot = frame.f_locals
+def variables_of(frame: FrameType | None) -> dict[str, Any]:
+    snapshot = frame.f_locals if frame else {}
     variables = dict(snapshot)
     if isinstance(snapshot, dict):
         # Before Python 3.13 the frame keeps this copy, and with it the logits that the loop is about to free.

@@ -1,83 +1,42 @@
-"""Adds a training loop's batches to an accumulator. A ranking's last group may go on in the next batch."""
+"""A ranking's last group may go on in a training loop's next batch, so its rows are held back until it has ended."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.inputs.arrays import column
 from streameval.inputs.columns import numbers
-from streameval.inputs.errors import InputError, MergeError, listed
+from streameval.inputs.errors import InputError, listed
 from streameval.inputs.key_columns import by_name
-from streameval.jobs.group_runs import GroupRuns, Hashes, joined, keys_of, plain, taken
+from streameval.jobs.group_runs import GroupRuns, joined, keys_of, plain, taken
 from streameval.sources.chunks import Cell, Chunk, Need
-from streameval.state.kind import Kind
+from streameval.torch.shapes import Rows
 
-_REMEDY = "give each group a key of its own, and keep its rows together, as with shuffle=False"
+# The arguments of ``update`` that are no columns.
+TIME_OPTIONS = ("time_unit", "time_format", "naive_timezone")
 _NUMBERS = ("prediction", "actual", "weight")
-_OPTIONS = ("time_unit", "time_format", "naive_timezone")
 
 
-class Batches:
-    """Each batch is the arguments of ``update``, by name."""
+class GroupBuffer:
+    """`GroupRuns` for the arguments of ``update``, in place of a source's chunks."""
 
-    def __init__(self, accumulator: Accumulator[Any]) -> None:
-        # The rows, but for those that `_runs` holds back.
-        self._ended = accumulator
-        self._runs = GroupRuns(_REMEDY)
-        # Of the latest batch with groups: the argument that each column belongs to, with its name in a mapping.
-        self._arguments: dict[Need, tuple[str, Any]] = {}
-        # Its arguments that are no columns, such as `time_unit`.
-        self._options: dict[str, Any] = {}
+    def __init__(self) -> None:
+        self._runs = GroupRuns("give each group a key of its own, and keep its rows together, as with shuffle=False")
+        self.seen = self._runs.seen
+        # Of the latest batch: the argument that each column belongs to, with its name if that argument is a mapping.
+        self._arguments: dict[Need, tuple[str, object]] = {}
+        self._options: Rows = {}
 
-    @property
-    def kind(self) -> Kind:
-        return cells_of(self._ended).kind
+    def add(self, rows: Rows) -> Rows:
+        """Gives the rows whose groups have ended. Raises InputError if a group comes back."""
+        # Rows of several batches can be joined only if all have weights.
+        if rows.get("weight") is None:
+            rows = rows | {"weight": np.ones(len(column(rows["prediction"], "prediction")))}
+        return self._as_rows(self._runs.add(self._in_runs(_without_keys_of_padding(self._as_chunk(rows)))))
 
-    @property
-    def keywords(self) -> list[str]:
-        """Those that the accumulator's ``update`` takes after its first two inputs."""
-        cells = cells_of(self._ended)
-        keywords = ["weight", *list(cells.kind.inputs)[2:]]
-        if cells.max_keys is not None:
-            keywords.append("by")
-        if cells.is_clustered:
-            keywords.append("cluster")
-        return keywords if cells.timeline is None else [*keywords, "time", *_OPTIONS]
-
-    @property
-    def seen_groups(self) -> Hashes:
-        return self._runs.seen
-
-    def add(self, batch: Mapping[str, Any]) -> None:
-        if batch.get("group") is None:
-            self._ended.update(**batch)
-            return
-        # A batch that is refused must leave no row held back.
-        self.alone(batch)
-        ready = self._runs.add(self._in_runs(self._as_chunk({**batch, "weight": _weights(batch)})))
-        self._ended.update(**self._as_batch(ready))
-
-    def merge(self, other: "Batches") -> None:
-        merged = self._ended + other.whole()
-        if self.seen_groups.add(other.seen_groups.members()) is not None:
-            raise MergeError("a group has rows in both metrics; give each group a key of its own, and to one metric")
-        self._ended = merged
-
-    def alone(self, batch: Mapping[str, Any]) -> Accumulator[Any]:
-        return self._ended.empty().update(**batch)
-
-    def whole(self) -> Accumulator[Any]:
-        """Every row so far."""
-        held = self._runs.held
-        return self._ended.copy().update(**self._as_batch(joined(held))) if held else self._ended
-
-    def reset(self) -> None:
-        self._ended.reset()
-        self._runs = GroupRuns(_REMEDY)
+    def held(self) -> Rows | None:
+        return self._as_rows(joined(self._runs.held)) if self._runs.held else None
 
     def _in_runs(self, chunk: Chunk) -> Chunk:
         """A batch's rows may be in any order. Each group goes to where its last row is, or first if it is held."""
@@ -89,11 +48,11 @@ class Batches:
             places[keys.hashes(np.arange(chunk.rows)) == held] = 0
         return taken(chunk, places.argsort(kind="stable"))
 
-    def _as_chunk(self, batch: Mapping[str, Any]) -> Chunk:
-        options = {name: value for name, value in batch.items() if value is None or name in _OPTIONS}
+    def _as_chunk(self, rows: Rows) -> Chunk:
+        options = {name: value for name, value in rows.items() if value is None or name in TIME_OPTIONS}
         arguments, columns = {}, {}
-        for argument in (name for name in batch if name not in options):
-            for name, own in by_name(batch[argument], None).items():
+        for argument in (name for name in rows if name not in options):
+            for name, own in by_name(rows[argument], None).items():
                 kind = Cell.NUMBER if argument in _NUMBERS else Cell.TEXT
                 need = Need(argument if name is None else f"{argument}.{name}", kind, is_group=argument == "group")
                 arguments[need], columns[need] = (argument, name), column(own, argument)
@@ -101,19 +60,13 @@ class Batches:
             now, before = (listed(need.name for need in needs) for needs in (arguments, self._arguments))
             raise InputError(f"this batch has the columns {now}, but the one before had {before}")
         self._arguments, self._options = arguments, options
-        return _without_keys_of_padding(plain(Chunk(columns, len(next(iter(columns.values()))), _place)))
+        return plain(Chunk(columns, len(next(iter(columns.values()))), _place))
 
-    def _as_batch(self, chunk: Chunk) -> dict[str, Any]:
-        batch = dict(self._options)
+    def _as_rows(self, chunk: Chunk) -> Rows:
+        arguments: dict[str, dict[object, object]] = {}
         for need, (argument, name) in self._arguments.items():
-            values = chunk.columns[need]
-            batch[argument] = values if name is None else {**batch.get(argument, {}), name: values}
-        return batch
-
-
-def _weights(batch: Mapping[str, Any]) -> Any:
-    """Rows of several batches can be joined only if all have weights."""
-    return np.ones(len(batch["prediction"])) if batch.get("weight") is None else batch["weight"]
+            arguments.setdefault(argument, {})[name] = chunk.columns[need]
+        return self._options | {argument: columns.get(None, columns) for argument, columns in arguments.items()}
 
 
 def _without_keys_of_padding(chunk: Chunk) -> Chunk:

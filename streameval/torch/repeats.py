@@ -12,16 +12,15 @@ from streameval.inputs.arrays import column
 from streameval.inputs.columns import numbers
 from streameval.inputs.errors import InputError
 from streameval.torch.callers import caller, variables_of
-from streameval.torch.shapes import as_array
+from streameval.torch.shapes import Rows, as_array
 
 # PyTorch's, and the one that Lightning puts round a user's sampler. Other subclasses may deal in other ways.
 _PADDING_SAMPLERS = ("DistributedSampler", "DistributedSamplerWrapper")
 
 
-def without_repeat(rows: dict[str, Any], first_input: str, preds: Any) -> dict[str, Any]:
-    """`rows` are the arguments of ``update``, and `preds` is their first input in its original shape."""
-    frame = caller(".loops.evaluation_loop._evaluation_step", ".loops.training_epoch_loop.advance")
-    step = variables_of(frame) if frame else {}
+def without_repeat(rows: Rows, first_input: str, preds: object) -> Rows:
+    """`preds` is the rows' first input in its original shape."""
+    step = variables_of(caller(".loops.evaluation_loop._evaluation_step", ".loops.training_epoch_loop.advance"))
     if not step.keys() >= {"data_fetcher", "batch_idx", "dataloader_iter"}:
         return rows
     loaders = step["data_fetcher"].combined_loader.flattened

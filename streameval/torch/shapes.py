@@ -6,7 +6,7 @@ labels, items or quantiles.
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,19 +14,30 @@ from streameval.inputs.arrays import Array, unwrap
 from streameval.inputs.errors import ColumnError
 from streameval.state.kind import Form, Input, Kind
 
-Shape = tuple[int, ...]
+Shape: TypeAlias = tuple[int, ...]
+# The arguments of an accumulator's ``update``, by name.
+Rows: TypeAlias = dict[str, object]
 
 # What the Trainer and the data collators put where there is no label.
 PADDING = -100
 
 
-def as_array(values: Any, name: str) -> Array:
+def as_array(values: object, name: str) -> Array:
     """A NumPy array. That of a tensor on the CPU shares its memory."""
     return np.asanyarray(unwrap(values, name))
 
 
-def as_rows(kind: Kind, given: Mapping[str, Any], matrix_axis: int) -> dict[str, Any]:
-    """The arguments of ``update`` by name: the kind's first two inputs, and further columns such as `weight`."""
+def as_rows(kind: Kind, given: Rows, matrix_axis: int) -> Rows:
+    """`given` has the kind's first two inputs, and further columns such as `weight`."""
+    rows = _flattened(kind, given, matrix_axis)
+    return _with_padded_items(rows) if takes_groups(kind) else rows
+
+
+def takes_groups(kind: Kind) -> bool:
+    return any(taken.form is Form.GROUP for taken in kind.inputs.values())
+
+
+def _flattened(kind: Kind, given: Rows, matrix_axis: int) -> Rows:
     arrays = {name: as_array(given[name], name) for name in list(kind.inputs)[:2]}
     if all(array.ndim <= 1 for array in arrays.values()):
         return {**given, **arrays}
@@ -43,21 +54,15 @@ def as_rows(kind: Kind, given: Mapping[str, Any], matrix_axis: int) -> dict[str,
             raise ColumnError(name, f"has shape {arrays[name].shape} and {first} has {arrays[first].shape}; {needed}")
 
     count = math.prod(shapes[first])
-    inputs = {name: array.reshape(count, *array.shape[len(shapes[name]) :]) for name, array in moved.items()}
+    rows: Rows = {name: array.reshape(count, *array.shape[len(shapes[name]) :]) for name, array in moved.items()}
     # The names of a table's columns may say which class each is, so a table is passed on as it is.
-    inputs |= {name: given[name] for name in matrices if hasattr(type(given[name]), "columns")}
+    rows |= {name: given[name] for name in matrices if hasattr(type(given[name]), "columns")}
     further = {name: _for_each_row(values, name, shapes[first]) for name, values in given.items() if name not in arrays}
-    return inputs | further
+    return rows | further
 
 
-def takes_groups(kind: Kind) -> bool:
-    return any(taken.form is Form.GROUP for taken in kind.inputs.values())
-
-
-def with_padded_items(kind: Kind, rows: dict[str, Any]) -> dict[str, Any]:
+def _with_padded_items(rows: Rows) -> Rows:
     """A ranking's item whose grade is padding gets NaN for both its inputs, so that it takes no rank."""
-    if not takes_groups(kind):
-        return rows
     scores, grades = (as_array(rows[name], name) for name in ("prediction", "actual"))
     is_padding = np.ma.filled(grades == PADDING, False)
     if scores.shape != grades.shape or not is_padding.any():
@@ -94,15 +99,15 @@ def _needed(first: Input, matrix_axis: int) -> str:
     return f"a matrix of C columns has the shape {matrix}, and one value for each of its rows the shape (N, ...)"
 
 
-def _for_each_row(values: Any, name: str, rows: Shape) -> Any:
+def _for_each_row(values: object, name: str, shape: Shape) -> object:
     """A further column has a value for each row, or one for each of the N samples, which then holds for its rows."""
-    if values is None or np.isscalar(values) or math.prod(rows[1:]) == 1:
+    if values is None or np.isscalar(values) or math.prod(shape[1:]) == 1:
         return values
     if isinstance(values, Mapping):
-        return {key: _for_each_row(column, name, rows) for key, column in values.items()}
+        return {key: _for_each_row(column, name, shape) for key, column in values.items()}
     array = as_array(values, name)
-    if _squeezed(array.shape) == _squeezed(rows):
+    if _squeezed(array.shape) == _squeezed(shape):
         return array.reshape(-1)
-    if _squeezed(array.shape) == _squeezed(rows[:1]):
-        return array.reshape(-1).repeat(math.prod(rows[1:]))
-    raise ColumnError(name, f"has shape {array.shape}, but needs {rows} for each row or {rows[:1]} for each sample")
+    if _squeezed(array.shape) == _squeezed(shape[:1]):
+        return array.reshape(-1).repeat(math.prod(shape[1:]))
+    raise ColumnError(name, f"has shape {array.shape}, but needs {shape} for each row or {shape[:1]} for each sample")

@@ -5,7 +5,7 @@ The Trainer gathers each batch from all ranks before it calls this, so every ran
 
 from collections.abc import Iterable, Sized
 from types import FrameType
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -14,16 +14,16 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.errors import ArgumentsError, InputError
 from streameval.state.kind import Form, Kind
 from streameval.torch.callers import caller, variables_of
-from streameval.torch.names import all_numbers, checked_names, numbers_named, own_accumulator
-from streameval.torch.shapes import PADDING, as_array, as_rows, takes_groups, with_padded_items
+from streameval.torch.names import R, checked_names, own_accumulator, reported
+from streameval.torch.shapes import PADDING, Rows, as_array, as_rows, takes_groups
 
 # A masked language model leaves a tenth of its labelled tokens as they were, so a few may equal its inputs by chance.
 _MIN_TELLING_TOKENS = 8
 
 
 def for_trainer(
-    accumulator: Accumulator[Any], names: str | Iterable[str] | None = None, *, shift: bool | None = None
-) -> "ComputeMetrics":
+    accumulator: Accumulator[R], names: str | Iterable[str] | None = None, *, shift: bool | None = None
+) -> "ComputeMetrics[R]":
     """A `compute_metrics` for ``transformers.Trainer``. With ``batch_eval_metrics=True`` no logits pile up.
 
     Args:
@@ -35,10 +35,10 @@ def for_trainer(
     return ComputeMetrics(accumulator, names, shift)
 
 
-class ComputeMetrics:
+class ComputeMetrics(Generic[R]):
     """Adds up the batches of one evaluation at a time. `result` is the whole result of the last that finished."""
 
-    def __init__(self, accumulator: Accumulator[Any], names: str | Iterable[str] | None, shift: bool | None) -> None:
+    def __init__(self, accumulator: Accumulator[R], names: str | Iterable[str] | None, shift: bool | None) -> None:
         self._accumulator = own_accumulator(accumulator)
         self._kind = cells_of(self._accumulator).kind
         # Groups need no keys, since each sample is one.
@@ -50,7 +50,7 @@ class ComputeMetrics:
         # The call of the Trainer's loop that the rows so far came from.
         self._evaluation: FrameType | None = None
         self._samples = 0
-        self.result: Any = None
+        self.result: R | None = None
 
     def __call__(self, batch: Any, compute_result: bool = True) -> dict[str, float]:
         """`batch` is an ``EvalPrediction``. Without `batch_eval_metrics`, one call holds the whole evaluation."""
@@ -74,9 +74,9 @@ class ComputeMetrics:
             raise
         if not compute_result:
             return {}
-        finished, self._accumulator = self._accumulator, self._accumulator.empty()
-        self.result = finished.compute()
-        return all_numbers(self.result) if self._names is None else numbers_named(self._names, self.result)
+        self.result = self._accumulator.compute()
+        self._accumulator.reset()
+        return reported(self.result, self._names)
 
     def _shifts(self, loop: dict[str, Any], labels: Array) -> bool:
         if self._shift and labels.ndim < 2:
@@ -101,7 +101,7 @@ class ComputeMetrics:
 
 def _trainers_variables(evaluation: FrameType | None) -> dict[str, Any]:
     """Empty outside a Trainer, as in a user's own function that has the name of its loop."""
-    variables = variables_of(evaluation) if evaluation else {}
+    variables = variables_of(evaluation)
     return variables if hasattr(variables.get("self"), "preprocess_logits_for_metrics") else {}
 
 
@@ -132,7 +132,7 @@ def _repeats(loop: dict[str, Any], samples: int) -> int:
     return int(repeats) if 0 < repeats < ranks * arguments.eval_batch_size else 0
 
 
-def _arrays(outputs: Any, label_ids: Any) -> tuple[Array, Array]:
+def _arrays(outputs: object, label_ids: object) -> tuple[Array, Array]:
     if isinstance(label_ids, tuple | list):
         raise InputError(
             f"the labels are {len(label_ids)} arrays, but one is needed; "
@@ -143,7 +143,7 @@ def _arrays(outputs: Any, label_ids: Any) -> tuple[Array, Array]:
     return logits, as_array(label_ids, "actual")
 
 
-def _rows(kind: Kind, logits: Array, labels: Array) -> dict[str, Array]:
+def _rows(kind: Kind, logits: Array, labels: Array) -> Rows:
     if logits.shape == (*labels.shape, 2) and _takes_logit_of_class_one(kind):
         # The softmax of two logits is the sigmoid of their difference.
         logits = np.subtract(logits[..., 1], logits[..., 0], dtype=np.float64)
@@ -151,9 +151,8 @@ def _rows(kind: Kind, logits: Array, labels: Array) -> dict[str, Array]:
     first, second, *_ = kind.inputs
     rows = as_rows(kind, {first: logits, second: labels}, matrix_axis=-1)
     # Only sequences are padded, so a sample's one number may really be -100.
-    if kind.inputs[second].form is Form.NUMBER and labels.shape[1:] in ((), (1,)):
-        return rows
-    return with_padded_items(kind, rows) if takes_groups(kind) else _without_padding(rows, second)
+    is_one_number = kind.inputs[second].form is Form.NUMBER and labels.shape[1:] in ((), (1,))
+    return rows if is_one_number or takes_groups(kind) else _without_padding(rows, second)
 
 
 def _takes_logit_of_class_one(kind: Kind) -> bool:
@@ -161,12 +160,13 @@ def _takes_logit_of_class_one(kind: Kind) -> bool:
     return takes_one_number and bool(kind.settings.get("logits")) and kind.two_classes(frozenset())[1] == 1
 
 
-def _without_padding(rows: dict[str, Array], labels: str) -> dict[str, Array]:
+def _without_padding(rows: Rows, actual: str) -> Rows:
     """A row that is all padding is no row. In a matrix of labels, a single padded cell is a missing value."""
-    is_padding = rows[labels] == PADDING
+    arrays = {name: as_array(values, name) for name, values in rows.items()}
+    is_padding = arrays[actual] == PADDING
     if not is_padding.any():
         return rows
     if is_padding.ndim == 2:
-        rows = rows | {labels: np.where(is_padding, np.nan, rows[labels])}
+        arrays[actual] = np.where(is_padding, np.nan, arrays[actual])
         is_padding = is_padding.all(axis=1)
-    return {name: values[~is_padding] for name, values in rows.items()}
+    return {name: values[~is_padding] for name, values in arrays.items()}
