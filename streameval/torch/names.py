@@ -36,13 +36,11 @@ def reported(result: Result, names: Sequence[str] | None) -> dict[str, float]:
 
     Without names it gives those that are defined, and those in doubt too, since a callback may await one.
     """
-    numbers = result.numbers() if names is None else {name: float(result[name]) for name in names}
+    numbers = result.to_dict(flat=True) if names is None else {name: float(result[name]) for name in names}
     doubted: dict[str, list[str]] = {}
-    for name in numbers:
+    for name in names or result.numbers():
         if name.lower().partition("@")[0] not in _COUNTS_OF_ROWS and (reason := result.doubt(name)):
             doubted.setdefault(reason, []).append(name)
-    if names is None:
-        numbers = {name: value for name, value in numbers.items() if math.isfinite(value)}
     for reason, alike in doubted.items():
         warn(f"NaN is given for {listed(alike, 3)}: {reason}")
         numbers |= dict.fromkeys(alike, math.nan)

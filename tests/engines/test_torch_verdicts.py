@@ -79,9 +79,16 @@ def test_a_rate_of_raw_logits_needs_a_threshold():
     assert [value.isnan() for value in found.values()] == [True, False, False]
     chosen = copy.deepcopy(Metric(se.BinaryAccumulator(thresholds=0.5), "accuracy"))
     assert chosen(logits_lacking(0), LABELS) == 1
+    assert chosen.result().check("accuracy >= 1")
     assert evaluated(for_trainer(se.BinaryAccumulator(thresholds=0.5), "accuracy"), logits_lacking(0), LABELS) == {
         "accuracy": 1
     }
+
+
+def test_a_class_may_have_a_name_that_no_rule_could_hold():
+    classes = ["a\nb", "c[d] >= 1"]
+    found = evaluated(for_trainer(se.MulticlassAccumulator(classes=classes)), [[0.9, 0.1]] * 2, classes)
+    assert [found[f"recall@{name}"] for name in classes] == [1, 0]
 
 
 def test_padding_takes_no_rank():
