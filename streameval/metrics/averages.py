@@ -6,15 +6,15 @@ from itertools import compress
 
 import numpy as np
 
-from streameval.inputs.arrays import Floats
+from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import listed
-from streameval.inputs.focus import advice
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import KEEP_EVERY_SCORE
 from streameval.metrics.confusion import Confusion, Counts, rate_of
+from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import WIDE, Estimate, Estimates, is_wide
 from streameval.results.notes import Note
+from streameval.results.text import Text
 
 
 def average(values: Floats, weights: Floats) -> Floats:
@@ -35,14 +35,19 @@ def average_estimate(estimate: Estimates, weights: Floats) -> Estimates:
     return Estimate(value, np.maximum(low - slack, 0), np.minimum(high + slack, 1))
 
 
+def labels_note(template: str, labels: Sequence[Label], where: Mask) -> Note:
+    """For the summaries in which `where` holds for some labels, which fill the template."""
+    return Note(where.any(axis=1), lambda chosen: Text(template, listed(compress(labels, chosen), 10)), (where,))
+
+
 def wide_note(labels: Sequence[Label], auc: Estimates, crowded_ends: Floats) -> Note:
     """`crowded_ends` has, for each summary, the ends of the bucket that widens its widest bounds most."""
     return Note(is_wide(auc).any(axis=1), partial(_wide, labels), (is_wide(auc), crowded_ends))
 
 
-def _wide(labels: Sequence[Label], where: list[bool], ends: list[float]) -> str:
-    return (
-        f"The AUC bounds of {listed(compress(labels, where), 10)} are more than {WIDE} apart, because many scores "
-        f"share a bucket. To divide the most crowded, score the rows again and add {advice([ends])}. For exact values, "
-        f"{KEEP_EVERY_SCORE}."
+def _wide(labels: Sequence[Label], where: list[bool], ends: list[float]) -> Text:
+    words = (
+        "The AUC bounds of {} are more than {} apart, because many scores share a bucket. "
+        "To divide the most crowded, score the rows again and add {}. For exact values, {}."
     )
+    return Text(words, listed(compress(labels, where), 10), WIDE, focus_on(*ends), KEEP_EVERY_SCORE)

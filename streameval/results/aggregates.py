@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.labels import Labels
-from streameval.results.intervals import WEIGHTED, critical_value
+from streameval.results.intervals import critical_value
 from streameval.results.jackknife import Replicates
 from streameval.results.notes import Note, Notes
+from streameval.results.text import Text, advice_to_set, setting
 from streameval.state.exact import Exact
 from streameval.state.kind import Kind
 from streameval.state.summaries import Summaries
@@ -22,6 +23,13 @@ A = TypeVar("A", bound="Aggregates")
 
 # More skipped rows than this share get a note. More rows without a prediction make a result no evidence.
 NOTABLE_SHARE = 0.01
+
+_WEIGHTED = Text(
+    "Confidence intervals are undefined with weights. If each weight counts repeats of its row, {}. "
+    "For sampling weights use {}.",
+    advice_to_set("frequency_weights=True", "--frequency-weights"),
+    setting("Clustered", "--cluster"),
+)
 
 
 class Groups(Protocol):
@@ -155,7 +163,7 @@ class Aggregates:
         return ()
 
     def weights_note(self) -> Note:
-        return Note(self.is_sampled & (not self.groups.is_clustered), WEIGHTED)
+        return Note(self.is_sampled & (not self.groups.is_clustered), _WEIGHTED)
 
     def notes(self) -> Notes:
         """Its own, for the groups that have rows, with those on the rows themselves."""
@@ -200,7 +208,8 @@ class Part(Aggregates, Generic[A, T]):
         return self.is_declared and self.parent.has_jackknife
 
 
-def _skipped_note(scored_input: str, used: int, skipped: int, unscored: int) -> str:
+def _skipped_note(scored_input: str, used: int, skipped: int, unscored: int) -> Text:
     cause = f"{unscored:,} lack a {scored_input}" if unscored else "they lack a value or have an ignored label"
     rows = used + skipped
-    return f"{skipped:,} of {rows:,} rows ({skipped / rows:.1%}) were skipped and count in no metric: {cause}."
+    words = "{:,} of {:,} rows ({:.1%}) were skipped and count in no metric: {}."
+    return Text(words, skipped, rows, skipped / rows, cause)

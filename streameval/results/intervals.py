@@ -13,11 +13,6 @@ from streameval.inputs.arrays import Floats, Mask
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Intervals
 
-WEIGHTED = (
-    "Confidence intervals are undefined with weights. If each weight counts repeats of its row, "
-    "set frequency_weights=True (--frequency-weights). For sampling weights use Clustered (--cluster)."
-)
-
 
 @lru_cache(16)
 def critical_value(confidence: float) -> float:

@@ -69,7 +69,7 @@ class Replicates(NamedTuple):
 
     def few_groups_note(self) -> Note:
         groups = self.groups
-        return Note((groups < MIN_GROUPS) & (groups > 0), _FEW_GROUPS.format, (groups,))
+        return Note((groups < MIN_GROUPS) & (groups > 0), _FEW_GROUPS, (groups,))
 
     def no_spread_note(self, lacks_an_interval: Mask) -> Note:
         return Note(lacks_an_interval & (self.groups >= MIN_GROUPS), _NO_SPREAD)

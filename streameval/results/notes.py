@@ -1,27 +1,29 @@
 """The notes of many results at once. Results whose notes read alike share the work of wording them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streameval.inputs.arrays import Integers, arrow_texts, packed_texts, to_arrow, unwrap
+from streameval.inputs.arrays import Integers, Mask, arrow_texts, packed_texts, to_arrow, unwrap
+from streameval.results.text import Text
 
 
 class Note(NamedTuple):
     """`holds` says for each result whether it gets this note. Each detail too has a row for each result."""
 
-    holds: Any
-    # The text, or what makes the text from one result's details.
-    words: str | Callable[..., str]
-    details: tuple[NDArray[Any], ...] = ()
+    holds: Mask
+    # The text, or what makes it from one result's details: a template of `Text`, or a function.
+    words: Text | str | Callable[..., Text]
+    details: tuple[NDArray[np.generic], ...] = ()
 
-    def text(self, at: int) -> str:
-        if isinstance(self.words, str):
+    def text(self, at: int) -> Text:
+        if isinstance(self.words, Text):
             return self.words
-        return self.words(*(detail[at].tolist() for detail in self.details))
+        details = (detail[at].tolist() for detail in self.details)
+        return Text(self.words, *details) if isinstance(self.words, str) else self.words(*details)
 
 
 class Notes:
@@ -33,7 +35,7 @@ class Notes:
     def extend(self, notes: Iterable[Note]) -> None:
         self._notes += [note for note in notes if note.holds.any()]
 
-    def each(self) -> list[tuple[str, ...]]:
+    def each(self) -> list[tuple[Text, ...]]:
         texts, codes = self._distinct()
         return [texts[code] for code in codes.tolist()]
 
@@ -42,7 +44,7 @@ class Notes:
         texts, codes = self._distinct()
         return arrow_texts(*packed_texts([" ".join(notes) for notes in texts])).cast(pa.string()).take(to_arrow(codes))
 
-    def _distinct(self) -> tuple[list[tuple[str, ...]], Integers]:
+    def _distinct(self) -> tuple[list[tuple[Text, ...]], Integers]:
         codes = self._codes()
         examples = np.empty(codes.max(initial=-1) + 1, np.int64)
         examples[codes] = np.arange(self._count)
@@ -71,15 +73,15 @@ class NotesOfBoth(Notes):
         super().__init__(count, notes)
         self._models = models
 
-    def _distinct(self) -> tuple[list[tuple[str, ...]], Integers]:
+    def _distinct(self) -> tuple[list[tuple[Text, ...]], Integers]:
         texts, codes = zip(super()._distinct(), *(notes._distinct() for notes in self._models.values()), strict=True)
         combinations, joint_codes = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
         joined = [self._joined(*map(list.__getitem__, texts, row)) for row in combinations.tolist()]
         return joined, joint_codes.ravel()
 
-    def _joined(self, own: tuple[str, ...], *of_models: tuple[str, ...]) -> tuple[str, ...]:
+    def _joined(self, own: tuple[Text, ...], *of_models: tuple[Text, ...]) -> tuple[Text, ...]:
         theirs = (
-            note if all(note in notes for notes in of_models) else f"Of the {model}: {note}"
+            note if all(note in notes for notes in of_models) else Text("Of the {}: {}", model, note)
             for model, notes in zip(self._models, of_models, strict=True)
             for note in notes
         )

@@ -13,8 +13,11 @@ from streameval.metrics.confusion import Cut
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.estimate import Intervals
 from streameval.results.notes import Note
+from streameval.results.text import Text
 
-_NEED_PROBABILITIES = "log_loss, normalized_entropy, brier, ece, mean_prediction and calibration_ratio"
+_NEED_PROBABILITIES = Text(
+    "`log_loss`, `normalized_entropy`, `brier`, `ece`, `mean_prediction` and `calibration_ratio`"
+)
 
 
 class BinaryAggregates(Aggregates):

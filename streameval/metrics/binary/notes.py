@@ -8,14 +8,15 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import listed, quoted
-from streameval.inputs.focus import advice
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import KEEP_EVERY_SCORE, Ranks
+from streameval.metrics.auc import Ranks
 from streameval.metrics.binary.scale import Scale
 from streameval.metrics.confusion import Cut
+from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import WIDE, is_wide
 from streameval.results.notes import Note
+from streameval.results.text import Text, advice_to_set, interval_of, metric_names, setting
 from streameval.state.histogram import Histograms
 from streameval.state.summaries import Summaries
 
@@ -25,41 +26,42 @@ _LARGEST_LOGIT = 100
 _CLEARLY = 2.33
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
+_NO_POSITIVE = (
+    "No row has the positive label {}, so `auc`, `gini`, `ks`, `average_precision`, `normalized_entropy`, "
+    "`calibration_ratio`, `recall`, `balanced_accuracy` and `mcc` are undefined."
+)
+_NO_NEGATIVE = (
+    "No row is negative, "
+    "so `auc`, `gini`, `ks`, `normalized_entropy`, `specificity`, `fpr`, `balanced_accuracy` and `mcc` are undefined."
+)
+_CROWDED = (
+    "The bounds on {} are more than {} apart: {:.1%} of the rows crowd into one bucket, with scores from {!r} to {!r}, "
+    "and their order is unknown. Curves and threshold searches see only bucket edges. To divide that bucket, score the "
+    "rows again and add {}. For exact values, {}. For one model without slices or windows, {} needs no such memory."
+)
+_EXACT_RANKING = setting("exact_ranking", "streameval binary --exact")
+
 
 def class_notes(ranks: Ranks, positive: Label) -> Iterator[Note]:
-    yield Note(
-        ranks.positives == 0,
-        f"No row has the positive label {quoted(positive)}, "
-        "so auc, gini, ks, average_precision, normalized_entropy, calibration_ratio, recall, balanced_accuracy "
-        "and mcc are undefined.",
-    )
-    yield Note(
-        ranks.negatives == 0,
-        "No row is negative, "
-        "so auc, gini, ks, normalized_entropy, specificity, fpr, balanced_accuracy and mcc are undefined.",
-    )
+    yield Note(ranks.positives == 0, Text(_NO_POSITIVE, quoted(positive)))
+    yield Note(ranks.negatives == 0, _NO_NEGATIVE)
 
 
 def interval_note(ranks: Ranks, z: Floats) -> Note:
     fewest = np.minimum(ranks.positives, ranks.negatives)
     is_too_few = (fewest > 0) & (fewest <= 1) & ~np.isnan(z)
-    return Note(is_too_few, "auc_ci and gini_ci are undefined: they need at least two rows of each class.")
+    words = "{} and {} are undefined: they need at least two rows of each class."
+    return Note(is_too_few, Text(words, interval_of("auc"), interval_of("gini")))
 
 
 def crowding_notes(histograms: Histograms, ranks: Ranks, scale: Scale) -> Iterator[Note]:
     if not ranks.slack.any():
         return
 
-    def words(are_wide: list[bool], share: float, *ends: float) -> str:
-        names = ", ".join(compress(["auc", "ks", "average_precision"], are_wide))
+    def words(are_wide: list[bool], share: float, *ends: float) -> Text:
+        names = metric_names(compress(["auc", "ks", "average_precision"], are_wide))
         low, high = sorted(map(scale.turned, ends))
-        return (
-            f"The bounds on {names} are more than {WIDE} apart: {share:.1%} of the rows crowd into one bucket, with "
-            f"scores from {low!r} to {high!r}, and their order is unknown. Curves and threshold searches see only "
-            f"bucket edges. To divide that bucket, score the rows again and add {advice([(low, high)])}. For exact "
-            f"values, {KEEP_EVERY_SCORE}. For one model without slices or windows, exact_ranking "
-            "(streameval binary --exact) needs no such memory."
-        )
+        return Text(_CROWDED, names, WIDE, share, low, high, focus_on(low, high), KEEP_EVERY_SCORE, _EXACT_RANKING)
 
     are_wide = np.column_stack([is_wide(ranks.auc), is_wide(ranks.ks), is_wide(ranks.average_precision)])
     low, high, negatives, positives = (column[:, 0] for column in histograms.buckets_at(ranks.most_crowded[:, None]))
@@ -67,7 +69,7 @@ def crowding_notes(histograms: Histograms, ranks: Ranks, scale: Scale) -> Iterat
     yield Note(are_wide.any(axis=1), words, (are_wide, share, low, high))
     yield Note(
         ranks.exact & (ranks.slack > 0),
-        "auc, ks and average_precision are exact. Curves and threshold searches see only bucket edges.",
+        "`auc`, `ks` and `average_precision` are exact. Curves and threshold searches see only bucket edges.",
     )
 
 
@@ -79,36 +81,37 @@ def is_reversed(ranks: Ranks, summaries: Summaries) -> Mask:
     return clearly
 
 
-def reversal_remedy(scale: Scale) -> str:
+def reversal_remedy(scale: Scale) -> Text:
+    argument, flag = "higher_is_positive=False", "--lower-is-positive"
     if scale.sign > 0:
-        return "If a low score means positive, set higher_is_positive=False (--lower-is-positive)."
-    return "If a high score means positive, leave out higher_is_positive=False (--lower-is-positive)."
+        return Text("If a low score means positive, {}.", advice_to_set(argument, flag))
+    return Text("If a high score means positive, leave out {}.", setting(argument, flag))
 
 
 def reversal_note(holds: Mask, scale: Scale, positive: Label) -> Note:
-    fault = f"The AUC is clearly under 0.5, so the scores rank the positive label {quoted(positive)} last."
-    return Note(holds, f"{fault} {reversal_remedy(scale)}")
+    words = "The AUC is clearly under 0.5, so the scores rank the positive label {} last. {}"
+    return Note(holds, Text(words, quoted(positive), reversal_remedy(scale)))
 
 
-def probability_notes(histograms: Histograms, are_probabilities: Mask, scale: Scale, undefined: str) -> Iterator[Note]:
+def probability_notes(histograms: Histograms, are_probabilities: Mask, scale: Scale, undefined: Text) -> Iterator[Note]:
     """Logits are suggested only for scores that could be logits: the sigmoid of points is a wrong probability."""
     if are_probabilities.all():
         return
     ends = histograms.buckets_at(np.column_stack([np.zeros_like(histograms.sizes), histograms.sizes - 1]))
     extremes = scale.turned(np.column_stack([ends.low[:, 0], ends.high[:, 1]]))
     may_be_logits = (extremes.min(axis=1) < 0) & (np.abs(extremes).max(axis=1) <= _LARGEST_LOGIT)
-    fault = f"Some scores lie outside [0, 1], so {undefined} are undefined."
-    yield Note(~are_probabilities & may_be_logits, f"{fault} If the scores are logits, set logits=True (--logits).")
+    fault = Text("Some scores lie outside [0, 1], so {} are undefined.", undefined)
+    remedy = advice_to_set("logits=True", "--logits")
+    yield Note(~are_probabilities & may_be_logits, Text("{} If the scores are logits, {}.", fault, remedy))
     yield Note(
         ~are_probabilities & ~may_be_logits,
-        f"{fault} The ranking and the counts at a threshold need no probabilities, and hold.",
+        Text("{} The ranking and the counts at a threshold need no probabilities, and hold.", fault),
     )
 
 
 def no_threshold_note(holds: Mask) -> Note:
-    return Note(
-        holds, "The default threshold suits only probabilities. For counts and rates, set thresholds (--threshold)."
-    )
+    remedy = advice_to_set("thresholds", "--threshold")
+    return Note(holds, Text("The default threshold suits only probabilities. For counts and rates, {}.", remedy))
 
 
 def threshold_notes(
@@ -125,25 +128,25 @@ def threshold_notes(
     yield Note(rounded.any(axis=1) & are_wanted, partial(_rounded, thresholds), (rounded,))
 
 
-def _none_positive(thresholds: list[float], where: list[bool], has_positives: bool) -> str:
+def _none_positive(thresholds: list[float], where: list[bool], has_positives: bool) -> Text:
     at = listed(compress(thresholds, where), 3)
-    undefined = "precision and mcc" if has_positives else "precision, f1 and mcc"
-    return f"No row is predicted positive at threshold {at}, so {undefined} are undefined there."
+    undefined = Text("`precision` and `mcc`" if has_positives else "`precision`, `f1` and `mcc`")
+    return Text("No row is predicted positive at threshold {}, so {} are undefined there.", at, undefined)
 
 
-def _none_negative(thresholds: list[float], where: list[bool]) -> str:
-    at = listed(compress(thresholds, where), 3)
-    return f"No row is predicted negative at threshold {at}, so npv, false_omission_rate and mcc are undefined there."
+def _none_negative(thresholds: list[float], where: list[bool]) -> Text:
+    at, undefined = listed(compress(thresholds, where), 3), Text("`npv`, `false_omission_rate` and `mcc`")
+    return Text("No row is predicted negative at threshold {}, so {} are undefined there.", at, undefined)
 
 
-def _rounded(thresholds: list[float], where: list[bool]) -> str:
+def _rounded(thresholds: list[float], where: list[bool]) -> Text:
     rounded = list(compress(thresholds, where))
     first, nearest = rounded[0], float(np.float32(rounded[0]))
-    return (
-        f"Some scores are the float32 rounding of the threshold {listed(rounded, 3)}. Comparisons are made in "
-        f"float64, where {nearest!r} is {'below' if nearest < first else 'above'} {first!r}; "
-        "declare the rounded value to count those rows as on the threshold."
+    words = (
+        "Some scores are the float32 rounding of the threshold {}. Comparisons are made in float64, "
+        "where {!r} is {} {!r}; declare the rounded value to count those rows as on the threshold."
     )
+    return Text(words, listed(rounded, 3), nearest, "below" if nearest < first else "above", first)
 
 
 def _holds_rounding(histograms: Histograms, thresholds: Floats, scale: Scale) -> Mask:

@@ -19,6 +19,9 @@ from streameval.results.estimate import Estimates, subtracted
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.metric import Unit
 from streameval.results.notes import Note, Notes, NotesOfBoth
+from streameval.results.text import Text, setting
+
+_LOWER_IS_POSITIVE = setting("lower_is_positive", "--lower-is-positive-for")
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +178,9 @@ class DeLong(PairedT):
         models, has_losses = cast(list[BinaryAggregates], self.models), np.ones(len(self), np.bool_)
         for model in models:
             is_noted = model.are_probabilities | ~has_losses
-            yield from probability_notes(model.summaries.histograms, is_noted, model.scale, "log_loss and brier")
+            yield from probability_notes(
+                model.summaries.histograms, is_noted, model.scale, Text("`log_loss` and `brier`")
+            )
             has_losses &= model.are_probabilities
         yield no_threshold_note(self.lacks_threshold)
         yield from _reversal_notes(models)
@@ -206,23 +211,19 @@ class Jackknife(ComparisonAggregates):
         yield from super().own_notes()
         baseline, candidate = self.models
         if isinstance(baseline, BinaryAggregates) and isinstance(candidate, BinaryAggregates):
-            words = "To turn only one model round, name its column in lower_is_positive (--lower-is-positive-for)."
+            words = Text("To turn only one model round, name its column in {}.", _LOWER_IS_POSITIVE)
             yield Note(baseline.is_reversed != candidate.is_reversed, words)
 
 
 def _reversal_notes(models: Sequence[BinaryAggregates]) -> Iterator[Note]:
     scales, (baseline, candidate) = [it.scale for it in models], [it.is_reversed for it in models]
     both = baseline & candidate & (scales[0].sign == scales[1].sign)
-    yield Note(
-        both, f"The AUCs of both the baseline and the candidate are clearly under 0.5. {reversal_remedy(scales[0])}"
-    )
-    for name, scale, is_alone in zip(
-        ("baseline", "candidate"), scales, (baseline & ~both, candidate & ~both), strict=True
-    ):
-        remedy = (
-            "If a low score of its own means positive, name its column in lower_is_positive (--lower-is-positive-for)."
-            if scale.sign > 0
-            else "If a high score of its own means positive, name only the other models' columns in "
-            "lower_is_positive (--lower-is-positive-for)."
-        )
-        yield Note(is_alone, f"The AUC of the {name} is clearly under 0.5. {remedy}")
+    words = "The AUCs of both the baseline and the candidate are clearly under 0.5. {}"
+    yield Note(both, Text(words, reversal_remedy(scales[0])))
+    for name, scale, is_reversed in ("baseline", scales[0], baseline), ("candidate", scales[1], candidate):
+        if scale.sign > 0:
+            remedy = "If a low score of its own means positive, name its column in"
+        else:
+            remedy = "If a high score of its own means positive, name only the other models' columns in"
+        words = Text("The AUC of the {} is clearly under 0.5. {} {}.", name, remedy, _LOWER_IS_POSITIVE)
+        yield Note(is_reversed & ~both, words)

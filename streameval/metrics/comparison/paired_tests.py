@@ -1,33 +1,25 @@
 """Whether chance explains the difference between two models, and what buckets leave in doubt about it."""
 
-from collections.abc import Container, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
-from streameval.metrics.auc import KEEP_EVERY_SCORE
 from streameval.metrics.regression.sums import Sums
+from streameval.metrics.remedies import KEEP_EVERY_SCORE, NO_BUCKET_LIMIT
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import WIDE, Estimates, Intervals, exactly, is_wide
 from streameval.results.intervals import around, critical_t, two_sided_p_value, variance_of_mean
 from streameval.results.notes import Note
+from streameval.results.text import Text, Wording, metric_names
 from streameval.state.summaries import Summaries
 
 _MAX_NAMED = 5
 # Relative to the values. It is far more than rounding, and far less than one row in a million.
 _ROUNDING = 1e-9
-_WIDE = (
-    f"Many scores share a bucket, so the difference in {{}} has bounds more than {WIDE} apart. Its ci "
-    f"allows for that, but z and p_value do not; {KEEP_EVERY_SCORE}."
-)
-_BLURRED = (
-    "For {} there is no clear winner although p_value is small: the order of the scores inside a bucket is unknown, "
-    "and could cancel the difference. ci allows for that, and p_value does not. Further passes, which --one-pass "
-    "turns off, or max_buckets=None (--max-buckets none) can settle it."
-)
+_P_VALUE = Wording("p_value", "the p-value")
 
 
 class Test(NamedTuple):
@@ -96,21 +88,37 @@ def untested_note(tests: Mapping[str, Test], confidence: float, reason: str) -> 
     lacking = [
         np.isnan(it.interval(confidence)[0]) & ~np.isnan(it.difference.value + it.freedom) for it in tests.values()
     ]
-    return _naming(f"The difference in {{}} has no interval. {reason}", list(tests), lacking)
+    return _naming(lambda names: Text("The difference in {} has no interval. {}", names, reason), list(tests), lacking)
 
 
 def bucket_notes(tests: Mapping[str, Test], confidence: float, rates: Container[str]) -> Iterator[Note]:
     """`rates` are the metrics on whose scale bounds can be called wide."""
-    yield _naming(_WIDE, list(tests), [is_wide(it.difference) & (name in rates) for name, it in tests.items()])
-    yield _naming(_BLURRED, list(tests), [it.is_blurred(confidence) for it in tests.values()])
+    yield _naming(_wide, list(tests), [is_wide(it.difference) & (name in rates) for name, it in tests.items()])
+    yield _naming(_blurred, list(tests), [it.is_blurred(confidence) for it in tests.values()])
 
 
-def _naming(words: str, names: list[str], holds_for_each: list[Mask]) -> Note:
+def _wide(names: Text) -> Text:
+    words = (
+        "Many scores share a bucket, so the difference in {} has bounds more than {} apart. "
+        "Its {} allows for that, but z and {} do not; {}."
+    )
+    return Text(words, names, WIDE, Wording("ci", "interval"), _P_VALUE, KEEP_EVERY_SCORE)
+
+
+def _blurred(names: Text) -> Text:
+    words = (
+        "For {} there is no clear winner although {} is small: the order of the scores inside a bucket is unknown, "
+        "and could cancel the difference. {} allows for that, and {} does not. Further passes, which --one-pass "
+        "turns off, or {} can settle it."
+    )
+    return Text(words, names, _P_VALUE, Wording("ci", "the interval"), _P_VALUE, NO_BUCKET_LIMIT)
+
+
+def _naming(words: Callable[[Text], Text], names: list[str], holds_for_each: list[Mask]) -> Note:
+    def text(chosen: list[bool]) -> Text:
+        named = list(compress(names, chosen))
+        first, more = metric_names(named[:_MAX_NAMED]), len(named) - _MAX_NAMED
+        return words(Text("{} and {:,} more", first, more) if more > 0 else first)
+
     holds = np.column_stack(holds_for_each)
-    return Note(holds.any(axis=1), partial(_worded, words, names), (holds,))
-
-
-def _worded(words: str, names: list[str], chosen: list[bool]) -> str:
-    named = list(compress(names, chosen))
-    more = f" and {len(named) - _MAX_NAMED:,} more" if len(named) > _MAX_NAMED else ""
-    return words.format(", ".join(named[:_MAX_NAMED]) + more)
+    return Note(holds.any(axis=1), text, (holds,))

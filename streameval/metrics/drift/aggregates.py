@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval.inputs.arrays import Floats
-from streameval.metrics.auc import KEEP_EVERY_SCORE
 from streameval.metrics.binary.accumulator import BinaryKind
 from streameval.metrics.confusion import Confusion, rate_of
 from streameval.metrics.drift.distances import Baselines, Distances, Distributions, distances
 from streameval.metrics.drift.estimation import ASSUMPTION, Calibrations, Expected, expected, nothing_expected
+from streameval.metrics.remedies import KEEP_EVERY_SCORE
 from streameval.results.about import MAX_LISTED_THRESHOLDS
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.group_by import GroupBy
 from streameval.results.notes import Note
 from streameval.results.reference import Reference
+from streameval.results.text import MetricName, Text
 from streameval.state.histogram import Histograms
 from streameval.state.kind import Kind
 from streameval.state.summaries import Summaries
@@ -107,19 +108,19 @@ def _distance_notes(
     found: Distances, rows: NDArray[np.uint64], reference_rows: NDArray[np.uint64], has_own_bins: bool
 ) -> Iterator[Note]:
     has_reference = reference_rows > 0
-    yield Note(~has_reference, "psi, js and ks are undefined: the reference has no rows to hold these against.")
+    yield Note(~has_reference, "`psi`, `js` and `ks` are undefined: the reference has no rows to hold these against.")
     yield Note(
         has_reference & (np.minimum(rows, reference_rows) < _FEW_ROWS),
-        f"One side has fewer than {_FEW_ROWS} rows, so chance alone can make psi, js and ks large.",
+        f"One side has fewer than {_FEW_ROWS} rows, so chance alone can make `psi`, `js` and `ks` large.",
     )
     yield Note(
         has_own_bins & has_reference & ((found.reference_shares > 0).sum(axis=1) < _FEW_BINS),
         f"The reference's scores repeat or crowd so much that they fill fewer than {_FEW_BINS} bins. "
-        "psi and js cannot see a move inside a bin.",
+        "`psi` and `js` cannot see a move inside a bin.",
     )
     widths = np.maximum(found.psi.high - found.psi.low, found.ks.high - found.ks.low)
     yield Note(
-        widths > _WIDE, f"Many scores share a bucket, so the bounds are wide; on both sides, {KEEP_EVERY_SCORE}."
+        widths > _WIDE, Text("Many scores share a bucket, so the bounds are wide; on both sides, {}.", KEEP_EVERY_SCORE)
     )
 
 
@@ -131,9 +132,10 @@ def _estimate_notes(estimates: Expected, has_labels: bool) -> Iterator[Note]:
     yield Note(np.full(len(is_known), has_labels), f"An estimate {ASSUMPTION}; only labels can show a change in that.")
     yield Note(
         is_known & np.isnan(estimates.auc.value),
-        "estimated.auc is undefined: the reference has rows of only one class at these scores.",
+        "`estimated.auc` is undefined: the reference has rows of only one class at these scores.",
     )
     for threshold, cut in list(estimates.cuts.items())[:MAX_LISTED_THRESHOLDS]:
         for rate, side in (Confusion.precision, "positive"), (Confusion.npv, "negative"):
-            cause = f"estimated.{rate.name}@{threshold!r} is undefined: no row is predicted {side}."
+            name = MetricName(f"estimated.{rate.name}@{threshold!r}")
+            cause = Text("{} is undefined: no row is predicted {}.", name, side)
             yield Note(is_known & np.isnan(rate_of(rate, cut.counts)), cause)

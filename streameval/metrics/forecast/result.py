@@ -21,13 +21,16 @@ from streameval.results.metric import (
 )
 from streameval.results.notes import Note
 from streameval.results.result import PlainResult
+from streameval.results.text import Text, interval_of
 
-_ALL_ZERO = "Every actual is 0, so weighted_quantile_loss is undefined; pinball is not."
+_ALL_ZERO = "Every actual is 0, so `weighted_quantile_loss` is undefined; `pinball` is not."
 _CROSSED = (
     "In some rows a quantile is above that of a higher level. They are scored as given, so an interval whose ends "
     "are reversed holds nothing and has a negative width."
 )
-_NO_SPREAD = "pinball_ci is undefined at some level: it needs at least two rows whose losses differ."
+_NO_SPREAD = Text(
+    "{} is undefined at some level: it needs at least two rows whose losses differ.", interval_of("pinball")
+)
 
 
 class ForecastAggregates(Aggregates):

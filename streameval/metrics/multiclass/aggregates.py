@@ -14,16 +14,26 @@ from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.errors import listed
 from streameval.inputs.labels import Label
 from streameval.metrics.auc import crowded_ends, ranks_of
-from streameval.metrics.averages import wide_note
+from streameval.metrics.averages import labels_note, wide_note
 from streameval.metrics.confusion import Counts, covariances, matthews
 from streameval.metrics.multiclass.classes import MAX_CLASSES, Classes, classes_of
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimates, exactly
 from streameval.results.notes import Note
+from streameval.results.text import Text, Wording, metric_names, setting
 
-_COUNTS_AS_ZERO = "whose precision is undefined and counts as 0 in the averages"
-_LEFT_OUT = "whose precision, f1 and iou are undefined and left out of the averages"
+_MISSED = "No row is predicted as {}, whose `precision` is undefined and counts as 0 in the averages."
+_UNUSED = "No row is predicted as {}, whose `precision`, `f1` and `iou` are undefined and left out of the averages."
+_IGNORED = "The ignored class {} is left out of every average."
+_NO_SCORES = "{}, `brier` and `top_k_accuracy` need probabilities for every row."
+_NO_AUC = Text("`auc` and `average_precision` are undefined with {}.", setting("auc=False", "--no-auc"))
+_NO_MATRIX = Text(
+    "{} is left empty beyond {:,} classes; {} has its largest errors.",
+    Wording("confusion", "the confusion matrix"),
+    MAX_CLASSES,
+    Wording("most_confused", "the table of the most confused pairs"),
+)
 
 
 class ClassRanks(NamedTuple):
@@ -112,23 +122,15 @@ class MulticlassAggregates(Aggregates):
         absent, unpredicted = self.counts.positives == 0, self.counts.predicted_positives == 0
         unseen, missed, unused = absent & is_counted, unpredicted & ~absent, unpredicted & absent & is_counted
         yield Note(unseen.any(axis=1), partial(_absent, labels), (unseen, has_scores & has_auc))
-        yield Note(missed.any(axis=1), partial(_unpredicted, _COUNTS_AS_ZERO, labels), (missed,))
-        yield Note(unused.any(axis=1), partial(_unpredicted, _LEFT_OUT, labels), (unused,))
-        yield Note(
-            np.full(len(self), not is_counted.all()),
-            f"The ignored class {listed(compress(labels, ~is_counted), 10)} is left out of every average.",
-        )
+        yield labels_note(_MISSED, labels, missed)
+        yield labels_note(_UNUSED, labels, unused)
+        yield labels_note(_IGNORED, labels, np.tile(~is_counted, (len(self), 1)))
         lacks_auc = has_scores & has_auc & (absent.sum(axis=1) == len(labels) - 1)
         yield Note(lacks_mcc, _constant, (lacks_kappa, lacks_auc))
-        ranked = "auc, average_precision, " if has_auc else ""
-        yield Note(~has_scores, f"{ranked}log_loss, brier and top_k_accuracy need probabilities for every row.")
-        yield Note(
-            np.full(len(self), not has_auc), "auc and average_precision are undefined with auc=False (--no-auc)."
-        )
-        yield Note(
-            np.full(len(self), len(labels) > MAX_CLASSES),
-            f"confusion is left empty beyond {MAX_CLASSES:,} classes; most_confused has its largest errors.",
-        )
+        lacking = ["auc", "average_precision", "log_loss"] if has_auc else ["log_loss"]
+        yield Note(~has_scores, Text(_NO_SCORES, metric_names(lacking)))
+        yield Note(np.full(len(self), not has_auc), _NO_AUC)
+        yield Note(np.full(len(self), len(labels) > MAX_CLASSES), _NO_MATRIX)
         yield wide_note(labels, self.ranks.auc, self.ranks.crowded_ends)
         yield self.weights_note()
 
@@ -140,17 +142,13 @@ def _sum_of_others(weights: Floats) -> Floats:
     return others
 
 
-def _absent(labels: list[Label], where: list[bool], has_scores: bool) -> str:
-    metrics = "recall, auc and average_precision are" if has_scores else "recall is"
+def _absent(labels: list[Label], where: list[bool], has_scores: bool) -> Text:
+    metrics = Text("`recall`, `auc` and `average_precision` are" if has_scores else "`recall` is")
     named = listed(compress(labels, where), 10)
-    return f"No row has the class {named}, whose {metrics} undefined and left out of the averages."
+    return Text("No row has the class {}, whose {} undefined and left out of the averages.", named, metrics)
 
 
-def _unpredicted(outcome: str, labels: list[Label], where: list[bool]) -> str:
-    return f"No row is predicted as {listed(compress(labels, where), 10)}, {outcome}."
-
-
-def _constant(lacks_kappa: bool, lacks_auc: bool) -> str:
-    undefined = "mcc and kappa are" if lacks_kappa else "mcc is"
-    also = " So is auc." if lacks_auc else ""
-    return f"The actual or the predicted class is the same in every row, so {undefined} undefined.{also}"
+def _constant(lacks_kappa: bool, lacks_auc: bool) -> Text:
+    undefined = Text("`mcc` and `kappa` are" if lacks_kappa else "`mcc` is")
+    text = Text("The actual or the predicted class is the same in every row, so {} undefined.", undefined)
+    return Text("{} So is `auc`.", text) if lacks_auc else text

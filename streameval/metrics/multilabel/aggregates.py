@@ -5,21 +5,20 @@ A matrix here has a row for each group and a column for each label.
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import compress
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
-from streameval.inputs.errors import listed
 from streameval.inputs.labels import Label
 from streameval.metrics.auc import Ranks, crowded_ends, ranks_of
-from streameval.metrics.averages import wide_note
+from streameval.metrics.averages import labels_note, wide_note
 from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.notes import no_threshold_note
 from streameval.metrics.confusion import Counts
 from streameval.results.aggregates import Aggregates, Part, cached
 from streameval.results.estimate import Estimates, combined, is_wide
 from streameval.results.notes import Note
+from streameval.results.text import Text
 from streameval.state.histogram import Histograms
 from streameval.state.summaries import Summaries
 
@@ -27,6 +26,17 @@ from streameval.state.summaries import Summaries
 _SHARED_SUMS = 2
 # A binary model's four, the rows that skip the label, and those of them that lack its score.
 _LABEL_SUMS = 6
+
+_LEFT_OUT = "undefined and left out of the macro and weighted averages."
+_NO_POSITIVE = "No row is positive for {}, whose `auc`, `average_precision` and `recall` are " + _LEFT_OUT
+_NO_NEGATIVE = "No row is negative for {}, whose `auc` is " + _LEFT_OUT
+_MISSED = "No row is predicted positive for {}, whose `precision` is undefined and counts as 0 in the averages."
+_UNUSED = "No row is predicted positive for {}, whose `precision` and `f1` are " + _LEFT_OUT
+_INCOMPLETE = "Some rows skip {}. They count for their other labels, and `subset_accuracy` judges only those."
+_SEVERAL_THRESHOLDS = (
+    "The averages, `hamming_loss` and `subset_accuracy` are at the lowest threshold, {!r}. "
+    "Each label's result has its counts at every threshold."
+)
 
 
 class MultilabelAggregates(Aggregates):
@@ -109,32 +119,10 @@ class LabelAggregates(Part[MultilabelAggregates, int], BinaryAggregates):
 
 
 def _notes(labels: Sequence[Label], counts: Counts, is_incomplete: Mask, thresholds: Sequence[float]) -> Iterator[Note]:
-    def about(where: Mask, words: str) -> Note:
-        return Note(where.any(axis=1), partial(_naming, words, labels), (where,))
-
-    left_out = "undefined and left out of the macro and weighted averages."
-    yield about(
-        counts.tp + counts.fn == 0,
-        f"No row is positive for {{}}, whose auc, average_precision and recall are {left_out}",
-    )
-    yield about(counts.tn + counts.fp == 0, f"No row is negative for {{}}, whose auc is {left_out}")
-    yield about(
-        (counts.predicted_positives == 0) & (counts.fn > 0),
-        "No row is predicted positive for {}, whose precision is undefined and counts as 0 in the averages.",
-    )
-    yield about(
-        (counts.predicted_positives == 0) & (counts.fn == 0),
-        f"No row is predicted positive for {{}}, whose precision and f1 are {left_out}",
-    )
-    yield about(
-        is_incomplete, "Some rows skip {}. They count for their other labels, and subset_accuracy judges only those."
-    )
-    yield Note(
-        np.full(len(is_incomplete), len(thresholds) > 1),
-        f"The averages, hamming_loss and subset_accuracy are at the lowest threshold, {thresholds[0]!r}. "
-        "Each label's result has its counts at every threshold.",
-    )
-
-
-def _naming(words: str, labels: Sequence[Label], where: list[bool]) -> str:
-    return words.format(listed(compress(labels, where), 10))
+    is_unpredicted = counts.predicted_positives == 0
+    yield labels_note(_NO_POSITIVE, labels, counts.tp + counts.fn == 0)
+    yield labels_note(_NO_NEGATIVE, labels, counts.tn + counts.fp == 0)
+    yield labels_note(_MISSED, labels, is_unpredicted & (counts.fn > 0))
+    yield labels_note(_UNUSED, labels, is_unpredicted & (counts.fn == 0))
+    yield labels_note(_INCOMPLETE, labels, is_incomplete)
+    yield Note(np.full(len(is_incomplete), len(thresholds) > 1), Text(_SEVERAL_THRESHOLDS, thresholds[0]))

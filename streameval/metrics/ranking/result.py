@@ -28,21 +28,18 @@ _UNRETRIEVED = "The relevant items without a score, {:,.0f} in all, count as not
 _UNGRADED = "No item has a grade in {:,} of {:,} groups, which are left out of every metric."
 _ONE_SIDED = (
     "In {:,} of {:,} groups, the items with both a score and a grade are all relevant, or none is. "
-    "group_auc and mean_group_auc leave those out."
+    "`group_auc` and `mean_group_auc` leave those out."
 )
 _FORMAT_2 = (
-    "map@k, mrr@k and groups_without_grades are undefined: some rows were saved in stored format 2, which lacks them. "
-    "It also left out every item that lacked a score or a grade. Score those rows again."
+    "`map@k`, `mrr@k` and `groups_without_grades` are undefined: some rows were saved in stored format 2, which lacks "
+    "them. It also left out every item that lacked a score or a grade. Score those rows again."
 )
 _NO_RESULTS = f"over {NOTABLE_SHARE:.0%} of the groups have no score at all, and the AUCs leave those out"
-_NO_AUC = "group_auc and mean_group_auc are undefined: no group has both a relevant row and one that is not."
-
-
-def _without_relevant_note(count: int, groups: int) -> str:
-    return (
-        f"Nothing is relevant in {count:,} of {groups:,} groups. Such a group counts as 0 in ndcg, precision, recall, "
-        "hit_rate, map and mrr, and is left out of group_auc and mean_group_auc."
-    )
+_NO_AUC = "`group_auc` and `mean_group_auc` are undefined: no group has both a relevant row and one that is not."
+_NOTHING_RELEVANT = (
+    "Nothing is relevant in {:,} of {:,} groups. Such a group counts as 0 in `ndcg`, `precision`, `recall`, "
+    "`hit_rate`, `map` and `mrr`, and is left out of `group_auc` and `mean_group_auc`."
+)
 
 
 class RankingAggregates(Aggregates):
@@ -75,10 +72,10 @@ class RankingAggregates(Aggregates):
     def own_notes(self) -> Iterator[Note]:
         groups, ungraded, unretrieved = self.summaries.rows, self.summaries.ungraded, self.sums["unretrieved"].rounded()
         without_relevant, without_auc = self.count("without_relevant"), self.count("without_auc")
-        yield Note(unretrieved > 0, _UNRETRIEVED.format, (unretrieved,))
-        yield Note(ungraded > 0, _UNGRADED.format, (ungraded, ungraded + groups))
-        yield Note(without_relevant > 0, _without_relevant_note, (without_relevant, groups))
-        yield Note(without_auc > without_relevant, _ONE_SIDED.format, (without_auc - without_relevant, groups))
+        yield Note(unretrieved > 0, _UNRETRIEVED, (unretrieved,))
+        yield Note(ungraded > 0, _UNGRADED, (ungraded, ungraded + groups))
+        yield Note(without_relevant > 0, _NOTHING_RELEVANT, (without_relevant, groups))
+        yield Note(without_auc > without_relevant, _ONE_SIDED, (without_auc - without_relevant, groups))
         yield Note(without_auc == groups, _NO_AUC)
         means = [name for name in self.sums if f"{name} squared" in self.sums]
         lacking = [np.isnan(self.interval(name)[0]) & ~np.isnan(self.moments(name).mean + self.z) for name in means]

@@ -29,10 +29,20 @@ from streameval.results.metric import (
 from streameval.results.notes import Note
 from streameval.results.record import FrozenDict
 from streameval.results.result import PlainResult
+from streameval.results.text import MetricName, Text, interval_of
 from streameval.state.exact import Exact
 
-_NO_SPREAD = "mae_ci and bias_ci are undefined: they need at least two rows whose errors differ."
-_ONE_SIZE = "mae_ci is undefined: every error has the same size."
+_NO_SPREAD = Text(
+    "{} and {} are undefined: they need at least two rows whose errors differ.", interval_of("mae"), interval_of("bias")
+)
+_ONE_SIZE = Text("{} is undefined: every error has the same size.", interval_of("mae"))
+_ALL_ZERO = "Every actual is 0, so `mape`, `wape` and `bias_percent` are undefined; `mae` is not."
+_SOME_ZERO = "`mape` leaves out the rows whose actual is 0 ({:,} of {:,}); `wape` counts every row."
+_CONSTANT_ACTUAL = (
+    "The actual is constant, so `r2`, `adjusted_r2`, `explained_variance` and `correlation` are undefined."
+)
+_CONSTANT_PREDICTION = "The prediction is constant, so `correlation` is undefined."
+_FEW_ROWS = "`adjusted_r2` is undefined: with predictors={} it needs more than {} rows."
 
 
 class RegressionAggregates(Aggregates):
@@ -73,30 +83,18 @@ class RegressionAggregates(Aggregates):
 
     def own_notes(self) -> Iterator[Note]:
         sums, rows, zero_actuals, predictors = self.named, self.rows, self.zero_actuals, self.settings["predictors"]
-        yield Note(zero_actuals == rows, "Every actual is 0, so mape, wape and bias_percent are undefined; mae is not.")
-        yield Note(
-            (zero_actuals > 0) & (zero_actuals < rows),
-            "mape leaves out the rows whose actual is 0 ({:,} of {:,}); wape counts every row.".format,
-            (zero_actuals, rows),
-        )
+        yield Note(zero_actuals == rows, _ALL_ZERO)
+        yield Note((zero_actuals > 0) & (zero_actuals < rows), _SOME_ZERO, (zero_actuals, rows))
         is_constant = sums.actual_spread.signs() == 0
-        yield Note(
-            is_constant, "The actual is constant, so r2, adjusted_r2, explained_variance and correlation are undefined."
-        )
-        yield Note(
-            ~is_constant & (sums.prediction_spread.signs() == 0),
-            "The prediction is constant, so correlation is undefined.",
-        )
-        yield Note(
-            rows <= predictors + 1,
-            f"adjusted_r2 is undefined: with predictors={predictors} it needs more than {predictors + 1} rows.",
-        )
+        yield Note(is_constant, _CONSTANT_ACTUAL)
+        yield Note(~is_constant & (sums.prediction_spread.signs() == 0), _CONSTANT_PREDICTION)
+        yield Note(rows <= predictors + 1, Text(_FEW_ROWS, predictors, predictors + 1))
         lacks_bias_interval = np.isnan(self.bias_interval[0])
         yield Note(lacks_bias_interval & ~np.isnan(self.z), _NO_SPREAD)
         yield Note(np.isnan(self.mae_interval[0]) & ~lacks_bias_interval, _ONE_SIZE)
         for name in self.settings["extra"]:
             needs = f"{domain}, and " if (domain := loss_named(name).domain) else ""
-            reason = f"{name} is undefined: every row needs {needs}a loss of at most 1e60."
+            reason = Text("{} is undefined: every row needs {}a loss of at most 1e60.", MetricName(name), needs)
             yield Note(np.isnan(self.extra_loss(name)), reason)
         yield self.weights_note()
 
