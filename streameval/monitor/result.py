@@ -10,13 +10,20 @@ from streameval.inputs.arrays import Integers
 from streameval.monitor.alarms import drift_name
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.scoring import Progress
-from streameval.report.formatting import Term
-from streameval.report.headlines import Column, headline_columns
-from streameval.report.windows import further_columns, progress_columns
+from streameval.report.formatting import Heading, TableColumn, amount, percent
+from streameval.report.headlines import headline_columns, metric_column
+from streameval.report.windows import further_columns
 from streameval.results.group_by import Snapshot
 from streameval.results.on_demand import OnDemand
 from streameval.results.record import Record, plain
 from streameval.results.windowed_result import Window, WindowedResult, window_results
+
+_PREDICTIONS = Heading(
+    "predictions", "Predictions", "predictions", "The predictions that were read, with or without a label."
+)
+_LABELLED = Heading("labelled", "Labelled", "coverage", "The share of the predictions for which a label has come.")
+_STATUS = Heading("", "Status", "provisional", "A provisional window still waits for labels, so its numbers may move.")
+_MEAN_SCORE = Heading("scores.mean", "Mean score", "scores.mean", "The average score, with or without a label.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,23 +104,23 @@ def _early_snapshots(outlook: Outlook) -> list[Snapshot | None]:
 
 
 @further_columns.register
-def _(result: MonitorResult, shown: Integers) -> list[Column]:
+def _(result: MonitorResult, shown: Integers) -> list[TableColumn]:
     """How far the labels have come, and what is known without them."""
     outlook, columns = result.outlook, []
     if not outlook.is_of_scores:
-        columns += progress_columns([result.progress[at] for at in shown.tolist()])
+        progress = [result.progress[at] for at in shown.tolist()]
+        columns += [
+            TableColumn(_PREDICTIONS, [amount(window.predictions) for window in progress]),
+            TableColumn(_LABELLED, [percent(100 * window.coverage) for window in progress]),
+            TableColumn(_STATUS, ["provisional" if window.provisional else "" for window in progress]),
+        ]
     scores, drift = _early_snapshots(outlook)
     if scores is not None:
-        mean = next(it for it in headline_columns(scores, scores.windows.take(shown)) if it.name == "mean")
-        columns.append(
-            Column(
-                "scores.mean",
-                mean.cells,
-                Term("Mean score", "scores.mean", "The average score, with or without a label."),
-            )
-        )
+        [means] = scores.windows.take(shown).get(["mean"])
+        columns.append(metric_column(scores.about, "mean", means.value.tolist())._replace(heading=_MEAN_SCORE))
     if drift is not None:
-        for name, cells, term in headline_columns(drift, drift.windows.take(shown)):
-            if name not in ("n", "skipped"):
-                columns.append(Column(drift_name(name), cells, term and term._replace(name=drift_name(name))))
+        for heading, cells in headline_columns(drift.windows.take(shown)):
+            if isinstance(heading, Heading) and heading.name not in ("n", "skipped"):
+                name = drift_name(heading.name)
+                columns.append(TableColumn(Heading(name, heading.label, name, heading.meaning), cells))
     return columns

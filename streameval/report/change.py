@@ -21,7 +21,7 @@ from streameval.results.metric import Unit
 _MIN_ROWS = 30
 
 
-class Period(NamedTuple):
+class Stretch(NamedTuple):
     """Some neighbouring windows, given by their places in the snapshot and by their times."""
 
     first: int
@@ -35,8 +35,8 @@ class Period(NamedTuple):
 class Change(NamedTuple):
     """The change happened at `after.start`."""
 
-    before: Period
-    after: Period
+    before: Stretch
+    after: Stretch
 
     @property
     def is_rise(self) -> bool:
@@ -46,30 +46,28 @@ class Change(NamedTuple):
 def followed_over_time(snapshot: Snapshot) -> str:
     """Unless another is asked for: the first headline that has a confidence interval, by which to judge a change."""
     choices = headlines(snapshot)
-    return next(
-        (metric for metric in choices if snapshot.whole.estimate(metric, with_interval=True).interval), choices[0]
-    )
+    return next((name for name in choices if snapshot.whole.estimate(name, with_interval=True).interval), choices[0])
 
 
-def can_judge_change(snapshot: Snapshot, metric: str) -> bool:
+def can_judge_change(snapshot: Snapshot, name: str) -> bool:
     """Whether two windows that share no row have intervals. If not, finding no change says nothing."""
-    return len(_usable_windows(snapshot, metric)) > 1
+    return len(_usable_windows(snapshot, name)) > 1
 
 
-def largest_change(snapshot: Snapshot, metric: str) -> Change | None:
+def largest_change(snapshot: Snapshot, name: str) -> Change | None:
     """Of a windowed snapshot. The largest is the one that exceeds what chance could explain by the most."""
-    places = _usable_windows(snapshot, metric)
+    places = _usable_windows(snapshot, name)
     if len(places) < 2:
         return None
-    [estimates] = snapshot.windows.get([metric], with_intervals=True)
+    [estimates] = snapshot.windows.get([name], with_intervals=True)
     rows = snapshot.windows.rows[places]
     values = estimates.value[places]
     normal = NormalDist()
     z = normal.inv_cdf((1 + snapshot.confidence) / 2)
     variances = _variances(estimates, places, rows, z)
-    slack = np.maximum(estimates.bounds[1][places] - values, values - estimates.bounds[0][places])
+    slack = np.maximum(estimates.high[places] - values, values - estimates.low[places])
 
-    counts = _counts(snapshot, metric)[:, places]
+    counts = _counts(snapshot, name)[:, places]
 
     def mean(starts: Integers, ends: Integers) -> tuple[Floats, Floats, Floats]:
         """Of each run of windows: the mean, its standard error, and how far buckets could have moved it."""
@@ -89,19 +87,19 @@ def largest_change(snapshot: Snapshot, metric: str) -> Change | None:
     if not excess[best] > 0 or np.isclose(before[best], after[best], rtol=1e-9, atol=0):
         return None
 
-    def period(start: int, end: int, value: float) -> Period:
+    def stretch(start: int, end: int, value: float) -> Stretch:
         first, last = int(places[start]), int(places[end - 1])
-        return Period(first, last, snapshot.span(first)[0], snapshot.span(last)[1], float(value))
+        return Stretch(first, last, snapshot.span(first)[0], snapshot.span(last)[1], float(value))
 
-    return Change(period(starts[best], cuts[best], before[best]), period(cuts[best], ends[best], after[best]))
+    return Change(stretch(starts[best], cuts[best], before[best]), stretch(cuts[best], ends[best], after[best]))
 
 
-def _usable_windows(snapshot: Snapshot, metric: str) -> Integers:
+def _usable_windows(snapshot: Snapshot, name: str) -> Integers:
     """The places of windows that have an interval and, if the windows slide, are far enough apart to share no row."""
     assert snapshot.spans is not None
-    if not len(snapshot.spans) or snapshot.about.metric(metric).unit is Unit.TOTAL:
+    if not len(snapshot.spans) or snapshot.about.metric(name).unit is Unit.TOTAL:
         return np.arange(0)
-    [estimates] = snapshot.windows.get([metric], with_intervals=True)
+    [estimates] = snapshot.windows.get([name], with_intervals=True)
     if estimates.interval is None:
         return np.arange(0)
     places = np.flatnonzero(np.isfinite([estimates.value, *estimates.bounds, *estimates.interval]).all(axis=0))
@@ -110,9 +108,9 @@ def _usable_windows(snapshot: Snapshot, metric: str) -> Integers:
     return places[::-stride][::-1]
 
 
-def _counts(snapshot: Snapshot, metric: str) -> Floats:
+def _counts(snapshot: Snapshot, name: str) -> Floats:
     """Each window's rows, and its rows of each class that the metric rests on. Weighted counts are not rows."""
-    names = () if snapshot.whole.is_weighted else snapshot.about.metric(metric).rests_on
+    names = () if snapshot.whole.is_weighted else snapshot.about.metric(name).rests_on
     return np.array([snapshot.windows.rows, *(count.value for count in snapshot.windows.get(names))])
 
 

@@ -19,46 +19,59 @@ from streameval.report.drawing import (
     short_names,
 )
 from streameval.report.figures import row_counts
-from streameval.report.formatting import Table, Term, in_unit, interval_in_unit, level, rate
+from streameval.report.formatting import (
+    UNDEFINED,
+    Heading,
+    Table,
+    TableColumn,
+    in_unit,
+    interval_in_unit,
+    level,
+    rate,
+    table_of,
+)
 from streameval.report.parts import KindReport, PageParts, View
 from streameval.report.slices import slice_tables
 from streameval.report.summary import over_the_rows
-from streameval.report.words import in_a_sentence, term
-from streameval.results.about import About
-from streameval.results.metric import Better, Metric, Unit
+from streameval.report.words import capitalised, for_a_page, heading_of, in_a_sentence
+from streameval.results.metric import Better, Metric
 from streameval.results.sliced_result import SlicedResult
+from streameval.results.text import Text, Wording
 from streameval.results.windowed_result import whole_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_VERDICTS = {
-    "candidate": "candidate is better",
-    "baseline": "baseline is better",
-    "neither": "they differ, but neither is clearly better",
-    "unclear": "no clear winner",
-    "unclear (see note)": "no clear winner, because of the buckets",
-    "n/a": "not tested",
-}
-_FINDINGS = {
-    "candidate": "the candidate is clearly better",
-    "baseline": "the baseline is clearly better",
-    "n/a": "the models could not be tested",
-} | dict.fromkeys(["neither", "unclear", "unclear (see note)"], "neither model is clearly better")
+
+class _Verdict(NamedTuple):
+    """Which model is better: in a table's cell, in a figure's title, and in a sentence."""
+
+    cell: str
+    title: str
+    finding: str = "neither model is clearly better"
+
+
+_CANDIDATE = _Verdict("candidate", "candidate is better", "the candidate is clearly better")
+_BASELINE = _Verdict("baseline", "baseline is better", "the baseline is clearly better")
+_NEITHER = _Verdict("neither", "they differ, but neither is clearly better")
+_UNCLEAR = _Verdict("unclear", "no clear winner")
+_BLURRED = _Verdict("unclear (see note)", "no clear winner, because of the buckets")
+_UNTESTED = _Verdict(UNDEFINED, "not tested", "the models could not be tested")
+
 _TARGETS = {Better.NEARER_ZERO: 0, Better.NEARER_ONE: 1}
 # A page opens with, and plots, at most this many differences.
 _MAX_FIGURES = 12
-_TERMS = {
-    part.name: Term(part.label[0].upper() + part.label[1:], part.name, part.meaning)
+_DIFFERENCE, _Z, _P_VALUE = (
+    Heading(part.name, capitalised(part.label), part.name, part.meaning)
     for part in (Difference.difference, Difference.z, Difference.p_value)
-}
+)
 
 
 class _Line(NamedTuple):
     """One metric of one candidate, whose name is empty if it is the only one."""
 
     candidate: str
-    name: str
+    heading: Heading
     metric: Metric[Any]
     entry: Difference
     confidence: float
@@ -66,28 +79,28 @@ class _Line(NamedTuple):
     @property
     def values(self) -> list[str]:
         entry = self.entry
-        return [in_unit(value, self.metric.unit) for value in (entry.baseline, entry.candidate, entry.difference)]
+        return [in_unit(value, self.metric) for value in (entry.baseline, entry.candidate, entry.difference)]
 
     @property
     def interval(self) -> str:
-        return interval_in_unit(self.entry.difference, self.entry.ci, self.metric.unit)
+        return interval_in_unit(self.entry.difference, self.entry.ci, self.metric)
 
     @property
-    def winner(self) -> str:
+    def verdict(self) -> _Verdict:
         entry, better = self.entry, self.metric.better
         low, high = entry.ci
         if math.isnan(low):
-            return "n/a"
+            return _UNTESTED
         if low <= 0 <= high:
-            return "unclear (see note)" if entry.is_blurred else "unclear"
+            return _BLURRED if entry.is_blurred else _UNCLEAR
         # The test is of the difference, which tells the nearer of two values only if both lie on one side.
         if better in _TARGETS and min(entry.baseline, entry.candidate) >= _TARGETS[better]:
             better = Better.LOWER
         elif better in _TARGETS and max(entry.baseline, entry.candidate) <= _TARGETS[better]:
             better = Better.HIGHER
         if better not in (Better.HIGHER, Better.LOWER):
-            return "neither"
-        return "candidate" if (low > 0) == (better is Better.HIGHER) else "baseline"
+            return _NEITHER
+        return _CANDIDATE if (low > 0) == (better is Better.HIGHER) else _BASELINE
 
 
 def _wholes(result: ComparisonResult | Candidates) -> dict[str, ComparisonResult]:
@@ -100,9 +113,11 @@ def _lines(result: ComparisonResult | Candidates) -> list[_Line]:
     """Metric by metric, so that the candidates stand together."""
     wholes = [(name, whole.differences, whole.confidence) for name, whole in _wholes(result).items()]
     lacks_threshold = any(whole.lacks_threshold for whole in _wholes(result).values())
-    metrics = {name: result.about.metric(name) for name in (*result.about.figures, *result.about.exported)}
+    about = result.about
+    # In percent, a difference between two shares would read as a relative change.
+    metrics = {name: about.metric(name).but(is_share=False) for name in (*about.figures, *about.exported)}
     return [
-        _Line(candidate, name, metric, differences[name], confidence)
+        _Line(candidate, heading_of(about, name), metric, differences[name], confidence)
         for name, metric in metrics.items()
         if metric.is_merit and not (metric.is_at_threshold and lacks_threshold)
         for candidate, differences, confidence in wholes
@@ -111,79 +126,76 @@ def _lines(result: ComparisonResult | Candidates) -> list[_Line]:
 
 
 def _opening_lines(result: ComparisonResult | Candidates) -> list[_Line]:
-    return [line for line in _lines(result) if line.name in result.about.figures][:_MAX_FIGURES]
+    return [line for line in _lines(result) if line.heading.name in result.about.figures][:_MAX_FIGURES]
 
 
 def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[Table]:
     first, *others = _wholes(result).values()
-    rows = [
-        [
-            f"{term(result.about, line.name).label} ({line.name})" if view.is_page else line.name,
-            *[line.candidate] * bool(others),
-            *line.values,
-            line.interval,
-            rate(line.entry.z, 2),
-            in_unit(line.entry.p_value, Unit.P_VALUE),
-            line.winner,
-        ]
-        for line in _lines(result)
+    lines = _lines(result)
+    names = [
+        TableColumn("metric", [Text("{}", Wording(it.heading, f"{it.heading.label} ({it.heading})")) for it in lines])
     ]
-    names = ["metric", "name"] if others else ["metric"]
-    header = [*names, "baseline", "candidate", "difference", level(first.confidence), "z", "p_value", "better"]
+    if others:
+        names.append(TableColumn("name", [line.candidate for line in lines]))
+    table = table_of(
+        *names,
+        *(
+            TableColumn(heading, [line.values[at] for line in lines])
+            for at, heading in enumerate(("baseline", "candidate", _DIFFERENCE))
+        ),
+        TableColumn(level(first.confidence), [line.interval for line in lines]),
+        TableColumn(_Z, [rate(line.entry.z, 2) for line in lines]),
+        TableColumn(_P_VALUE, [in_unit(line.entry.p_value, Difference.p_value) for line in lines]),
+        TableColumn("better", [line.verdict.cell for line in lines]),
+    )
     footer = f"{first.n:,} rows that {'all' if others else 'both'} models scored; {first.skipped:,} skipped."
     if first.aggregates.groups.is_clustered:
         footer += "\nThe tests allow for clusters, and z is Student's t."
     if others:
         footer += "\nThe p-values and intervals are not adjusted for the number of candidates."
-    yield Table(rows, header, align="<" * len(names), footer=footer, caption="Every metric", terms=_TERMS)
+    yield table._replace(align="<" * len(names), footer=footer, caption="Every metric")
     for candidate in result.candidates if isinstance(result, Candidates) else ():
         if isinstance(candidate.result, SlicedResult) and candidate.result.slices:
             for slices in slice_tables(candidate.result, view):
-                yield slices._replace(title=f"{candidate.name}: {slices.title}")
+                yield slices._replace(title=Text("{}: {}", candidate.name, slices.title))
 
 
 def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
-    figures, terms = [], {}
+    figures = []
     for line in _opening_lines(result):
-        baseline, candidate, change = line.values
-        own = term(result.about, line.name)
+        (baseline, candidate, change), own = line.values, line.heading
         subject = f"{own.label} of {line.candidate}" if line.candidate else own.label
-        title = f"{subject}: {_VERDICTS[line.winner]}"
-        sign = "+" if line.entry.difference > 0 else ""
-        figures.append(
-            (title, sign + change, f"from {baseline} to {candidate}; {level(line.confidence)} {line.interval}")
-        )
-        terms[title] = own._replace(is_share=False)
-    rows = row_counts(next(iter(_wholes(result).values())))
-    return PageParts(figures=Table([*figures, rows], terms=terms))
+        title = Heading(own, f"{subject}: {line.verdict.title}", own.name, own.meaning)
+        remark = Text("from {} to {}; {} {}", baseline, candidate, level(line.confidence), line.interval)
+        figures.append((title, Text("+{}", change) if line.entry.difference > 0 else change, remark))
+    return PageParts(figures=Table([*figures, row_counts(next(iter(_wholes(result).values())))]))
 
 
 def _sentences(result: ComparisonResult | Candidates) -> list[str]:
     """The verdict on the main metric, and then on the others."""
     first = next(iter(_wholes(result).values()))
     main = result.about.headlines[0].replace(".difference", "")
-    lines = _lines(result)
-    leading = [line for line in lines if line.name == main]
+    leading = [line for line in _lines(result) if line.heading.name == main]
     if not first.n or not leading:
         return [over_the_rows(first, "the models could not be compared")]
-    label = in_a_sentence(term(result.about, main).label)
+    label = in_a_sentence(leading[0].heading.label)
     if len(leading) > 1:
         groups = _by_finding((line, line.candidate) for line in leading)
         findings = "; ".join(f"for {names} is that {finding}" for finding, names in groups)
         return [over_the_rows(first, f"the verdict on {label} {findings}")]
-    baseline, candidate, _ = leading[0].values
-    finding = f"{_FINDINGS[leading[0].winner]} on {label}: the candidate has {candidate} and the baseline {baseline}"
-    others = [line for line in _opening_lines(result) if line.name != main]
-    groups = _by_finding((line, in_a_sentence(term(result.about, line.name).label)) for line in others)
+    baseline, candidate, _ = map(for_a_page, leading[0].values)
+    finding = f"{leading[0].verdict.finding} on {label}: the candidate has {candidate} and the baseline {baseline}"
+    others = [line for line in _opening_lines(result) if line.heading.name != main]
+    groups = _by_finding((line, in_a_sentence(line.heading.label)) for line in others)
     rest = "; on ".join(f"{names}, {finding}" for finding, names in groups)
-    return [over_the_rows(first, finding), *[f"On {rest}."] * bool(rest)]
+    return [over_the_rows(first, finding), f"On {rest}."] if rest else [over_the_rows(first, finding)]
 
 
 def _by_finding(named: Iterable[tuple[_Line, str]]) -> list[tuple[str, str]]:
     """Each finding, with the names of its lines."""
     groups = defaultdict(list)
     for line, name in named:
-        groups[_FINDINGS[line.winner]].append(name)
+        groups[line.verdict.finding].append(name)
     return [(finding, " and ".join(filter(None, [", ".join(most), last]))) for finding, (*most, last) in groups.items()]
 
 
@@ -208,27 +220,22 @@ def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:
     ax.axvline(0, **REFERENCE, label="no change")
     candidates = list(_wholes(result))
     short = dict(zip(candidates, short_names(candidates, 14), strict=True))
-    name_rows(
-        ax, [_row_name(line, result.about, short[line.candidate], len(shown) > _MAX_FIGURES // 3) for line in shown]
-    )
+    name_rows(ax, [_row_name(line, short[line.candidate], len(shown) > _MAX_FIGURES // 3) for line in shown])
     ax.set(title="Candidate minus baseline", xlabel="Change, as a share of the baseline")
     ax.xaxis.set_major_formatter(percent_ticks())
     ax.locator_params(axis="x", nbins=5)
     legend_below(ax)
 
 
-def _row_name(line: _Line, about: About, candidate: str, is_crowded: bool) -> str:
+def _row_name(line: _Line, candidate: str, is_crowded: bool) -> str:
     """Where there is no room for words, an arrow points the better way."""
-    label = term(about, line.name).label
-    name = f"{candidate}: {label}" if candidate else label
+    name = f"{candidate}: {line.heading.label}" if candidate else line.heading.label
     better = line.metric.better
     if better is Better.NEITHER:
         return name
-    return (
-        f"{name} {'↑' if better is Better.HIGHER else '↓'}"
-        if is_crowded
-        else f"{name}\n({better.name.lower()} is better)"
-    )
+    if is_crowded:
+        return f"{name} ↑" if better is Better.HIGHER else f"{name} ↓"
+    return f"{name}\n({better.name.lower()} is better)"
 
 
 REPORT = KindReport(_tables, {"differences": _plot}, _page_parts, sentences=_sentences)

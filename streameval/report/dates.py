@@ -28,16 +28,16 @@ def days_of(seconds: Integers) -> Floats:
 
 
 def moment_text(moment: datetime) -> str:
-    return f"{moment.day} {moment:%b %Y}" + ("" if moment.time() == time() else f", {_clock(moment)}")
+    return _day(moment) if moment.time() == time() else f"{_day(moment)}, {_clock(moment)}"
 
 
 def window_text(snapshot: Snapshot, window: int) -> str:
     """Whole days are named by the first and the last of them."""
     start, end = snapshot.span(window)
     if start.time() != time() or end.time() != time():
-        return f"{moment_text(start)}{', 00:00' * (start.time() == time())} to {_until(start, end)}"
+        return f"{_day(start)}, {_clock(start)} to {_until(start, end)}"
     last = end - timedelta(days=1)
-    return moment_text(start) + ("" if last.date() == start.date() else f" to {moment_text(last)}")
+    return _day(start) if last.date() == start.date() else f"{_day(start)} to {_day(last)}"
 
 
 def tick_texts(moments: list[datetime]) -> list[str]:
@@ -77,6 +77,10 @@ def time_axis(ax: Axes, snapshot: Snapshot, first: int = 0) -> None:
     margin = max((days[-1] - days[0]) / 30, min(ends[0] - starts[0], np.diff(starts).min(initial=DAY)) / DAY / 2)
     earliest, latest = days_of(np.array(["0001-01-02", "9999-12-30"], "datetime64[s]").astype(np.int64))
     ax.set(xlim=(max(days[0] - margin, earliest), min(days[-1] + margin, latest)), xlabel=axis_label(snapshot))
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
 
 
 def _clock(moment: datetime) -> str:

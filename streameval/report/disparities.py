@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 
 from streameval.inputs.key_columns import key_phrase
-from streameval.report.formatting import Table, amount, span
+from streameval.report.formatting import (
+    UNDEFINED,
+    Table,
+    amount,
+    span,
+)
 from streameval.results.disparity import Disparity, Extreme
 
 
@@ -17,7 +22,7 @@ def disparity_table(disparities: Mapping[str, Disparity]) -> Table:
 
 
 def _cell(extreme: Extreme | None) -> str:
-    return "n/a" if extreme is None else f"{amount(extreme.value)} for {key_phrase(extreme.key.items())}"
+    return UNDEFINED if extreme is None else f"{amount(extreme.value)} for {key_phrase(extreme.key.items())}"
 
 
 def _value(disparity: Disparity) -> str:

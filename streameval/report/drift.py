@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,12 +15,24 @@ from streameval.metrics.drift.estimation import ASSUMPTION, Estimated
 from streameval.metrics.drift.result import Bands, Bins, DriftResult
 from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, Term, amount, bounded, rate, threshold
+from streameval.report.formatting import (
+    Heading,
+    Table,
+    TableColumn,
+    amount,
+    figure,
+    number,
+    share,
+    table_of,
+    threshold,
+)
+from streameval.report.headlines import bounded_column
 from streameval.report.parts import KindReport, View
-from streameval.report.summary import filled, over_the_rows
-from streameval.report.words import term, without_inf
+from streameval.report.slices import band_cell
+from streameval.report.summary import over_the_rows, with_numbers
+from streameval.report.words import for_a_page, heading_of
 from streameval.results.about import About
-from streameval.results.estimate import WIDE
+from streameval.results.estimate import WIDE, Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,41 +44,39 @@ _DIGITS = range(4, 18)
 # The customary readings of a PSI.
 _SMALL_SHIFT = 0.1
 _LARGE_SHIFT = 0.25
-_BIN_TERMS = {
-    "reference": Term("Reference", is_share=True),
-    "current": Term("Current", is_share=True),
-    "psi": Term("Part of the PSI"),
-}
+# A bin's share of the rows is shown as any share is.
+_SHARE = DriftResult.skipped_share
 
 
 def _tables(result: DriftResult, view: View) -> Iterator[Table]:
     figures = opening(result)
     yield figures._replace(rows=[*figures.rows, ("Reference rows", amount(result.reference_n), "")])
     if result.bins:
-        rows = [
-            (name, rate(entry.reference), bounded(entry.current, entry.current_bounds)[0], f"{entry.psi:.4f}")
-            for name, entry in zip(_bin_names(result.bins), result.bins, strict=True)
-        ]
-        yield Table(
-            rows,
-            ("score", "reference", "current", "psi"),
-            title="Share of rows in each bin",
-            noun="bin",
-            terms=_BIN_TERMS,
-        )
+        yield _bin_table(result.bins)
     if not math.isnan(result.estimated.base_rate):
         yield from _estimates(result.estimated, result.about)
 
 
-def _estimates(estimated: Estimated, about: About) -> Iterator[Table]:
-    def shown(record: object, name: str) -> str:
-        return bounded(getattr(record, name), getattr(record, f"{name}_bounds"))[0]
+def _bin_table(bins: Bins) -> Table:
+    return table_of(
+        TableColumn("score", _bin_names(bins)),
+        TableColumn("reference", [share(entry.reference) for entry in bins]),
+        TableColumn("current", [figure(Estimate(entry.current, *entry.current_bounds), _SHARE) for entry in bins]),
+        TableColumn(Heading("psi", "Part of the PSI"), [number(entry.psi, ".4f") for entry in bins]),
+    )._replace(title="Share of rows in each bin", noun="bin")
 
-    figures = [("AUC", shown(estimated, "auc")), ("Base rate", shown(estimated, "base_rate"))]
+
+def _estimates(estimated: Estimated, about: About) -> Iterator[Table]:
+    def column(name: str, entries: Iterable[object]) -> TableColumn:
+        cells = bounded_column(about, f"estimated.{name}", map(attrgetter(name, f"{name}_bounds"), entries)).cells
+        return TableColumn(heading_of(about, f"estimated.{name}", plain=name), cells)
+
+    figures = [("AUC", *column("auc", [estimated]).cells), ("Base rate", *column("base_rate", [estimated]).cells)]
     yield Table(figures, title=f"Estimated; this {ASSUMPTION}")
-    rows = [(threshold(entry.threshold), *(shown(entry, name) for name in _RATES)) for entry in estimated.confusion]
-    terms = {name: term(about, f"estimated.{name}") for name in _RATES}
-    yield Table(rows, ("threshold", *_RATES), title="Estimated rates, on the same assumption", terms=terms)
+    yield table_of(
+        TableColumn("threshold", [threshold(entry.threshold) for entry in estimated.confusion]),
+        *(column(name, estimated.confusion) for name in _RATES),
+    )._replace(title="Estimated rates, on the same assumption")
 
 
 def _sentences(result: DriftResult) -> list[str]:
@@ -75,9 +86,9 @@ def _sentences(result: DriftResult) -> list[str]:
     extent = " or ".join(dict.fromkeys(map(_extent, result.psi_bounds)))
     custom = f"where by custom {_SMALL_SHIFT} is a small shift and {_LARGE_SHIFT} a large one"
     finding = f"the scores have shifted {extent} from the reference: the PSI is {{psi}}, {custom}"
-    sentences = [over_the_rows(result, filled(finding, result))]
+    sentences = [over_the_rows(result, with_numbers(finding, result))]
     if not math.isnan(result.estimated.auc):
-        sentences.append(filled(f"The AUC is estimated at {{estimated.auc}}, which {ASSUMPTION}.", result))
+        sentences.append(with_numbers(f"The AUC is estimated at {{estimated.auc}}, which {ASSUMPTION}.", result))
     return sentences
 
 
@@ -88,11 +99,11 @@ def _extent(psi: float) -> str:
 def _bin_names(bins: Bins) -> list[str]:
     """With as few digits as tell the cuts apart. A bin between two neighbouring floats holds a single score."""
     if isinstance(bins, Bands):
-        return [without_inf(band_text(entry.low, entry.high, "left")) for entry in bins]
+        return [for_a_page(band_cell(band_text(entry.low, entry.high, "left"))) for entry in bins]
     cuts = [entry.high for entry in bins[:-1]]
     just_under = {low: high for low, high in pairwise(cuts) if math.nextafter(low, math.inf) == high}
     named = {just_under.get(cut, cut) for cut in cuts}
-    spellings = ({cut: without_inf(f"{cut:.{digits}g}") for cut in named} for digits in _DIGITS)
+    spellings = ({cut: for_a_page(number(cut, f".{digits}g")) for cut in named} for digits in _DIGITS)
     texts = next(texts for texts in spellings if len(set(texts.values())) == len(texts))
 
     def name(cut: float) -> str:

@@ -1,8 +1,8 @@
 """Writes a result to a CSV, Parquet or JSON file."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +18,7 @@ _FORMULA = r"^[\t-\r\x1c-\x1f\x85\p{Z}]*[=+@\t\r\n-]"
 _NEGATIVE_NUMBER = r"^-[0-9.]+\z"
 
 
-def export(result: Result, document: dict[str, Any] | None, path: Path) -> None:
+def export(result: Result, document: Mapping[str, object] | None, path: Path) -> None:
     """A JSON file gets the `document`, and the others a row for each slice or window."""
     suffix = path.suffix.lower()
     with replacing(path) as file:

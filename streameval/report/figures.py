@@ -1,58 +1,66 @@
-"""The figures that open a report, from what a kind says about its metrics."""
+"""The figures that open a report, and the templates in which a kind says what its numbers mean."""
 
 import math
-import re
 from collections.abc import Mapping
+from string import Formatter
 from typing import Any
 
-from streameval.report.formatting import Table, amount, bounded, in_unit, interval_in_unit, level
-from streameval.report.words import term
+from streameval.report.formatting import Table, amount, certainty, figure, interval_in_unit, level
+from streameval.report.words import heading_of, label_of
+from streameval.results.about import About
 from streameval.results.estimate import Estimate
-from streameval.results.metric import Metric, Unit
+from streameval.results.metric import Metric
 from streameval.results.result import PlainResult
-
-_NAMED_FIELD = re.compile(r"\{([^{}]+)\}")
+from streameval.results.text import Text
 
 
 def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> Table:
     """Rows of a title, a value and a remark. A kind's report may describe some figures in another way."""
-    rows, terms = [], {"Rows": term(result.about, "n")}
+    rows = []
     for name in result.about.figures:
         metric, estimate = amended.get(name, result.about.metric(name)), result.estimate(name, with_interval=True)
-        if not (metric.is_at_threshold and result.lacks_threshold) and not (
-            metric.is_optional and math.isnan(estimate.value)
-        ):
-            own = term(result.about, name)
-            rows.append((own.label, *_figure(result, metric, estimate)))
-            terms[own.label] = own
-    return Table([*rows, row_counts(result)], align="<<<", terms=terms)
+        if (metric.is_at_threshold and result.lacks_threshold) or (metric.is_optional and math.isnan(estimate.value)):
+            continue
+        remarks = [
+            certainty(estimate, metric) if metric.has_bounds else "",
+            _interval(estimate, metric, result.confidence),
+            filled(metric.remark, result),
+        ]
+        rows.append(figure_row(result.about, name, figure(estimate, metric), Text.joined("; ", filter(None, remarks))))
+    return Table([*rows, row_counts(result)], align="<<<")
+
+
+def figure_row(about: About, name: str, value: str, remark: str) -> tuple[str, str, str]:
+    return heading_of(about, name, label_of(about, name)), value, remark
 
 
 def row_counts(result: PlainResult) -> tuple[str, str, str]:
-    return "Rows", amount(result.n), f"{result.skipped:,} skipped"
+    return figure_row(result.about, "n", amount(result.n), f"{result.skipped:,} skipped")
 
 
-def _figure(result: PlainResult, metric: Metric[Any], estimate: Estimate[float]) -> tuple[str, str]:
-    value, certainty = _value_and_certainty(estimate, metric)
-    remarks = [certainty]
-    if estimate.interval is not None and not math.isnan(estimate.interval[0]):
-        remarks.append(f"{level(result.confidence)} {interval_in_unit(estimate.value, estimate.interval, metric.unit)}")
-    remarks.append(_NAMED_FIELD.sub(lambda named: _number(result, named[1]), metric.remark))
-    return value, "; ".join(filter(None, remarks))
+def filled(template: str, result: PlainResult) -> Text:
+    """The template is written as `About.summary` is."""
+    pieces = [(words, name, style) for words, name, style, _ in Formatter().parse(template)]
+    in_percent = {name for _, name, style in pieces if style == "%"}
+    parts = []
+    for words, name, style in pieces:
+        parts.append(words)
+        if not name:
+            continue
+        estimate, metric = result.estimate(name, with_interval=style == "ci"), result.about.metric(name)
+        metric = metric.but(is_share=True) if name in in_percent else metric
+        if style != "ci":
+            parts.append(figure(estimate, metric))
+        elif interval := _interval(estimate, metric, result.confidence):
+            parts.append(Text(" ({})", interval))
+    return Text.joined("", parts)
 
 
-def _value_and_certainty(estimate: Estimate[float], metric: Metric[Any]) -> tuple[str, str]:
-    """Only a rate has a scale on which bounds can be called wide, so any other value keeps its place."""
-    unit = metric.unit
-    if not metric.has_bounds:
-        return in_unit(estimate.value, unit), ""
-    if unit is Unit.RATE:
-        return bounded(estimate.value, estimate.bounds)
-    low, high = estimate.bounds
-    return in_unit(
-        estimate.value, unit
-    ), f"certainly {interval_in_unit(estimate.value, estimate.bounds, unit)}" if low < high else "exact"
+def names_in(template: str) -> list[str]:
+    return [name for _, name, _, _ in Formatter().parse(template) if name]
 
 
-def _number(result: PlainResult, name: str) -> str:
-    return in_unit(result[name], result.about.metric(name).unit)
+def _interval(estimate: Estimate[float], metric: Metric[Any], confidence: float) -> str:
+    if estimate.interval is None or math.isnan(estimate.interval[0]):
+        return ""
+    return Text("{} {}", level(confidence), interval_in_unit(estimate.value, estimate.interval, metric))

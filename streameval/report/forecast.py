@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 from streameval.metrics.forecast.result import ForecastResult
 from streameval.report.drawing import BLUE, REFERENCE, NothingToDrawError, legend_below, percent_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, amount, level, rate, span
+from streameval.report.formatting import (
+    Table,
+    TableColumn,
+    level,
+    span,
+    table_of,
+)
+from streameval.report.headlines import metric_column
 from streameval.report.parts import KindReport, View
 from streameval.results.estimate import Interval
 
@@ -18,34 +25,24 @@ if TYPE_CHECKING:
 
 
 def _tables(result: ForecastResult, view: View) -> Iterator[Table]:
-    def intervals(by_level: Mapping[float, Interval]) -> list[list[str]]:
-        """A column, unless it would be empty."""
-        is_defined = any(not math.isnan(low) for low, _ in by_level.values())
-        return [[level(result.confidence), *map(span, by_level.values())]] if is_defined else []
+    def columns(name: str, values: Mapping[float, float], intervals: Mapping[float, Interval]) -> Iterator[TableColumn]:
+        yield metric_column(result.about, name, values.values())
+        if any(not math.isnan(low) for low, _ in intervals.values()):
+            metric = result.about.metric(name)
+            yield TableColumn(level(result.confidence), [span(ends, metric=metric) for ends in intervals.values()])
 
     yield opening(result)
-    yield _table(
-        "Quantiles",
-        ["level", *(f"{q:g}" for q in result.pinball)],
-        ["pinball", *map(amount, result.pinball.values())],
-        *intervals(result.pinball_ci),
-        ["coverage", *map(rate, result.coverage.values())],
-        *intervals(result.coverage_ci),
-    )
+    yield table_of(
+        TableColumn("level", [f"{q:g}" for q in result.pinball]),
+        *columns("pinball", result.pinball, result.pinball_ci),
+        *columns("coverage", result.coverage, result.coverage_ci),
+    )._replace(title="Quantiles")
     if result.interval_coverage:
-        yield _table(
-            "Central intervals",
-            ["level", *(f"{share:g}" for share in result.interval_coverage)],
-            ["interval_coverage", *map(rate, result.interval_coverage.values())],
-            *intervals(result.interval_coverage_ci),
-            ["interval_width", *map(amount, result.interval_width.values())],
-        )
-
-
-def _table(title: str, *columns: list[str]) -> Table:
-    """Each column starts with its name."""
-    header, *rows = zip(*columns, strict=True)
-    return Table(rows, header, title)
+        yield table_of(
+            TableColumn("level", [f"{held:g}" for held in result.interval_coverage]),
+            *columns("interval_coverage", result.interval_coverage, result.interval_coverage_ci),
+            metric_column(result.about, "interval_width", result.interval_width.values()),
+        )._replace(title="Central intervals")
 
 
 def _coverage(ax: Axes, result: ForecastResult) -> None:

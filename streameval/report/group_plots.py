@@ -4,7 +4,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
@@ -27,11 +26,14 @@ from streameval.report.drawing import (
     short,
     short_names,
 )
-from streameval.report.formatting import amount, level
+from streameval.report.formatting import (
+    amount,
+    level,
+)
 from streameval.report.periods import Periods, periods
-from streameval.report.series import Series
-from streameval.report.slices import key_cell, ranking, strength, too_small
-from streameval.report.words import without_inf
+from streameval.report.plotted import Plotted
+from streameval.report.slices import first_in_order, key_cells, slice_order, strength, too_small
+from streameval.report.words import for_a_page
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.members import metric_name
 from streameval.results.metric import Better, Unit
@@ -51,10 +53,11 @@ _MARKERS = "osD^"
 
 
 class _Weakest(NamedTuple):
-    metric: str
+    # Of the metric.
+    name: str
     # Among all slices, in the order in which they are drawn.
     places: Integers
-    parts: GroupBy
+    groups: GroupBy
     # The keys of every slice that some plot may show, by its place.
     keys: dict[int, str]
     # Weakest, or highest where neither way is better.
@@ -69,53 +72,48 @@ class _Weakest(NamedTuple):
         return [names[place] for place in self.places.tolist()]
 
 
-def _weakest(result: SlicedResult[Any], metric: str | None, min_rows: int, count: int) -> _Weakest:
+def _weakest(snapshot: Snapshot, name: str | None, min_rows: int, count: int) -> _Weakest:
     """As in their table, bands keep their own order unless a metric is asked for."""
-    snapshot, parts = result.snapshot, result.groups
-    ranked = ranking(snapshot, parts, None if metric is None else metric_name(metric), min_rows)
+    groups = snapshot.slices
+    ranked = slice_order(groups, None if name is None else metric_name(name), min_rows)
     named = ranked.places[:_MAX_SLICES]
-    columns = list(parts.take(named).key_columns.values())
-    keys = map(", ".join, zip(*map(_key_texts, columns), strict=True))
-    is_by_band = metric is None and any(map(are_bands, columns))
+    columns = list(groups.take(named).key_columns.values())
+    keys = (", ".join(map(for_a_page, key)) for key in zip(*map(key_cells, columns), strict=True))
+    is_by_band = name is None and any(map(are_bands, columns))
     places = np.sort(named[:count]) if is_by_band else named[:count]
 
-    word = "highest" if snapshot.about.metric(ranked.metric).better is Better.NEITHER else "weakest"
+    word = first_in_order(groups, ranked.name)
     title = "Slices, in order of bands" if is_by_band else f"Slices, {word} first"
-    if len(places) < len(parts):
-        title = f"{word.title()} {len(places)} of {len(parts):,} slices"
+    if len(places) < len(groups):
+        title = f"{word.title()} {len(places)} of {len(groups):,} slices"
     remark = f"Left out as too small to judge: {len(ranked.small):,}." if len(ranked.small) else ""
     if ranked.are_all_small:
         remark = f"Every slice has {ranked.reason}."
     by_place = dict(zip(named.tolist(), keys, strict=True))
-    return _Weakest(ranked.metric, places, parts.take(places), by_place, word, title, remark)
+    return _Weakest(ranked.name, places, groups.take(places), by_place, word, title, remark)
 
 
-def _key_texts(column: pa.Array) -> list[str]:
-    texts = list(map(key_cell, column.to_pylist()))
-    return list(map(without_inf, texts)) if are_bands(column) else texts
-
-
-def slices(ax: Axes, result: SlicedResult[Any], metric: str | None = None, min_rows: int = 0) -> None:
+def slices(ax: Axes, result: SlicedResult[object], metric: str | None = None, min_rows: int = 0) -> None:
     snapshot = result.snapshot
-    weakest = _weakest(result, metric, min_rows, _MAX_SLICES)
-    series = Series.of(weakest.parts, weakest.metric)
-    overall = result[weakest.metric]
+    weakest = _weakest(snapshot, metric, min_rows, _MAX_SLICES)
+    plotted = Plotted.of(weakest.groups, weakest.name)
+    overall = result[weakest.name]
     rows = np.arange(len(weakest.places))
-    ax.plot(series.values, rows, "o", color=BLUE, markersize=5)
-    if series.has_intervals:
-        ax.hlines(rows, *series.intervals, color=BLUE, label=level(snapshot.confidence))
-    if series.are_bounds_wide.any():
-        ax.hlines(rows, *series.bounds, linewidth=9, zorder=1, **BOUNDS)
-    for row in rows[np.isnan(series.values)]:
+    ax.plot(plotted.values, rows, "o", color=BLUE, markersize=5)
+    if plotted.has_intervals:
+        ax.hlines(rows, *plotted.intervals, color=BLUE, label=level(snapshot.confidence))
+    if plotted.are_bounds_wide.any():
+        ax.hlines(rows, *plotted.bounds, linewidth=9, zorder=1, **BOUNDS)
+    for row in rows[np.isnan(plotted.values)]:
         ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize="small")
-    if series.metric.unit is not Unit.TOTAL and math.isfinite(overall):
+    if plotted.metric.unit is not Unit.TOTAL and math.isfinite(overall):
         ax.axvline(overall, **REFERENCE, label="overall")
 
     names = weakest.names(18)
-    name_rows(ax, [f"{name} ({amount(int(size))})" for name, size in zip(names, series.rows, strict=True)])
+    name_rows(ax, [f"{name} ({amount(int(size))})" for name, size in zip(names, plotted.rows, strict=True)])
     heading(ax, weakest.title, weakest.remark, width=_BESIDE_NAMES)
-    series.label_axis(ax.xaxis)
-    columns = short(", ".join(weakest.parts.key_columns), 30)
+    plotted.label_axis(ax.xaxis)
+    columns = short(", ".join(weakest.groups.key_columns), 30)
     ax.set_ylabel(f"{columns} (rows)", **as_text([columns]))
     ax.locator_params(axis="x", nbins=4)
     legend_below(ax)
@@ -125,7 +123,7 @@ class _Grid(NamedTuple):
     """The cells of a grid with a row for each of some slices, and a column for each period."""
 
     periods: Periods
-    series: Series
+    plotted: Plotted
     # Of each cell that has rows.
     rows: Integers
     windows: Integers
@@ -155,7 +153,7 @@ class _Grid(NamedTuple):
         def text(at: int) -> str:
             when = dates.window_text(self.periods.snapshot, self.windows[at])
             caution = ": too small to judge" if self.is_small[at] else ""
-            return f"{names[self.rows[at]]}\n{when}\n{self.series.described(at)}{caution}"
+            return f"{names[self.rows[at]]}\n{when}\n{self.plotted.described(at)}{caution}"
 
         return [Spot(x[at], y[at], text(at)) for at in np.flatnonzero(np.isfinite(y)).tolist()]
 
@@ -166,28 +164,28 @@ def _grid(snapshot: Snapshot, weakest: _Weakest, most: int) -> _Grid:
         raise NothingToDrawError("There are no rows.")
     joined = periods(snapshot, most)
     every = joined.snapshot.group_by(by_window=True, by_slice=True)
-    assert weakest.parts.grouping.keys is not None
-    rows, places = np.nonzero(weakest.parts.grouping.keys[:, None] == every.grouping.keys)
+    assert weakest.groups.grouping.keys is not None
+    rows, places = np.nonzero(weakest.groups.grouping.keys[:, None] == every.grouping.keys)
     cells = every.take(places)
-    is_small, reason = too_small(snapshot, cells, weakest.metric)
-    series = Series.of(cells, weakest.metric)
-    return _Grid(joined, series, rows, cells.window_places, is_small, reason)
+    is_small, reason = too_small(cells, weakest.name)
+    plotted = Plotted.of(cells, weakest.name)
+    return _Grid(joined, plotted, rows, cells.window_places, is_small, reason)
 
 
-def heat_map(ax: Axes, result: WindowedResult[Any], metric: str | None = None, min_rows: int = 0) -> OnPage:
+def heat_map(ax: Axes, result: WindowedResult[object], metric: str | None = None, min_rows: int = 0) -> OnPage:
     """Each slice is a strip under its name, so that names and values both have the whole width."""
-    weakest = _weakest(result.overall, metric, min_rows, _MAX_STRIPS)
+    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_STRIPS)
     grid = _grid(result.snapshot, weakest, _MAX_COLUMNS)
-    while grid.periods.width > 2 and (fitting := _fitting_columns(grid.series)) < grid.periods.width:
+    while grid.periods.width > 2 and (fitting := _fitting_columns(grid.plotted)) < grid.periods.width:
         grid = _grid(result.snapshot, weakest, max(fitting, 2))
-    series, names = grid.series, weakest.names(56)
-    is_plain = grid.is_set_apart | ~np.isfinite(series.values)
-    shades = _shades(series, is_plain)
-    has_direction = series.metric.better is not Better.NEITHER
+    plotted, names = grid.plotted, weakest.names(56)
+    is_plain = grid.is_set_apart | ~np.isfinite(plotted.values)
+    shades = _shades(plotted, is_plain)
+    has_direction = plotted.metric.better is not Better.NEITHER
     colours = colormaps["Oranges" if has_direction else "Blues"](0.05 + 0.85 * shades)
     colours[is_plain] = 1
     ax.bar(grid.columns, 0.56, 0.96, grid.rows - 0.28, color=colours, edgecolor="#dddddd", linewidth=0.5)
-    for at, text in enumerate(series.brief_texts()):
+    for at, text in enumerate(plotted.brief_texts()):
         style: dict[str, Any] = {"color": "white" if shades[at] > 0.75 else "black"}
         if is_plain[at]:
             style = {"color": GREY, "fontstyle": "italic"}
@@ -198,7 +196,7 @@ def heat_map(ax: Axes, result: WindowedResult[Any], metric: str | None = None, m
     key = "Darker is weaker." if has_direction else "Darker is higher."
     small = grid.remark_on_small("cell", "A white cell has")
     remark = f"{weakest.title}. {key} {small} {grid.periods.remark}"
-    heading(ax, f"{series.label} by slice over time", remark)
+    heading(ax, f"{plotted.label} by slice over time", remark)
     _date_columns(ax, grid.periods)
     ax.set(ylim=(len(names) - 0.65, -0.75), yticks=[])
     ax.spines[:].set_visible(False)
@@ -207,13 +205,13 @@ def heat_map(ax: Axes, result: WindowedResult[Any], metric: str | None = None, m
     return OnPage(spots, height=1.7 + 0.45 * len(names))
 
 
-def _fitting_columns(series: Series) -> int:
-    return _MAP_WIDTH // (max(map(len, series.brief_texts())) + 1)
+def _fitting_columns(plotted: Plotted) -> int:
+    return _MAP_WIDTH // (max(map(len, plotted.brief_texts())) + 1)
 
 
-def _shades(series: Series, is_plain: Mask) -> Floats:
+def _shades(plotted: Plotted, is_plain: Mask) -> Floats:
     """From 0 for the strongest of the shaded cells to 1 for the weakest."""
-    weakness = np.where(is_plain, np.nan, -strength(series.values, series.metric.better))
+    weakness = np.where(is_plain, np.nan, -strength(plotted.values, plotted.metric.better))
     if is_plain.all():
         return np.zeros(len(weakness))
     low, high = np.nanmin(weakness), np.nanmax(weakness)
@@ -232,30 +230,30 @@ def _date_columns(ax: Axes, joined: Periods) -> None:
     ax.set(xlim=(-0.5, joined.width - 0.5), xlabel=dates.axis_label(joined.snapshot))
 
 
-def weakest_lines(ax: Axes, result: WindowedResult[Any], metric: str | None = None, min_rows: int = 0) -> OnPage:
-    weakest = _weakest(result.overall, metric, min_rows, _MAX_LINES)
+def weakest_lines(ax: Axes, result: WindowedResult[object], metric: str | None = None, min_rows: int = 0) -> OnPage:
+    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_LINES)
     grid = _grid(result.snapshot, weakest, _MAX_POINTS)
-    series, snapshot, names = grid.series, grid.periods.snapshot, weakest.names(22)
+    plotted, snapshot, names = grid.plotted, grid.periods.snapshot, weakest.names(22)
     assert snapshot.spans is not None
     days = dates.days_of(snapshot.spans[:, 0])
     # An empty column has no value either, and so breaks each line.
     x = np.interp(np.arange(grid.periods.width), grid.periods.columns, days)
     # Points of a few rows would swing wider than all the others, and hide them.
-    values = np.where(grid.is_set_apart, np.nan, series.values)
+    values = np.where(grid.is_set_apart, np.nan, plotted.values)
     lines = []
     for row, line in enumerate(grid.laid_out(values, len(names))):
         lines += ax.plot(x, line, color=COLOURS[row], marker=_MARKERS[row], markersize=3.5, linewidth=1.2)
         if np.isnan(line).all():
             names[row] += " (no points)"
-    if series.metric.unit is not Unit.TOTAL:
+    if plotted.metric.unit is not Unit.TOTAL:
         overall = np.full(len(x), np.nan)
-        overall[grid.periods.columns] = snapshot.windows.get([weakest.metric])[0].value
+        overall[grid.periods.columns] = snapshot.windows.get([weakest.name])[0].value
         lines += ax.plot(x, overall, **REFERENCE)
         names.append("all slices")
 
     small = grid.remark_on_small("point", "A point is left out if it has")
     heading(ax, f"The {weakest.word} slices over time", f"{small} {grid.periods.remark}")
-    series.label_axis(ax.yaxis)
+    plotted.label_axis(ax.yaxis)
     dates.time_axis(ax, snapshot)
     legend_below(ax, dates.LEGEND_INCHES, columns=2, entries=(lines, names))
     return OnPage(grid.spots(days[grid.windows], values, weakest.names(80)), height=4.6)

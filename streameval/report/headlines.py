@@ -1,21 +1,21 @@
-"""The columns of numbers in a table of slices or windows."""
+"""The columns of numbers in a table."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
 
-from streameval.report.formatting import Table, Term, in_unit, interval_in_unit, is_wide, level, span
-from streameval.report.words import term
+from streameval.metrics.binary.result import BinaryResult
+from streameval.metrics.multiclass.result import ClassMetrics
+from streameval.metrics.multilabel.result import LabelAverages
+from streameval.report.formatting import TableColumn, figure, in_unit, interval_in_unit, level
+from streameval.report.words import heading_of
+from streameval.results.about import About
 from streameval.results.aggregates import NOTABLE_SHARE
-from streameval.results.estimate import picked
+from streameval.results.estimate import Estimate, Interval, picked
 from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.text import Wording
 
 ROWS = "n"
-
-
-class Column(NamedTuple):
-    name: str
-    cells: list[str]
-    term: Term | None = None
+# Where the rows that a table leaves out can be had.
+FULL_TABLE = Wording("--output or to_table()", "--output")
 
 
 def headlines(snapshot: Snapshot) -> list[str]:
@@ -25,34 +25,41 @@ def headlines(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def headline_columns(
-    snapshot: Snapshot, shown: GroupBy, ranked_by: str | None = None, chosen: Sequence[str] = ()
-) -> list[Column]:
+def headline_columns(groups: GroupBy, ranked_by: str | None = None, chosen: Sequence[str] = ()) -> list[TableColumn]:
     """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval.
 
     The skipped rows are shown too where many lack a prediction.
     """
-    main = chosen or headlines(snapshot)
+    about, main = groups.snapshot.about, chosen or headlines(groups.snapshot)
     leading = [ranked_by] if ranked_by and ranked_by not in main else []
-    skipped = ["skipped"] if (shown.unscored > NOTABLE_SHARE * shown.sizes).any() else []
-    metrics = list(dict.fromkeys([ROWS, *skipped, *leading, *main]))
+    skipped = ["skipped"] if (groups.unscored > NOTABLE_SHARE * groups.sizes).any() else []
+    names = list(dict.fromkeys([ROWS, *skipped, *leading, *main]))
     columns = []
-    for name, estimates in zip(metrics, shown.get(metrics, with_intervals=True), strict=True):
-        unit = snapshot.about.metric(name).unit
-        each = [picked(estimates, at) for at in range(len(shown))]
-        # Wide bounds take the place of the value that matters most.
+    for name, estimates in zip(names, groups.get(names, with_intervals=True), strict=True):
+        metric, each = about.metric(name), [picked(estimates, at) for at in range(len(groups))]
+        # Wide bounds take the place only of the value that matters most.
         is_first = name in (ranked_by, main[0])
-        cells = [
-            span(one.bounds, 3) if is_first and is_wide(one.bounds, unit) else in_unit(one.value, unit) for one in each
-        ]
-        columns.append(Column(name, cells, term(snapshot.about, name)))
+        cells = [figure(one, metric, 3) if is_first else in_unit(one.value, metric) for one in each]
+        columns.append(TableColumn(heading_of(about, name), cells))
         if estimates.interval is not None:
-            intervals = [interval_in_unit(one.value, one.interval, unit) for one in each if one.interval]
-            columns.append(Column(level(snapshot.confidence), intervals))
+            intervals = [interval_in_unit(one.value, one.interval, metric) for one in each if one.interval]
+            columns.append(TableColumn(level(groups.confidence), intervals))
     return columns
 
 
-def table_of(columns: Sequence[Column], **details: Any) -> Table:
-    rows = list(zip(*(column.cells for column in columns), strict=True))
-    terms = {column.name: column.term for column in columns if column.term}
-    return Table(rows, [column.name for column in columns], terms=terms, **details)
+def metric_column(about: About, name: str, values: Iterable[float | None]) -> TableColumn:
+    """None leaves its cell empty."""
+    metric = about.metric(name)
+    return TableColumn(heading_of(about, name), ["" if value is None else in_unit(value, metric) for value in values])
+
+
+def bounded_column(about: About, name: str, values: Iterable[tuple[float, Interval]]) -> TableColumn:
+    """Each value comes with its bounds."""
+    metric = about.metric(name)
+    return TableColumn(heading_of(about, name), [figure(Estimate(value, *bounds), metric) for value, bounds in values])
+
+
+def ranking_columns(about: About, entries: Sequence[ClassMetrics | BinaryResult | LabelAverages]) -> list[TableColumn]:
+    precisions = [(entry.average_precision, entry.average_precision_bounds) for entry in entries]
+    aucs = [(entry.auc, entry.auc_bounds) for entry in entries]
+    return [bounded_column(about, "auc", aucs), bounded_column(about, "average_precision", precisions)]

@@ -1,4 +1,6 @@
-"""The kinds that have tables or plots of their own. Any other kind is shown from its fields alone."""
+"""The kinds that have tables or plots of their own. Any other kind is shown from what its metrics say alone."""
+
+from typing import Any
 
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.comparison.candidates import Candidates
@@ -11,9 +13,9 @@ from streameval.metrics.regression.result import RegressionResult
 from streameval.report import binary, comparison, drift, forecast, multiclass, multilabel, regression
 from streameval.report.figures import opening
 from streameval.report.parts import KindReport
-from streameval.results.result import Result
+from streameval.results.result import PlainResult, Result
 
-_REPORTS: dict[type[Result], KindReport] = {
+_REPORTS: dict[type[Result], KindReport[Any]] = {
     BinaryResult: binary.REPORT,
     MulticlassResult: multiclass.REPORT,
     MultilabelResult: multilabel.REPORT,
@@ -23,8 +25,8 @@ _REPORTS: dict[type[Result], KindReport] = {
     ComparisonResult: comparison.REPORT,
     Candidates: comparison.REPORT,
 }
-_FROM_FIELDS = KindReport(lambda result, view: [opening(result)])
+_USUAL = KindReport[PlainResult](lambda result, view: [opening(result)])
 
 
-def report_of(result: Result) -> KindReport:
-    return _REPORTS.get(type(result), _FROM_FIELDS)
+def report_of(result: Result) -> KindReport[Any]:
+    return _REPORTS.get(type(result), _USUAL)

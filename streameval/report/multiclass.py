@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,10 +24,20 @@ from streameval.report.drawing import (
     short_names,
 )
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, Term, amount, bounded, percent, rate
+from streameval.report.formatting import (
+    Heading,
+    Table,
+    TableColumn,
+    amount,
+    percent,
+    share,
+    table_of,
+)
+from streameval.report.headlines import metric_column, ranking_columns
 from streameval.report.matrix import draw_matrix
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good
+from streameval.results.text import Text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,57 +53,43 @@ def _tables(result: MulticlassResult, view: View) -> Iterator[Table]:
     labels = [str(entry.label) for entry in result.classes]
     if 0 < len(labels) <= _MAX_PRINTED_MATRIX_CLASSES:
         counts = [[label, *map(amount, row)] for label, row in zip(labels, result.confusion, strict=True)]
-        yield Table(counts, ["actual \\ predicted", *labels], caption="Confusion matrix", noun="class", is_matrix=True)
+        header = ["actual \\ predicted", *(Heading(label, label) for label in labels)]
+        yield Table(counts, header, caption="Confusion matrix", noun="class", is_matrix=True)
     elif result.most_confused:
         yield _confused_table(result)
     yield _class_table(result, view.top, has_scores and "macro.auc" in result.about.figures)
 
 
 def _sentences(result: MulticlassResult) -> list[str]:
-    sentences = [how_good(result)]
-    for pair in result.most_confused[:1]:
-        sentences.append(
-            f"Its most common mistake is to take {quoted(pair.actual)} for {quoted(pair.predicted)}, "
-            f"as it does for {percent(100 * pair.share)} of that class."
-        )
-    return sentences
+    if not result.most_confused:
+        return [how_good(result)]
+    pair = result.most_confused[0]
+    mistake = (
+        f"Its most common mistake is to take {quoted(pair.actual)} for {quoted(pair.predicted)}, "
+        f"as it does for {percent(100 * pair.share)} of that class."
+    )
+    return [how_good(result), mistake]
 
 
 def _confused_table(result: MulticlassResult) -> Table:
-    rows = [
-        [str(pair.actual), str(pair.predicted), amount(pair.count), rate(pair.share)] for pair in result.most_confused
-    ]
-    return Table(
-        rows,
-        ["actual", "most often taken for", "rows", "share of actual"],
-        align="<<>>",
-        caption="Most confused pairs",
-        noun="pair",
-        terms={"share of actual": Term("Share of the actual class", is_share=True)},
-    )
+    rows = [[str(it.actual), str(it.predicted), amount(it.count), share(it.share)] for it in result.most_confused]
+    header = "actual", "most often taken for", "rows", Heading("share of actual", "Share of the actual class")
+    return Table(rows, header, align="<<", caption="Most confused pairs", noun="pair")
 
 
 def _class_table(result: MulticlassResult, top: int, has_auc: bool) -> Table:
-    def cells(entry: ClassMetrics) -> list[str]:
-        rates = [rate(entry.precision), rate(entry.recall), rate(entry.f1), rate(entry.iou)]
-        ranked = [(entry.auc, entry.auc_bounds), (entry.average_precision, entry.average_precision_bounds)]
-        return rates + [bounded(value, bounds)[0] for value, bounds in ranked if has_auc]
-
-    count = len(result.classes)
+    about, count = result.about, len(result.classes)
     shown = result.classes if count <= top else _lowest_f1(result, top)
-    rows = [[str(entry.label), amount(entry.support), *cells(entry)] for entry in shown]
-    averages = [["(macro)", "", *cells(result.macro)], ["(weighted)", "", *cells(result.weighted)]]
-    header = [
-        "class",
-        "support",
-        "precision",
-        "recall",
-        "f1",
-        "iou",
-        *(["auc", "average_precision"] if has_auc else []),
+    entries: list[ClassMetrics] = [*shown, result.macro, result.weighted]
+    columns = [
+        TableColumn("class", [*(str(entry.label) for entry in shown), "(macro)", "(weighted)"]),
+        metric_column(about, "support", [*(entry.support for entry in shown), None, None]),
+        *(metric_column(about, name, map(attrgetter(name), entries)) for name in ("precision", "recall", "f1", "iou")),
     ]
-    footer = f"These are the {top:,} of {count:,} classes with the lowest f1; --json gives them all."
-    return Table(rows + averages, header, footer=footer if count > top else "")
+    if has_auc:
+        columns += ranking_columns(about, entries)
+    words = "These are the {:,} of {:,} classes with the lowest `f1`; --json gives them all."
+    return table_of(*columns)._replace(footer=Text(words, top, count) if count > top else "")
 
 
 def _lowest_f1(result: MulticlassResult, count: int) -> list[ClassResult]:

@@ -4,56 +4,58 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from streameval.inputs.errors import quoted
 from streameval.inputs.labels import Label
 from streameval.metrics.binary.result import BinaryResult
-from streameval.metrics.confusion import Confusion
-from streameval.metrics.multilabel.result import LabelAverages, MultilabelResult
+from streameval.metrics.multilabel.result import MultilabelResult
 from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows, short_names
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, amount, bounded, rate
+from streameval.report.formatting import (
+    Table,
+    TableColumn,
+    amount,
+    table_of,
+)
+from streameval.report.headlines import metric_column, ranking_columns
 from streameval.report.parts import KindReport, View
-from streameval.report.summary import filled, how_good
+from streameval.report.summary import how_good, with_numbers
+from streameval.results.text import Text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_DRAWN_LABELS = 16
-# The table's last columns, which are counted at the threshold.
-_RATES = 3
 
 
 def _tables(result: MultilabelResult, view: View) -> Iterator[Table]:
     yield opening(result)
-    count = len(result.labels)
+    about, count = result.about, len(result.labels)
     shown = result.labels if count <= view.top else _lowest_auc(result, view.top)
-    rows = [
-        [str(label), amount(entry.n), amount(entry.positives), *_cells(entry, entry.confusion[0])]
-        for label, entry in shown.items()
-    ]
     averages = {"(macro)": result.macro, "(micro)": result.micro, "(weighted)": result.weighted}
-    rows += [[name, "", "", *_cells(entry, entry)] for name, entry in averages.items()]
-    header = ["label", "rows", "positives", "auc", "average_precision", "precision", "recall", "f1"]
-    footer = f"These are the {view.top:,} of {count:,} labels with the lowest auc; --json gives them all."
-    if result.lacks_threshold:
-        rows, header = [row[:-_RATES] for row in rows], header[:-_RATES]
-    yield Table(rows, header, footer=footer if count > view.top else "")
+    columns = [
+        TableColumn("label", [*map(str, shown), *averages]),
+        TableColumn("rows", [*(amount(entry.n) for entry in shown.values()), "", "", ""]),
+        metric_column(about, "positives", [*(entry.positives for entry in shown.values()), None, None, None]),
+        *ranking_columns(about, [*shown.values(), *averages.values()]),
+    ]
+    if not result.lacks_threshold:
+        entries = [*(entry.confusion[0] for entry in shown.values()), *averages.values()]
+        columns += (
+            metric_column(about, name, map(attrgetter(name), entries)) for name in ("precision", "recall", "f1")
+        )
+    words = "These are the {:,} of {:,} labels with the lowest `auc`; --json gives them all."
+    yield table_of(*columns)._replace(footer=Text(words, view.top, count) if count > view.top else "")
 
 
 def _sentences(result: MultilabelResult) -> list[str]:
-    sentences = [how_good(result)]
-    for label, entry in _lowest_auc(result, 1).items():
-        if len(result.labels) > 1 and not math.isnan(entry.auc):
-            sentences.append(f"The weakest label is {quoted(label)}, with an AUC of {filled('{auc}{auc:ci}', entry)}.")
-    return sentences
-
-
-def _cells(ranking: BinaryResult | LabelAverages, rates: Confusion | LabelAverages) -> list[str]:
-    auc, _ = bounded(ranking.auc, ranking.auc_bounds)
-    average_precision, _ = bounded(ranking.average_precision, ranking.average_precision_bounds)
-    return [auc, average_precision, rate(rates.precision), rate(rates.recall), rate(rates.f1)]
+    [(label, entry)] = _lowest_auc(result, 1).items()
+    if len(result.labels) == 1 or math.isnan(entry.auc):
+        return [how_good(result)]
+    auc = with_numbers("{auc}{auc:ci}", entry)
+    return [how_good(result), f"The weakest label is {quoted(label)}, with an AUC of {auc}."]
 
 
 def _lowest_auc(result: MultilabelResult, count: int) -> dict[Label, BinaryResult]:

@@ -3,19 +3,23 @@
 import base64
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import streameval
-from streameval.report.formatting import Table, Term
+from streameval import __version__
+from streameval.report.formatting import (
+    UNDEFINED,
+    Heading,
+    Table,
+)
 from streameval.report.kinds import report_of
-from streameval.report.listing import Listing, listing
-from streameval.report.parts import View
+from streameval.report.page_table import PageTable, page_table
+from streameval.report.parts import Drawing, View
 from streameval.report.plots import by_slice, drawings, over_time
-from streameval.report.summary import from_fields, summary
+from streameval.report.summary import summary, usual_sentences
 from streameval.report.svg import Picture, picture
 from streameval.report.tables import tables
 from streameval.report.templating import asset, render
-from streameval.report.words import as_percentages, remark_as_percentages, reworded, without_inf
+from streameval.report.words import for_a_page
 from streameval.results.result import Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult, whole_of
@@ -30,14 +34,13 @@ _AVERAGES = 2
 class Section(NamedTuple):
     heading: str
     pictures: list[Picture]
-    tables: list[Listing]
+    tables: list[PageTable]
 
 
 class Tile(NamedTuple):
-    title: str
+    heading: Heading
     value: str
     remark: str
-    term: Term
 
 
 def page(
@@ -59,24 +62,26 @@ def page(
     group_pictures = dict(_group_pictures(result, view))
     parts += (table for table in own.tables if table not in more)
 
-    def listings(chosen: Iterable[Table]) -> list[Listing]:
-        return [listing(_capped(table), whole.about) for table in chosen if table.rows]
+    def page_tables(chosen: Iterable[Table]) -> list[PageTable]:
+        return [page_table(_capped(table), whole.about) for table in chosen if table.rows]
 
     groups = [
-        Section(heading, group_pictures.get(heading, []), listings(part for part in parts if part.section == section))
+        Section(
+            heading, group_pictures.get(heading, []), page_tables(part for part in parts if part.section == section)
+        )
         for section, heading in (("windows", "Over time"), ("slices", "Slices"))
     ]
-    answers, details = listings(more), listings(part for part in parts if not part.section)
+    answers, details = page_tables(more), page_tables(part for part in parts if not part.section)
     plots = {name: draw for name, draw in {**own.plots, **drawings(whole)}.items() if name not in own.replaced_plots}
     script = asset("page.js") + asset("plots.js")
     return render(
         "page.html",
         title=whole.about.title if title is None else title,
         about=about,
-        sentences=summary(result, view, (report.sentences or from_fields)(whole)),
-        rules=listings(rules),
+        sentences=summary(result, view, (report.sentences or usual_sentences)(whole)),
+        rules=page_tables(rules),
         tiles=_tiles(figures),
-        notes=[reworded(note, whole.about) for note in result.notes],
+        notes=[for_a_page(note, whole.about) for note in result.notes],
         groups=[group for group in groups if group.pictures or group.tables],
         answers=answers,
         panel_template=own.template,
@@ -87,29 +92,25 @@ def page(
         style=asset("page.css") + asset("plots.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=streameval.__version__,
+        version=__version__,
     )
 
 
 def _tiles(figures: Table) -> list[Tile]:
     """An undefined figure gets none; a note says why it is undefined."""
-    tiles = []
-    for title, value, remark in figures.rows:
-        term = figures.terms.get(title, Term(title))
-        if term.is_share:
-            value, remark = as_percentages(value), remark_as_percentages(remark)
-        if value != "n/a":
-            tiles.append(Tile(title, without_inf(value), without_inf(remark), term))
-    return tiles
+    return [
+        Tile(title if isinstance(title, Heading) else Heading(title, title), for_a_page(value), for_a_page(remark))
+        for title, value, remark in figures.rows
+        if value is not UNDEFINED
+    ]
 
 
-def _glossary(listings: Iterable[Listing]) -> list[Term]:
-    return list(
-        {column.term.label: column.term for it in listings for column in it.columns if column.term.meaning}.values()
-    )
+def _glossary(shown: Iterable[PageTable]) -> list[Heading]:
+    headings = (column.heading for table in shown for column in table.columns)
+    return list({heading.label: heading for heading in headings if heading.meaning}.values())
 
 
-def _group_pictures(result: Any, view: View) -> Iterator[tuple[str, list[Picture]]]:
+def _group_pictures(result: Result, view: View) -> Iterator[tuple[str, list[Picture]]]:
     """The heading and pictures of each grouping that has parts, the outermost first."""
     if isinstance(result, WindowedResult):
         if result.windows:
@@ -119,7 +120,7 @@ def _group_pictures(result: Any, view: View) -> Iterator[tuple[str, list[Picture
         yield "Slices", _pictures(by_slice(result, view))
 
 
-def _pictures(plots: dict[str, Any]) -> list[Picture]:
+def _pictures(plots: dict[str, Drawing]) -> list[Picture]:
     return [drawn for name, draw in plots.items() if (drawn := picture(draw, name))]
 
 
@@ -127,5 +128,5 @@ def _capped(table: Table) -> Table:
     """For the tables that `View.top` does not limit, which have no footer of their own."""
     if table.footer or len(table.rows) <= _MAX_ROWS + _AVERAGES:
         return table
-    footer = f"These are the first {_MAX_ROWS} of {len(table.rows):,} rows; --json or to_dict() gives them all."
+    footer = f"These are the first {_MAX_ROWS} of {len(table.rows):,} rows; --json gives them all."
     return table._replace(rows=table.rows[:_MAX_ROWS], footer=footer)

@@ -1,10 +1,17 @@
 """What a report is made of: tables of text, the choice of their rows, and the parts that a kind adds."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
+from streameval.metrics.confusion import Confusion
+from streameval.report.drawing import OnPage
 from streameval.report.formatting import Table
 from streameval.results.group_by import Snapshot
+
+R = TypeVar("R")
+
+# It takes the axes, and perhaps a result and options.
+Drawing: TypeAlias = Callable[..., OnPage | None]
 
 
 class View(NamedTuple):
@@ -16,7 +23,7 @@ class View(NamedTuple):
     key_width: int = 40
     # What the command has found for the page: the same rows by fine bands of the prediction, and each goal's answer.
     by_size: Snapshot | None = None
-    goals: Mapping[str, Any] = {}
+    goals: Mapping[str, Confusion | None] = {}
     # The columns of slices and windows, in place of the headlines.
     show: Sequence[str] = ()
     is_page: bool = False
@@ -29,23 +36,23 @@ class PageParts(NamedTuple):
     figures: Table | None = None
     # The name of a template for a section of its own, and the value that the template gets as `panel`.
     template: str = ""
-    panel: Any = None
+    panel: object = None
     # The plots that the panel makes needless.
     replaced_plots: Sequence[str] = ()
     tables: Sequence[Table] = ()
     # Plots that come before the kind's usual ones. Each takes the axes.
-    plots: Mapping[str, Callable[..., Any]] = {}
+    plots: Mapping[str, Drawing] = {}
 
 
-class KindReport(NamedTuple):
-    """What is shown of one kind beyond what its fields say. Each function takes a result without slices or windows."""
+class KindReport(NamedTuple, Generic[R]):
+    """What is shown of one kind beyond what its metrics say. Each function takes a result without slices or windows."""
 
     # The first table holds the opening figures.
-    tables: Callable[[Any, View], Iterable[Table]]
+    tables: Callable[[R, View], Iterable[Table]]
     # By name. Each takes the axes, the result and perhaps options.
-    plots: Mapping[str, Callable[..., Any]] = {}
-    page_parts: Callable[[Any, View], PageParts] = lambda result, view: PageParts()
+    plots: Mapping[str, Drawing] = {}
+    page_parts: Callable[[R, View], PageParts] = lambda result, view: PageParts()
     # As `plots`, but each takes a windowed result.
-    window_plots: Mapping[str, Callable[..., Any]] = {}
+    window_plots: Mapping[str, Drawing] = {}
     # What a page opens with, the most important first. None stands for those that the kind's `About` gives.
-    sentences: Callable[[Any], list[str]] | None = None
+    sentences: Callable[[R], list[str]] | None = None

@@ -1,26 +1,22 @@
 """Which plots suit which result. Only `plot` reaches for pyplot, and only when it is given no axes."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 
 from streameval.inputs.errors import InputError, listed, quoted
 from streameval.report import group_plots, time_plot
-from streameval.report.drawing import NothingToDrawError, OnPage
+from streameval.report.drawing import NothingToDrawError
 from streameval.report.kinds import report_of
-from streameval.report.parts import View
+from streameval.report.parts import Drawing, View
 from streameval.results.result import Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult, whole_of
 
-# It takes the axes, and perhaps options.
-Drawing: TypeAlias = Callable[..., OnPage | None]
 
-
-def drawings(result: Any) -> dict[str, Drawing]:
+def drawings(result: Result) -> dict[str, Drawing]:
     """By name. A grouped result also has those of its `overall`."""
     if isinstance(result, WindowedResult):
         return _given(result, _window_plots(result)) | drawings(result.overall)
@@ -29,29 +25,29 @@ def drawings(result: Any) -> dict[str, Drawing]:
     return _given(result, report_of(result).plots)
 
 
-def over_time(result: WindowedResult[Any], view: View) -> dict[str, Drawing]:
+def over_time(result: WindowedResult[Result], view: View) -> dict[str, Drawing]:
     """What a page shows of windows."""
     rows = partial(time_plot.time, result=result, metric="n")
     return _in_view(_given(result, _window_plots(result)), view) | {"rows": rows}
 
 
-def by_slice(result: SlicedResult[Any], view: View) -> dict[str, Drawing]:
+def by_slice(result: SlicedResult[Result], view: View) -> dict[str, Drawing]:
     """What a page shows of slices."""
     return _in_view(_given(result, {"slices": group_plots.slices}), view)
 
 
-def _window_plots(result: WindowedResult[Any]) -> dict[str, Drawing]:
+def _window_plots(result: WindowedResult[Result]) -> dict[str, Drawing]:
     of_slices: dict[str, Drawing] = {"heat_map": group_plots.heat_map, "weakest": group_plots.weakest_lines}
     own = report_of(whole_of(result)).window_plots
     return {"time": time_plot.time, **(of_slices if result.snapshot.is_sliced else {}), **own}
 
 
-def _given(result: Any, plots: Mapping[str, Drawing]) -> dict[str, Drawing]:
+def _given(result: Result, plots: Mapping[str, Drawing]) -> dict[str, Drawing]:
     return {name: partial(draw, result=result) for name, draw in plots.items()}
 
 
 def _in_view(plots: dict[str, Drawing], view: View) -> dict[str, Drawing]:
-    options = {"metric": view.sort_by and view.sort_by, "min_rows": view.min_rows}
+    options = {"metric": view.sort_by, "min_rows": view.min_rows}
     return {
         name: partial(draw, **{option: options[option] for option in options.keys() & _options_of(draw)})
         for name, draw in plots.items()
@@ -62,7 +58,7 @@ def _options_of(draw: Drawing) -> set[str]:
     return set(inspect.signature(draw).parameters)
 
 
-def plot(result: Result, kind: str, ax: Axes | None, options: dict[str, Any]) -> Axes:
+def plot(result: Result, kind: str, ax: Axes | None, options: Mapping[str, object]) -> Axes:
     suitable = drawings(result)
     if not isinstance(kind, str) or kind not in suitable:
         choices = listed(suitable) if suitable else "plots only when it is sliced or windowed"

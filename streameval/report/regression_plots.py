@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Floats
-from streameval.metrics.regression.sums import named_sums
 from streameval.report import dates
 from streameval.report.drawing import (
     BLUE,
@@ -25,11 +24,10 @@ from streameval.report.drawing import (
 )
 from streameval.report.formatting import amount, counted, level
 from streameval.report.periods import periods
-from streameval.report.series import Series
+from streameval.report.plotted import Plotted
 from streameval.report.sizes import sizes
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.windowed_result import WindowedResult
-from streameval.state.summaries import Summaries
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,11 +48,7 @@ class _Means(NamedTuple):
 
 
 def _means(groups: GroupBy) -> _Means:
-    def of_batch(summaries: Summaries) -> Floats:
-        sums = named_sums(summaries.sums)
-        return np.array([sums.prediction / sums.weight, sums.actual / sums.weight])
-
-    forecast, actual = np.concatenate(list(groups.summarise(of_batch)), axis=1)
+    forecast, actual = (means.value for means in groups.get(["_mean_prediction", "_mean_actual"]))
     if np.isnan(forecast).all():
         raise NothingToDrawError("There are no rows.")
     return _Means(forecast, actual, groups.rows)
@@ -98,12 +92,12 @@ def error_by_size(ax: Axes, by_size: Snapshot) -> None:
 def _by_size(ax: Axes, by_size: Snapshot, in_units: str, in_percent: str, colour: str) -> None:
     """A bar for each band, with its values in a column beside the plot."""
     names, groups = sizes(by_size)
-    series, [percents], rows = Series.of(groups, in_units), groups.get([in_percent]), np.arange(len(names))
-    ax.barh(rows, series.values, 0.6, color=colour, alpha=0.75)
-    if series.has_intervals:
-        ax.hlines(rows, *series.intervals, color="black", linewidth=1, label=level(by_size.confidence))
+    plotted, [percents], rows = Plotted.of(groups, in_units), groups.get([in_percent]), np.arange(len(names))
+    ax.barh(rows, plotted.values, 0.6, color=colour, alpha=0.75)
+    if plotted.has_intervals:
+        ax.hlines(rows, *plotted.intervals, color="black", linewidth=1, label=level(by_size.confidence))
     place: dict[str, Any] = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points", "va": "center"}
-    for row, (value, percent) in enumerate(zip(series.values, percents.value, strict=True)):
+    for row, (value, percent) in enumerate(zip(plotted.values, percents.value, strict=True)):
         share = f" ({percent:z,.1f}%)" if abs(percent) < 1e4 else ""
         ax.annotate(round_number(float(f"{value:.3g}")) + share, (1, row), (4, 0), fontsize=9, **place)
     name_rows(ax, names)
@@ -115,7 +109,7 @@ def _by_size(ax: Axes, by_size: Snapshot, in_units: str, in_percent: str, colour
     legend_below(ax)
 
 
-def forecast_over_time(ax: Axes, result: WindowedResult[Any]) -> OnPage:
+def forecast_over_time(ax: Axes, result: WindowedResult[object]) -> OnPage:
     if not len(result.snapshot.windows):
         raise NothingToDrawError("There are no rows.")
     joined = periods(result.snapshot, _MAX_PERIODS)

@@ -1,29 +1,32 @@
 """The sentences that open a page: how good the model is, where it is weakest, and whether it has changed."""
 
 import math
-import re
 from collections.abc import Sequence
-from typing import Any
+
+import numpy as np
 
 from streameval.report.change import Change, can_judge_change, followed_over_time, largest_change
 from streameval.report.dates import moment_text
-from streameval.report.formatting import counted, in_unit, interval_in_unit, is_wide, level, span
+from streameval.report.figures import filled, names_in
+from streameval.report.formatting import (
+    counted,
+    figure,
+)
 from streameval.report.parts import View
-from streameval.report.slices import key_cells, ranking
-from streameval.report.words import as_percentages, in_a_sentence, term, without_inf
+from streameval.report.slices import key_cells, slice_order
+from streameval.report.words import for_a_page, in_a_sentence, label_of
 from streameval.results.about import About
 from streameval.results.estimate import Estimate, exactly, picked
 from streameval.results.metric import Better, Unit
-from streameval.results.result import PlainResult
+from streameval.results.result import PlainResult, Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
 
 _MAX_SENTENCES = 3
-_NAMED_FIELD = re.compile(r"\{([^{}:]+):?([^{}]*)\}")
 _KEY_WIDTH = 60
 
 
-def summary(result: Any, view: View, own: Sequence[str]) -> list[str]:
+def summary(result: Result, view: View, own: Sequence[str]) -> list[str]:
     """`own` are the kind's sentences about all rows. All but the first give way to those on slices and windows."""
     sliced = result.overall if isinstance(result, WindowedResult) else result
     asked = []
@@ -42,59 +45,46 @@ def over_the_rows(result: PlainResult, finding: str) -> str:
     return f"Over {counted(result.n)},{convention} {finding}."
 
 
-def from_fields(result: PlainResult) -> list[str]:
+def usual_sentences(result: PlainResult) -> list[str]:
     """The sentences of a kind that has no function of its own for them."""
-    detail = result.about.detail
-    return [how_good(result), *([filled(detail, result)] if result.n and _can_fill(detail, result) else [])]
+    if result.n and _can_fill(result.about.detail, result):
+        return [how_good(result), with_numbers(result.about.detail, result)]
+    return [how_good(result)]
 
 
 def how_good(result: PlainResult) -> str:
     """From the kind's own words if their numbers are defined, or else from its first headline that is."""
     about = result.about
     if _can_fill(about.summary, result):
-        return over_the_rows(result, filled(about.summary, result))
+        return over_the_rows(result, with_numbers(about.summary, result))
     for name in about.headlines:
         if _can_fill(f"{{{name}}}", result):
-            value = filled(f"{{{name}}}{{{name}:ci}}", result)
+            value = with_numbers(f"{{{name}}}{{{name}:ci}}", result)
             return over_the_rows(result, f"{_label(about, name)} is {value}")
     return over_the_rows(result, "no main figure is defined")
 
 
-def filled(template: str, result: PlainResult) -> str:
-    """The template is written as `About.summary` is."""
-    about = result.about
-    in_percent = {name for name, style in _NAMED_FIELD.findall(template) if style == "%"}
-
-    def number(named: re.Match[str]) -> str:
-        name, style = named.groups()
-        estimate, field = result.estimate(name, with_interval=True), about.metric(name)
-        shown = as_percentages if field.is_share or name in in_percent else without_inf
-        if style != "ci":
-            return shown(_value(estimate, field.unit))
-        if estimate.interval is None or math.isnan(estimate.interval[0]):
-            return ""
-        return f" ({level(result.confidence)} {shown(interval_in_unit(estimate.value, estimate.interval, field.unit))})"
-
-    return _NAMED_FIELD.sub(number, template)
+def with_numbers(template: str, result: PlainResult) -> str:
+    return for_a_page(filled(template, result))
 
 
 def _can_fill(template: str, result: PlainResult) -> bool:
-    metrics = [name for name, _ in _NAMED_FIELD.findall(template)]
-    if result.lacks_threshold and any(result.about.needs_threshold(name) for name in metrics):
+    names = names_in(template)
+    if result.lacks_threshold and any(map(result.about.needs_threshold, names)):
         return False
-    return bool(template) and not any(math.isnan(result[name]) for name in metrics)
+    return bool(template) and not any(math.isnan(result[name]) for name in names)
 
 
-def _weakest_slice(result: SlicedResult[Any], view: View) -> str:
+def _weakest_slice(result: SlicedResult[object], view: View) -> str:
     snapshot, slices = result.snapshot, result.groups
-    ranked = ranking(snapshot, slices, view.sort_by, view.min_rows)
-    about, name = snapshot.about, ranked.metric
+    ranked = slice_order(slices, view.sort_by, view.min_rows)
+    about, name = snapshot.about, ranked.name
     if ranked.are_all_small or not len(ranked.places):
         return f"No slice is large enough to judge: each has {ranked.reason}."
-    at = int(ranked.places[0])
-    estimate = picked(slices.take(ranked.places[:1]).get([name], with_intervals=True)[0], 0)
-    columns = slices.take(ranked.places[:1]).key_columns
-    key = ", ".join(f"{column} = {key_cells(texts, view)[0][:_KEY_WIDTH]}" for column, texts in columns.items())
+    at, weakest = int(ranked.places[0]), slices.take(ranked.places[:1])
+    estimate = picked(weakest.get([name], with_intervals=True)[0], 0)
+    columns = weakest.key_columns.items()
+    key = ", ".join(f"{column} = {for_a_page(key_cells(texts)[0])[:_KEY_WIDTH]}" for column, texts in columns)
     if slices.has_no_prediction[at]:
         count = int(slices.has_no_prediction[ranked.places].sum())
         others = f" The same goes for {counted(count - 1, 'other slice')}." if count > 1 else ""
@@ -102,38 +92,38 @@ def _weakest_slice(result: SlicedResult[Any], view: View) -> str:
         return f"Nothing was scored for {key}: the {about.scored_input} is missing in {rows}.{others}"
     if math.isnan(estimate.value):
         return f"No slice has a value for {_label(about, name)}."
-    field, overall = about.metric(name), snapshot.whole.estimate(name)
+    metric, overall = about.metric(name), snapshot.whole.estimate(name)
     value = f"{_shown(estimate, about, name)} on {counted(int(slices.rows[at]))}"
-    if field.unit is not Unit.TOTAL:
+    if metric.unit is not Unit.TOTAL:
         value += f" against {_shown(overall, about, name)} overall"
     count, label = len(ranked.places), _label(about, name)
-    among = f"{count:,} slices" + " that are large enough to judge" * bool(len(ranked.small))
+    among = f"{count:,} slices that are large enough to judge" if len(ranked.small) else f"{count:,} slices"
     if count == 1:
         return f"The only slice that can be judged is {key}, where {label} is {value}."
-    if field.better is Better.NEITHER:
+    if metric.better is Better.NEITHER:
         return f"Of the {among}, {label} is highest for {key}, at {value}."
     is_like_overall = estimate.interval and estimate.interval[0] <= overall.value <= estimate.interval[1]
     doubt = ", a gap that chance could explain" if is_like_overall else ""
     return f"The weakest of the {among} is {key}, where {label} is {value}{doubt}."
 
 
-def _change(result: WindowedResult[Any], view: View) -> str:
+def _change(result: WindowedResult[object], view: View) -> str:
     snapshot = result.snapshot
-    metric = view.sort_by or followed_over_time(snapshot)
-    about, name, count = snapshot.about, metric, len(snapshot.windows)
+    name = view.sort_by or followed_over_time(snapshot)
+    about, count = snapshot.about, len(snapshot.windows)
     label = _label(about, name)
     if count == 1:
         return "There is only one window, so no change can be seen yet."
-    if not can_judge_change(snapshot, metric):
-        [estimates] = snapshot.windows.get([metric])
+    if not can_judge_change(snapshot, name):
+        [estimates] = snapshot.windows.get([name])
         first, last = (_shown(picked(estimates, at), about, name) for at in (0, count - 1))
-        if "n/a" in (first, last):
+        if np.isnan(estimates.value[[0, -1]]).any():
             return f"Whether {label} has changed cannot be told from these {count:,} windows."
         return (
             f"From the first of the {count:,} windows to the last, {label} went from {first} to {last}; "
             "there are no intervals to tell that from chance."
         )
-    change = largest_change(snapshot, metric)
+    change = largest_change(snapshot, name)
     if change is None:
         return f"Across the {count:,} windows, {label} shows no change beyond what chance could explain."
     before, after = (_shown(exactly(it.value), about, name) for it in change)
@@ -150,13 +140,8 @@ def _duration(change: Change, windows: int) -> str:
 
 
 def _label(about: About, name: str) -> str:
-    return f"the {in_a_sentence(term(about, name).label)}"
+    return f"the {in_a_sentence(label_of(about, name))}"
 
 
 def _shown(estimate: Estimate[float], about: About, name: str) -> str:
-    field = about.metric(name)
-    return (as_percentages if field.is_share else without_inf)(_value(estimate, field.unit))
-
-
-def _value(estimate: Estimate[float], unit: Unit) -> str:
-    return span(estimate.bounds) if is_wide(estimate.bounds, unit) else in_unit(estimate.value, unit)
+    return for_a_page(figure(estimate, about.metric(name)))

@@ -1,19 +1,23 @@
 """What is shown of a result, as tables of text that a terminal or a page can lay out."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from streameval.report.formatting import Table, bounded
+from streameval.report.figures import figure_row
+from streameval.report.formatting import (
+    Table,
+    figure,
+)
 from streameval.report.kinds import report_of
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables
 from streameval.report.windows import counts_table, window_table
-from streameval.report.words import term
+from streameval.results.estimate import Estimate
+from streameval.results.result import Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
 
 
-def tables(result: Any, view: View) -> Iterator[Table]:
+def tables(result: Result, view: View) -> Iterator[Table]:
     """The first one holds the opening figures. Those of slices and then of windows come after the kind's own."""
     if isinstance(result, WindowedResult):
         yield from _windowed(result, view)
@@ -23,7 +27,7 @@ def tables(result: Any, view: View) -> Iterator[Table]:
         yield from report_of(result).tables(result, view)
 
 
-def _windowed(result: WindowedResult[Any], view: View) -> Iterator[Table]:
+def _windowed(result: WindowedResult[Result], view: View) -> Iterator[Table]:
     yield from tables(result.overall, view)
     if result.windows:
         yield window_table(result, view)
@@ -31,20 +35,20 @@ def _windowed(result: WindowedResult[Any], view: View) -> Iterator[Table]:
         yield counts_table(result.counts.to_dict())
 
 
-def _sliced(result: SlicedResult[Any], view: View) -> list[Table]:
+def _sliced(result: SlicedResult[Result], view: View) -> list[Table]:
     # The slices are ranked first, so that one pass over them serves the group mean too.
     slices = slice_tables(result, view) if result.slices else []
     first, *rest = tables(result.overall, view)
     return [_with_group_mean(first, result), *rest, *slices]
 
 
-def _with_group_mean(figures: Table, result: SlicedResult[Any]) -> Table:
+def _with_group_mean(figures: Table, result: SlicedResult[Result]) -> Table:
     """It follows the figure that it is the mean of."""
     about = result.snapshot.about
     if (mean := about.group_mean) is None:
         return figures
-    value, _ = bounded(result.group_auc, result.group_auc_bounds)
+    value = figure(Estimate(result.group_auc, *result.group_auc_bounds), about.metric(mean.name))
     rows = list(figures.rows)
     place = [row[0] for row in rows].index(about.metric(mean.name).label) + 1
-    rows.insert(place, (mean.label, value, "the slices' mean, weighted by rows"))
-    return figures._replace(rows=rows, terms={**figures.terms, mean.label: term(about, f"group_{mean.name}")})
+    rows.insert(place, figure_row(about, f"group_{mean.name}", value, "the slices' mean, weighted by rows"))
+    return figures._replace(rows=rows)

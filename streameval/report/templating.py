@@ -1,7 +1,6 @@
 """The Jinja2 templates, with escaping on."""
 
 from functools import cache
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -11,7 +10,7 @@ from streameval.report.formatting import printable
 _LOADER = jinja2.PackageLoader("streameval.report")
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 

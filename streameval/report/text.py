@@ -1,6 +1,6 @@
 """A result as plain text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from rich.cells import cell_len
 
@@ -22,18 +22,13 @@ def notes(texts: Iterable[str]) -> str:
     return "\n".join(f"Note: {printable(text)}" for text in texts)
 
 
-def _laid_out(part: Table) -> str:
-    body = _aligned([part.header, *part.rows] if part.header else part.rows, part.align)
-    return "\n".join(filter(None, [printable(part.heading), body, *map(printable, part.footer.split("\n"))]))
-
-
-def _aligned(rows: Iterable[Sequence[str]], align: str = "<") -> str:
-    """`align` has a < or > for each column; columns beyond it are right-aligned."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+def _laid_out(table: Table) -> str:
+    rows = [list(map(printable, row)) for row in ([table.header, *table.rows] if table.header else table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(cell: str, at: int) -> str:
         space = " " * (widths[at] - cell_len(cell))
-        return cell + space if align[at : at + 1] == "<" else space + cell
+        return cell + space if table.has_words(at) else space + cell
 
-    return "\n".join("  ".join(padded(cell, at) for at, cell in enumerate(row)).rstrip() for row in cells)
+    body = "\n".join("  ".join(padded(cell, at) for at, cell in enumerate(row)).rstrip() for row in rows)
+    return "\n".join(filter(None, [printable(table.heading), body, *map(printable, table.footer.split("\n"))]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from streameval.inputs.arrays import Floats
+from streameval.inputs.arrays import Floats, Integers
 from streameval.report.change import Change, followed_over_time, largest_change
 from streameval.report.dates import LEGEND_INCHES, days_of, moment_text, time_axis, window_text
 from streameval.report.drawing import (
@@ -22,7 +22,7 @@ from streameval.report.drawing import (
     thinned,
 )
 from streameval.report.formatting import level
-from streameval.report.series import Series
+from streameval.report.plotted import Plotted
 from streameval.results.members import metric_name
 from streameval.results.metric import Unit
 from streameval.results.windowed_result import WindowedResult
@@ -32,59 +32,60 @@ _MAX_WINDOWS = 50_000
 _FEW_WINDOWS = 60
 
 
-def time(ax: Axes, result: WindowedResult[Any], metric: str | None = None) -> OnPage:
+def time(ax: Axes, result: WindowedResult[object], metric: str | None = None) -> OnPage:
     snapshot = result.snapshot
     assert snapshot.spans is not None
-    metric = followed_over_time(snapshot) if metric is None else metric_name(metric)
-    overall = float(snapshot.group_by().get([metric])[0].value[0])
+    name = followed_over_time(snapshot) if metric is None else metric_name(metric)
+    overall = float(snapshot.group_by().get([name])[0].value[0])
     if not len(snapshot.windows):
         raise NothingToDrawError("There are no rows.")
     first = max(len(snapshot.windows) - _MAX_WINDOWS, 0)
     windows = snapshot.windows.take(slice(first, None)) if first else snapshot.windows
-    every = Series.of(windows, metric)
+    every = Plotted.of(windows, name)
     starts, ends = snapshot.spans[first:].T
     kept = thinned(starts.astype(np.float64), every.values)
-    series = every.take(kept)
+    plotted = every.take(kept)
     x = days_of(starts[kept])
     # A line across windows that have no rows would suggest values there.
     gaps_before = np.cumsum(np.append(0, starts[1:] > ends[:-1]))
-    _draw(ax, series, x, np.flatnonzero(np.diff(gaps_before[kept])) + 1)
-    if series.metric.unit is Unit.TOTAL:
-        _from_zero(ax, series.values)
+    _draw(ax, plotted, x, np.flatnonzero(np.diff(gaps_before[kept])) + 1)
+    if plotted.metric.unit is Unit.TOTAL:
+        _from_zero(ax, plotted.values)
     elif math.isfinite(overall):
         ax.axhline(overall, **REFERENCE, label="overall")
 
     remarks = [f"These are the latest {len(windows):,} windows."] if first else []
-    change = largest_change(snapshot, metric)
+    change = largest_change(snapshot, name)
     if change is not None and change.after.first > first:
-        remarks.append(_mark(ax, series, change))
-    heading(ax, f"{series.label} over time", *remarks)
-    series.label_axis(ax.yaxis)
+        remarks.append(_mark(ax, plotted, change))
+    heading(ax, f"{plotted.label} over time", *remarks)
+    plotted.label_axis(ax.yaxis)
     time_axis(ax, snapshot, first)
     legend_below(ax, LEGEND_INCHES)
     # A window without a value is read out at the foot of the plot.
-    y = np.where(np.isfinite(series.values), series.values, ax.get_ylim()[0])
-    texts = (f"{window_text(snapshot, first + window)}\n{series.described(at)}" for at, window in enumerate(kept))
+    y = np.where(np.isfinite(plotted.values), plotted.values, ax.get_ylim()[0])
+    texts = (f"{window_text(snapshot, first + window)}\n{plotted.described(at)}" for at, window in enumerate(kept))
     return OnPage(list(map(Spot, x, y, texts)))
 
 
-def _draw(ax: Axes, series: Series, x: Floats, breaks: Any) -> None:
+def _draw(ax: Axes, plotted: Plotted, x: Floats, breaks: Integers) -> None:
     def broken(values: Floats) -> Floats:
         return np.insert(values, breaks, np.nan, axis=-1)
 
     few = len(x) <= _FEW_WINDOWS
     size: dict[str, Any] = {"markersize": 3.5, "linewidth": 1.5} if few else {"markersize": 1, "linewidth": 1}
-    ax.plot(broken(x), broken(series.values), color=BLUE, marker="o", **size)
-    if series.has_intervals:
-        name = level(series.snapshot.confidence)
-        ax.vlines(x, *series.intervals, color=BLUE, alpha=0.4 if few else 0.15, label=name)
-    if series.are_bounds_wide.any():
-        ax.fill_between(broken(x), *broken(series.bounds), **BOUNDS)
+    ax.plot(broken(x), broken(plotted.values), color=BLUE, marker="o", **size)
+    if plotted.has_intervals:
+        ax.vlines(
+            x, *plotted.intervals, color=BLUE, alpha=0.4 if few else 0.15, label=level(plotted.snapshot.confidence)
+        )
+    if plotted.are_bounds_wide.any():
+        ax.fill_between(broken(x), *broken(plotted.bounds), **BOUNDS)
 
 
-def _mark(ax: Axes, series: Series, change: Change) -> str:
+def _mark(ax: Axes, plotted: Plotted, change: Change) -> str:
     """Draws a step from the average before the change to the average after it, and returns that in words."""
-    spans = series.snapshot.spans
+    spans = plotted.snapshot.spans
     assert spans is not None
     before, after = change
     first, last_before, first_after, last = days_of(spans[[before.first, before.last, after.first, after.last], 0])
@@ -93,7 +94,7 @@ def _mark(ax: Axes, series: Series, change: Change) -> str:
     ax.hlines([before.value, after.value], [first, between], [between, last], **style)
     ax.vlines(between, before.value, after.value, label="largest change", **style)
     averaged = " on average" if before.first < before.last or after.first < after.last else ""
-    values = f"from {series.text(before.value)} to {series.text(after.value)}{averaged}"
+    values = f"from {plotted.text(before.value)} to {plotted.text(after.value)}{averaged}"
     return f"{moment_text(after.start)}: it {'rose' if change.is_rise else 'fell'} {values}, which is beyond chance."
 
 

@@ -1,20 +1,21 @@
 """The notes of many results at once. Results whose notes read alike share the work of wording them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streameval.inputs.arrays import Integers, Mask, arrow_texts, packed_texts, to_arrow, unwrap
+from streameval.inputs.arrays import Integers, arrow_texts, packed_texts, to_arrow, unwrap
 from streameval.results.text import Text
 
 
 class Note(NamedTuple):
     """`holds` says for each result whether it gets this note. Each detail too has a row for each result."""
 
-    holds: Mask
+    # A `Mask`, but NumPy types what `any` gives along an axis as perhaps a scalar.
+    holds: Any
     # The text, or what makes it from one result's details: a template of `Text`, or a function.
     words: Text | str | Callable[..., Text]
     details: tuple[NDArray[np.generic], ...] = ()

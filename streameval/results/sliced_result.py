@@ -18,6 +18,7 @@ from streameval.results.on_demand import OnDemand
 from streameval.results.record import Record, plain
 from streameval.results.result import PlainResult, R, Result
 from streameval.results.rules import Subject
+from streameval.results.text import MetricName, Text
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ class SlicedResult(Result, Generic[R]):
             return notes
         means, at = self.snapshot.group_means(by_window=bool(self.window)), self._place
         left_out = f"{means.left_out[at]:,} of {means.slices[at]:,} slices"
-        note = f"group_{mean.name} leaves out {left_out}, which {mean.undefined_because}."
+        note = Text("{} leaves out {}, which {}.", MetricName(f"group_{mean.name}"), left_out, mean.undefined_because)
         return (*notes, note) if means.left_out[at] else notes
 
     def gap(self, metric: str, *, min_rows: int = 1) -> Disparity:

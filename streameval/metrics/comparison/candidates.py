@@ -12,6 +12,7 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.results.about import About
 from streameval.results.record import Record
 from streameval.results.result import Result
+from streameval.results.text import Text
 from streameval.results.verdicts import Verdicts
 from streameval.results.windowed_result import whole_of
 
@@ -59,7 +60,8 @@ class Candidates(Result):
                 holders[note].append(candidate.name)
         everyone = len(self.candidates)
         return tuple(
-            note if len(names) == everyone else f"{', '.join(names)}: {note}" for note, names in holders.items()
+            note if len(names) == everyone else Text("{}: {}", ", ".join(names), note)
+            for note, names in holders.items()
         )
 
     def to_dict(self, *, flat: bool = False) -> dict[str, Any]:

@@ -252,6 +252,14 @@ class RegressionResult(PlainResult):
     quantiles = quantiles(lambda agg: agg.settings["quantiles"])
     extra = _ExtraLosses("", "", RegressionAggregates.extra_loss, places=lambda agg: agg.settings["extra"])
 
+    # For the plots of the forecast against the actual.
+    _mean_prediction = Metric[float](
+        "", "", lambda agg: agg.named.prediction / agg.named.weight, is_smooth=False, is_public=False
+    )
+    _mean_actual = Metric[float](
+        "", "", lambda agg: agg.named.actual / agg.named.weight, is_smooth=False, is_public=False
+    )
+
     def _about(self) -> About:
         settings, percentages = self.aggregates.settings, ["mape", "wape", "smape"]
         fits = ["r2", "adjusted_r2", "explained_variance", "correlation"]

@@ -1,15 +1,15 @@
 """What is shown of a binary result."""
 
 import math
-from collections.abc import Callable
 
 from streameval.metrics.binary.result import BinaryResult
-from streameval.report.binary import plots
+from streameval.report.binary.plots import PLOTS
 from streameval.report.binary.slider import relation, slider
 from streameval.report.binary.tables import declared_entries, gains, goals, own_tables
 from streameval.report.formatting import threshold
 from streameval.report.parts import KindReport, PageParts, View
-from streameval.report.summary import filled, how_good
+from streameval.report.summary import how_good, with_numbers
+from streameval.report.words import for_a_page
 
 __all__ = ["REPORT", "gains", "goals"]
 
@@ -20,24 +20,14 @@ def _page_parts(result: BinaryResult, view: View) -> PageParts:
 
 
 def _sentences(result: BinaryResult) -> list[str]:
-    sentences = [how_good(result)]
     entries = declared_entries(result)
     entry = entries[len(entries) // 2] if entries else None
-    if entry and not math.isnan(entry.recall + entry.fpr):
-        at = repr(entry.threshold)
-        outcome = f"catches {{recall@{at}}} of the positives, with false alarms on {{fpr@{at}}} of the negatives"
-        sentences.append(
-            f"Flagging each score that is {relation(result)} {threshold(entry.threshold)} {filled(outcome, result)}."
-        )
-    return sentences
+    if entry is None or math.isnan(entry.recall + entry.fpr):
+        return [how_good(result)]
+    at = repr(entry.threshold)
+    outcome = f"catches {{recall@{at}}} of the positives, with false alarms on {{fpr@{at}}} of the negatives"
+    rule = f"{relation(result)} {for_a_page(threshold(entry.threshold))}"
+    return [how_good(result), f"Flagging each score that is {rule} {with_numbers(outcome, result)}."]
 
 
-_PLOTS: dict[str, Callable[..., None]] = {
-    "roc": plots.roc,
-    "precision_recall": plots.precision_recall,
-    "calibration": plots.calibration,
-    "scores": plots.scores,
-    "gains": plots.gains,
-    "confusion": plots.confusion,
-}
-REPORT = KindReport(own_tables, _PLOTS, _page_parts, sentences=_sentences)
+REPORT = KindReport(own_tables, PLOTS, _page_parts, sentences=_sentences)

@@ -1,4 +1,4 @@
-"""What the binary plots draw, as arrays: the bands that certainly hold the curves, and histograms of scores."""
+"""What the binary plots draw, as arrays: the envelopes that certainly hold the curves, and histograms of scores."""
 
 from typing import NamedTuple
 
@@ -14,28 +14,28 @@ _GRID = (np.arange(1000) + 0.5) / 1000
 _LARGEST = 1e300
 
 
-class Band(NamedTuple):
+class Envelope(NamedTuple):
     x: Floats
     low: Floats
     high: Floats
 
 
-def roc_band(ranking: RankedBuckets) -> Band:
+def roc_envelope(ranking: RankedBuckets) -> Envelope:
     """In a bucket of several scores, the curve may take any rising path between the bucket's two edges."""
     fp = _GRID * ranking.negatives
     at = ranking.fp.searchsorted(fp) - 1
     tie, mixed = np.clip((fp - ranking.fp[at]) / ranking.neg[at], 0, 1), ranking.mixed[at]
     low, high = (ranking.tp[at] + ranking.pos[at] * np.where(mixed, taken, tie) for taken in (0, 1))
-    return Band(_GRID, low / ranking.positives, high / ranking.positives)
+    return Envelope(_GRID, low / ranking.positives, high / ranking.positives)
 
 
-def precision_band(ranking: RankedBuckets) -> Band:
+def precision_envelope(ranking: RankedBuckets) -> Envelope:
     """At best a bucket's positives are one tie above its negatives; at worst they trail them one by one."""
     tp = _GRID * ranking.positives
     at = ranking.tp.searchsorted(tp) - 1
     mixed, after = ranking.mixed[at], ranking.tp[at + 1]
     fewest, lightest = np.where(mixed, tp, after), np.where(mixed, ranking.fp[at], ranking.fp[at + 1])
-    return Band(_GRID, fewest / (fewest + ranking.fp[at + 1]), after / (after + lightest))
+    return Envelope(_GRID, fewest / (fewest + ranking.fp[at + 1]), after / (after + lightest))
 
 
 def given_scores(scores: Scores) -> Buckets:

@@ -9,8 +9,14 @@ import numpy as np
 from streameval.inputs.errors import InputError
 from streameval.metrics.binary.result import BinaryResult
 from streameval.report import formatting
-from streameval.report.binary import curves
-from streameval.report.binary.curves import Band
+from streameval.report.binary.curves import (
+    Envelope,
+    given_scores,
+    precision_envelope,
+    roc_envelope,
+    score_range,
+    score_shares,
+)
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.slider import chosen_thresholds, relation
 from streameval.report.drawing import (
@@ -27,7 +33,9 @@ from streameval.report.drawing import (
     thinned,
 )
 from streameval.report.matrix import draw_matrix
-from streameval.results.estimate import WIDE, Interval
+from streameval.report.parts import Drawing
+from streameval.report.summary import with_numbers
+from streameval.results.estimate import WIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,8 +50,8 @@ def roc(ax: Axes, result: BinaryResult) -> None:
         raise NothingToDrawError("A ROC curve needs rows of both classes.")
     fpr, tpr, _ = result.roc_curve()
     kept = thinned(fpr, tpr)
-    ax.plot(fpr[kept], tpr[kept], color=_next_colour(ax), label=_figure("AUC", result.auc, result.auc_bounds))
-    _band(ax, curves.roc_band(result.scores.ranking))
+    ax.plot(fpr[kept], tpr[kept], color=_next_colour(ax), label=with_numbers("AUC {auc}", result))
+    _shade(ax, roc_envelope(result.scores.ranking))
     _reference(ax, [0, 1], [0, 1], "chance")
     _unit_square(ax, "ROC curve", "Negatives that raise a false alarm", "Positives caught (recall)")
     ax.legend(loc="lower right")
@@ -54,9 +62,9 @@ def precision_recall(ax: Axes, result: BinaryResult) -> None:
         raise NothingToDrawError("A precision-recall curve needs positive rows.")
     precision, recall, _ = result.pr_curve()
     kept = thinned(recall, precision)
-    label = _figure("Average precision", result.average_precision, result.average_precision_bounds)
+    label = with_numbers("Average precision {average_precision}", result)
     ax.plot(recall[kept], precision[kept], drawstyle="steps-post", color=_next_colour(ax), label=label)
-    _band(ax, curves.precision_band(result.scores.ranking))
+    _shade(ax, precision_envelope(result.scores.ranking))
     _reference(ax, [0, 1], [result.base_rate] * 2, "base rate")
     _unit_square(ax, "Precision and recall", "Positives caught (recall)", "Alarms that are right (precision)")
     ax.legend(loc="lower left" if result.average_precision > 0.5 else "upper right")
@@ -74,7 +82,7 @@ def calibration(ax: Axes, result: BinaryResult) -> None:
         title = "Calibration, in bins of equal count"
         top = min(1.1 * max(curve.prob_pred.max(), curve.prob_true_bounds.max()), 1) or 1
     ax.plot(curve.prob_pred, curve.prob_true, marker="o", markersize=4, color=_next_colour(ax), label="model")
-    _band(ax, Band(curve.prob_pred, *curve.prob_true_bounds.T))
+    _shade(ax, Envelope(curve.prob_pred, *curve.prob_true_bounds.T))
     _reference(ax, [0, 1], [0, 1], "perfect")
     _unit_square(ax, title, "Predicted chance", "Share that were positive", top)
     ax.legend(loc="best")
@@ -83,15 +91,15 @@ def calibration(ax: Axes, result: BinaryResult) -> None:
 def scores(ax: Axes, result: BinaryResult) -> None:
     if not result.n:
         raise NothingToDrawError("There are no rows.")
-    buckets = curves.given_scores(result.scores)
-    low, high = curves.score_range(buckets)
+    buckets = given_scores(result.scores)
+    low, high = score_range(buckets)
     edges = np.linspace(low, high, _SCORE_BINS + 1)
     for name, weights, colour, line in (
         ("negative", buckets.negatives, BLUE, "-"),
         ("positive", buckets.positives, ORANGE, (0, (4, 1))),
     ):
         if weights.any():
-            share, least, most = curves.score_shares(buckets, weights, edges)
+            share, least, most = score_shares(buckets, weights, edges)
             ax.stairs(share, edges, color=colour, linewidth=1.5, linestyle=line, label=name)
             if (most - least).max() > 0.02:
                 ax.stairs(most, edges, baseline=least, fill=True, color=colour, alpha=0.2, label=f"{name}, bounds")
@@ -113,7 +121,7 @@ def gains(ax: Axes, result: BinaryResult) -> None:
     rows = [(g.share, g.cumulative_recall, *g.cumulative_recall_bounds) for g in result.gains_table(_GAIN_GROUPS)]
     share, recall, low, high = np.array([(0, 0, 0, 0), *rows]).T
     ax.plot(share, recall, color=_next_colour(ax), label="model")
-    _band(ax, Band(share, low, high))
+    _shade(ax, Envelope(share, low, high))
     ax.plot([0, result.base_rate, 1], [0, 1, 1], color=GREY, linewidth=1, linestyle=":", label="perfect")
     _reference(ax, [0, 1], [0, 1], "chance")
     end = "highest" if result.scores.scale.sign > 0 else "lowest"
@@ -132,9 +140,9 @@ def confusion(ax: Axes, result: BinaryResult, threshold: float | None = None) ->
     heading(ax, f"Confusion at a score {relation(result)} {shown}", nearest)
 
 
-def _band(ax: Axes, band: Band) -> None:
-    if (band.high - band.low).mean() > WIDE:
-        ax.fill_between(*band, linewidth=0, **BOUNDS)
+def _shade(ax: Axes, envelope: Envelope) -> None:
+    if (envelope.high - envelope.low).mean() > WIDE:
+        ax.fill_between(*envelope, linewidth=0, **BOUNDS)
 
 
 def _unit_square(ax: Axes, title: str, x: str, y: str, top: float = 1) -> None:
@@ -144,10 +152,6 @@ def _unit_square(ax: Axes, title: str, x: str, y: str, top: float = 1) -> None:
     ax.yaxis.set_major_formatter(percent_ticks())
 
 
-def _figure(name: str, value: float, bounds: Interval) -> str:
-    return f"{name} {formatting.bounded(value, bounds)[0]}"
-
-
 def _next_colour(ax: Axes) -> str:
     """Models that are drawn on the same axes get colours of their own."""
     return COLOURS[sum(line.get_color() in COLOURS for line in ax.lines) % len(COLOURS)]
@@ -155,3 +159,13 @@ def _next_colour(ax: Axes) -> str:
 
 def _reference(ax: Axes, x: list[float], y: list[float], label: str) -> None:
     ax.plot(x, y, **REFERENCE, label=None if label in ax.get_legend_handles_labels()[1] else label)
+
+
+PLOTS: dict[str, Drawing] = {
+    "roc": roc,
+    "precision_recall": precision_recall,
+    "calibration": calibration,
+    "scores": scores,
+    "gains": gains,
+    "confusion": confusion,
+}

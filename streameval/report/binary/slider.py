@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval.metrics.binary.goals import Goal
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.binary.thresholds import Edges
 from streameval.metrics.confusion import Confusion, rate_of
@@ -13,6 +14,7 @@ from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.tables import declared_entries, operator
 from streameval.report.drawing import at_most
 from streameval.report.formatting import amount, percent, rate, threshold
+from streameval.report.words import for_a_page
 
 _MAX_EDGES = 1000
 _MAX_DECLARED = 2000
@@ -54,7 +56,7 @@ def slider(result: BinaryResult, goals: Mapping[str, Confusion | None]) -> Slide
         at = thresholds.index(value)
         return stops[at]["threshold"] + words, at
 
-    for_goals = [button(value, f" ({_in_words(goal)})") for goal, value in reached.items()]
+    for_goals = [button(value, f" ({_in_words(Goal.parse(goal))})") for goal, value in reached.items()]
     if for_goals:
         start = for_goals[0][1]
     else:
@@ -72,18 +74,15 @@ def relation(result: BinaryResult) -> str:
     return _RELATIONS[operator(result)]
 
 
-def _in_words(goal: str) -> str:
-    name, _, share = goal.partition("=")
-    return _GOALS[name].format(f"{100 * float(share):g}%")
+def _in_words(goal: Goal) -> str:
+    return _GOALS[goal.rate].format(f"{100 * goal.value:g}%")
 
 
 def _spaced(edges: Edges) -> list[float]:
     """Evenly spaced along the ROC curve, so that a rare class gets as many stops as a common one."""
     kept = np.arange(len(edges.thresholds))
     if len(kept) > _MAX_EDGES:
-        way = np.nan_to_num(rate_of(Confusion.recall, edges.counts)) + np.nan_to_num(
-            rate_of(Confusion.fpr, edges.counts)
-        )
+        way = np.nansum([rate_of(Confusion.recall, edges.counts), rate_of(Confusion.fpr, edges.counts)], axis=0)
         after = np.minimum(way.searchsorted(np.linspace(0, way[-1], _MAX_EDGES - 1)), kept[-1])
         kept = np.unique(np.append(after, kept[-1]))
     values: list[float] = edges.thresholds[kept].tolist()
@@ -93,7 +92,7 @@ def _spaced(edges: Edges) -> list[float]:
 def _stop(result: BinaryResult, value: float) -> dict[str, str]:
     entry = result.at(value)
     return {
-        "threshold": threshold(value).replace("inf", "∞"),
+        "threshold": for_a_page(threshold(value)),
         **{name: amount(getattr(entry, name)) for name in _COUNTS},
         **{name: percent(100 * getattr(entry, name)) for name in _SHARES},
         "f1": rate(entry.f1),

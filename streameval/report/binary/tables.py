@@ -7,17 +7,29 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, Term, amount, bounded, rate, threshold
+from streameval.report.formatting import (
+    Heading,
+    Table,
+    TableColumn,
+    amount,
+    figure,
+    rate,
+    table_of,
+    threshold,
+)
+from streameval.report.headlines import metric_column
 from streameval.report.parts import View
+from streameval.report.words import heading_of
+from streameval.results.estimate import Estimate
 
 _MAX_MATRICES = 3
 _COUNTS = ("tp", "fp", "fn", "tn")
 _RATES = ("accuracy", "recall", "precision", "specificity", "f1", "mcc", "neg_rate")
-_GAINS_TERMS = {
-    "lift": Term("Lift", "lift", "How many times the base rate a tenth of the rows has."),
-    "cumulative lift": Term("Lift so far", "cumulative_lift", "The lift of all rows down to this tenth."),
-    "cumulative recall": Term("Caught so far", "cumulative_recall", "The share of positives down to this tenth.", True),
-}
+_LIFT = Heading("lift", "Lift", "lift", "How many times the base rate a tenth of the rows has.")
+_LIFT_SO_FAR = Heading("cumulative lift", "Lift so far", "cumulative_lift", "The lift of all rows down to this tenth.")
+_CAUGHT_SO_FAR = Heading(
+    "cumulative recall", "Caught so far", "cumulative_recall", "The share of positives down to this tenth."
+)
 
 
 def own_tables(result: BinaryResult, view: View) -> Iterator[Table]:
@@ -27,16 +39,19 @@ def own_tables(result: BinaryResult, view: View) -> Iterator[Table]:
     has_matrices = len(entries) <= _MAX_MATRICES and not view.is_page
     yield from (_matrix(entry, operator(result)) for entry in entries if has_matrices)
     if entries:
-        counts = () if has_matrices else _COUNTS
-        rows = [[threshold(entry.threshold), *_rates(entry, counts)] for entry in entries]
-        yield Table(rows, ("threshold", *counts, *_RATES), noun="threshold")
+        yield table_of(
+            TableColumn("threshold", [threshold(entry.threshold) for entry in entries]),
+            *_columns(result, entries, _RATES if has_matrices else (*_COUNTS, *_RATES)),
+        )._replace(noun="threshold")
 
 
 def declared_entries(result: BinaryResult) -> Sequence[Confusion]:
     return () if result.lacks_threshold else result.confusion
 
 
-def _found(result: BinaryResult, entry: Confusion) -> str:
+def _found(result: BinaryResult, entry: Confusion | None) -> str:
+    if entry is None:
+        return "none"
     value = shortened(result.scores, entry.threshold)
     return threshold(value) if math.isfinite(value) else f"{'above' if value > 0 else 'below'} every finite score"
 
@@ -48,13 +63,11 @@ def operator(result: BinaryResult) -> str:
 
 
 def goals(result: BinaryResult, found: Mapping[str, Confusion | None]) -> Table:
-    unmet = ["none", *[""] * len(_RATES)]
-    rows = [
-        [goal, *(unmet if entry is None else [_found(result, entry), *_rates(entry, ())])]
-        for goal, entry in found.items()
-    ]
-    header = "goal", f"score {operator(result)}", *_RATES
-    return Table(rows, header, align="<<", caption="Thresholds that reach the goals", noun="goal")
+    return table_of(
+        TableColumn("goal", list(map(str, found))),
+        TableColumn(f"score {operator(result)}", [_found(result, entry) for entry in found.values()]),
+        *_columns(result, list(found.values()), _RATES),
+    )._replace(align="<<", caption="Thresholds that reach the goals", noun="goal")
 
 
 def gains(result: BinaryResult) -> Table:
@@ -65,12 +78,12 @@ def gains(result: BinaryResult) -> Table:
             amount(round(group.positives, 1)),
             rate(group.lift, 2),
             rate(group.cumulative_lift, 2),
-            bounded(group.cumulative_recall, group.cumulative_recall_bounds)[0],
+            figure(Estimate(group.cumulative_recall, *group.cumulative_recall_bounds), Confusion.recall),
         )
         for group in result.gains_table()
     ]
-    header = "top", "last score", "positives", "lift", "cumulative lift", "cumulative recall"
-    return Table(rows, header, caption="Gains, by tenths of the rows", terms=_GAINS_TERMS)
+    header = "top", "last score", heading_of(result.about, "positives"), _LIFT, _LIFT_SO_FAR, _CAUGHT_SO_FAR
+    return Table(rows, header, caption="Gains, by tenths of the rows")
 
 
 def _matrix(entry: Confusion, symbol: str) -> Table:
@@ -83,5 +96,8 @@ def _matrix(entry: Confusion, symbol: str) -> Table:
     )
 
 
-def _rates(entry: Confusion, counts: Sequence[str]) -> list[str]:
-    return [amount(getattr(entry, name)) for name in counts] + [rate(getattr(entry, name)) for name in _RATES]
+def _columns(result: BinaryResult, entries: Sequence[Confusion | None], names: Sequence[str]) -> list[TableColumn]:
+    return [
+        metric_column(result.about, name, (None if it is None else getattr(it, name) for it in entries))
+        for name in names
+    ]

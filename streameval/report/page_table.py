@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from streameval.report.formatting import Table, Term, counted
-from streameval.report.words import as_percentages, in_a_sentence, reworded, term, without_inf
+from streameval.report.formatting import UNDEFINED, Heading, Table, counted
+from streameval.report.words import capitalised, for_a_page, in_a_sentence
 from streameval.results.about import About
 
-_INTERVAL = "% CI"
 # Words can wrap, so a column of them needs no more characters than this.
 _WORDS_WIDTH = 12
 _PADDING = 2
@@ -20,25 +19,25 @@ _PHONE_WIDTH = 34
 _MIN_ROWS_TO_SORT = 3
 
 
-class Column(NamedTuple):
-    term: Term
+class PageColumn(NamedTuple):
+    heading: Heading
     cells: Sequence[str]
     has_words: bool
 
     @property
     def width(self) -> int:
         """In characters, if it wraps at every space."""
-        heading = [*self.term.label.split(), *self.term.name.split("_")]
+        heading = [self.heading.label, *self.heading.name.split("_")]
         widest = max((cell_len(word) for text in (*heading, *self.cells) for word in text.split()), default=0)
         return _PADDING + (min(widest, _WORDS_WIDTH) if self.has_words else widest)
 
 
 @dataclass(frozen=True)
-class Listing:
+class PageTable:
     caption: str
     order: str
     size: str
-    columns: list[Column]
+    columns: list[PageColumn]
     has_header: bool
     is_sortable: bool
     footer: str
@@ -60,39 +59,29 @@ class Listing:
         return self.has_header and (has_sentences or self.width > _PHONE_WIDTH)
 
 
-def listing(table: Table, about: About) -> Listing:
+def page_table(table: Table, about: About) -> PageTable:
     columns = _columns(table, about)
     has_numbers = not all(column.has_words for column in columns)
-    named = columns[0].term.label if columns else ""
-    return Listing(
-        caption=table.caption or table.title or f"By {in_a_sentence(named)}",
-        order=reworded(table.order, about),
+    named = columns[0].heading.label if columns else ""
+    return PageTable(
+        caption=table.caption or for_a_page(table.title, about) or f"By {in_a_sentence(named)}",
+        order=for_a_page(table.order, about),
         size=counted(len(table.rows), table.noun),
         columns=columns,
         has_header=bool(table.header),
         is_sortable=bool(table.header) and has_numbers and not table.is_matrix and len(table.rows) >= _MIN_ROWS_TO_SORT,
-        footer=reworded(table.footer, about).replace("\n", " "),
+        footer=for_a_page(table.footer, about).replace("\n", " "),
         flagged=table.flagged,
     )
 
 
-def _columns(table: Table, about: About) -> list[Column]:
+def _columns(table: Table, about: About) -> list[PageColumn]:
     """Without those that have nothing to show."""
-    columns: list[Column] = []
-    is_share = False
+    columns = []
     for at, cells in enumerate(zip(*table.rows, strict=True)):
-        name = table.header[at] if table.header else ""
-        if table.align[at : at + 1] == "<":
-            columns.append(Column(Term(name), cells, has_words=True))
-            continue
-        heading = Term(name) if table.is_matrix else table.terms.get(name) or _term_of(name, about)
-        # An interval is in the unit of the column before it.
-        is_share = is_share if name.endswith(_INTERVAL) else heading.is_share
-        if set(cells) - {"n/a", ""}:
-            columns.append(Column(heading, list(map(as_percentages if is_share else without_inf, cells)), False))
+        heading, has_words = table.header[at] if table.header else "", table.has_words(at)
+        if not isinstance(heading, Heading):
+            heading = Heading(heading, heading if has_words else capitalised(heading))
+        if has_words or any(cell and cell is not UNDEFINED for cell in cells):
+            columns.append(PageColumn(heading, [for_a_page(cell, about) for cell in cells], has_words))
     return columns
-
-
-def _term_of(heading: str, about: About) -> Term:
-    found = term(about, heading)
-    return found if found.meaning else Term(heading[:1].upper() + heading[1:].replace("_", " "))

@@ -9,9 +9,16 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.report.drawing import SUFFIXES, NothingToDrawError, as_text, percent_ticks, plain_ticks
-from streameval.report.formatting import counted, in_unit, interval_in_unit, level, printable
+from streameval.report.formatting import (
+    UNDEFINED,
+    counted,
+    in_unit,
+    interval_in_unit,
+    level,
+    printable,
+)
 from streameval.report.headlines import ROWS
-from streameval.report.words import as_percentages, term, without_inf
+from streameval.report.words import for_a_page, label_of
 from streameval.results.estimate import WIDE
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.metric import Metric, Unit
@@ -24,7 +31,7 @@ _HUGE = 1e15
 _MAX_DECIMALS = 6
 
 
-class Series(NamedTuple):
+class Plotted(NamedTuple):
     snapshot: Snapshot
     name: str
     rows: Floats
@@ -34,7 +41,7 @@ class Series(NamedTuple):
     intervals: Floats
 
     @classmethod
-    def of(cls, groups: GroupBy, name: str) -> Series:
+    def of(cls, groups: GroupBy, name: str) -> Plotted:
         [estimates] = groups.get([name], with_intervals=True)
         values = estimates.value.astype(np.float64)
         if not np.isfinite(values).any():
@@ -43,9 +50,9 @@ class Series(NamedTuple):
         intervals = np.full_like(bounds, np.nan) if estimates.interval is None else np.array(estimates.interval)
         return cls(groups.snapshot, name, groups.rows, values, bounds, intervals)
 
-    def take(self, places: Integers) -> Series:
+    def take(self, places: Integers) -> Plotted:
         columns = self.rows[places], self.values[places], self.bounds[:, places], self.intervals[:, places]
-        return Series(self.snapshot, self.name, *columns)
+        return Plotted(self.snapshot, self.name, *columns)
 
     @property
     def metric(self) -> Metric[Any]:
@@ -53,7 +60,7 @@ class Series(NamedTuple):
 
     @property
     def label(self) -> str:
-        return printable(term(self.snapshot.about, self.name).label)
+        return printable(label_of(self.snapshot.about, self.name))
 
     @property
     def has_intervals(self) -> bool:
@@ -66,15 +73,15 @@ class Series(NamedTuple):
         return are_wide
 
     def text(self, value: float) -> str:
-        return self._in_words(in_unit(value, self.metric.unit))
+        return for_a_page(in_unit(value, self.metric))
 
     def described(self, at: int) -> str:
-        """One part's value, how certain it is, and its rows, on a line each."""
-        value, unit = float(self.values[at]), self.metric.unit
+        """One group's value, how certain it is, and its rows, on a line each."""
+        value = float(self.values[at])
 
         def between(ends: Floats) -> str:
             low, high = ends[:, at].tolist()
-            return self._in_words(interval_in_unit(value, (low, high), unit))
+            return for_a_page(interval_in_unit(value, (low, high), self.metric))
 
         lines = [] if self.name == ROWS else [f"{self.label} {self.text(value)}"]
         if self.are_bounds_wide[at]:
@@ -94,7 +101,7 @@ class Series(NamedTuple):
         decimals = self._decimals(finite / 10**power)
         style = "z.2g" if decimals > _MAX_DECIMALS or largest >= _HUGE else f"z,.{decimals}f"
         end = SUFFIXES.get(power, "") + ("%" if scale else "")
-        return [f"{value / 10**power:{style}}{end}" if math.isfinite(value) else "n/a" for value in values.tolist()]
+        return [f"{value / 10**power:{style}}{end}" if math.isfinite(value) else UNDEFINED for value in values.tolist()]
 
     def label_axis(self, axis: Axis) -> None:
         scale = self._percent_scale()
@@ -113,6 +120,3 @@ class Series(NamedTuple):
         size = min(2 * np.ptp(values), largest) or largest or 1
         is_rate = self.metric.unit is Unit.RATE and not self._percent_scale() and largest < 10
         return max(1 - math.floor(math.log10(size)), 2 if is_rate else 0)
-
-    def _in_words(self, text: str) -> str:
-        return as_percentages(text) if self.metric.is_share else without_inf(text)
