@@ -87,9 +87,9 @@ class Subject:
         """Raises InputError if it is about groups that such a result cannot have."""
         name, is_about_slices = quoted(str(self)), bool(self.scope == "slices." or self.key or self.contrast)
         if self.scope == "windows." and not rows.is_windowed:
-            raise InputError(f"{name} is about windows, but this result has none; they need window (--window)")
+            raise InputError(f"{name} is about windows, but there is no --window, or in Python window")
         if is_about_slices and not rows.is_sliced:
-            raise InputError(f"{name} is about slices, but this result has none; they need by (--by)")
+            raise InputError(f"{name} is about slices, but there is no --by, or in Python by")
         if self.key and self.scope == "windows." and not self.contrast:
             raise InputError("windows. means all slices together; without it, a rule reads one slice in each window")
         if rows.is_of_whole(self.metric) and (is_about_slices or self.scope == "windows."):

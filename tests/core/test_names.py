@@ -67,9 +67,9 @@ def test_a_windows_names_are_about_that_window():
     [
         ("plain", "acu", "Did you mean auc"),
         ("plain", 0, "a number's name"),
-        ("plain", "gap.auc", r"by \(--by\)"),
+        ("plain", "gap.auc", "no --by, or in Python by"),
         ("plain", "expired", "no metric"),
-        ("sliced", "windows.auc", r"window \(--window\)"),
+        ("sliced", "windows.auc", "no --window, or in Python window"),
         ("sliced", "slices.auc", "a number for each slice; write 'auc'"),
         ("sliced", "auc[shop=z]", "no slice has shop='z'"),
         ("sliced", "acu[shop=z]", "Did you mean auc"),
