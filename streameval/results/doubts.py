@@ -157,6 +157,6 @@ def _name(stem: str, at: str) -> str:
     return f"{stem}@{at}" if at else stem
 
 
-def _lacking(what: str, remedy: str, some: float, total: float, used: float) -> str:
+def _lacking(what: str, remedy: str, some: float, total: float, used: float) -> Text:
     """No allowance helps where no row is left."""
     return Text("{:,.0f} of {:,.0f} {}{}", some, total, what, remedy if used else "")
