@@ -220,6 +220,13 @@ def with_groups(keys):
     return metric.compute().item()
 
 
+def with_chosen_threshold():
+    """Stored bytes cannot tell this threshold from the default one, which raw logits would make meaningless."""
+    metric = Metric(se.BinaryAccumulator(thresholds=0.5), "accuracy")
+    metric.update(torch.tensor([-3.0, 3.0]), torch.tensor([0, 1]))
+    return metric.compute().item()
+
+
 class Stream(IterableDataset):
     """Batches that one rank deals out must all have one length."""
 
@@ -265,6 +272,7 @@ def main(rank, folder):
     seen = {"by hand": by_hand(rank), "trainer": with_trainer(folder), "lightning": with_lightning(folder)}
     seen["repeats"], seen["checkpoints"] = with_repeats(folder), with_checkpoints()
     seen["groups"] = [outcome(with_groups, keys) for keys in ([rank, 7], [rank, rank + 7])]
+    seen["chosen threshold"] = with_chosen_threshold()
     (folder / str(rank)).write_bytes(pickle.dumps(seen))
     dist.barrier()
     dist.destroy_process_group()

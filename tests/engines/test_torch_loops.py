@@ -123,6 +123,10 @@ def test_a_group_that_is_split_between_ranks_is_refused_on_all(ranks):
         assert apart == 4
 
 
+def test_a_chosen_threshold_stays_chosen_in_a_sync(ranks):
+    assert [seen["chosen threshold"] for seen in ranks] == [1, 1]
+
+
 def require_token_scores(reported):
     logits, labels = one_by_one(tiny_bert(transformers.BertForTokenClassification, 3), sentences("tokens"))
     assert (reported["eval_n"], reported["eval_skipped"]) == (len(labels), 0)
