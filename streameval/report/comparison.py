@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class _Verdict(NamedTuple):
+class _Winner(NamedTuple):
     """Which model is better: in a table's cell, in a figure's title, and in a sentence."""
 
     cell: str
@@ -51,12 +51,12 @@ class _Verdict(NamedTuple):
     finding: str = "neither model is clearly better"
 
 
-_CANDIDATE = _Verdict("candidate", "candidate is better", "the candidate is clearly better")
-_BASELINE = _Verdict("baseline", "baseline is better", "the baseline is clearly better")
-_NEITHER = _Verdict("neither", "they differ, but neither is clearly better")
-_UNCLEAR = _Verdict("unclear", "no clear winner")
-_BLURRED = _Verdict("unclear (see note)", "no clear winner, because of the buckets")
-_UNTESTED = _Verdict(UNDEFINED, "not tested", "the models could not be tested")
+_CANDIDATE = _Winner("candidate", "candidate is better", "the candidate is clearly better")
+_BASELINE = _Winner("baseline", "baseline is better", "the baseline is clearly better")
+_NEITHER = _Winner("neither", "they differ, but neither is clearly better")
+_UNCLEAR = _Winner("unclear", "no clear winner")
+_BLURRED = _Winner("unclear (see note)", "no clear winner, because of the buckets")
+_UNTESTED = _Winner(UNDEFINED, "not tested", "the models could not be tested")
 
 _TARGETS = {Better.NEARER_ZERO: 0, Better.NEARER_ONE: 1}
 # A page opens with, and plots, at most this many differences.
@@ -86,7 +86,7 @@ class _Line(NamedTuple):
         return interval_in_unit(self.entry.difference, self.entry.ci, self.metric)
 
     @property
-    def verdict(self) -> _Verdict:
+    def winner(self) -> _Winner:
         entry, better = self.entry, self.metric.better
         low, high = entry.ci
         if math.isnan(low):
@@ -146,7 +146,7 @@ def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[Table
         TableColumn(level(first.confidence), [line.interval for line in lines]),
         TableColumn(_Z, [rate(line.entry.z, 2) for line in lines]),
         TableColumn(_P_VALUE, [in_unit(line.entry.p_value, Difference.p_value) for line in lines]),
-        TableColumn("better", [line.verdict.cell for line in lines]),
+        TableColumn("better", [line.winner.cell for line in lines]),
     )
     footer = f"{first.n:,} rows that {'all' if others else 'both'} models scored; {first.skipped:,} skipped."
     if first.aggregates.groups.is_clustered:
@@ -165,7 +165,7 @@ def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
     for line in _opening_lines(result):
         (baseline, candidate, change), own = line.values, line.heading
         subject = f"{own.label} of {line.candidate}" if line.candidate else own.label
-        title = Heading(own, f"{subject}: {line.verdict.title}", own.name, own.meaning)
+        title = Heading(own, f"{subject}: {line.winner.title}", own.name, own.meaning)
         remark = Text("from {} to {}; {} {}", baseline, candidate, level(line.confidence), line.interval)
         figures.append((title, Text("+{}", change) if line.entry.difference > 0 else change, remark))
     return PageParts(figures=Table([*figures, row_counts(next(iter(_wholes(result).values())))]))
@@ -184,7 +184,7 @@ def _sentences(result: ComparisonResult | Candidates) -> list[str]:
         findings = "; ".join(f"for {names} is that {finding}" for finding, names in groups)
         return [over_the_rows(first, f"the verdict on {label} {findings}")]
     baseline, candidate, _ = map(for_a_page, leading[0].values)
-    finding = f"{leading[0].verdict.finding} on {label}: the candidate has {candidate} and the baseline {baseline}"
+    finding = f"{leading[0].winner.finding} on {label}: the candidate has {candidate} and the baseline {baseline}"
     others = [line for line in _opening_lines(result) if line.heading.name != main]
     groups = _by_finding((line, in_a_sentence(line.heading.label)) for line in others)
     rest = "; on ".join(f"{names}, {finding}" for finding, names in groups)
@@ -195,7 +195,7 @@ def _by_finding(named: Iterable[tuple[_Line, str]]) -> list[tuple[str, str]]:
     """Each finding, with the names of its lines."""
     groups = defaultdict(list)
     for line, name in named:
-        groups[line.verdict.finding].append(name)
+        groups[line.winner.finding].append(name)
     return [(finding, " and ".join(filter(None, [", ".join(most), last]))) for finding, (*most, last) in groups.items()]
 
 

@@ -3,12 +3,7 @@
 from collections.abc import Mapping
 
 from streameval.inputs.key_columns import key_phrase
-from streameval.report.formatting import (
-    UNDEFINED,
-    Table,
-    amount,
-    span,
-)
+from streameval.report.formatting import UNDEFINED, Table, amount, span
 from streameval.results.disparity import Disparity, Extreme
 
 

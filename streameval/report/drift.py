@@ -15,17 +15,7 @@ from streameval.metrics.drift.estimation import ASSUMPTION, Estimated
 from streameval.metrics.drift.result import Bands, Bins, DriftResult
 from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import (
-    Heading,
-    Table,
-    TableColumn,
-    amount,
-    figure,
-    number,
-    share,
-    table_of,
-    threshold,
-)
+from streameval.report.formatting import Heading, Table, TableColumn, amount, figure, number, share, table_of, threshold
 from streameval.report.headlines import bounded_column
 from streameval.report.parts import KindReport, View
 from streameval.report.slices import band_cell
@@ -50,7 +40,9 @@ _SHARE = DriftResult.skipped_share
 
 def _tables(result: DriftResult, view: View) -> Iterator[Table]:
     figures = opening(result)
-    yield figures._replace(rows=[*figures.rows, ("Reference rows", amount(result.reference_n), "")])
+    yield figures._replace(
+        rows=[*figures.rows, (Heading("Reference rows", "Reference rows"), amount(result.reference_n), "")]
+    )
     if result.bins:
         yield _bin_table(result.bins)
     if not math.isnan(result.estimated.base_rate):

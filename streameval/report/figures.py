@@ -15,7 +15,7 @@ from streameval.results.text import Text
 
 
 def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> Table:
-    """Rows of a title, a value and a remark. A kind's report may describe some figures in another way."""
+    """Rows of a `Heading`, a value and a remark. A kind's report may describe some figures in another way."""
     rows = []
     for name in result.about.figures:
         metric, estimate = amended.get(name, result.about.metric(name)), result.estimate(name, with_interval=True)

@@ -9,13 +9,7 @@ from typing import TYPE_CHECKING
 from streameval.metrics.forecast.result import ForecastResult
 from streameval.report.drawing import BLUE, REFERENCE, NothingToDrawError, legend_below, percent_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import (
-    Table,
-    TableColumn,
-    level,
-    span,
-    table_of,
-)
+from streameval.report.formatting import Table, TableColumn, level, span, table_of
 from streameval.report.headlines import metric_column
 from streameval.report.parts import KindReport, View
 from streameval.results.estimate import Interval

@@ -26,10 +26,7 @@ from streameval.report.drawing import (
     short,
     short_names,
 )
-from streameval.report.formatting import (
-    amount,
-    level,
-)
+from streameval.report.formatting import amount, level
 from streameval.report.periods import Periods, periods
 from streameval.report.plotted import Plotted
 from streameval.report.slices import first_in_order, key_cells, slice_order, strength, too_small

@@ -24,15 +24,7 @@ from streameval.report.drawing import (
     short_names,
 )
 from streameval.report.figures import opening
-from streameval.report.formatting import (
-    Heading,
-    Table,
-    TableColumn,
-    amount,
-    percent,
-    share,
-    table_of,
-)
+from streameval.report.formatting import Heading, Table, TableColumn, amount, percent, share, table_of
 from streameval.report.headlines import metric_column, ranking_columns
 from streameval.report.matrix import draw_matrix
 from streameval.report.parts import KindReport, View

@@ -13,12 +13,7 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.multilabel.result import MultilabelResult
 from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows, short_names
 from streameval.report.figures import opening
-from streameval.report.formatting import (
-    Table,
-    TableColumn,
-    amount,
-    table_of,
-)
+from streameval.report.formatting import Table, TableColumn, amount, table_of
 from streameval.report.headlines import metric_column, ranking_columns
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good, with_numbers

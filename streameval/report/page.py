@@ -6,11 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from streameval import __version__
-from streameval.report.formatting import (
-    UNDEFINED,
-    Heading,
-    Table,
-)
+from streameval.report.formatting import UNDEFINED, Heading, Table
 from streameval.report.kinds import report_of
 from streameval.report.page_table import PageTable, page_table
 from streameval.report.parts import Drawing, View
@@ -37,12 +33,6 @@ class Section(NamedTuple):
     tables: list[PageTable]
 
 
-class Tile(NamedTuple):
-    heading: Heading
-    value: str
-    remark: str
-
-
 def page(
     result: Result,
     title: str | None = None,
@@ -57,21 +47,19 @@ def page(
     report = report_of(whole)
     own = report.page_parts(whole, view)
     # The tables come first, since the pass that ranks the slices serves their plots and the notes too.
-    parts = list(tables(result, view))
-    figures = own.figures or parts.pop(0)
+    shown = list(tables(result, view))
+    figures = own.figures or shown.pop(0)
     group_pictures = dict(_group_pictures(result, view))
-    parts += (table for table in own.tables if table not in more)
+    shown += (table for table in own.tables if table not in more)
 
-    def page_tables(chosen: Iterable[Table]) -> list[PageTable]:
-        return [page_table(_capped(table), whole.about) for table in chosen if table.rows]
+    def page_tables(chosen: Iterable[Table], section: str = "") -> list[PageTable]:
+        return [page_table(_capped(table), whole.about) for table in chosen if table.rows and table.section == section]
 
     groups = [
-        Section(
-            heading, group_pictures.get(heading, []), page_tables(part for part in parts if part.section == section)
-        )
+        Section(heading, group_pictures.get(heading, []), page_tables(shown, section))
         for section, heading in (("windows", "Over time"), ("slices", "Slices"))
     ]
-    answers, details = page_tables(more), page_tables(part for part in parts if not part.section)
+    answers, details = page_tables(more), page_tables(shown)
     plots = {name: draw for name, draw in {**own.plots, **drawings(whole)}.items() if name not in own.replaced_plots}
     script = asset("page.js") + asset("plots.js")
     return render(
@@ -96,13 +84,10 @@ def page(
     )
 
 
-def _tiles(figures: Table) -> list[Tile]:
+def _tiles(figures: Table) -> list[tuple[str, str, str]]:
     """An undefined figure gets none; a note says why it is undefined."""
-    return [
-        Tile(title if isinstance(title, Heading) else Heading(title, title), for_a_page(value), for_a_page(remark))
-        for title, value, remark in figures.rows
-        if value is not UNDEFINED
-    ]
+    defined = ((heading, value, remark) for heading, value, remark in figures.rows if value is not UNDEFINED)
+    return [(heading, for_a_page(value), for_a_page(remark)) for heading, value, remark in defined]
 
 
 def _glossary(shown: Iterable[PageTable]) -> list[Heading]:
@@ -111,7 +96,7 @@ def _glossary(shown: Iterable[PageTable]) -> list[Heading]:
 
 
 def _group_pictures(result: Result, view: View) -> Iterator[tuple[str, list[Picture]]]:
-    """The heading and pictures of each grouping that has parts, the outermost first."""
+    """The heading and pictures of each grouping that has groups, the outermost first."""
     if isinstance(result, WindowedResult):
         if result.windows:
             yield "Over time", _pictures(over_time(result, view))

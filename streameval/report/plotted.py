@@ -9,14 +9,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.report.drawing import SUFFIXES, NothingToDrawError, as_text, percent_ticks, plain_ticks
-from streameval.report.formatting import (
-    UNDEFINED,
-    counted,
-    in_unit,
-    interval_in_unit,
-    level,
-    printable,
-)
+from streameval.report.formatting import UNDEFINED, counted, in_unit, interval_in_unit, level, printable
 from streameval.report.headlines import ROWS
 from streameval.report.words import for_a_page, label_of
 from streameval.results.estimate import WIDE

@@ -8,10 +8,7 @@ import numpy as np
 from streameval.report.change import Change, can_judge_change, followed_over_time, largest_change
 from streameval.report.dates import moment_text
 from streameval.report.figures import filled, names_in
-from streameval.report.formatting import (
-    counted,
-    figure,
-)
+from streameval.report.formatting import counted, figure
 from streameval.report.parts import View
 from streameval.report.slices import key_cells, slice_order
 from streameval.report.words import for_a_page, in_a_sentence, label_of

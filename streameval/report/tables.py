@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 
 from streameval.report.figures import figure_row
-from streameval.report.formatting import (
-    Table,
-    figure,
-)
+from streameval.report.formatting import Table, figure
 from streameval.report.kinds import report_of
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables

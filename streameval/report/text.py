@@ -14,8 +14,8 @@ def describe(result: Result) -> str:
     return "\n\n".join(filter(None, [laid_out(tables(result, View())), notes(result.notes)]))
 
 
-def laid_out(parts: Iterable[Table]) -> str:
-    return "\n\n".join(map(_laid_out, parts))
+def laid_out(shown: Iterable[Table]) -> str:
+    return "\n\n".join(map(_laid_out, shown))
 
 
 def notes(texts: Iterable[str]) -> str:

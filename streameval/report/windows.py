@@ -7,13 +7,7 @@ from functools import singledispatch
 import numpy as np
 
 from streameval.inputs.arrays import Integers
-from streameval.report.formatting import (
-    Heading,
-    Table,
-    TableColumn,
-    amount,
-    table_of,
-)
+from streameval.report.formatting import Heading, Table, TableColumn, amount, table_of
 from streameval.report.headlines import FULL_TABLE, headline_columns
 from streameval.report.parts import View
 from streameval.results.text import Text

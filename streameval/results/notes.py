@@ -17,10 +17,10 @@ class Note(NamedTuple):
     # A `Mask`, but NumPy types what `any` gives along an axis as perhaps a scalar.
     holds: Any
     # The text, or what makes it from one result's details: a template of `Text`, or a function.
-    words: Text | str | Callable[..., Text]
+    words: str | Callable[..., str]
     details: tuple[NDArray[np.generic], ...] = ()
 
-    def text(self, at: int) -> Text:
+    def text(self, at: int) -> str:
         if isinstance(self.words, Text):
             return self.words
         details = (detail[at].tolist() for detail in self.details)
@@ -36,7 +36,7 @@ class Notes:
     def extend(self, notes: Iterable[Note]) -> None:
         self._notes += [note for note in notes if note.holds.any()]
 
-    def each(self) -> list[tuple[Text, ...]]:
+    def each(self) -> list[tuple[str, ...]]:
         texts, codes = self._distinct()
         return [texts[code] for code in codes.tolist()]
 
@@ -45,7 +45,7 @@ class Notes:
         texts, codes = self._distinct()
         return arrow_texts(*packed_texts([" ".join(notes) for notes in texts])).cast(pa.string()).take(to_arrow(codes))
 
-    def _distinct(self) -> tuple[list[tuple[Text, ...]], Integers]:
+    def _distinct(self) -> tuple[list[tuple[str, ...]], Integers]:
         codes = self._codes()
         examples = np.empty(codes.max(initial=-1) + 1, np.int64)
         examples[codes] = np.arange(self._count)
@@ -74,13 +74,13 @@ class NotesOfBoth(Notes):
         super().__init__(count, notes)
         self._models = models
 
-    def _distinct(self) -> tuple[list[tuple[Text, ...]], Integers]:
+    def _distinct(self) -> tuple[list[tuple[str, ...]], Integers]:
         texts, codes = zip(super()._distinct(), *(notes._distinct() for notes in self._models.values()), strict=True)
         combinations, joint_codes = np.unique(np.column_stack(codes), axis=0, return_inverse=True)
         joined = [self._joined(*map(list.__getitem__, texts, row)) for row in combinations.tolist()]
         return joined, joint_codes.ravel()
 
-    def _joined(self, own: tuple[Text, ...], *of_models: tuple[Text, ...]) -> tuple[Text, ...]:
+    def _joined(self, own: tuple[str, ...], *of_models: tuple[str, ...]) -> tuple[str, ...]:
         theirs = (
             note if all(note in notes for notes in of_models) else Text("Of the {}: {}", model, note)
             for model, notes in zip(self._models, of_models, strict=True)

@@ -11,14 +11,7 @@ from streameval.results.about import About
 from streameval.results.aggregates import Aggregates
 from streameval.results.estimate import Intervals
 from streameval.results.intervals import wilson
-from streameval.results.metric import (
-    NOT_NEGATIVE,
-    SHARE,
-    Better,
-    Unit,
-    interval,
-    metric,
-)
+from streameval.results.metric import NOT_NEGATIVE, SHARE, Better, Unit, interval, metric
 from streameval.results.notes import Note
 from streameval.results.result import PlainResult
 from streameval.results.text import Text, interval_of

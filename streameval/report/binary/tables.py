@@ -7,16 +7,7 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.figures import opening
-from streameval.report.formatting import (
-    Heading,
-    Table,
-    TableColumn,
-    amount,
-    figure,
-    rate,
-    table_of,
-    threshold,
-)
+from streameval.report.formatting import Heading, Table, TableColumn, amount, figure, rate, table_of, threshold
 from streameval.report.headlines import metric_column
 from streameval.report.parts import View
 from streameval.report.words import heading_of
