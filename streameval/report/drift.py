@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
-from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +20,7 @@ from streameval.report.headlines import bounded_column
 from streameval.report.parts import KindReport, View
 from streameval.report.slices import band_cell
 from streameval.report.summary import over_the_rows, with_numbers
-from streameval.report.words import for_a_page, heading_of
+from streameval.report.words import for_a_page
 from streameval.results.about import About
 from streameval.results.estimate import WIDE, Estimate
 
@@ -59,10 +59,7 @@ def _bin_table(bins: Bins) -> Table:
 
 
 def _estimates(estimated: Estimated, about: About) -> Iterator[Table]:
-    def column(name: str, entries: Iterable[object]) -> TableColumn:
-        cells = bounded_column(about, f"estimated.{name}", map(attrgetter(name, f"{name}_bounds"), entries)).cells
-        return TableColumn(heading_of(about, f"estimated.{name}", plain=name), cells)
-
+    column = partial(bounded_column, about, prefix="estimated.")
     figures = [("AUC", *column("auc", [estimated]).cells), ("Base rate", *column("base_rate", [estimated]).cells)]
     yield Table(figures, title=f"Estimated; this {ASSUMPTION}")
     yield table_of(

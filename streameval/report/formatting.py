@@ -187,4 +187,5 @@ def _rounded_rate(value: float, digits: int) -> Decimal:
 
 def _percentage(rounded: Decimal) -> str:
     """Moving the point keeps the rounding, so a span still holds what it held."""
-    return f"{rounded.scaleb(2):g}%"
+    moved = rounded.scaleb(2)
+    return f"{moved:f}%" if 0 <= moved.adjusted() < 15 else f"{moved:g}%"

@@ -1,15 +1,13 @@
 """The columns of numbers in a table."""
 
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
-from streameval.metrics.binary.result import BinaryResult
-from streameval.metrics.multiclass.result import ClassMetrics
-from streameval.metrics.multilabel.result import LabelAverages
 from streameval.report.formatting import TableColumn, figure, in_unit, interval_in_unit, level
 from streameval.report.words import heading_of
 from streameval.results.about import About
 from streameval.results.aggregates import NOTABLE_SHARE
-from streameval.results.estimate import Estimate, Interval, picked
+from streameval.results.estimate import Estimate, picked
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.text import Wording
 
@@ -53,13 +51,8 @@ def metric_column(about: About, name: str, values: Iterable[float | None]) -> Ta
     return TableColumn(heading_of(about, name), ["" if value is None else in_unit(value, metric) for value in values])
 
 
-def bounded_column(about: About, name: str, values: Iterable[tuple[float, Interval]]) -> TableColumn:
-    """Each value comes with its bounds."""
-    metric = about.metric(name)
-    return TableColumn(heading_of(about, name), [figure(Estimate(value, *bounds), metric) for value, bounds in values])
-
-
-def ranking_columns(about: About, entries: Sequence[ClassMetrics | BinaryResult | LabelAverages]) -> list[TableColumn]:
-    precisions = [(entry.average_precision, entry.average_precision_bounds) for entry in entries]
-    aucs = [(entry.auc, entry.auc_bounds) for entry in entries]
-    return [bounded_column(about, "auc", aucs), bounded_column(about, "average_precision", precisions)]
+def bounded_column(about: About, attribute: str, entries: Iterable[object], prefix: str = "") -> TableColumn:
+    """Of an attribute that has bounds in each of these parts of a result. `prefix` makes it a name in rules."""
+    metric, pairs = about.metric(prefix + attribute), map(attrgetter(attribute, f"{attribute}_bounds"), entries)
+    cells = [figure(Estimate(value, *bounds), metric) for value, bounds in pairs]
+    return TableColumn(heading_of(about, prefix + attribute, plain=attribute), cells)

@@ -25,7 +25,7 @@ from streameval.report.drawing import (
 )
 from streameval.report.figures import opening
 from streameval.report.formatting import Heading, Table, TableColumn, amount, percent, share, table_of
-from streameval.report.headlines import metric_column, ranking_columns
+from streameval.report.headlines import bounded_column, metric_column
 from streameval.report.matrix import draw_matrix
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good
@@ -79,7 +79,7 @@ def _class_table(result: MulticlassResult, top: int, has_auc: bool) -> Table:
         *(metric_column(about, name, map(attrgetter(name), entries)) for name in ("precision", "recall", "f1", "iou")),
     ]
     if has_auc:
-        columns += ranking_columns(about, entries)
+        columns += (bounded_column(about, name, entries) for name in ("auc", "average_precision"))
     words = "These are the {:,} of {:,} classes with the lowest `f1`; --json gives them all."
     return table_of(*columns)._replace(footer=Text(words, top, count) if count > top else "")
 

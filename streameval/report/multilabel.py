@@ -14,7 +14,7 @@ from streameval.metrics.multilabel.result import MultilabelResult
 from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows, short_names
 from streameval.report.figures import opening
 from streameval.report.formatting import Table, TableColumn, amount, table_of
-from streameval.report.headlines import metric_column, ranking_columns
+from streameval.report.headlines import bounded_column, metric_column
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good, with_numbers
 from streameval.results.text import Text
@@ -34,7 +34,7 @@ def _tables(result: MultilabelResult, view: View) -> Iterator[Table]:
         TableColumn("label", [*map(str, shown), *averages]),
         TableColumn("rows", [*(amount(entry.n) for entry in shown.values()), "", "", ""]),
         metric_column(about, "positives", [*(entry.positives for entry in shown.values()), None, None, None]),
-        *ranking_columns(about, [*shown.values(), *averages.values()]),
+        *(bounded_column(about, name, [*shown.values(), *averages.values()]) for name in ("auc", "average_precision")),
     ]
     if not result.lacks_threshold:
         entries = [*(entry.confusion[0] for entry in shown.values()), *averages.values()]

@@ -1,5 +1,6 @@
 """What a page says: its opening sentences, the rules' verdicts, and its names and numbers."""
 
+import pickle
 import re
 from html import unescape
 
@@ -165,6 +166,31 @@ def test_a_note_is_reworded_but_not_the_text_that_it_quotes():
     assert "positive label 'base_rate', so AUC, Gini, KS, average precision," in page
     assert "For counts and rates, set thresholds (--threshold)." in notes
     assert "For counts and rates, use --threshold." in page
+
+
+@pytest.mark.parametrize("label", ["`auc` {} {0}", "set logits=True (--logits)", "inf"])
+def test_a_label_stays_as_it_is_in_a_note_that_was_pickled(label):
+    outcome = se.BinaryAccumulator(positive=label).update([0.3, 0.7], ["a", "a"]).compute()
+    assert pickle.loads(pickle.dumps(outcome.notes)) == outcome.notes
+    assert outcome.notes[0].startswith(f"No row has the positive label '{label}', so auc, gini,")
+    assert f"No row has the positive label '{label}', so AUC, Gini," in words(
+        pickle.loads(pickle.dumps(outcome)).to_html()
+    )
+
+
+def test_a_class_that_is_spelled_like_a_cell_stays_as_it_is():
+    labels = ["cat", "inf", "n/a"]
+    text = words(se.MulticlassAccumulator().update(labels, labels).compute().to_html())
+    assert "actual \\ predicted cat inf n/a cat 1 0 0 inf 0 1 0 n/a 0 0 1" in text
+
+
+def test_a_share_of_thousands_is_a_percentage_in_its_interval_too():
+    # The pinball losses of the median are 500 and 1,500, and the weighted loss is twice their sum over that of actuals.
+    predictions = np.tile([1001.0, 3001.0], 50)
+    clustered = se.Clustered(se.ForecastAccumulator([0.5])).update({0.5: predictions}, np.ones(100), cluster=range(100))
+    assert re.search(
+        r"weighted loss is 200000\.00% of the actuals \(95% CI \d+% to \d+%\)", words(clustered.compute().to_html())
+    )
 
 
 def test_a_note_on_a_page_names_an_interval_in_words():
