@@ -1,6 +1,7 @@
 """What a report is made of: tables of text, the choice of their rows, and the parts that a kind adds."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from streameval.metrics.confusion import Confusion
@@ -44,15 +45,16 @@ class PageParts(NamedTuple):
     plots: Mapping[str, Drawing] = {}
 
 
-class KindReport(NamedTuple, Generic[R]):
+@dataclass(frozen=True)
+class KindReport(Generic[R]):
     """What is shown of one kind beyond what its metrics say. Each function takes a result without slices or windows."""
 
     # The first table holds the opening figures.
     tables: Callable[[R, View], Iterable[Table]]
     # By name. Each takes the axes, the result and perhaps options.
-    plots: Mapping[str, Drawing] = {}
+    plots: Mapping[str, Drawing] = field(default_factory=dict)
     page_parts: Callable[[R, View], PageParts] = lambda result, view: PageParts()
     # As `plots`, but each takes a windowed result.
-    window_plots: Mapping[str, Drawing] = {}
+    window_plots: Mapping[str, Drawing] = field(default_factory=dict)
     # What a page opens with, the most important first. None stands for those that the kind's `About` gives.
     sentences: Callable[[R], list[str]] | None = None
