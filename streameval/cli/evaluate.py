@@ -1,6 +1,7 @@
 """The commands that read rows or states and print one result."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -58,7 +59,7 @@ def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None
     Example:
       streameval merge 'shards/*.state' --save all.state
     """
-    from streameval.cli.gates import Evidence
+    from streameval.accumulators.accumulator import cells_of
     from streameval.cli.output import Delivery
     from streameval.jobs.merge import merge_states, read_states
     from streameval.jobs.opening import file_names
@@ -69,7 +70,9 @@ def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None
     output.protect_states(local_paths(files), "running-total" in allowed)
     parts = read_states(states, allows_copies="copies" in allowed)
     _, total = next(parts)
-    delivery = Delivery(total, output, questions, Evidence(is_merged=True))
+    empty_result = partial(total.empty().compute, confidence=output.confidence)
+    delivery = Delivery(empty_result, output, questions, cells_of(total).key_names)
     # A monitor's folder is one state, whatever files it holds.
     named = Path(states[0]).resolve().name if len(states) == 1 and Path(states[0]).is_dir() else file_names(files)
-    delivery.deliver(merge_states(total, parts), about=f"From {named}")
+    merged = merge_states(total, parts)
+    delivery.deliver(merged, merged.compute(confidence=output.confidence), f"From {named}")

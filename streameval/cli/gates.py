@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import typer
 
@@ -18,14 +18,6 @@ from streameval.results.verdicts import Verdicts
 from streameval.results.windowed_result import whole_of
 
 GATE_FAILED = 3
-
-
-@dataclass(frozen=True)
-class Evidence:
-    key_columns: Sequence[str] = ()
-    keeps_every_score: bool = False
-    is_merged: bool = False
-    has_labels_joined: bool = False
 
 
 def require_answerable(

@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator
 from streameval.cli.extras import Answer, Extras
-from streameval.cli.gates import Evidence, disparity_answers, enforce, require_answerable
+from streameval.cli.gates import disparity_answers, enforce, require_answerable
 from streameval.cli.options import usage
 from streameval.cli.output_options import Output
 from streameval.inputs.errors import InputError
@@ -75,34 +75,28 @@ class Delivery:
 
     def __init__(
         self,
-        accumulator: Accumulator[Any],
+        empty_result: Callable[[], Result],
         output: Output,
         extras: Extras,
-        evidence: Evidence,
-        results: Callable[..., Result] = lambda accumulator, confidence: accumulator.compute(confidence=confidence),
+        key_columns: Sequence[str],
+        has_labels: bool = False,
     ) -> None:
-        """`results` gives a result like the one that will be delivered, from an accumulator like this one."""
+        """`empty_result` has the names of the one that will be delivered. `has_labels` says that labels are joined."""
         self._output = output
         self._extras = extras
         with usage():
-            empty = results(accumulator.empty(), confidence=output.confidence)
+            empty = empty_result()
             self._view = _view_of(output, empty)
             extras.validate(empty)
             if output.require:
-                key_columns = evidence.key_columns or cells_of(accumulator).key_names
-                require_answerable(
-                    output.require, empty, key_columns, evidence.has_labels_joined, extras.threshold_goals
-                )
+                require_answerable(output.require, empty, key_columns, has_labels, extras.threshold_goals)
 
     def show_sizes(self, by_size: Snapshot) -> None:
         self._view = self._view._replace(by_size=by_size)
 
-    def deliver(
-        self, accumulator: Accumulator[Any], result: Result | None = None, about: str = "", more: Sequence[Answer] = ()
-    ) -> None:
+    def deliver(self, accumulator: Accumulator[Any], result: Result, about: str, more: Sequence[Answer] = ()) -> None:
         """The files come first, so that a closed pipe loses none. If one fails, the result is still printed."""
         output = self._output
-        result = result or accumulator.compute(confidence=output.confidence)
         rules, min_rows = output.require or (), output.min_rows
         join = next((JoinCounts(**answer.value) for answer in more if answer.name == "join"), None)
         with usage():

@@ -5,9 +5,7 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from streameval.accumulators.accumulator import cells_of
 from streameval.cli.extras import Answer, Extras
-from streameval.cli.gates import Evidence
 from streameval.cli.output import Delivery
 from streameval.cli.output_options import Output
 from streameval.cli.progress import progress_bar
@@ -19,9 +17,7 @@ from streameval.results.result import Result
 def delivery_for(
     job: Job, output: Output, extras: Extras, empty_result: Callable[[], Result], has_labels: bool
 ) -> Delivery:
-    keeps_every_score = cells_of(job.accumulator).kind.settings.get("max_buckets") is None
-    evidence = Evidence([need.name for need in job.columns.by], keeps_every_score, has_labels_joined=has_labels)
-    return Delivery(job.accumulator, output, extras, evidence, lambda *_, **__: empty_result())
+    return Delivery(empty_result, output, extras, [need.name for need in job.columns.by], has_labels)
 
 
 def run(job: Job, output: Output) -> Evaluation:

@@ -81,10 +81,6 @@ def require_answerable(rule: Rule, empty: Outlook, key_columns: Collection[str])
             raise InputError(f"{text} cannot be read in the reference: {error}") from None
 
 
-class Alarm(Rule):
-    validate = require_answerable
-
-
 class _Change(Breakdown):
     """Each number is less that of the reference."""
 

@@ -17,7 +17,7 @@ from streameval.inputs.files import PathLike, real_path
 from streameval.jobs.columns import Columns
 from streameval.jobs.useless import possible_formats, refuse_useless, useless_for_formats
 from streameval.jobs.wrapping import wrapped
-from streameval.monitor.alarms import Alarm
+from streameval.monitor.alarms import require_answerable
 from streameval.monitor.joining import Join
 from streameval.monitor.logs.overlap import refuse_overlap
 from streameval.monitor.outlook import Outlook
@@ -26,6 +26,7 @@ from streameval.monitor.scores import is_of_scores, scores_beside
 from streameval.monitor.scoring import series_of
 from streameval.monitor.screen import checked_default
 from streameval.options.monitor import MonitorOptions
+from streameval.results.rules import Rule
 from streameval.sources.chunks import Cell, Need
 from streameval.state.kind import Form
 
@@ -102,11 +103,11 @@ def join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions) 
 
 def alarms(
     accumulator: Windowed[Any], columns: Columns, references: References | None, texts: Iterable[str], confidence: float
-) -> list[Alarm]:
-    parsed = [Alarm.parse(text) for text in settings.several(texts)]
+) -> list[Rule]:
+    parsed = [Rule.parse(text) for text in settings.several(texts)]
     empty = Outlook(*series_of(accumulator), references, np.empty((0, 2), np.int64), confidence)
-    for alarm in parsed:
-        alarm.validate(empty, [need.name for need in columns.by])
+    for rule in parsed:
+        require_answerable(rule, empty, [need.name for need in columns.by])
     return parsed
 
 

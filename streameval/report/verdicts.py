@@ -69,11 +69,10 @@ def _remedy(findings: Findings) -> str:
     if snapshot.cells.kind.settings.get("max_buckets") is None:
         return ""
     if at and "=" not in at and snapshot.about.at_label == "threshold":
-        argument, flag = f"thresholds=[{at}]", f"--threshold {at}"
+        remedy = setting(f"thresholds=[{at}]", f"--threshold {at}")
     else:
-        argument, flag = "max_buckets=None", "--max-buckets none"
-    in_python = Wording(f"in Python, score the rows again with {argument}; in the command, ", "")
-    return Text("; {}to settle that, use {}", in_python, flag)
+        remedy = setting("max_buckets=None", "--max-buckets none")
+    return Text("; to settle that, score the rows again with {}", remedy)
 
 
 def _extremes(disparity: Disparity) -> list[str]:

@@ -96,7 +96,7 @@ def test_a_comparison_says_which_model_is_reversed(baseline, candidate, named):
 def followed(outcome):
     """The flags that a failed gate suggests."""
     assert outcome.code == 3
-    return re.search(r"to settle that, use (.*)", outcome.err)[1].split()
+    return re.search(r"to settle that, .* \((.*)\)", outcome.err)[1].split()
 
 
 @pytest.mark.parametrize("by", [(), ("--by", "shop")])
