@@ -61,7 +61,7 @@ class BinaryQuestions(Extras):
     def answers(self, whole: "se.BinaryResult") -> Iterator[Answer]:
         from streameval.report import binary
 
-        if found := {str(goal): _reaching(whole, *goal) for goal in self._goals()}:
+        if found := {goal: _reaching(whole, *goal) for goal in self._goals()}:
             yield Answer("threshold_for", found, binary.goals(whole, found))
         if self.gains:
             yield Answer("gains", whole.gains_table(), binary.gains(whole))

@@ -1,6 +1,6 @@
 """The setting `focus`: scores and ranges of scores whose rows get buckets of their own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from numbers import Real
 
 from streameval.inputs import settings
@@ -21,13 +21,6 @@ def focus_ranges(focus: object) -> list[list[float]]:
         raise InputError(f"focus has {len(ranges):,} scores and ranges, and the limit is {MAX_RANGES:,}")
     _require_nested(ranges)
     return list(map(list, ranges))
-
-
-def advice(ranges: Sequence[Sequence[float]]) -> str:
-    """The argument and the flags that add these ranges."""
-    pairs = ", ".join(f"({low!r}, {high!r})" for low, high in ranges)
-    flags = " ".join(f"--focus {low!r}:{high!r}" for low, high in ranges)
-    return f"focus=[{pairs}] ({flags})"
 
 
 def _ends(given: object) -> tuple[float, float]:

@@ -20,7 +20,6 @@ from streameval.state.histogram import EdgeCounts, Histograms
 # A spread this small is the rounding of placements that are all equal.
 _ROUNDING = 1e-14
 # The one remedy that narrows any bounds: doubling the buckets does little for scores that crowd.
-KEEP_EVERY_SCORE = "max_buckets=None (--max-buckets none) keeps every score, in memory that grows with them"
 
 
 def rounding_slack(buckets: ArrayLike, rounded_rows: ArrayLike) -> Floats:

@@ -22,6 +22,7 @@ from streameval.results.metric import (
 )
 from streameval.results.notes import Note
 from streameval.results.result import PlainResult
+from streameval.results.text import Text, interval_of
 from streameval.state.exact import Exact
 from streameval.state.kind import Batch, Input
 from streameval.state.terms import TermsKind
@@ -40,7 +41,9 @@ class MeanAggregates(Aggregates):
 
     def own_notes(self) -> Iterator[Note]:
         lacks_interval = np.isnan(self.mean_interval[0]) & ~np.isnan(self.z)
-        yield Note(lacks_interval, "mean_ci is undefined: it needs at least two rows that differ.")
+        yield Note(
+            lacks_interval, Text("{} is undefined: it needs at least two rows that differ.", interval_of("mean"))
+        )
         yield self.weights_note()
 
 

@@ -28,7 +28,7 @@ from streameval.state.kind import Batch, Input
 from streameval.state.terms import TermsKind
 
 _LEVELS = (0.01, 0.1, 0.5, 0.9, 0.99)
-_TOO_LARGE = f"mean and std are undefined: a score is infinite, or beyond ±{kernel.MAX_VALUE:g}."
+_TOO_LARGE = f"`mean` and `std` are undefined: a score is infinite, or beyond ±{kernel.MAX_VALUE:g}."
 
 
 class ScoreAggregates(Aggregates):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from streameval.metrics.confusion import Confusion
 from streameval.report.drawing import OnPage
@@ -24,7 +24,7 @@ class View(NamedTuple):
     key_width: int = 40
     # What the command has found for the page: the same rows by fine bands of the prediction, and each goal's answer.
     by_size: Snapshot | None = None
-    goals: Mapping[str, Confusion | None] = {}
+    goals: Mapping[Any, Confusion | None] = {}
     # The columns of slices and windows, in place of the headlines.
     show: Sequence[str] = ()
     is_page: bool = False

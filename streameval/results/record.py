@@ -7,6 +7,8 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
+from streameval.results.text import Text
+
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -43,6 +45,9 @@ def plain(value: object) -> Any:
     """As JSON can hold it."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
+    if isinstance(value, Text):
+        # Some writers, such as YAML's, refuse a subclass.
+        return str(value)
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, Record):

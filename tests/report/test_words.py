@@ -204,3 +204,9 @@ def test_a_drifts_bin_of_one_score_is_named_without_seventeen_digits():
     printed = str(se.drift(scores, scores))
     assert "exactly 0.001" in printed
     assert not re.search(r"\d{10}", printed)
+
+
+def test_a_dictionary_has_plain_notes_and_a_page_words_the_interval_of_a_mean():
+    outcome = se.MeanAccumulator().update([7]).compute()
+    assert list(map(type, outcome.to_dict()["notes"])) == [str]
+    assert "The interval of mean is undefined" in words(outcome.to_html())

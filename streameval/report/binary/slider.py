@@ -42,7 +42,7 @@ class Slider(NamedTuple):
     thinned: bool
 
 
-def slider(result: BinaryResult, goals: Mapping[str, Confusion | None]) -> Slider:
+def slider(result: BinaryResult, goals: Mapping[Goal, Confusion | None]) -> Slider:
     """`goals` has the answer to each goal such as "recall=0.8". The slider starts at the first that was reached."""
     scores, edges = result.scores, Edges(result.scores)
     declared = at_most(chosen_thresholds(result), _MAX_DECLARED)
@@ -56,7 +56,7 @@ def slider(result: BinaryResult, goals: Mapping[str, Confusion | None]) -> Slide
         at = thresholds.index(value)
         return stops[at]["threshold"] + words, at
 
-    for_goals = [button(value, f" ({_in_words(Goal.parse(goal))})") for goal, value in reached.items()]
+    for_goals = [button(value, f" ({_in_words(goal)})") for goal, value in reached.items()]
     if for_goals:
         start = for_goals[0][1]
     else:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
+from streameval.metrics.binary.goals import Goal
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion
 from streameval.report.binary.short_thresholds import shortened
@@ -53,7 +54,7 @@ def operator(result: BinaryResult) -> str:
     return (">" if scale.sign > 0 else "<") + ("=" if scale.inclusive else "")
 
 
-def goals(result: BinaryResult, found: Mapping[str, Confusion | None]) -> Table:
+def goals(result: BinaryResult, found: Mapping[Goal, Confusion | None]) -> Table:
     return table_of(
         TableColumn("goal", list(map(str, found))),
         TableColumn(f"score {operator(result)}", [_found(result, entry) for entry in found.values()]),
