@@ -18,7 +18,7 @@ from streameval.inputs.errors import ColumnError, InputError, RowError, listed, 
 from streameval.inputs.labels import Label, label_column, label_setting, order_by_name
 from streameval.inputs.times import ELAPSED, FEBRUARY_1970, time_reader
 from streameval.options.shared import By, GroupingOptions, Prediction
-from streameval.sources.chunks import Cell, Chunk, Need, Side, cell_error
+from streameval.sources.chunks import Cell, CellError, Chunk, Need, Side
 from streameval.state.kind import Form, Input
 
 _SIDES = {"prediction": Side.PREDICTIONS, "actual": Side.LABELS}
@@ -115,10 +115,10 @@ class Columns:
         try:
             yield
         except RowError as error:
-            raise cell_error(chunk.place(error.row), self.name_of(error.argument), error.explanation) from None
+            raise CellError(chunk.place(error.row), self.name_of(error.argument), error.explanation) from None
         except InputError as error:
             if isinstance(error, ColumnError) and error.argument in self.needs:
-                raise cell_error(chunk.place(0), self.name_of(error.argument), str(error)) from None
+                raise CellError(chunk.place(0), self.name_of(error.argument), str(error)) from None
             raise InputError(f"from {chunk.place(0)}: {error}") from None
 
     def name_of(self, argument: str) -> str:

@@ -15,7 +15,7 @@ from streameval.inputs.errors import listed
 from streameval.inputs.whole_groups import GroupKeys, run_starts
 from streameval.jobs.join.carriers import carried, carried_id, in_one_type, restored
 from streameval.jobs.join.staging import locating
-from streameval.sources.chunks import Chunk, Place, cell_error
+from streameval.sources.chunks import CellError, Chunk, Place
 
 
 def cut_between_groups(chunks: Iterable[Chunk], are_runs_certain: bool) -> Iterator[Chunk]:
@@ -59,7 +59,7 @@ class GroupRuns:
     def _require_new(self, chunk: Chunk, keys: GroupKeys, starts: Integers) -> None:
         if (repeat := self.seen.add(keys.hashes(starts))) is not None:
             row = int(starts[repeat])
-            raise cell_error(
+            raise CellError(
                 chunk.place(row),
                 ", ".join(need.name for need in chunk.columns if need.is_group),
                 f"the group {listed(keys.of_row(row))} comes again after other groups; {self._remedy}",

@@ -60,10 +60,12 @@ def one_cell(text: bytes | memoryview) -> pa.Array:
 
 def converted(columns: Mapping[Need, Array], paths: Mapping[Need, FieldPath], place: Place) -> dict[Need, Array]:
     """The columns of a source that has types of its own. `paths` has the field at which each was found."""
-    return {need: typed(values, need, place, element_index(need.name, paths[need])) for need, values in columns.items()}
+    return {
+        need: _typed(values, need, place, element_index(need.name, paths[need])) for need, values in columns.items()
+    }
 
 
-def typed(values: Array, need: Need, place: Place, element: int | None) -> Array:
+def _typed(values: Array, need: Need, place: Place, element: int | None) -> Array:
     """The column, or one `element` of its lists. Numbers that are stored as text are parsed."""
     if isinstance(values, pa.ExtensionArray) and lists.holds_lists(values.storage):
         values = values.storage

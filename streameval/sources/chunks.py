@@ -115,7 +115,3 @@ class CellError(InputError):
 
     def __str__(self) -> str:
         return f"{self.place}, column {quoted(self.column)}: {self.problem}"
-
-
-def cell_error(place: str, column: str, problem: str) -> CellError:
-    return CellError(place, column, problem)

@@ -108,10 +108,6 @@ class RowParser:
     def records(self, slab: Slab) -> CsvRecords:
         return self._split(self._delimited(slab))
 
-    def layout(self, slab: Slab) -> tuple[Integers, Integers]:
-        records = self.records(slab)
-        return records.lines, records.widths
-
     def without_misfits(self, slab: Slab, on_bad: OnBad) -> Slab:
         """With blank lines in place of each row that has too few or too many cells."""
         records = self.records(slab)

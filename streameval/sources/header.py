@@ -43,11 +43,7 @@ class _Merit(NamedTuple):
     width: int
 
 
-def find_header(start: bytes, is_whole: bool, wanted: Sequence[str], options: ReadOptions, origin: str) -> Header:
-    return header_in(FirstLines(start, is_whole), wanted, options, origin)
-
-
-def header_in(lines: FirstLines, wanted: Sequence[str], options: ReadOptions, origin: str) -> Header:
+def find_header(lines: FirstLines, wanted: Sequence[str], options: ReadOptions, origin: str) -> Header:
     """Also finds the dialect. A file without a header gets one of no lines."""
     delimiters = [options.delimiter] if options.delimiter else dict.fromkeys(lines.declared_delimiter + _DELIMITERS)
     dialects = [options.dialect(mark) for mark in delimiters if mark not in (options.quote, options.escape)]

@@ -15,7 +15,7 @@ import pyarrow.json
 from streameval.inputs.arrays import Array
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
-from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Piece, Place
+from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Piece
 from streameval.sources.formats.json_array import json_slabs
 from streameval.sources.names import (
     FieldPath,
@@ -149,11 +149,6 @@ def uniform_columns(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) 
     if any(found[need].null_count and _may_be_respelled(slab, path) for need, path in paths.items()):
         return None
     return found
-
-
-def converted(columns: Mapping[Need, Array], paths: Mapping[Need, FieldPath], place: Place) -> dict[Need, Array]:
-    """The columns of `uniform_columns` or `gather`, as what is needed of them."""
-    return cells.converted(columns, paths, place)
 
 
 def _sampled_types(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[FieldPath, pa.DataType]:

@@ -118,14 +118,6 @@ def present(needs: Iterable[Need], names: Sequence[str]) -> list[Need]:
     return [need for need in needs if matches(need.name, names)]
 
 
-def needed_paths(
-    schema: pa.Schema, needs: Sequence[Need], optional: Sequence[Need], origin: str
-) -> dict[Need, FieldPath]:
-    """Where a schema has each needed column, and each optional one that it has at all."""
-    known = paths_in(schema)
-    return field_paths((*needs, *present(optional, dotted(known))), known, origin)
-
-
 def paths_in(fields: Iterable[pa.Field], parent: FieldPath = ()) -> list[FieldPath]:
     """Every field of a schema: its columns in order, then what is nested in them."""
     fields = list(fields)

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from streameval.inputs.errors import InputError
 from streameval.sources.chunks import Chunk, Need, Piece, one_piece_each
-from streameval.sources.files import File
 from streameval.sources.names import FieldPath, dotted, field_at, paths_in
 from streameval.sources.scan import Scan
 
@@ -40,12 +39,6 @@ def pieces(scan: Scan) -> Iterator[Piece]:
         else:
             yield piece
         first_row += rows
-
-
-def parquet_pieces(
-    file: File, needs: Sequence[Need], optional: Sequence[Need], chunk_rows: int, spare_threads: int
-) -> Iterator[Piece]:
-    return pieces(Scan(file, needs, optional, chunk_rows=chunk_rows, spare_threads=spare_threads))
 
 
 def _runs(metadata: pq.FileMetaData) -> Iterator[tuple[list[int], int]]:

@@ -11,7 +11,7 @@ from streameval.inputs.selection import require_one_length
 from streameval.sources import cells
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece
 from streameval.sources.files import File
-from streameval.sources.names import FieldPath, field_at, follow, needed_paths, present
+from streameval.sources.names import FieldPath, dotted, field_at, field_paths, follow, paths_in, present
 from streameval.sources.options import ReadOptions
 
 
@@ -38,7 +38,9 @@ class Scan:
         return [*self.needs, *present(self.optional, names)]
 
     def paths_in(self, schema: pa.Schema) -> dict[Need, FieldPath]:
-        return needed_paths(schema, self.needs, self.optional, self.file.name)
+        """The field of each column to read from a file that has this schema."""
+        known = paths_in(schema)
+        return field_paths(self.needs_among(dotted(known)), known, self.file.name)
 
     def row_size(self, rows: int) -> float:
         """The stored bytes of a row in a file of this many, to measure progress. It is 0 if either is unknown."""

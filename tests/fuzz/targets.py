@@ -8,6 +8,7 @@ import numpy as np
 import streameval as se
 from streameval import kernel
 from streameval.accumulators.accumulator import cells_of
+from streameval.sources.first_lines import FirstLines
 from streameval.sources.header import find_header
 from streameval.sources.options import ReadOptions
 from streameval.state import layout
@@ -40,7 +41,7 @@ QUOTINGS = [ReadOptions(), ReadOptions(quote="none"), ReadOptions(escape="\\"), 
 
 def header(text):
     for options in QUOTINGS:
-        found = find_header(text, True, ["score", "label"], options, "the file")
+        found = find_header(FirstLines(text, True), ["score", "label"], options, "the file")
         rows = np.frombuffer(text[found.size :], np.uint8)
         length, *_ = kernel.scan_records(rows, found.dialect, True)
         kernel.tidy_records(rows[:length], found.dialect)

@@ -18,7 +18,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.errors import ColumnError, RowError
 from streameval.jobs.fold import fold
 from streameval.jobs.join.carriers import CarrierForm, LabelCodes, carried, carried_id, restored
-from streameval.sources.chunks import Chunk, Need, Piece, cell_error
+from streameval.sources.chunks import CellError, Chunk, Need, Piece
 from streameval.sources.source import Source
 
 # Each insertion has a fixed cost of about a millisecond.
@@ -180,6 +180,6 @@ def locating(chunk: Chunk, need: Need) -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        raise cell_error(chunk.place(error.row), need.name, error.explanation) from None
+        raise CellError(chunk.place(error.row), need.name, error.explanation) from None
     except ColumnError as error:
-        raise cell_error(chunk.place(0), need.name, f"it {error.problem}") from None
+        raise CellError(chunk.place(0), need.name, f"it {error.problem}") from None

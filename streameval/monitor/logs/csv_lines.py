@@ -37,7 +37,8 @@ class CsvLines(Lines):
         """A writer does not repeat its header after a rotation, so the log's `earlier` layout may serve."""
         text = self.as_utf8(head)
         try:
-            header = find_header(text, True, [need.name for need in self._required], self.request.options, self.origin)
+            names = [need.name for need in self._required]
+            header = find_header(FirstLines(text, True), names, self.request.options, self.origin)
         except InputError:
             if not (layout := earlier()) or not _starts_with_row(text, layout):
                 raise
@@ -85,9 +86,9 @@ class CsvLines(Lines):
     def events(self, text: bytes) -> Iterator[Events]:
         text = self.as_utf8(text)
         while text:
-            length, line_ends, is_untidy, bad_quote = scan(text, self._header.dialect, True)
+            length, line_ends, is_irregular, bad_quote = scan(text, self._header.dialect, True)
             if length:
-                yield from self._parse(Slab(memoryview(text)[:length], self._line, line_ends, is_untidy, 0))
+                yield from self._parse(Slab(memoryview(text)[:length], self._line, line_ends, is_irregular, 0))
             self._line += line_ends
             if bad_quote is not None:
                 end = _line_end(text, bad_quote)
@@ -97,7 +98,7 @@ class CsvLines(Lines):
             text = text[length:]
 
     def _fits(self, line: bytes) -> bool:
-        _, widths = self._parser.layout(Slab(memoryview(line), 0, 0, True, 0))
+        widths = self._parser.records(Slab(memoryview(line), 0, 0, True, 0)).widths
         return np.array_equal(widths, [len(self._header.names)])
 
     def _parse(self, slab: Slab) -> Iterator[Events]:
@@ -126,7 +127,7 @@ class CsvLines(Lines):
 
     def _rejecting(self, slab: Slab) -> Callable[[int, str], None]:
         lines = cache(lambda: slab.text.tobytes().splitlines())
-        edges = cache(lambda: [*(self._parser.layout(slab)[0] - slab.first_line).tolist(), None])
+        edges = cache(lambda: [*(self._parser.records(slab).lines - slab.first_line).tolist(), None])
         return lambda row, reason: self.reject(reason, b"\n".join(lines()[edges()[row] : edges()[row + 1]]))
 
 

@@ -16,7 +16,7 @@ from streameval.inputs.errors import InputError, listed, quoted
 from streameval.monitor.events import Events
 from streameval.monitor.logs.lines import Lines
 from streameval.monitor.logs.request import Request, converted
-from streameval.sources import jsonl
+from streameval.sources import cells, jsonl
 from streameval.sources.chunks import Need
 from streameval.sources.names import FieldPath, dotted, field_path, list_name, stored_name
 from streameval.sources.slabs import Slab
@@ -63,7 +63,7 @@ class JsonLines(Lines):
         # Arrow also takes objects that share a line, which would put the rows out of step with the lines.
         if rows and (rows == slab.lines or rows == len(lines())):
             events = Events(columns, np.arange(rows), self._rejecting(lines), self.origin)
-            yield from converted(events, partial(jsonl.converted, paths=paths, place=str))
+            yield from converted(events, partial(cells.converted, paths=paths, place=str))
         elif len(text) > _SLOW_BYTES and (middle := text.find(b"\n", len(text) // 2, -1) + 1):
             yield from self.parse(text[:middle])
             yield from self.parse(text[middle:])
@@ -117,7 +117,7 @@ class JsonLines(Lines):
         for spelling, records in by_spelling.items():
             paths = dict(spelling)
             events = self._gathered(records, paths, rejected)
-            yield from converted(events, partial(jsonl.converted, paths=paths, place=str))
+            yield from converted(events, partial(cells.converted, paths=paths, place=str))
 
     def _gathered(
         self, records: Mapping[int, dict[str, Any]], paths: Paths, rejected: Callable[[int, str], None]

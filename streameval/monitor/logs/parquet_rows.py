@@ -1,7 +1,7 @@
 """A Parquet file, read by the batch reader with each bad row set aside."""
 
 import json
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Collection, Generator
 from functools import partial
 
 import numpy as np
@@ -10,11 +10,10 @@ import pyarrow.parquet as pq
 from streameval.inputs.arrays import Array
 from streameval.monitor.events import Events
 from streameval.monitor.logs.request import Request, converted
-from streameval.sources import cells
+from streameval.sources import cells, parquet
 from streameval.sources.chunks import Cell, Chunk, Need
 from streameval.sources.files import File
-from streameval.sources.names import element_index, needed_paths
-from streameval.sources.parquet import parquet_pieces
+from streameval.sources.scan import Scan
 
 BATCH_ROWS = 1 << 14
 
@@ -25,26 +24,23 @@ def parquet_batches(
     """The batches after the first `done` rows, each with the number of rows up to its end."""
     with file.open() as raw:
         schema = pq.ParquetFile(raw).schema_arrow
-    paths = needed_paths(schema, [need for need in request.needs if need not in optional], [*optional], file.name)
+    paths = Scan(file, [need for need in request.needs if need not in optional], [*optional]).paths_in(schema)
     # Asked for as text, a column comes as it is stored, so no bad cell fails the whole chunk.
     stored = {need: Need(".".join(path), Cell.TEXT) for need, path in paths.items()}
-
-    def convert(columns: Mapping[Need, Array]) -> dict[Need, Array]:
-        return {need: cells.typed(columns[need], need, str, element_index(need.name, paths[need])) for need in paths}
 
     def reject(chunk: Chunk, row: int, reason: str) -> None:
         values = {need.name: _shown(column, row) for need, column in chunk.columns.items()}
         request.reject(chunk.place(row), reason, json.dumps(values, default=str).encode())
 
     end = 0
-    for piece in parquet_pieces(file, list(dict.fromkeys(stored.values())), (), BATCH_ROWS, 0):
+    for piece in parquet.pieces(Scan(file, list(dict.fromkeys(stored.values())), chunk_rows=BATCH_ROWS)):
         for chunk in piece:
             start, end = end, end + chunk.rows
             if end > done:
                 columns = {need: chunk.columns[stored[need]] for need in paths}
                 events = Events(columns, np.arange(chunk.rows), partial(reject, chunk), file.name)
                 unread = events if done <= start else events.take(np.arange(done - start, chunk.rows))
-                yield converted(unread, convert), end
+                yield converted(unread, partial(cells.converted, paths=paths, place=str)), end
 
 
 def _shown(column: Array, row: int) -> object:

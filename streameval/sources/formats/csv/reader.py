@@ -10,7 +10,7 @@ from streameval.sources import cells, headerless
 from streameval.sources.chunks import Cell, Need, Piece, rows_of
 from streameval.sources.delimited import RowParser
 from streameval.sources.first_lines import CsvRecord, FirstLines
-from streameval.sources.header import Header, header_in
+from streameval.sources.header import Header, find_header
 from streameval.sources.options import Allow
 from streameval.sources.scan import Scan
 from streameval.sources.slabs import Slab, TextFile
@@ -19,7 +19,7 @@ from streameval.sources.slabs import Slab, TextFile
 def pieces(scan: Scan, text: TextFile) -> Iterator[Piece]:
     origin, options = scan.file.name, scan.options
     lines = FirstLines(text.pending, text.ended)
-    header = header_in(lines, scan.names, options, origin)
+    header = find_header(lines, scan.names, options, origin)
     parser = RowParser(origin, header, scan.needs_among(header.names), options)
     repeats = None
     if options.header:
