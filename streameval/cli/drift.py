@@ -21,7 +21,7 @@ from streameval.options.job import JobOptions, JoinOptions
 from streameval.options.shared import TimeKeywords
 
 if TYPE_CHECKING:
-    from streameval.sources.files import File
+    from streameval.sources.files.file import File
 
 # Each cut costs every slice and pane up to two buckets. This many serve a reference of about 100 slices.
 _MAX_CUTS = 1_024
@@ -67,7 +67,7 @@ def drift(against: ReferenceFlags, kind: DriftEntry, flags: JobFlags, output: Ou
     from streameval.cli.running import delivery_for, join_answers, run
     from streameval.jobs.drift import cuts_for, drift_result, load_reference, reference_of
     from streameval.jobs.opening import file_names
-    from streameval.sources.paths import expand, local_paths
+    from streameval.sources.files.paths import expand, local_paths
 
     flags, edges = _without_band_on(kind.prediction, flags)
     files = expand(against.reference)

@@ -63,7 +63,7 @@ def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None
     from streameval.cli.output import Delivery
     from streameval.jobs.merge import merge_states, read_states
     from streameval.jobs.opening import file_names
-    from streameval.sources.paths import expand, local_paths
+    from streameval.sources.files.paths import expand, local_paths
 
     states, allowed = flags.states, flags.allow or ()
     files = expand(states)

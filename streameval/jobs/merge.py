@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 from streameval import storage
 from streameval.accumulators.accumulator import Accumulator, cells_of
 from streameval.inputs.errors import InputError, MergeError
-from streameval.sources.files import File
-from streameval.sources.paths import expand
+from streameval.sources.files.file import File
+from streameval.sources.files.paths import expand
 from streameval.storage.checkpoint import DATABASE, read_folder
 
 _BATCH_BYTES = 1 << 20

@@ -15,7 +15,7 @@ from streameval.jobs.join.joined import Joined
 from streameval.options.job import JoinOptions
 from streameval.sources.chunks import Side
 from streameval.sources.database import QuerySource, database
-from streameval.sources.files import File
+from streameval.sources.files.file import File
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Progress, Source
 

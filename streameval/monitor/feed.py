@@ -12,8 +12,8 @@ from streameval.monitor.logs.unwrapping import Unwrapper
 from streameval.monitor.store import Store
 from streameval.sources import missing
 from streameval.sources.chunks import Need
+from streameval.sources.files.paths import without_secrets
 from streameval.sources.options import ReadOptions
-from streameval.sources.paths import without_secrets
 
 __all__ = ["Feed", "FeedOptions", "MissingLogError"]
 

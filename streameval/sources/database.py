@@ -14,12 +14,12 @@ import pyarrow as pa
 from streameval.inputs.errors import InputError
 from streameval.inputs.extras import require
 from streameval.sources.chunks import Need, Piece
-from streameval.sources.files import File
+from streameval.sources.files.commit_logs import refuse_uncommitted
+from streameval.sources.files.file import File
+from streameval.sources.files.paths import is_alphabetical, without_file_scheme
 from streameval.sources.frames import MAY_REORDER
 from streameval.sources.options import Allow, ReadOptions
-from streameval.sources.paths import is_alphabetical, without_file_scheme
 from streameval.sources.source import Progress, Source
-from streameval.sources.tables import refuse_uncommitted
 
 _QUERY = "the query"
 # DuckDB runs out of memory in a join if its threads have much less than this each.

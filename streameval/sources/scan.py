@@ -10,7 +10,7 @@ from streameval.inputs.arrow_types import with_declared_type
 from streameval.inputs.selection import require_one_length
 from streameval.sources import cells
 from streameval.sources.chunks import CHUNK_ROWS, Chunk, Need, Piece
-from streameval.sources.files import File
+from streameval.sources.files.file import File
 from streameval.sources.names import FieldPath, dotted, field_at, field_paths, follow, paths_in, present
 from streameval.sources.options import ReadOptions
 

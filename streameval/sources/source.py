@@ -12,19 +12,19 @@ from pathlib import PurePath
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources import cells, frames, missing, parquet
+from streameval.sources import cells, frames, missing
 from streameval.sources.chunks import Need, Piece
-from streameval.sources.files import File
-from streameval.sources.formats import arrow, delta, npy
+from streameval.sources.files.commit_logs import refuse_uncommitted
+from streameval.sources.files.file import File
+from streameval.sources.files.paths import expand, is_alphabetical, local_paths, natural_order
+from streameval.sources.formats import arrow, delta, npy, parquet
+from streameval.sources.formats.blocks import TextFile
 from streameval.sources.formats.csv import reader as csv
 from streameval.sources.formats.excel import reader as excel
-from streameval.sources.jsonl import JsonReader
+from streameval.sources.formats.jsonl import JsonReader
+from streameval.sources.formats.row_checks import TableChecks
 from streameval.sources.options import FORMAT_CHOICES, Allow, Format, ReadOptions, format_of
-from streameval.sources.paths import expand, is_alphabetical, local_paths, natural_order
 from streameval.sources.scan import Scan
-from streameval.sources.slabs import TextFile
-from streameval.sources.table_checks import TableChecks
-from streameval.sources.tables import refuse_uncommitted
 
 _BINARY_READERS: dict[str | None, Callable[[Scan], Iterator[Piece]]] = {
     "parquet": parquet.pieces,

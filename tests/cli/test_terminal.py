@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 import pytest
 
-from streameval.sources.slabs import SLAB_BYTES
+from streameval.sources.formats.blocks import SLAB_BYTES
 from tests.sources.reading import COLUMNS, CSV, JSONL
 
 pytestmark = pytest.mark.long

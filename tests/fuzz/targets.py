@@ -8,8 +8,8 @@ import numpy as np
 import streameval as se
 from streameval import kernel
 from streameval.accumulators.accumulator import cells_of
-from streameval.sources.first_lines import FirstLines
-from streameval.sources.header import find_header
+from streameval.sources.formats.csv.first_lines import FirstLines
+from streameval.sources.formats.csv.header import find_header
 from streameval.sources.options import ReadOptions
 from streameval.state import layout
 from tests.fuzz import ledger, rules

@@ -6,7 +6,7 @@ import pytest
 
 import streameval as se
 from streameval.jobs.fold import fold
-from streameval.sources import slabs
+from streameval.sources.formats import blocks as slabs
 from streameval.sources.source import Progress, Source
 from tests.sources.reading import SCORE, binary, refusal
 

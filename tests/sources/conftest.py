@@ -1,6 +1,6 @@
 import pytest
 
-from streameval.sources import slabs
+from streameval.sources.formats import blocks as slabs
 
 
 @pytest.fixture

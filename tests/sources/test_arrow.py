@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.sources import parquet
+from streameval.sources.formats import parquet
 from streameval.sources.source import Source
 from tests.sources.reading import COLUMNS, ROWS, SCORE, piped, read, refusal, rows_in
 

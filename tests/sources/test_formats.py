@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.sources import parquet as parquet_reader
+from streameval.sources.formats import parquet as parquet_reader
 from tests.sources.reading import (
     COLUMNS,
     CSV,

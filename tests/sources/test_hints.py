@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from streameval.sources import slabs
+from streameval.sources.formats import blocks as slabs
 from tests.sources.reading import COLUMNS, CSV, binary, expected, piped, read, refusal
 from tests.sources.test_formats import FILES
 

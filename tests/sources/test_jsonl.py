@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from streameval.sources import jsonl
+from streameval.sources.formats import jsonl
 from tests.sources.reading import JSONL, KEY, LABEL, ROWS, SCORE, as_number, binary, expected, read, refusal
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streameval.sources import slabs
+from streameval.sources.formats import blocks as slabs
 from tests.sources.reading import CSV, KEY, SCORE, as_key, binary, read, refusal
 
 

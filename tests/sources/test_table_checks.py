@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from streameval.sources import slabs
+from streameval.sources.formats import blocks as slabs
 from tests.sources.reading import CSV, ROWS, binary, expected, refusal
 
 PAIR = {"prediction": "p", "actual": "y"}

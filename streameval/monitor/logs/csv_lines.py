@@ -13,15 +13,15 @@ from streameval.inputs.errors import InputError
 from streameval.monitor.events import Events
 from streameval.monitor.logs.lines import Lines, whole_lines
 from streameval.monitor.logs.request import Request, converted
-from streameval.sources import headerless
 from streameval.sources.chunks import Need
-from streameval.sources.delimited import RowParser
 from streameval.sources.dialect import Dialect
-from streameval.sources.first_lines import FirstLines
-from streameval.sources.header import Header, find_header
+from streameval.sources.formats import header_checks as headerless
+from streameval.sources.formats.blocks import Slab, quote_problem, scan, split_lines
+from streameval.sources.formats.csv.first_lines import FirstLines
+from streameval.sources.formats.csv.header import Header, find_header
+from streameval.sources.formats.csv.parser import RowParser
+from streameval.sources.formats.row_checks import ClassWords
 from streameval.sources.names import present
-from streameval.sources.slabs import Slab, quote_problem, scan, split_lines
-from streameval.sources.table_checks import ClassWords
 
 _REST_OF_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 

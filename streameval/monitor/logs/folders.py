@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from streameval.monitor.logs.found import Found
 from streameval.monitor.logs.rotations import Form, originals
+from streameval.sources.files.commit_logs import refuse_table_log
+from streameval.sources.files.paths import SIDE_FILES, WILDCARD, fixed_part, is_hidden, is_marker
 from streameval.sources.options import format_of
-from streameval.sources.paths import SIDE_FILES, WILDCARD, fixed_part, is_hidden, is_marker
-from streameval.sources.tables import refuse_table_log
 from streameval.storage.checkpoint import DATABASE
 
 # A file system's clock moves in ticks, so a time this recent may stay the same through another write.

@@ -4,8 +4,8 @@ import os
 import re
 from typing import NamedTuple, TypeAlias
 
-from streameval.sources.buckets import Bucket
-from streameval.sources.files import File
+from streameval.sources.files.buckets import Bucket
+from streameval.sources.files.file import File
 from streameval.sources.options import Format, ReadOptions, format_of
 
 # The inode, the size and the time of the last write in nanoseconds. An object has the inode 0.

@@ -16,10 +16,11 @@ from streameval.inputs.errors import InputError, listed, quoted
 from streameval.monitor.events import Events
 from streameval.monitor.logs.lines import Lines
 from streameval.monitor.logs.request import Request, converted
-from streameval.sources import cells, jsonl
+from streameval.sources import cells
 from streameval.sources.chunks import Need
+from streameval.sources.formats import jsonl
+from streameval.sources.formats.blocks import Slab
 from streameval.sources.names import FieldPath, dotted, field_path, list_name, stored_name
-from streameval.sources.slabs import Slab
 
 logger = logging.getLogger("streameval")
 

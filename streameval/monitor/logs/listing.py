@@ -16,7 +16,7 @@ from streameval.monitor.logs.objects import Objects
 from streameval.monitor.logs.rotations import Form
 from streameval.monitor.logs.text import ChangedError
 from streameval.monitor.store import Store
-from streameval.sources.paths import WILDCARD, fixed_part, is_remote, without_file_scheme, without_secrets
+from streameval.sources.files.paths import WILDCARD, fixed_part, is_remote, without_file_scheme, without_secrets
 
 _MOST_HELD = 64
 # How long a log that was deleted or moved out of sight is watched for a late writer.

@@ -6,9 +6,9 @@ from time import monotonic
 from streameval.inputs.errors import InputError
 from streameval.monitor.logs import MissingLogError
 from streameval.monitor.logs.found import Found, Stamp
-from streameval.sources.buckets import Bucket
-from streameval.sources.paths import WILDCARD, remote_files, without_secrets
-from streameval.sources.tables import DELTA_LOG, refuse_table_log
+from streameval.sources.files.buckets import Bucket
+from streameval.sources.files.commit_logs import DELTA_LOG, refuse_table_log
+from streameval.sources.files.paths import WILDCARD, remote_files, without_secrets
 
 LIST_SECONDS = 10.0
 

@@ -16,8 +16,8 @@ from streameval.monitor.logs.ledger_fields import UNKNOWN_LENGTH
 from streameval.monitor.logs.lines import is_wide, whole_lines
 from streameval.monitor.logs.request import Request
 from streameval.monitor.logs.text import Text
-from streameval.sources.files import File
-from streameval.sources.slabs import NOT_TEXT, is_binary
+from streameval.sources.files.file import File
+from streameval.sources.formats.blocks import NOT_TEXT, is_binary
 
 # Enough to get past a title and a header, which many files share.
 OPENING_LINES = 16

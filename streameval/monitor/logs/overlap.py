@@ -7,7 +7,14 @@ from pathlib import PurePath
 
 from streameval.inputs.errors import InputError
 from streameval.inputs.files import real_path
-from streameval.sources.paths import fixed_part, is_hidden, is_remote, is_under, without_file_scheme, without_secrets
+from streameval.sources.files.paths import (
+    fixed_part,
+    is_hidden,
+    is_remote,
+    is_under,
+    without_file_scheme,
+    without_secrets,
+)
 
 
 def refuse_overlap(predictions: Sequence[str], labels: Sequence[str]) -> None:

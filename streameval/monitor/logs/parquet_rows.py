@@ -10,9 +10,10 @@ import pyarrow.parquet as pq
 from streameval.inputs.arrays import Array
 from streameval.monitor.events import Events
 from streameval.monitor.logs.request import Request, converted
-from streameval.sources import cells, parquet
+from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need
-from streameval.sources.files import File
+from streameval.sources.files.file import File
+from streameval.sources.formats import parquet
 from streameval.sources.scan import Scan
 
 BATCH_ROWS = 1 << 14

@@ -14,9 +14,9 @@ from streameval.monitor.logs.csv_lines import CsvLines
 from streameval.monitor.logs.json_lines import JsonLines
 from streameval.monitor.logs.lines import Lines, is_wide, whole_lines
 from streameval.monitor.logs.request import Request
+from streameval.sources.files.file import standard_input
+from streameval.sources.files.paths import is_remote
 from streameval.sources.options import Format, format_of
-from streameval.sources.paths import is_remote
-from streameval.sources.pipes import standard_input
 
 _GATHER_SECONDS = 0.1
 

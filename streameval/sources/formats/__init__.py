@@ -1,1 +1,1 @@
-"""A reader for each file format, named after it. `text` and `table_checks` each serve several formats."""
+"""A reader for each file format, named after it. `blocks` and the checks serve several formats."""

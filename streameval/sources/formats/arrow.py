@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streameval.inputs.errors import InputError
 from streameval.sources.chunks import Chunk, Need, Piece, one_piece_each
-from streameval.sources.files import File
+from streameval.sources.files.file import File
 from streameval.sources.names import FieldPath
 from streameval.sources.options import Allow
 from streameval.sources.scan import Chunker, Scan

@@ -12,7 +12,7 @@ import pyarrow as pa
 from streameval.inputs.errors import InputError
 from streameval.inputs.extras import require
 from streameval.sources.chunks import Piece
-from streameval.sources.files import File
+from streameval.sources.files.file import File
 from streameval.sources.scan import Scan
 
 _S3_OPTIONS = ("region", "scheme", "endpoint_override")

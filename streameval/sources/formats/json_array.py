@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources.dialect import LINES
-from streameval.sources.files import File
-from streameval.sources.slabs import SLAB_BYTES, Slab, TextFile, lines_before
+from streameval.sources.files.file import File
+from streameval.sources.formats.blocks import SLAB_BYTES, Slab, TextFile, lines_before
 
 # The whole text is held in memory, and one thread finds where the items end.
 MAX_ARRAY_BYTES = 128 << 20

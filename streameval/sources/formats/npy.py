@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Array, to_arrow
 from streameval.inputs.arrow_types import TIME_UNITS
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources.chunks import Piece
-from streameval.sources.files import File
+from streameval.sources.files.file import File
 from streameval.sources.names import field_paths
 from streameval.sources.scan import Scan
 

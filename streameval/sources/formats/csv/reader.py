@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate, pairwise
 
 from streameval.inputs.errors import InputError
-from streameval.sources import cells, headerless
+from streameval.sources import cells
 from streameval.sources.chunks import Cell, Need, Piece, rows_of
-from streameval.sources.delimited import RowParser
-from streameval.sources.first_lines import CsvRecord, FirstLines
-from streameval.sources.header import Header, find_header
+from streameval.sources.formats import header_checks as headerless
+from streameval.sources.formats.blocks import Slab, TextFile
+from streameval.sources.formats.csv.first_lines import CsvRecord, FirstLines
+from streameval.sources.formats.csv.header import Header, find_header
+from streameval.sources.formats.csv.parser import RowParser
 from streameval.sources.options import Allow
 from streameval.sources.scan import Scan
-from streameval.sources.slabs import Slab, TextFile
 
 
 def pieces(scan: Scan, text: TextFile) -> Iterator[Piece]:

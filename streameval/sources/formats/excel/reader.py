@@ -18,7 +18,7 @@ from streameval.sources import cells
 from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
 from streameval.sources.formats.excel.sheet import Sheet, SheetColumn
 from streameval.sources.formats.excel.workbook import Workbook
-from streameval.sources.headerless import (
+from streameval.sources.formats.header_checks import (
     MAX_TITLE_LINES,
     SAMPLE_ROWS,
     column_names,

@@ -17,11 +17,11 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Place
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, with_delimiters
-from streameval.sources.first_lines import FirstLines
-from streameval.sources.header import Header
+from streameval.sources.formats.blocks import Slab, lines_before
+from streameval.sources.formats.csv.first_lines import FirstLines
+from streameval.sources.formats.csv.header import Header
 from streameval.sources.names import positions
 from streameval.sources.options import ReadOptions
-from streameval.sources.slabs import Slab, lines_before
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _HASHED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)

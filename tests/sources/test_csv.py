@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import streameval as se
 from streameval import kernel
-from streameval.sources import header, slabs
+from streameval.sources.formats import blocks as slabs
+from streameval.sources.formats.csv import header
 from tests.sources.reading import CSV, KEY, LABEL, ROWS, SCORE, as_number, binary, expected, read, refusal
 
 SEMICOLONS = CSV.replace(",", ";")

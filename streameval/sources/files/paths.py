@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from streameval.inputs.errors import InputError
 from streameval.inputs.files import PathLike
-from streameval.sources.buckets import Bucket
-from streameval.sources.files import File
+from streameval.sources.files.buckets import Bucket
+from streameval.sources.files.commit_logs import DELTA_LOG, refuse_table_log
+from streameval.sources.files.file import File
 from streameval.sources.options import format_of
-from streameval.sources.tables import DELTA_LOG, refuse_table_log
 
 # A secret key may hold a slash or an at sign, and people paste it unescaped.
 _URI = re.compile(

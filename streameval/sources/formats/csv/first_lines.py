@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streameval.sources.dialect import NO_MARK, WHITESPACE, Dialect, with_delimiters
-from streameval.sources.headerless import MAX_TITLE_LINES, SAMPLE_ROWS
-from streameval.sources.slabs import split_lines
+from streameval.sources.formats.blocks import split_lines
+from streameval.sources.formats.header_checks import MAX_TITLE_LINES, SAMPLE_ROWS
 
 _MAX_RECORD_LINES = 20
 

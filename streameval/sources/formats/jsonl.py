@@ -16,6 +16,7 @@ from streameval.inputs.arrays import Array
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
 from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Piece
+from streameval.sources.formats.blocks import Slab, TextFile, split_lines
 from streameval.sources.formats.json_array import json_slabs
 from streameval.sources.names import (
     FieldPath,
@@ -28,7 +29,6 @@ from streameval.sources.names import (
     unknown_column,
 )
 from streameval.sources.scan import Scan
-from streameval.sources.slabs import Slab, TextFile, split_lines
 
 # Writers may leave out a null field, so a name is unknown only if this much text goes by without it.
 MAX_SEARCH_BYTES = 16 << 20

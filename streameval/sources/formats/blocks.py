@@ -11,7 +11,7 @@ import pyarrow as pa
 from streameval import kernel
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, Dialect
-from streameval.sources.files import File
+from streameval.sources.files.file import File
 from streameval.sources.options import FORMAT_CHOICES, ReadOptions
 
 SLAB_BYTES = 2 << 20

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from streameval.inputs.errors import InputError, quoted
-from streameval.sources import cells, headerless
+from streameval.sources import cells
 from streameval.sources.dialect import WHITESPACE, Dialect, flag
-from streameval.sources.first_lines import CsvRecord, FirstLines
-from streameval.sources.headerless import MAX_TITLE_LINES, SAMPLE_ROWS
+from streameval.sources.formats import header_checks as headerless
+from streameval.sources.formats.blocks import SLAB_BYTES
+from streameval.sources.formats.csv.first_lines import CsvRecord, FirstLines
+from streameval.sources.formats.header_checks import MAX_TITLE_LINES, SAMPLE_ROWS
 from streameval.sources.names import absent, loose, matches, unknown_column
 from streameval.sources.options import Allow, ReadOptions
-from streameval.sources.slabs import SLAB_BYTES
 
 MAX_COLUMNS = 100_000
 _DELIMITERS = ",;\t|"

@@ -1,23 +1,27 @@
 """One file to read: local, in a bucket, or a pipe. A Delta table is read as if it were one file."""
 
+import io
 import os
+import select
+import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from typing import cast
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources.buckets import Bucket
 from streameval.sources.chunks import Need
+from streameval.sources.files.buckets import Bucket
 from streameval.sources.names import matches
-from streameval.sources.pipes import Pipe, standard_input
 
 _READ_BYTES = 16 << 20
 _TAIL_BYTES = 64 << 10
+_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class File:
         if self.size is None:
             owned = self.path != "-"
             stream = Path(self.path).open("rb") if owned else standard_input()  # noqa: SIM115
-            return pa.PythonFile(Pipe(stream, owned), mode="r")
+            return pa.PythonFile(_Pipe(stream, owned), mode="r")
         return pa.OSFile(os.fsencode(self.path))
 
     @contextmanager
@@ -95,3 +99,46 @@ class File:
         folders = {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
         keys = list(folders)
         return {need: folders[keys[found[-1]]] for need in needs if (found := matches(need.name, keys))}
+
+
+def standard_input() -> io.BufferedReader:
+    """Python has None for a stream that was closed at the start, and a stand-in may give only text."""
+    if not hasattr(sys.stdin, "buffer"):
+        raise InputError("standard input: it is closed, or gives no bytes; pipe the rows in, or name a file")
+    return cast(io.BufferedReader, sys.stdin.buffer)
+
+
+class _Pipe(io.RawIOBase):
+    """Polls, since a blocking read misses a Ctrl-C that came just before it or went to another thread."""
+
+    def __init__(self, stream: io.BufferedIOBase, owned: bool) -> None:
+        self._stream = stream
+        self._owned = owned
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        """Short only at the end, as Arrow expects."""
+        parts = []
+        while size and (part := self._read_some(size)):
+            parts.append(part)
+            size -= len(part)
+            self._position += len(part)
+        return b"".join(parts)
+
+    def close(self) -> None:
+        if self._owned:
+            self._stream.close()
+        super().close()
+
+    def _read_some(self, size: int) -> bytes:
+        # Windows cannot poll a pipe, and a stand-in for standard input may have no descriptor.
+        with suppress(OSError, ValueError):
+            while not select.select([self._stream], [], [], _POLL_SECONDS)[0]:
+                pass
+        return self._stream.read1(min(size, 1 << 18))

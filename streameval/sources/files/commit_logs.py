@@ -13,8 +13,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.sources.buckets import Bucket
-from streameval.sources.files import File
+from streameval.sources.files.buckets import Bucket
+from streameval.sources.files.file import File
 from streameval.sources.options import Allow
 
 
