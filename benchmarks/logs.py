@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import Timed, alone, duration, header, timed, versus
 from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.store import Store
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 
 FILES = 10_000
@@ -57,7 +57,7 @@ def run(scale):
         write(logs, count)
         store = Store(Path(scratch, "state"))
         began = time.perf_counter()
-        feed = Feed(0, [str(logs)], [Need("score", Cell.NUMBER)], FeedOptions(ReadOptions(), None), store, print)
+        feed = Feed(0, [str(logs)], [Need("score", ReadAs.NUMBER)], FeedOptions(ReadOptions(), None), store, print)
         if read_all(feed) != 20 * count:
             raise SystemExit("some rows were not read")
         first = time.perf_counter() - began

@@ -6,15 +6,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from streameval.sources.source import Progress
+from streameval.sources.source import ProgressListener
 
 _QUIET_SECONDS = 0.5
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar() -> Iterator[ProgressListener]:
     if not sys.stderr.isatty():
-        yield Progress()
+        yield ProgressListener()
         return
     bar = _Bar()
     try:
@@ -23,7 +23,7 @@ def progress_bar() -> Iterator[Progress]:
         bar.stop()
 
 
-class _Bar(Progress):
+class _Bar(ProgressListener):
     def __init__(self) -> None:
         from rich import console, progress
 

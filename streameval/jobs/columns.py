@@ -18,7 +18,7 @@ from streameval.inputs.errors import ColumnError, InputError, RowError, listed, 
 from streameval.inputs.labels import Label, label_column, label_setting, order_by_name
 from streameval.inputs.times import ELAPSED, FEBRUARY_1970, time_reader
 from streameval.options.shared import By, GroupingOptions, Prediction
-from streameval.sources.chunks import Cell, CellError, Chunk, Need, Side
+from streameval.sources.chunks import CellError, Chunk, Need, ReadAs, Side
 from streameval.state.kind import Form, Input
 
 _SIDES = {"prediction": Side.PREDICTIONS, "actual": Side.LABELS}
@@ -52,19 +52,19 @@ class Columns:
             elif form.matrix_columns is None or isinstance(names, str | int):
                 needs[argument] = _input_need(names, form)._replace(**role)
             elif form.arrange is not None:
-                matrices[argument] = [_need(name, Cell.NUMBER)._replace(**role) for name in form.arrange(names)]
+                matrices[argument] = [_need(name, ReadAs.NUMBER)._replace(**role) for name in form.arrange(names)]
             else:
                 class_columns = _class_columns(argument, list(form.matrix_columns), names)
-                cell, words = (Cell.LABEL, form.words) if form.takes_booleans else (Cell.NUMBER, frozenset())
+                cell, words = (ReadAs.LABEL, form.words) if form.takes_booleans else (ReadAs.NUMBER, frozenset())
                 matrices[argument] = [need._replace(**role, kind=cell, words=words) for need in class_columns]
         if options.weight is not None:
-            needs["weight"] = _need(options.weight, Cell.NUMBER)
+            needs["weight"] = _need(options.weight, ReadAs.NUMBER)
         if options.cluster is not None:
-            needs["cluster"] = _need(options.cluster, Cell.TEXT)
+            needs["cluster"] = _need(options.cluster, ReadAs.TEXT)
         keys, bands = _keys(options.by)
         if options.time is None:
             return cls(needs, matrices, keys, bands=bands, group=group)
-        needs["time"] = _need(options.time, Cell.TEXT)._replace(is_time=True)
+        needs["time"] = _need(options.time, ReadAs.TEXT)._replace(is_time=True)
         times = {name: getattr(options, name) for name in ("time_unit", "time_format", "naive_timezone")}
         time_reader(UTC, **times)
         return cls(needs, matrices, keys, times, bands=bands, group=group)
@@ -135,7 +135,7 @@ def inputs_of(accumulator: object) -> list[str]:
     return list(cells_of(accumulator).kind.inputs)
 
 
-def _need(name: object, kind: Cell) -> Need:
+def _need(name: object, kind: ReadAs) -> Need:
     if not isinstance(name, str | int):
         raise InputError(f"columns are given by name, not as a {type(name).__name__}; `update` takes arrays")
     return Need(str(name), kind)
@@ -144,12 +144,12 @@ def _need(name: object, kind: Cell) -> Need:
 def _group_needs(names: Prediction | None) -> list[Need]:
     if names is None or not (listed_names := settings.several(names)):
         raise InputError("group must name the column that says which rows are scored together, such as a query's id")
-    return list(dict.fromkeys(_need(name, Cell.TEXT)._replace(is_group=True) for name in listed_names))
+    return list(dict.fromkeys(_need(name, ReadAs.TEXT)._replace(is_group=True) for name in listed_names))
 
 
 def _matrix_column(values: Array, need: Need) -> Array:
     """As floats, unless it has labels that are words."""
-    if need.kind is Cell.NUMBER:
+    if need.kind is ReadAs.NUMBER:
         return numbers(column(values, need.name), need.name)
     labels = label_column(column(values, need.name), need.name, need.words)
     has_words = any(isinstance(label, str) for label in labels.values)
@@ -158,7 +158,9 @@ def _matrix_column(values: Array, need: Need) -> Array:
 
 def _keys(by: By | None) -> tuple[list[Need], dict[str, Edges]]:
     given = [] if by is None else settings.several(by)
-    needs = [_need(key.name, Cell.NUMBER) if isinstance(key, BandedColumn) else _need(key, Cell.TEXT) for key in given]
+    needs = [
+        _need(key.name, ReadAs.NUMBER) if isinstance(key, BandedColumn) else _need(key, ReadAs.TEXT) for key in given
+    ]
     first_ways: dict[str, object] = {}
     for need, key in zip(needs, given, strict=True):
         way = key if isinstance(key, BandedColumn) else None
@@ -171,10 +173,10 @@ def _keys(by: By | None) -> tuple[list[Need], dict[str, Edges]]:
 
 def _input_need(name: object, form: Input) -> Need:
     if form.form is Form.NUMBER:
-        return _need(name, Cell.NUMBER)._replace(words=form.words, takes_booleans=form.takes_booleans)
+        return _need(name, ReadAs.NUMBER)._replace(words=form.words, takes_booleans=form.takes_booleans)
     holds_classes = form.form is Form.CLASS
     learns_classes = holds_classes and not form.matrix_columns
-    return _need(name, Cell.LABEL)._replace(
+    return _need(name, ReadAs.LABEL)._replace(
         words=form.words, holds_classes=holds_classes, learns_classes=learns_classes
     )
 
@@ -187,4 +189,4 @@ def _class_columns(argument: str, classes: list[Label], columns: Sequence[str] |
         columns = [list(columns)[at] for at in order]
     if not classes or len(columns) != len(classes):
         raise InputError(f"{argument} must name one column for each of the classes or labels [{listed(classes)}]")
-    return [_need(name, Cell.NUMBER) for name in columns]
+    return [_need(name, ReadAs.NUMBER) for name in columns]

@@ -25,7 +25,7 @@ from streameval.results.result import Result
 from streameval.sources.chunks import Chunk, Side
 from streameval.sources.frames import UNNAMED
 from streameval.sources.options import ReadOptions
-from streameval.sources.source import Progress
+from streameval.sources.source import ProgressListener
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Job:
         refuse_useless(options, useless_for_job(source, self.accumulator, options))
 
     def run(
-        self, *, progress: Progress | None = None, on_open: Callable[[list[str]], object] | None = None
+        self, *, progress: ProgressListener | None = None, on_open: Callable[[list[str]], object] | None = None
     ) -> Evaluation:
         """Read the source. Raises InputError, naming the file, row and column, for what cannot be read for certain.
 

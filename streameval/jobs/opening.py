@@ -17,7 +17,7 @@ from streameval.sources.chunks import Side
 from streameval.sources.database import QuerySource, database
 from streameval.sources.files.file import File
 from streameval.sources.options import ReadOptions
-from streameval.sources.source import Progress, Source
+from streameval.sources.source import ProgressListener, Source
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def require_joinable(data: object, join: JoinOptions) -> None:
 
 @contextmanager
 def opened(
-    data: object, reading: ReadOptions, join: JoinOptions, memory: int, threads: int, progress: Progress | None
+    data: object, reading: ReadOptions, join: JoinOptions, memory: int, threads: int, progress: ProgressListener | None
 ) -> Iterator[Source]:
     """Any temporary files are gone once this is left."""
 

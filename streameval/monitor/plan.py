@@ -27,7 +27,7 @@ from streameval.monitor.scoring import series_of
 from streameval.monitor.screen import checked_default
 from streameval.options.monitor import MonitorOptions
 from streameval.results.rules import Rule
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 from streameval.state.kind import Form
 
 logger = logging.getLogger("streameval")
@@ -97,8 +97,8 @@ def join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions) 
             f"(--keep), {keep}, drops it by then. Alerts still judge it before it goes, but no result shows it "
             f"final; make keep at least {size} longer than the time-out"
         )
-    own_id = Need(str(id), Cell.TEXT)
-    return Join(own_id, own_id if label_id is None else Need(str(label_id), Cell.TEXT), span, default, last_stands)
+    own_id = Need(str(id), ReadAs.TEXT)
+    return Join(own_id, own_id if label_id is None else Need(str(label_id), ReadAs.TEXT), span, default, last_stands)
 
 
 def alarms(

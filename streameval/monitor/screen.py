@@ -13,7 +13,7 @@ from streameval.inputs.columns import numbers
 from streameval.inputs.errors import InputError, RowError, quoted
 from streameval.inputs.labels import Label, Labels, label_column, label_setting
 from streameval.jobs.columns import Columns
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 from streameval.state.kind import Batch, Form, Input, Kind
 
 
@@ -23,9 +23,9 @@ class Screen:
     def __init__(self, kind: Kind, columns: Columns, labels: Iterable[Label] = ()) -> None:
         # The labels that have been let in, also those that still wait.
         self.labels = frozenset(labels)
-        self.predicts_labels = "prediction" in columns.needs and columns.needs["prediction"].kind is Cell.LABEL
+        self.predicts_labels = "prediction" in columns.needs and columns.needs["prediction"].kind is ReadAs.LABEL
         self.words = columns.needs["actual"].words
-        self.is_numeric = columns.needs["actual"].kind is Cell.NUMBER
+        self.is_numeric = columns.needs["actual"].kind is ReadAs.NUMBER
         self._kind = kind
         self._spellings: Spellings = {}
 
@@ -72,7 +72,7 @@ def _stand_in(form: Input, beside: Array) -> Array:
 
 
 def has_label(actual: Array, need: Need) -> Mask:
-    if need.kind is Cell.NUMBER:
+    if need.kind is ReadAs.NUMBER:
         is_missing: Mask = np.isnan(numbers(column(actual, "actual"), "actual"))
         return ~is_missing
     return ~label_column(column(actual, "actual"), "actual", need.words).nulls()

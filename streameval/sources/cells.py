@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from streameval.inputs.arrays import Array, Mask, column, to_arrow
 from streameval.inputs.errors import quoted
 from streameval.sources import lists, missing
-from streameval.sources.chunks import Cell, CellError, Need, Place
+from streameval.sources.chunks import CellError, Need, Place, ReadAs
 from streameval.sources.names import FieldPath, element_index
 
 MISSING = ("", "NA", "NaN", "null", "n/a", "#N/A")
@@ -73,7 +73,7 @@ def _typed(values: Array, need: Need, place: Place, element: int | None) -> Arra
         values = lists.element(values, element, need, place)
     if isinstance(values, pa.Array) and values.null_count == len(values) and lists.holds_lists(values):
         return pa.nulls(len(values))
-    if need.kind is not Cell.NUMBER:
+    if need.kind is not ReadAs.NUMBER:
         if need.holds_classes and lists.holds_lists(values):
             return lists.map_elements(values, need, place, lambda scores, at: _parsed_if_text(scores, need, at))
         return values
@@ -165,7 +165,7 @@ def parse_words(cells: pa.Array, need: Need, decimal: str = ".") -> pa.Array:
     """Labels or keys, as a dictionary array in which a missing value is empty text."""
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     words = pc.utf8_trim_whitespace(encoded.dictionary)
-    if need.kind is Cell.LABEL:
+    if need.kind is ReadAs.LABEL:
         spellings = [word for word in MISSING if word.lower() not in {named.lower() for named in need.words}]
         pattern = f"(?i)^({'|'.join(spellings)})$"
         written, words = words, pc.replace_substring_regex(words, pattern, "")
@@ -181,7 +181,7 @@ def constant(text: str, need: Need, rows: int, place: Place) -> pa.Array:
     """A column that has this text in every row."""
     cell = decoded(one_cell(os.fsencode(text)), need, place)
     firsts = to_arrow(np.zeros(rows, np.int8))
-    if need.kind is Cell.NUMBER:
+    if need.kind is ReadAs.NUMBER:
         return parse_numbers(cell, need, place).take(firsts)
     # No writer names a folder NA for a missing value.
     words = need.words | {text} if text.lower() == "na" else need.words

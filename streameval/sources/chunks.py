@@ -11,7 +11,7 @@ from streameval.inputs.errors import InputError, quoted
 CHUNK_ROWS = 1 << 17
 
 
-class Cell(Enum):
+class ReadAs(Enum):
     """What the text of a column's cells is read as."""
 
     NUMBER = auto()
@@ -34,7 +34,7 @@ class Need(NamedTuple):
     """A column that a job asks for, and how to read it."""
 
     name: str
-    kind: Cell
+    kind: ReadAs
     # Text labels that the settings name. They stay labels even if, like NA, they spell a missing value.
     words: frozenset[str] = frozenset()
     # A class a row, or a list of scores for the classes.

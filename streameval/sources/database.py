@@ -19,7 +19,7 @@ from streameval.sources.files.file import File
 from streameval.sources.files.paths import is_alphabetical, without_file_scheme
 from streameval.sources.frames import MAY_REORDER
 from streameval.sources.options import Allow, ReadOptions
-from streameval.sources.source import Progress, Source
+from streameval.sources.source import ProgressListener, Source
 
 _QUERY = "the query"
 # DuckDB runs out of memory in a join if its threads have much less than this each.
@@ -75,7 +75,7 @@ def _without_last_semicolons(query: str) -> str:
 class QuerySource(Source):
     """The rows of a query's last statement. Those before it, such as an ATTACH, are run once, at the start."""
 
-    def __init__(self, connection: Any, query: str, options: ReadOptions, progress: Progress | None) -> None:
+    def __init__(self, connection: Any, query: str, options: ReadOptions, progress: ProgressListener | None) -> None:
         with failures_of(_QUERY):
             query = _without_last_semicolons(query)
             statements = connection.extract_statements(query)

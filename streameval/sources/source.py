@@ -22,7 +22,7 @@ from streameval.sources.formats.blocks import TextFile
 from streameval.sources.formats.csv import reader as csv
 from streameval.sources.formats.excel import reader as excel
 from streameval.sources.formats.jsonl import JsonReader
-from streameval.sources.formats.row_checks import TableChecks
+from streameval.sources.formats.row_checks import RowChecks
 from streameval.sources.options import FORMAT_CHOICES, Allow, Format, ReadOptions, format_of
 from streameval.sources.scan import Scan
 
@@ -37,7 +37,7 @@ _BINARY_READERS: dict[str | None, Callable[[Scan], Iterator[Piece]]] = {
 _HAND_EDITED = ("csv", "xlsx")
 
 
-class Progress:
+class ProgressListener:
     """Receives the progress of a pass, from any thread. This base class ignores it."""
 
     def start(self, size: float | None) -> None:
@@ -56,12 +56,12 @@ class Source:
         self,
         data: object,
         options: ReadOptions | None = None,
-        progress: Progress | None = None,
+        progress: ProgressListener | None = None,
         data_name: str = frames.UNNAMED,
     ) -> None:
         """`data_name` is what errors call data that is not in files."""
         self._data_name = data_name
-        self.options, self.progress = options or ReadOptions(), progress or Progress()
+        self.options, self.progress = options or ReadOptions(), progress or ProgressListener()
         self.data = data = _listed_if_paths(data)
         self.files: list[File] | None = None
         if isinstance(data, list | tuple) and data and all(map(_is_path, data)):
@@ -134,7 +134,7 @@ class Source:
     def _pieces_of_files(
         self, files: Sequence[File], needs: Sequence[Need], threads: int, chunk_rows: int
     ) -> Generator[Piece, None, None]:
-        json, checks = JsonReader(), TableChecks(needs, self.options)
+        json, checks = JsonReader(), RowChecks(needs, self.options)
         for file in files:
             partitions = file.partition_values(needs)
             stored = [need for need in needs if need not in partitions]

@@ -10,7 +10,7 @@ from streameval.inputs.columns import numbers
 from streameval.inputs.errors import InputError, listed
 from streameval.inputs.key_columns import by_name
 from streameval.jobs.group_runs import GroupRuns, joined, keys_of, plain, taken
-from streameval.sources.chunks import Cell, Chunk, Need
+from streameval.sources.chunks import Chunk, Need, ReadAs
 from streameval.torch.shapes import Rows
 
 # The arguments of ``update`` that are no columns.
@@ -53,7 +53,7 @@ class GroupBuffer:
         arguments, columns = {}, {}
         for argument in (name for name in rows if name not in options):
             for name, own in by_name(rows[argument], None).items():
-                kind = Cell.NUMBER if argument in _NUMBERS else Cell.TEXT
+                kind = ReadAs.NUMBER if argument in _NUMBERS else ReadAs.TEXT
                 need = Need(argument if name is None else f"{argument}.{name}", kind, is_group=argument == "group")
                 arguments[need], columns[need] = (argument, name), column(own, argument)
         if self._runs.held and arguments != self._arguments:
@@ -71,7 +71,9 @@ class GroupBuffer:
 
 def _without_keys_of_padding(chunk: Chunk) -> Chunk:
     """Padding and masked rows belong to no group, whatever key fills their place."""
-    scores, grades, weights = (numbers(column(chunk.columns[Need(name, Cell.NUMBER)], name), name) for name in _NUMBERS)
+    scores, grades, weights = (
+        numbers(column(chunk.columns[Need(name, ReadAs.NUMBER)], name), name) for name in _NUMBERS
+    )
     is_padding = (np.isnan(scores) & np.isnan(grades)) | (weights == 0)
     rows = pa.array(np.arange(chunk.rows), mask=is_padding)
     keys = {need: part.take(rows) for need, part in chunk.columns.items() if need.is_group}

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 import pytest
 
-from streameval.sources.formats.blocks import SLAB_BYTES
+from streameval.sources.formats.blocks import BLOCK_BYTES
 from tests.sources.reading import COLUMNS, CSV, JSONL
 
 pytestmark = pytest.mark.long
@@ -23,7 +23,7 @@ COMMAND = [sys.executable, "-m", "streameval", *ARGUMENTS]
 # With no quiet spell at the start, any run is long enough for a bar.
 EAGER = [sys.executable, "-c", "from streameval.cli import main, progress; progress._QUIET_SECONDS = 0; main()"]
 EAGER += ARGUMENTS
-SLAB = b"0.5,1\n" * (SLAB_BYTES // 6 + 1)
+BLOCK = b"0.5,1\n" * (BLOCK_BYTES // 6 + 1)
 
 
 def arrow_stream():
@@ -89,13 +89,13 @@ def test_a_bar_on_a_terminal(tmp_path):
     assert all(part in shown for part in ["100%", "4 rows", "a second", "0:00:00"]), shown
 
 
-@pytest.mark.parametrize(("threads", "slabs"), [(1, 3), (2, 3), (2, 0)])
-def test_ctrl_c_while_waiting_on_standard_input(tmp_path, threads, slabs):
+@pytest.mark.parametrize(("threads", "blocks"), [(1, 3), (2, 3), (2, 0)])
+def test_ctrl_c_while_waiting_on_standard_input(tmp_path, threads, blocks):
     terminal, screen = pty.openpty()
     with running([*EAGER, "-", "--threads", str(threads), "--save", tmp_path / "a.state"], stderr=screen) as process:
         os.close(screen)
         # More than a pipe holds, so that the command is reading by the time this returns.
-        process.stdin.write(b"score,label\n" + SLAB * slabs + SLAB[:600_000])
+        process.stdin.write(b"score,label\n" + BLOCK * blocks + BLOCK[:600_000])
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
         shown = shown_on(terminal)
@@ -109,10 +109,10 @@ def test_ctrl_c_while_waiting_on_standard_input(tmp_path, threads, slabs):
 
 def test_ctrl_c_while_rows_keep_coming(tmp_path):
     with running([*COMMAND, "-", "--threads", "2", "--save", tmp_path / "a.state"], bufsize=0) as process:
-        process.stdin.write(b"score,label\n" + SLAB * 3)
+        process.stdin.write(b"score,label\n" + BLOCK * 3)
         process.send_signal(signal.SIGINT)
         with pytest.raises(BrokenPipeError):
-            process.stdin.writelines([SLAB] * 50)
+            process.stdin.writelines([BLOCK] * 50)
         assert process.wait(30) == 130
         assert b"Traceback" not in process.stderr.read()
     assert list(tmp_path.iterdir()) == []

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.store import Store
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 from streameval.storage.checkpoint import restoring
 
-NEEDS = [Need("score", Cell.NUMBER)]
+NEEDS = [Need("score", ReadAs.NUMBER)]
 PATH_FIELDS = ("path", "log", "live_as")
 # The logs are far shorter than a batch, so a feed that needs more reads than this will never end.
 MOST_READS = 20

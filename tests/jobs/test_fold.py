@@ -6,8 +6,8 @@ import pytest
 
 import streameval as se
 from streameval.jobs.fold import fold
-from streameval.sources.formats import blocks as slabs
-from streameval.sources.source import Progress, Source
+from streameval.sources.formats import blocks
+from streameval.sources.source import ProgressListener, Source
 from tests.sources.reading import SCORE, binary, refusal
 
 RANDOM = np.random.default_rng(3)
@@ -17,7 +17,7 @@ LINES = ["score,label", *(f"{score},{label}" for score, label in zip(SCORES, LAB
 
 @pytest.fixture
 def write(tmp_path, monkeypatch):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", 1000)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
 
     def write(changes):
         path = tmp_path / "data.csv"
@@ -85,7 +85,7 @@ def test_an_error_ends_the_pass_and_its_threads(error):
 
 
 def test_progress_adds_up_to_the_file(write):
-    class Heard(Progress):
+    class Heard(ProgressListener):
         def start(self, size):
             self.size, self.steps = size, []
 

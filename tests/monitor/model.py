@@ -14,10 +14,10 @@ from datetime import date, timedelta
 
 from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.store import Store
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 
-NUMBER = Need("n", Cell.NUMBER)
+NUMBER = Need("n", ReadAs.NUMBER)
 WRITERS = 3
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from streameval.sources.formats import blocks as slabs
+from streameval.sources.formats import blocks
 
 
 @pytest.fixture
@@ -15,5 +15,5 @@ def write(tmp_path):
 
 
 @pytest.fixture
-def small_slabs(monkeypatch):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", 64)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 64)

@@ -15,21 +15,21 @@ import pytest
 
 import streameval as se
 from streameval.inputs.labels import to_label
-from streameval.sources.chunks import CHUNK_ROWS, Cell, Need
+from streameval.sources.chunks import CHUNK_ROWS, Need, ReadAs
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import Source
 
 
 def as_number(name):
-    return Need(name, Cell.NUMBER)
+    return Need(name, ReadAs.NUMBER)
 
 
 def as_label(name):
-    return Need(name, Cell.LABEL)
+    return Need(name, ReadAs.LABEL)
 
 
 def as_key(name):
-    return Need(name, Cell.TEXT)
+    return Need(name, ReadAs.TEXT)
 
 
 SCORE, LABEL, KEY = as_number("score"), as_label("label"), as_key("key")
@@ -53,9 +53,9 @@ def rows_in(source, needs, chunk_rows=CHUNK_ROWS):
 
 def _plain(array, need):
     values = array.to_pylist() if isinstance(array, pa.Array) else np.asanyarray(array).tolist()
-    if need.kind is Cell.NUMBER:
+    if need.kind is ReadAs.NUMBER:
         return [None if value is None or math.isnan(value) else float(value) for value in values]
-    return [to_label(value, need.name) for value in values] if need.kind is Cell.LABEL else values
+    return [to_label(value, need.name) for value in values] if need.kind is ReadAs.LABEL else values
 
 
 def binary(source, **options):

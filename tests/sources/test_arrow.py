@@ -92,7 +92,7 @@ def test_a_file_that_is_overwritten_while_it_is_read(write, name):
         scores_if(path, lambda: path.write_bytes(new))
 
 
-def test_text_that_only_grows_while_it_is_read(write, small_slabs):
+def test_text_that_only_grows_while_it_is_read(write, small_blocks):
     path = write("score\n" + "0.25\n" * 100)
     with path.open("ab", buffering=0) as log:
         assert scores_if(path, lambda: log.write(b"0.75\n")) == [0.25] * 100 + [0.75]

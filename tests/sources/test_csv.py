@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import streameval as se
 from streameval import kernel
-from streameval.sources.formats import blocks as slabs
+from streameval.sources.formats import blocks
 from streameval.sources.formats.csv import header
 from tests.sources.reading import CSV, KEY, LABEL, ROWS, SCORE, as_number, binary, expected, read, refusal
 
@@ -44,10 +44,10 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("slab", [64, 1 << 20])
+@pytest.mark.parametrize("block", [64, 1 << 20])
 @pytest.mark.parametrize("form", SAVED)
-def test_files_as_people_save_them(write, monkeypatch, form, slab):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
+def test_files_as_people_save_them(write, monkeypatch, form, block):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
     path = write(SAVED[form])
     assert read(path) == ROWS
     assert binary(path).to_bytes() == expected().to_bytes()
@@ -91,7 +91,7 @@ def test_an_exact_name_beats_another_letter_case(write):
     assert binary(write("Score,score,label\n9,0.5,1\n")) == expected([(0.5, 1)])
 
 
-def test_integers_that_turn_into_words_and_fractions(write, small_slabs):
+def test_integers_that_turn_into_words_and_fractions(write, small_blocks):
     path = write("score,label\n" + "1,1\n" * 500 + "0.5,spam\n")
     assert read(path) == [(1.0, 1)] * 500 + [(0.5, "spam")]
 
@@ -131,13 +131,13 @@ def test_refusals_say_where_and_what_would_help(write, text, parts):
     refusal(write(text), "data.csv", *parts)
 
 
-def test_a_decimal_comma_after_the_first_slab_is_not_guessed(write, small_slabs):
+def test_a_decimal_comma_after_the_first_block_is_not_guessed(write, small_blocks):
     path = write("score\tlabel\n" + "1\t1\n" * 100 + "0,5\t0\n")
     refusal(path, "line 102", "'0,5'", "--decimal")
     assert read(path, decimal=",")[-1] == (0.5, 0)
 
 
-def test_beside_semicolons_the_decimal_mark_may_first_show_late(write, small_slabs):
+def test_beside_semicolons_the_decimal_mark_may_first_show_late(write, small_blocks):
     start = "score;label\n" + "1;1\n" * 100
     assert read(write(start + "0,5;0\n"))[-1] == (0.5, 0)
     refusal(write(start + "1.234;0\n"), "line 102", "'1.234' is ambiguous")
@@ -178,7 +178,7 @@ def test_a_declared_delimiter(write, mark, delimiter):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
-def test_a_declared_encoding(write, small_slabs, encoding):
+def test_a_declared_encoding(write, small_blocks, encoding):
     path = write(("score,label\n" + "0.5,café\n" * 50).encode(encoding))
     assert read(path, encoding=encoding) == [(0.5, "café")] * 50
 
@@ -192,11 +192,11 @@ def test_bad_options(write, option):
     refusal(write(CSV), *option, *option.values(), **option)
 
 
-def test_every_slab_boundary(write, monkeypatch):
+def test_every_block_boundary(write, monkeypatch):
     body = '1,"a\r\nb"\r\n2,"""\r\n"""\r\n\r\n3,"\r\n4,x\r\n"\r\n' * 3
     good, bad = write("score,key\r\n" + body), write("score,key\r\n" + body + "?,x\r\n", "bad.csv")
     for size in range(12, len(body) + 14):
-        monkeypatch.setattr(slabs, "SLAB_BYTES", size)
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", size)
         assert read(good, [SCORE, KEY], quote='"') == [(1, "a\r\nb"), (2, '"\r\n"'), (3, "4,x")] * 3
         with pytest.raises(se.InputError, match="line 26,"):
             read(bad, [SCORE, KEY], quote='"')
@@ -210,11 +210,11 @@ CELLS = st.text('ab7,;\t|" \r\né', max_size=8)
     rows=st.lists(st.tuples(CELLS, st.floats(allow_nan=False), CELLS), min_size=1, max_size=12),
     delimiter=st.sampled_from(",;\t|"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
-    slab=st.integers(26, 120),
+    block=st.integers(26, 120),
 )
 @pytest.mark.long
-def test_what_pythons_writer_wrote_comes_back(write, monkeypatch, rows, delimiter, quoting, slab):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
+def test_what_pythons_writer_wrote_comes_back(write, monkeypatch, rows, delimiter, quoting, block):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("note", "score", "key"), *rows])
     assert read(write(text.getvalue()), [SCORE, KEY], quote='"', decimal=".") == [
@@ -235,8 +235,8 @@ def test_the_limit_on_columns(write):
     refusal(wide(header.MAX_COLUMNS + 1), "100,001 columns", "limit is 100,000")
 
 
-def test_the_limit_on_a_row(write, small_slabs, monkeypatch):
-    monkeypatch.setattr(slabs, "MAX_RECORD_BYTES", 1 << 20)
+def test_the_limit_on_a_row(write, small_blocks, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", 1 << 20)
 
     def long(size):
         return write("score,label,x\n1,1," + "a" * (size - 5) + "\n0,0,\n")

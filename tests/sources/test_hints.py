@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from streameval.sources.formats import blocks as slabs
+from streameval.sources.formats import blocks
 from tests.sources.reading import COLUMNS, CSV, binary, expected, piped, read, refusal
 from tests.sources.test_formats import FILES
 
@@ -150,8 +150,8 @@ def test_a_decimal_comma_in_quotes(write):
     assert binary(path, decimal=",") == expected()
 
 
-def test_a_stray_quote_before_more_than_the_longest_row(write, small_slabs, monkeypatch):
-    monkeypatch.setattr(slabs, "MAX_RECORD_BYTES", 256)
+def test_a_stray_quote_before_more_than_the_longest_row(write, small_blocks, monkeypatch):
+    monkeypatch.setattr(blocks, "MAX_RECORD_BYTES", 256)
     path = write('score,label,x\n1,1,"open\n' + "0,0,a\n" * 100)
     assert read(path, **advised(refusal(path, "longer than"))) == [(1, 1)] + [(0, 0)] * 100
 

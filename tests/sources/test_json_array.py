@@ -13,8 +13,8 @@ COMPACT, INDENTED = json.dumps(RECORDS, separators=(",", ":")), json.dumps(RECOR
 
 
 @pytest.fixture(autouse=True)
-def several_slabs(monkeypatch, small_slabs):
-    monkeypatch.setattr(json_array, "SLAB_BYTES", 64)
+def several_blocks(monkeypatch, small_blocks):
+    monkeypatch.setattr(json_array, "BLOCK_BYTES", 64)
 
 
 @pytest.mark.parametrize("text", [COMPACT, INDENTED, "\ufeff\n" + INDENTED.replace("\n", "\r\n") + "\r\n"], ids=len)

@@ -26,7 +26,7 @@ def lines(write):
         JSONL.replace("}", ', "x": NaN, "y": -Infinity, "z": [{"score": 9}], "z": 1}'),
     ],
 )
-def test_forms_of_the_same_rows(write, small_slabs, text):
+def test_forms_of_the_same_rows(write, small_blocks, text):
     path = write(text, "data.jsonl")
     assert read(path) == ROWS
     assert binary(path) == expected()
@@ -59,7 +59,7 @@ def test_nested_fields(lines):
     assert read(path, [as_number("out.score"), LABEL]) == [(None, 0), (0.5, 1), (None, 1)]
 
 
-def test_a_field_first_seen_late(lines, small_slabs):
+def test_a_field_first_seen_late(lines, small_blocks):
     assert read(lines(*[{"score": 1}] * 50, {"label": 1, "score": 2})) == [(1, None)] * 50 + [(2, 1)]
 
 
@@ -79,7 +79,7 @@ def test_two_fields_that_differ_in_case_stay_apart(lines):
         ("out.score", {"out": {"score": 1}}, {"out": [{"score": 2}]}),
     ],
 )
-def test_a_second_shape_is_not_taken_for_a_missing_value(lines, small_slabs, name, first, second):
+def test_a_second_shape_is_not_taken_for_a_missing_value(lines, small_blocks, name, first, second):
     path = lines(*[first | {"label": 1}] * 9, second | {"label": 0})
     refusal(path, "line 10", repr(name), "on other lines", prediction=name)
 
@@ -111,6 +111,6 @@ def test_an_unknown_field_lists_the_real_ones(lines):
     refusal(lines({"label": 1}, {"out": {"p": 1}}), "data.jsonl", "no column 'score'", "'label', 'out.p'")
 
 
-def test_the_search_for_a_field_has_a_limit(lines, small_slabs, monkeypatch):
+def test_the_search_for_a_field_has_a_limit(lines, small_blocks, monkeypatch):
     monkeypatch.setattr(jsonl, "MAX_SEARCH_BYTES", 200)
     refusal(lines(*[{"label": 1}] * 50, {"label": 1, "score": 1}), "no column 'score'")

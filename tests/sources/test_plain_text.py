@@ -143,7 +143,7 @@ def test_quoted_cells_keep_their_spaces(write, cell, key, options):
     assert read(path, [SCORE, KEY, LABEL], **SPACED, **options) == [(0.5, key, 1), (0.25, key, 0)]
 
 
-def test_lines_are_counted_across_slabs(write):
+def test_lines_are_counted_across_blocks(write):
     text = "key score label\n" + '\t"a \n b"   0.5  1 \n' * 150_000
     assert binary(write(text), **SPACED).compute().n == 150_000
     refusal(write(text + "c high 0\n"), "line 300,002", "'high' is not a number", **SPACED)

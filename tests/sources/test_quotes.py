@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from streameval.sources.formats import blocks as slabs
+from streameval.sources.formats import blocks
 from tests.sources.reading import CSV, KEY, SCORE, as_key, binary, read, refusal
 
 
@@ -16,10 +16,10 @@ from tests.sources.reading import CSV, KEY, SCORE, as_key, binary, read, refusal
     keys=st.lists(st.text("a,\"'\\\n ", max_size=6), min_size=1, max_size=12),
     quote=st.sampled_from("\"'"),
     doubled=st.booleans(),
-    slab=st.integers(40, 120),
+    block=st.integers(40, 120),
 )
-def test_what_pythons_writer_quoted_and_escaped_comes_back(write, monkeypatch, keys, quote, doubled, slab):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
+def test_what_pythons_writer_quoted_and_escaped_comes_back(write, monkeypatch, keys, quote, doubled, block):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
     name, text = f"k{quote}e\\y", io.StringIO()
     writer = csv.writer(text, quotechar=quote, escapechar="\\", doublequote=doubled, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerows([(name, "score"), *((key, at) for at, key in enumerate(keys))])
@@ -67,7 +67,7 @@ def test_without_quoting_a_quote_is_part_of_its_cell(write, score):
     ],
 )
 def test_stray_quotes_that_swallow_rows_are_refused(write, monkeypatch, text, line, rows, end):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", 256)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 256)
     path = write(text.replace("\n", end))
     refusal(path, f"data.csv, line {line}:", "--quote none", threads=1)
     if rows:

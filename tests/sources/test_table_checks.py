@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import streameval as se
-from streameval.sources.formats import blocks as slabs
+from streameval.sources.formats import blocks
 from tests.sources.reading import CSV, ROWS, binary, expected, refusal
 
 PAIR = {"prediction": "p", "actual": "y"}
@@ -75,7 +75,7 @@ def test_a_title_above_classes_is_no_row(table):
     assert multiclass(table([("Model", "forest"), ("p", "y"), ("cat", "cat"), ("dog", "cat")])).accuracy == 0.5
 
 
-@pytest.mark.parametrize("slab", [48, 1 << 20])
+@pytest.mark.parametrize("block", [48, 1 << 20])
 @pytest.mark.parametrize(
     ("part", "options"),
     [
@@ -87,8 +87,8 @@ def test_a_title_above_classes_is_no_row(table):
         (CSV.replace(",", "  "), {"delimiter": "whitespace"}),
     ],
 )
-def test_a_header_that_cat_repeats_above_numbers_is_no_row(write, monkeypatch, slab, part, options):
-    monkeypatch.setattr(slabs, "SLAB_BYTES", slab)
+def test_a_header_that_cat_repeats_above_numbers_is_no_row(write, monkeypatch, block, part, options):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", block)
     assert binary(write(part * 3), **options) == expected(ROWS * 3)
 
 
@@ -172,7 +172,7 @@ def test_a_last_row_that_is_no_total(table, case):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_a_total_is_found_across_slabs_and_in_each_file(write, small_slabs, threads):
+def test_a_total_is_found_across_blocks_and_in_each_file(write, small_blocks, threads):
     text = "".join(",".join(map(str, row)) + "\n" for row in with_last(sales(300), sales(300).sum(axis=0)))
     paths = [write(gzip.compress(text.encode()), "a.csv.gz"), write("p,y\n1,2\n", "b.csv")]
     with pytest.raises(se.InputError, match=r"a\.csv\.gz, line 302: this row is the total"):
@@ -194,8 +194,8 @@ def test_the_total_of_a_table_that_cat_has_joined_to_others(write):
 
 
 def test_a_row_that_only_sums_the_rows_near_it_is_no_total(write, monkeypatch):
-    """Among the thousands of slabs of a large file, some end in such a row by chance."""
-    monkeypatch.setattr(slabs, "SLAB_BYTES", 128)
+    """Among the thousands of blocks of a large file, some end in such a row by chance."""
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 128)
     ones, near_total = "1.0,1.0\n", "15.,15.\n"
     text = "p,y    \n" + ones * 15 + (ones * 15 + near_total) + ones * 40
     assert regression(write(text), threads=1).n == 71

@@ -14,7 +14,7 @@ from streameval.jobs.join.joined import JoinCounts, Joined, has_column, is_predi
 from streameval.jobs.join.label_table import LabelTable, may_have_repeats
 from streameval.jobs.join.staging import Staged
 from streameval.options.job import JoinOptions
-from streameval.sources.chunks import Cell, Chunk, Need, Piece, Side
+from streameval.sources.chunks import Chunk, Need, Piece, ReadAs, Side
 from streameval.sources.database import failures_of
 from streameval.sources.names import UnknownColumnError, loose
 from streameval.sources.options import Allow
@@ -104,7 +104,7 @@ class JoinedById(Joined):
             )
 
     def _loaded(self, needs: Sequence[Need], threads: int) -> tuple[Staged, LabelTable]:
-        ids, label_ids = ([Need(name, Cell.TEXT) for name in names] for names in (self._ids, self._label_ids))
+        ids, label_ids = ([Need(name, ReadAs.TEXT) for name in names] for names in (self._ids, self._label_ids))
         ours, self._theirs = self.sides(needs, ids, label_ids)
         self._stand_ins = self._stand_ins_for(ours, label_ids)
         theirs = list(dict.fromkeys([*self._theirs, *(self._stand_ins or {}).values()]))

@@ -19,7 +19,7 @@ from streameval.inputs.columns import Categories, categories, numbers
 from streameval.inputs.errors import ColumnError, RowError, quoted
 from streameval.inputs.keys import key_arrays, laid_out
 from streameval.inputs.labels import Label, to_label
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 
 # Far more than any kind takes. It stops a column of scores that was named as the labels.
 _MAX_LABELS = 100_000
@@ -41,7 +41,7 @@ class CarrierForm(NamedTuple):
 def carried(values: Array, need: Need) -> tuple[pa.Array, CarrierForm]:
     """A missing value becomes null."""
     array = column_or_matrix(values, need.name) if need.holds_classes else column(values, need.name)
-    if need.kind is Cell.NUMBER or getattr(array, "ndim", 1) == 2:
+    if need.kind is ReadAs.NUMBER or getattr(array, "ndim", 1) == 2:
         carrier = _from_numpy(numbers(array, need.name).astype(np.float64, copy=False))
     elif isinstance(array, np.ndarray) and array.dtype.kind in "iuf":
         carrier = _from_numpy(array.astype(np.float32) if array.dtype == np.float16 else array)

@@ -11,7 +11,7 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.labels import label_setting
 from streameval.jobs.join.carriers import LabelCodes
 from streameval.jobs.join.staging import Staged
-from streameval.sources.chunks import Cell, Need, Side
+from streameval.sources.chunks import Need, ReadAs, Side
 from streameval.sources.options import Allow
 from streameval.sources.source import Source
 
@@ -25,7 +25,7 @@ class LabelTable:
     def __init__(self, connection: Any, source: Source, ids: list[Need], needs: list[Need], default: object) -> None:
         self._connection = connection
         self._actuals = [need for need in needs if need.side is Side.LABELS]
-        self._codes = {need: LabelCodes(need) for need in self._actuals if need.kind is Cell.LABEL}
+        self._codes = {need: LabelCodes(need) for need in self._actuals if need.kind is ReadAs.LABEL}
         self._defaults = {} if default is None else {need: self._carried(default, need) for need in self._actuals}
         self.staged = Staged("labels", source, ids, needs, self._codes)
         self.name = "labels_with_ids"

@@ -15,10 +15,10 @@ from streameval.monitor.logs.lines import Lines, whole_lines
 from streameval.monitor.logs.request import Request, converted
 from streameval.sources.chunks import Need
 from streameval.sources.dialect import Dialect
-from streameval.sources.formats import header_checks as headerless
-from streameval.sources.formats.blocks import Slab, quote_problem, scan, split_lines
+from streameval.sources.formats import header_checks
+from streameval.sources.formats.blocks import Block, quote_problem, scan_records, split_lines
 from streameval.sources.formats.csv.first_lines import FirstLines
-from streameval.sources.formats.csv.header import Header, find_header
+from streameval.sources.formats.csv.header import CsvHeader, find_header
 from streameval.sources.formats.csv.parser import RowParser
 from streameval.sources.formats.row_checks import ClassWords
 from streameval.sources.names import present
@@ -53,7 +53,7 @@ class CsvLines(Lines):
         self._line: int = layout["line"]
         # None until a number has shown it.
         self._decimal: str | None = self.request.options.decimal or layout["decimal"]
-        self._header = Header(layout["names"], Dialect(*layout["dialect"]), 0, 0, 0)
+        self._header = CsvHeader(layout["names"], Dialect(*layout["dialect"]), 0, 0, 0)
         needs = [*self._required, *present(self._optional, self._header.names)]
         self._parser = RowParser(self.origin, self._header, needs, self.request.options)
         self._parser.decimal = self._decimal or "."
@@ -71,7 +71,7 @@ class CsvLines(Lines):
         end = whole_lines(data)
         done = 0
         while True:
-            length, _, _, bad_quote = scan(data[done:end] + b"\n", self._header.dialect, False)
+            length, _, _, bad_quote = scan_records(data[done:end] + b"\n", self._header.dialect, False)
             if bad_quote is not None:
                 done = _line_end(data, done + bad_quote)
                 continue
@@ -86,9 +86,9 @@ class CsvLines(Lines):
     def events(self, text: bytes) -> Iterator[Events]:
         text = self.as_utf8(text)
         while text:
-            length, line_ends, is_irregular, bad_quote = scan(text, self._header.dialect, True)
+            length, line_ends, is_irregular, bad_quote = scan_records(text, self._header.dialect, True)
             if length:
-                yield from self._parse(Slab(memoryview(text)[:length], self._line, line_ends, is_irregular, 0))
+                yield from self._parse(Block(memoryview(text)[:length], self._line, line_ends, is_irregular, 0))
             self._line += line_ends
             if bad_quote is not None:
                 end = _line_end(text, bad_quote)
@@ -98,36 +98,36 @@ class CsvLines(Lines):
             text = text[length:]
 
     def _fits(self, line: bytes) -> bool:
-        widths = self._parser.records(Slab(memoryview(line), 0, 0, True, 0)).widths
+        widths = self._parser.records(Block(memoryview(line), 0, 0, True, 0)).widths
         return np.array_equal(widths, [len(self._header.names)])
 
-    def _parse(self, slab: Slab) -> Iterator[Events]:
-        if self._decimal is None and self._header.dialect.delimiter != "," and re.search(rb"[.,][0-9]", slab.text):
-            slab = self._without_misfits(slab)
+    def _parse(self, block: Block) -> Iterator[Events]:
+        if self._decimal is None and self._header.dialect.delimiter != "," and re.search(rb"[.,][0-9]", block.text):
+            block = self._without_misfits(block)
             # An ambiguous number settles nothing, and is rejected below.
             with suppress(InputError):
-                self._parser.choose_decimal(slab)
+                self._parser.choose_decimal(block)
                 self._decimal = self._parser.decimal
         try:
-            chunk = self._parser.parse(slab)
+            chunk = self._parser.parse(block)
         except InputError:
-            slab = self._without_misfits(slab)
-            cells = self._parser.unconverted(slab)
-            events = Events(cells, np.arange(len(next(iter(cells.values())))), self._rejecting(slab), self.origin)
+            block = self._without_misfits(block)
+            cells = self._parser.unconverted(block)
+            events = Events(cells, np.arange(len(next(iter(cells.values())))), self._rejecting(block), self.origin)
             yield from converted(events, partial(self._parser.converted, place=str))
         else:
             doubts = [ClassWords(need).problem(chunk) for need in chunk.columns if need.learns_classes]
-            for doubt in filter(None, [*doubts, self._parser.swallowed_rows(slab, chunk.rows)]):
+            for doubt in filter(None, [*doubts, self._parser.swallowed_rows(block, chunk.rows)]):
                 self.request.warn_once(doubt)
-            yield Events(chunk.columns, np.arange(chunk.rows), self._rejecting(slab), self.origin)
+            yield Events(chunk.columns, np.arange(chunk.rows), self._rejecting(block), self.origin)
 
-    def _without_misfits(self, slab: Slab) -> Slab:
-        lines = slab.text.tobytes().splitlines()
-        return self._parser.without_misfits(slab, lambda at, reason: self.reject(reason, lines[at - slab.first_line]))
+    def _without_misfits(self, block: Block) -> Block:
+        lines = block.text.tobytes().splitlines()
+        return self._parser.without_misfits(block, lambda at, reason: self.reject(reason, lines[at - block.first_line]))
 
-    def _rejecting(self, slab: Slab) -> Callable[[int, str], None]:
-        lines = cache(lambda: slab.text.tobytes().splitlines())
-        edges = cache(lambda: [*(self._parser.records(slab).lines - slab.first_line).tolist(), None])
+    def _rejecting(self, block: Block) -> Callable[[int, str], None]:
+        lines = cache(lambda: block.text.tobytes().splitlines())
+        edges = cache(lambda: [*(self._parser.records(block).lines - block.first_line).tolist(), None])
         return lambda row, reason: self.reject(reason, b"\n".join(lines()[edges()[row] : edges()[row + 1]]))
 
 
@@ -141,4 +141,4 @@ def _starts_with_row(text: bytes, layout: dict[str, Any]) -> bool:
     """The first line may be the rest of one that the rotation has cut."""
     records = itertools.islice(FirstLines(text, True, 3).records(0, Dialect(*layout["dialect"])), 2)
     first = next((record for record in records if len(record.cells) == len(layout["names"])), None)
-    return first is not None and any(headerless.is_data([cell]) for cell in first.cells if cell)
+    return first is not None and any(header_checks.is_data([cell]) for cell in first.cells if cell)

@@ -19,7 +19,7 @@ from streameval.monitor.logs.request import Request, converted
 from streameval.sources import cells
 from streameval.sources.chunks import Need
 from streameval.sources.formats import jsonl
-from streameval.sources.formats.blocks import Slab
+from streameval.sources.formats.blocks import Block
 from streameval.sources.names import FieldPath, dotted, field_path, list_name, stored_name
 
 logger = logging.getLogger("streameval")
@@ -56,30 +56,30 @@ class JsonLines(Lines):
         """UTF-8 whose lines end in a line feed."""
         if not text or text.isspace():
             return
-        slab = Slab(memoryview(text), 0, text.count(b"\n"), False, 0)
-        paths = self._usual_paths(slab)
+        block = Block(memoryview(text), 0, text.count(b"\n"), False, 0)
+        paths = self._usual_paths(block)
         lines = cache(lambda: [line for line in text.split(b"\n") if line.strip()])
-        columns = jsonl.uniform_columns(slab, paths, _ignore) or {}
+        columns = jsonl.uniform_columns(block, paths, _ignore) or {}
         rows = len(next(iter(columns.values()), ()))
         # Arrow also takes objects that share a line, which would put the rows out of step with the lines.
-        if rows and (rows == slab.lines or rows == len(lines())):
+        if rows and (rows == block.lines or rows == len(lines())):
             events = Events(columns, np.arange(rows), self._rejecting(lines), self.origin)
             yield from converted(events, partial(cells.converted, paths=paths, place=str))
         elif len(text) > _SLOW_BYTES and (middle := text.find(b"\n", len(text) // 2, -1) + 1):
             yield from self.parse(text[:middle])
             yield from self.parse(text[middle:])
         else:
-            yield from self._parse_each(slab, paths)
+            yield from self._parse_each(block, paths)
 
     def _rejecting(self, lines: Callable[[], list[bytes]]) -> Callable[[int, str], None]:
         return lambda number, reason: self.reject(reason, lines()[number])
 
-    def _usual_paths(self, slab: Slab) -> Paths:
+    def _usual_paths(self, block: Block) -> Paths:
         """Where the first lines have each field. One that they lack is expected under its plain name."""
         needs = self.request.needs
         paths: dict[Need, FieldPath] = {}
         fields: dict[FieldPath, None] = {}
-        for _, record in itertools.islice(jsonl.records_in(slab, _ignore), _SEARCHED_RECORDS):
+        for _, record in itertools.islice(jsonl.records_in(block, _ignore), _SEARCHED_RECORDS):
             shape = jsonl.fields_of(record)
             if not fields.keys() >= set(shape):
                 fields.update(dict.fromkeys(shape))
@@ -90,7 +90,7 @@ class JsonLines(Lines):
         absent = [need for need in needs if need not in paths and need not in self._optional]
         if fields and not self.request.has_checked_names:
             self.request.has_checked_names = True
-            self._warn_of_absent(absent, fields, slab.text.tobytes().lower())
+            self._warn_of_absent(absent, fields, block.text.tobytes().lower())
         return paths | {need: tuple(list_name(need.name).split(".")) for need in absent}
 
     def _paths_in(self, shape: list[FieldPath]) -> Paths:
@@ -105,12 +105,12 @@ class JsonLines(Lines):
                 names = listed(dotted(fields))
                 logger.warning("%s has no field %s so far; it has %s", self.origin, quoted(need.name), names)
 
-    def _parse_each(self, slab: Slab, usual: Paths) -> Iterator[Events]:
+    def _parse_each(self, block: Block, usual: Paths) -> Iterator[Events]:
         """Lines may spell a field in different ways, since a log outlives the versions of its writer."""
-        rejected = self._rejecting(cache(lambda: slab.text.tobytes().split(b"\n")))
+        rejected = self._rejecting(cache(lambda: block.text.tobytes().split(b"\n")))
         paths_of = cache(lambda shape: tuple({**usual, **self._paths_in(list(shape))}.items()))
         by_spelling: dict[Any, dict[int, dict[str, Any]]] = defaultdict(dict)
-        for number, record in jsonl.records_in(slab, rejected, usual.values()):
+        for number, record in jsonl.records_in(block, rejected, usual.values()):
             try:
                 by_spelling[paths_of(tuple(jsonl.fields_of(record)))][number] = record
             except (InputError, RecursionError) as error:

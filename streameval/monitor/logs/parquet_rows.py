@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Array
 from streameval.monitor.events import Events
 from streameval.monitor.logs.request import Request, converted
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Chunk, Need
+from streameval.sources.chunks import Chunk, Need, ReadAs
 from streameval.sources.files.file import File
 from streameval.sources.formats import parquet
 from streameval.sources.scan import Scan
@@ -27,7 +27,7 @@ def parquet_batches(
         schema = pq.ParquetFile(raw).schema_arrow
     paths = Scan(file, [need for need in request.needs if need not in optional], [*optional]).paths_in(schema)
     # Asked for as text, a column comes as it is stored, so no bad cell fails the whole chunk.
-    stored = {need: Need(".".join(path), Cell.TEXT) for need, path in paths.items()}
+    stored = {need: Need(".".join(path), ReadAs.TEXT) for need, path in paths.items()}
 
     def reject(chunk: Chunk, row: int, reason: str) -> None:
         values = {need.name: _shown(column, row) for need, column in chunk.columns.items()}

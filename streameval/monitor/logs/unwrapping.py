@@ -9,12 +9,12 @@ from streameval.inputs.errors import quoted
 from streameval.monitor.events import Events
 from streameval.monitor.logs.json_lines import JsonLines
 from streameval.monitor.logs.request import Request
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 
 
 class Unwrapper:
     def __init__(self, field: str, request: Request) -> None:
-        self._field = Need(field, Cell.TEXT)
+        self._field = Need(field, ReadAs.TEXT)
         self._request = request
         # What is asked of the files themselves.
         self.outer_request = Request([self._field], request.options, request.reject)

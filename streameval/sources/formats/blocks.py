@@ -1,4 +1,4 @@
-"""Cuts a text file into slabs of whole records, which threads can parse independently."""
+"""Cuts a text file into blocks of whole records, which threads can parse independently."""
 
 import codecs
 import re
@@ -14,7 +14,7 @@ from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, Dialec
 from streameval.sources.files.file import File
 from streameval.sources.options import FORMAT_CHOICES, ReadOptions
 
-SLAB_BYTES = 2 << 20
+BLOCK_BYTES = 2 << 20
 MAX_RECORD_BYTES = 32 << 20
 
 NOT_TEXT = (
@@ -30,7 +30,7 @@ def split_lines(text: bytes | memoryview) -> Iterator[bytes]:
     return (line[0] for line in _LINE.finditer(text) if line[0])
 
 
-class Slab(NamedTuple):
+class Block(NamedTuple):
     text: memoryview
     first_line: int
     line_ends: int
@@ -59,7 +59,7 @@ def lines_before(text: bytes | memoryview, position: int) -> int:
     return len(bytes(text[: position + 1]).splitlines()) - 1
 
 
-def scan(text: bytes, dialect: Dialect, is_last: bool) -> tuple[int, int, bool, int | None]:
+def scan_records(text: bytes, dialect: Dialect, is_last: bool) -> tuple[int, int, bool, int | None]:
     """The bytes and lines of the whole records at the start, whether they are irregular, and where a bad quote is."""
     # Records and quoted cells end at the same bytes whether a run of spaces is one delimiter or many.
     if dialect.delimiter == WHITESPACE:
@@ -84,7 +84,7 @@ class TextFile:
 
     def read_more(self) -> None:
         # A long record doubles the read, so that scanning it again and again stays linear.
-        wanted = min(len(self.pending) + max(SLAB_BYTES, len(self.pending)), MAX_RECORD_BYTES)
+        wanted = min(len(self.pending) + max(BLOCK_BYTES, len(self.pending)), MAX_RECORD_BYTES)
         while not self.ended and len(self.pending) < wanted:
             more = self._stream.read(wanted - len(self.pending))
             self.pending, self.ended = self.pending + more, not more
@@ -92,14 +92,14 @@ class TextFile:
     def skip(self, size: int, lines: int) -> None:
         self.pending, self.line = self.pending[size:], self.line + lines
 
-    def slabs(self, dialect: Dialect) -> Iterator[Slab]:
+    def blocks(self, dialect: Dialect) -> Iterator[Block]:
         position = 0
         while self.pending or not self.ended:
             text = self.pending
-            length, lines, is_irregular, bad_quote = scan(text, dialect, self.ended)
+            length, lines, is_irregular, bad_quote = scan_records(text, dialect, self.ended)
             if length:
                 previous, position = position, self._raw.tell() if self.file.size is not None else 0
-                yield Slab(memoryview(text)[:length], self.line, lines, is_irregular, position - previous)
+                yield Block(memoryview(text)[:length], self.line, lines, is_irregular, position - previous)
             if bad_quote is not None:
                 raise self._bad_quote(bad_quote, dialect)
             self.skip(length, lines)

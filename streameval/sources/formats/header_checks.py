@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from streameval.inputs.errors import InputError
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Need
+from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import Allow
 
 MAX_TITLE_LINES = 1000
@@ -48,7 +48,7 @@ def refuse_rows_above_header(
     columns: Mapping[Need, int],
 ) -> None:
     """`above` has the cells of each line by its place. One is a row if its cells are like those of rows."""
-    scored = {at: need.kind for need, at in columns.items() if need.kind is not Cell.TEXT}
+    scored = {at: need.kind for need, at in columns.items() if need.kind is not ReadAs.TEXT}
     rows = [row for row in below if len(row) == len(names)]
     known = [{row[at] for row in rows}.difference(cells.MISSING) for at in range(len(names))]
     # In a sorted file, the labels above the header are others than those below. But unlike titles, they recur.
@@ -56,7 +56,7 @@ def refuse_rows_above_header(
     labels = {word for word, count in counts.items() if count > 1}.union(*(known[at] for at in scored))
 
     def fits(at: int, cell: str) -> bool:
-        if scored.get(at) is Cell.NUMBER or (known[at] and all(map(cells.is_number, known[at]))):
+        if scored.get(at) is ReadAs.NUMBER or (known[at] and all(map(cells.is_number, known[at]))):
             return cells.is_number(cell)
         return at not in scored or cell in labels
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources.dialect import LINES
 from streameval.sources.files.file import File
-from streameval.sources.formats.blocks import SLAB_BYTES, Slab, TextFile, lines_before
+from streameval.sources.formats.blocks import BLOCK_BYTES, Block, TextFile, lines_before
 
 # The whole text is held in memory, and one thread finds where the items end.
 MAX_ARRAY_BYTES = 128 << 20
@@ -17,10 +17,10 @@ _SEPARATOR = re.compile(r"\s*(?:,\s*|(?=\]))", re.ASCII)
 _BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
 
 
-def json_slabs(text: TextFile) -> Iterator[Slab]:
+def json_blocks(text: TextFile) -> Iterator[Block]:
     """One object a line, whether the file holds them so or in an array."""
     opening = _OPENING.match(text.pending)
-    return _array_slabs(text.file, _whole(text), opening.end()) if opening else text.slabs(LINES)
+    return _array_blocks(text.file, _whole(text), opening.end()) if opening else text.blocks(LINES)
 
 
 def _whole(text: TextFile) -> bytes:
@@ -37,7 +37,7 @@ def _whole(text: TextFile) -> bytes:
     return bytes(whole)
 
 
-def _array_slabs(file: File, whole: bytes, start: int) -> Iterator[Slab]:
+def _array_blocks(file: File, whole: bytes, start: int) -> Iterator[Block]:
     first_item = 1
     try:
         # In Latin-1 a character is a byte, so positions carry over. The JSON reader checks the encoding later.
@@ -45,19 +45,19 @@ def _array_slabs(file: File, whole: bytes, start: int) -> Iterator[Slab]:
             # JSON allows a line break only between values, where a space means the same.
             lines = b"\n".join(whole[begin:end].translate(_BREAKS_TO_SPACES) for begin, end in spans) + b"\n"
             size = (file.size or 0) * (spans[-1][1] - spans[0][0]) / len(whole)
-            yield Slab(memoryview(lines), first_item, len(spans), False, size, "item")
+            yield Block(memoryview(lines), first_item, len(spans), False, size, "item")
             first_item += len(spans)
     except json.JSONDecodeError as error:
         raise _malformed(file, whole, error) from None
 
 
 def _item_spans(text: str, position: int) -> Iterator[list[tuple[int, int]]]:
-    """Where each item begins and ends, for about a slab of the text at a time."""
+    """Where each item begins and ends, for about a block of the text at a time."""
     # Numbers are left as text, since only their ends matter here.
     decode = json.JSONDecoder(parse_float=str, parse_int=str).raw_decode
     spans: list[tuple[int, int]] = []
     while not text.startswith("]", position):
-        if spans and position - spans[0][0] > SLAB_BYTES:
+        if spans and position - spans[0][0] > BLOCK_BYTES:
             yield spans
             spans = []
         try:

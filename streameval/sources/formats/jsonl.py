@@ -1,4 +1,4 @@
-"""JSON Lines. Arrow parses a slab whose fields keep one type; Python's json takes any other, and words the errors."""
+"""JSON Lines. Arrow parses a block whose fields keep one type; Python's json takes any other, and words the errors."""
 
 import itertools
 import json
@@ -15,9 +15,9 @@ import pyarrow.json
 from streameval.inputs.arrays import Array
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells, lists
-from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Piece
-from streameval.sources.formats.blocks import Slab, TextFile, split_lines
-from streameval.sources.formats.json_array import json_slabs
+from streameval.sources.chunks import CellError, Chunk, Need, OnBad, Piece, ReadAs
+from streameval.sources.formats.blocks import Block, TextFile, split_lines
+from streameval.sources.formats.json_array import json_blocks
 from streameval.sources.names import (
     FieldPath,
     dotted,
@@ -52,10 +52,10 @@ class JsonReader:
 
     def pieces(self, scan: Scan, text: TextFile) -> Iterator[Piece]:
         paths: dict[Need, FieldPath] = {}
-        for slab in json_slabs(text):
+        for block in json_blocks(text):
             if not all(need in paths for need in scan.needs):
-                self._find_fields(scan, slab, paths)
-            yield _parse(scan.file.name, slab, scan.needs, dict(paths))
+                self._find_fields(scan, block, paths)
+            yield _parse(scan.file.name, block, scan.needs, dict(paths))
 
     def finish(self) -> None:
         """Refuses a name that no file has had."""
@@ -63,11 +63,11 @@ class JsonReader:
             if not stored_name(name, dotted(self._seen)):
                 raise unknown_column(name, dotted(self._seen), origin, hint)
 
-    def _find_fields(self, scan: Scan, slab: Slab, paths: dict[Need, FieldPath]) -> None:
-        """Adds to `paths` the needed fields that the slab's records have."""
+    def _find_fields(self, scan: Scan, block: Block, paths: dict[Need, FieldPath]) -> None:
+        """Adds to `paths` the needed fields that the block's records have."""
         origin, needs = scan.file.name, scan.needs
         shapes = set()
-        for _, record in records_in(slab, _refusal(origin, slab)):
+        for _, record in records_in(block, _refusal(origin, block)):
             if (shape := tuple(fields_of(record))) in shapes:
                 continue
             shapes.add(shape)
@@ -79,14 +79,14 @@ class JsonReader:
                 return
         for need in needs:
             if need not in paths:
-                self._unseen.setdefault(need.name, (origin, f" Here {_ONE_OBJECT}." if _is_one_line(slab) else ""))
-        self._searched += len(slab.text)
+                self._unseen.setdefault(need.name, (origin, f" Here {_ONE_OBJECT}." if _is_one_line(block) else ""))
+        self._searched += len(block.text)
         if self._searched > MAX_SEARCH_BYTES:
             self.finish()
 
 
-def _is_one_line(slab: Slab) -> bool:
-    return slab.first_line == slab.lines == 1 and slab.line_word == "line"
+def _is_one_line(block: Block) -> bool:
+    return block.first_line == block.lines == 1 and block.line_word == "line"
 
 
 def _leaves(record: Mapping[str, object], parent: FieldPath = ()) -> Iterator[tuple[FieldPath, object]]:
@@ -110,52 +110,52 @@ def _value_at(record: object, path: FieldPath) -> object:
     return record
 
 
-def _parse(origin: str, slab: Slab, needs: Sequence[Need], paths: Mapping[Need, FieldPath]) -> Piece:
-    refuse = _refusal(origin, slab)
+def _parse(origin: str, block: Block, needs: Sequence[Need], paths: Mapping[Need, FieldPath]) -> Piece:
+    refuse = _refusal(origin, block)
 
     def place(row: int) -> str:
-        return f"{origin}, {slab.line_word} {next(itertools.islice(records_in(slab, refuse), row, None))[0]:,}"
+        return f"{origin}, {block.line_word} {next(itertools.islice(records_in(block, refuse), row, None))[0]:,}"
 
     def refuse_cell(need: Need, row: int, problem: str) -> None:
-        if _is_one_line(slab):
+        if _is_one_line(block):
             problem = f"{problem}. Here {_ONE_OBJECT}"
         raise CellError(place(row), need.name, problem)
 
-    if found := uniform_columns(slab, paths, refuse):
+    if found := uniform_columns(block, paths, refuse):
         rows = len(next(iter(found.values())))
     else:
-        records = [record for _, record in records_in(slab, refuse, paths.values())]
+        records = [record for _, record in records_in(block, refuse, paths.values())]
         rows = len(records)
         found = {need: gather(records, path, need, partial(refuse_cell, need)) for need, path in paths.items()}
     absent = {need: pa.nulls(rows) for need in needs if need not in found}
-    yield Chunk(cells.converted(found, paths, place) | absent, rows, place, slab.size)
+    yield Chunk(cells.converted(found, paths, place) | absent, rows, place, block.size)
 
 
-def _refusal(origin: str, slab: Slab) -> OnBad:
+def _refusal(origin: str, block: Block) -> OnBad:
     def refuse(number: int, problem: str) -> None:
-        raise InputError(f"{origin}, {slab.line_word} {number:,}: {problem}") from None
+        raise InputError(f"{origin}, {block.line_word} {number:,}: {problem}") from None
 
     return refuse
 
 
-def uniform_columns(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[Need, Array] | None:
+def uniform_columns(block: Block, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[Need, Array] | None:
     """None unless every line is good, and each field keeps one type and one spelling."""
     try:
-        types = _sampled_types(slab, paths, on_bad)
-        table = _read_typed(slab.text, types)
+        types = _sampled_types(block, paths, on_bad)
+        table = _read_typed(block.text, types)
     except pa.ArrowException:
         return None
     found = {need: follow(table, path).combine_chunks() for need, path in paths.items()}
-    if any(found[need].null_count and _may_be_respelled(slab, path) for need, path in paths.items()):
+    if any(found[need].null_count and _may_be_respelled(block, path) for need, path in paths.items()):
         return None
     return found
 
 
-def _sampled_types(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[FieldPath, pa.DataType]:
+def _sampled_types(block: Block, paths: Mapping[Need, FieldPath], on_bad: OnBad) -> dict[FieldPath, pa.DataType]:
     """From each field's first value. A wrong guess costs only time."""
     types = {}
     for need, path in paths.items():
-        values = (_value_at(record, path) for _, record in itertools.islice(records_in(slab, on_bad), _SAMPLE_RECORDS))
+        values = (_value_at(record, path) for _, record in itertools.islice(records_in(block, on_bad), _SAMPLE_RECORDS))
         first = next((value for value in values if value is not None and value == value), 0)
         types[path] = _type_like(first, need, path)
     return types
@@ -163,9 +163,9 @@ def _sampled_types(slab: Slab, paths: Mapping[Need, FieldPath], on_bad: OnBad) -
 
 def _type_like(value: object, need: Need, path: FieldPath) -> pa.DataType:
     if lists.is_list(value) and _takes_lists(need, path):
-        is_scores = need.kind is Cell.NUMBER or element_index(need.name, path) is None
+        is_scores = need.kind is ReadAs.NUMBER or element_index(need.name, path) is None
         return lists.VECTOR if isinstance(value, dict) else pa.list_(pa.float64() if is_scores else pa.int64())
-    return pa.float64() if need.kind is Cell.NUMBER and type(value) is int else _TYPES.get(type(value), pa.null())
+    return pa.float64() if need.kind is ReadAs.NUMBER and type(value) is int else _TYPES.get(type(value), pa.null())
 
 
 def _takes_lists(need: Need, path: FieldPath) -> bool:
@@ -209,9 +209,9 @@ def _fields(types: Mapping[FieldPath, pa.DataType]) -> list[tuple[str, pa.DataTy
     return [(name, types[name,] if (name,) in types else inside(name)) for name in dict.fromkeys(p[0] for p in types)]
 
 
-def _may_be_respelled(slab: Slab, path: FieldPath) -> bool:
+def _may_be_respelled(block: Block, path: FieldPath) -> bool:
     """Whether some key, in another case or nesting, could hold a value that was read as missing."""
-    text = cells.one_cell(slab.text)
+    text = cells.one_cell(block.text)
     for name in path:
         words = "|".join(map(re.escape, {word.strip() for word in name.split(".")}))
         alike = pc.count_substring_regex(text, rf'(?i)[".] *({words})(\.[^"]*| *)"\s*:')[0].as_py()
@@ -220,7 +220,7 @@ def _may_be_respelled(slab: Slab, path: FieldPath) -> bool:
     return False
 
 
-def records_in(slab: Slab, on_bad: OnBad, paths: Iterable[FieldPath] = ()) -> Iterator[tuple[int, dict[str, object]]]:
+def records_in(block: Block, on_bad: OnBad, paths: Iterable[FieldPath] = ()) -> Iterator[tuple[int, dict[str, object]]]:
     """Each with the number of its line. No name in `paths` may be doubled."""
     unique = {name for path in paths for name in path}
 
@@ -233,7 +233,7 @@ def records_in(slab: Slab, on_bad: OnBad, paths: Iterable[FieldPath] = ()) -> It
         return record
 
     decode = json.JSONDecoder(object_pairs_hook=checked).decode
-    for number, line in enumerate(split_lines(slab.text), slab.first_line):
+    for number, line in enumerate(split_lines(block.text), block.first_line):
         if line.strip():
             try:
                 record = decode(line.decode())
@@ -262,7 +262,7 @@ def gather(records: Sequence[dict[str, object]], path: FieldPath, need: Need, on
     array = np.fromiter(values, object, len(values))
     takes_lists = _takes_lists(need, path)
     has_lists = takes_lists and lists.holds_lists(array)
-    is_number = need.kind is Cell.NUMBER
+    is_number = need.kind is ReadAs.NUMBER
     for row, value in enumerate(values):
         if isinstance(value, dict | list) and not (has_lists and lists.is_list(value)):
             can_pick = is_number and not takes_lists and lists.is_list(value)

@@ -15,7 +15,7 @@ from streameval.inputs.arrays import Floats, column
 from streameval.inputs.columns import categories, numbers
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place, Side
+from streameval.sources.chunks import Chunk, Need, Piece, Place, ReadAs, Side
 from streameval.sources.names import loose
 from streameval.sources.options import Allow, ReadOptions
 
@@ -24,7 +24,7 @@ _FEWEST_ROWS_IN_A_TOTAL = 10
 _CODES_LIKE = {"NA": "[A-Z]{2,5}", "na": "[a-z]{2}", "Na": "[A-Z][a-z]"}
 
 
-class TableChecks:
+class RowChecks:
     """For one pass over a source. Threads may read its pieces at once."""
 
     def __init__(self, needs: Sequence[Need], options: ReadOptions) -> None:
@@ -99,9 +99,9 @@ class ClassWords:
 
 def _summed(needs: Sequence[Need]) -> list[Need]:
     """The scored columns. Beside labels there are none to check, since the total of labels is no label."""
-    if any(need.kind is Cell.LABEL for need in needs):
+    if any(need.kind is ReadAs.LABEL for need in needs):
         return []
-    numeric = [need for need in needs if need.kind is Cell.NUMBER]
+    numeric = [need for need in needs if need.kind is ReadAs.NUMBER]
     # The value of a mean has no side, and comes before its weight.
     return [need for need in numeric if need.side is not Side.EITHER] or numeric[:1]
 

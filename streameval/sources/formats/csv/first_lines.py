@@ -22,7 +22,7 @@ class CsvRecord(NamedTuple):
 
 class FirstLines:
     def __init__(self, start: bytes, is_whole: bool, most: int = MAX_TITLE_LINES + SAMPLE_ROWS) -> None:
-        """`start` is the file's first slab, or all of it if `is_whole`."""
+        """`start` is the file's first block, or all of it if `is_whole`."""
         self.lines = list(itertools.islice(split_lines(start), most))
         if not is_whole and sum(map(len, self.lines)) == len(start):
             self.lines.pop()

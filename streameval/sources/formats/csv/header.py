@@ -12,8 +12,8 @@ from typing import NamedTuple
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
 from streameval.sources.dialect import WHITESPACE, Dialect, flag
-from streameval.sources.formats import header_checks as headerless
-from streameval.sources.formats.blocks import SLAB_BYTES
+from streameval.sources.formats import header_checks
+from streameval.sources.formats.blocks import BLOCK_BYTES
 from streameval.sources.formats.csv.first_lines import CsvRecord, FirstLines
 from streameval.sources.formats.header_checks import MAX_TITLE_LINES, SAMPLE_ROWS
 from streameval.sources.names import absent, loose, matches, unknown_column
@@ -26,7 +26,7 @@ _NO_HEADER = "use --no-header, which names the columns 1, 2, ..."
 _RULE = re.compile(rb"(?=.*(--|==))[-=\s]+")
 
 
-class Header(NamedTuple):
+class CsvHeader(NamedTuple):
     names: list[str]
     dialect: Dialect
     # The header's first line, and the line after its last, counted from 0.
@@ -44,7 +44,7 @@ class _Merit(NamedTuple):
     width: int
 
 
-def find_header(lines: FirstLines, wanted: Sequence[str], options: ReadOptions, origin: str) -> Header:
+def find_header(lines: FirstLines, wanted: Sequence[str], options: ReadOptions, origin: str) -> CsvHeader:
     """Also finds the dialect. A file without a header gets one of no lines."""
     delimiters = [options.delimiter] if options.delimiter else dict.fromkeys(lines.declared_delimiter + _DELIMITERS)
     dialects = [options.dialect(mark) for mark in delimiters if mark not in (options.quote, options.escape)]
@@ -56,7 +56,7 @@ def find_header(lines: FirstLines, wanted: Sequence[str], options: ReadOptions, 
         record, dialect = _numbered_header(lines, dialects, wanted, options.decimal, origin)
     if len(record.cells) > MAX_COLUMNS:
         raise InputError(f"{origin}: it has {len(record.cells):,} columns, and the limit is {MAX_COLUMNS:,}")
-    return Header(record.cells, dialect, record.start, record.end, lines.offsets[record.end])
+    return CsvHeader(record.cells, dialect, record.start, record.end, lines.offsets[record.end])
 
 
 def _named_header(
@@ -65,7 +65,7 @@ def _named_header(
     best = _likeliest(lines, dialects, wanted)
     if best is None:
         raise InputError(
-            f"{origin}: no header was found in the first {MAX_TITLE_LINES:,} lines or {SLAB_BYTES >> 20} MB"
+            f"{origin}: no header was found in the first {MAX_TITLE_LINES:,} lines or {BLOCK_BYTES >> 20} MB"
         )
     record, dialect = best
     if unknown := absent(wanted, record.cells):
@@ -77,10 +77,10 @@ def _numbered_header(
     lines: FirstLines, dialects: list[Dialect], wanted: Sequence[str], decimal: str | None, origin: str
 ) -> tuple[CsvRecord, Dialect]:
     row, dialect = _first_row(lines, dialects, wanted, decimal, origin)
-    names = headerless.column_names(len(row.cells))
+    names = header_checks.column_names(len(row.cells))
     if unknown := absent(wanted, names):
         widths = {len(record.cells) for record in lines.sample(row.start, dialect._replace(delimiter=WHITESPACE), 3)}
-        if len(widths) == 1 and matches(unknown[0], headerless.column_names(*widths)):
+        if len(widths) == 1 and matches(unknown[0], header_checks.column_names(*widths)):
             hint = " If runs of spaces part the columns, use --delimiter whitespace."
         else:
             line = quoted(lines.lines[row.start].decode(errors="replace").strip())
@@ -129,12 +129,12 @@ def _above_spaced_rows(
 def _refuse_row_as_header(
     lines: FirstLines, header: CsvRecord, dialect: Dialect, wanted: Sequence[str], origin: str
 ) -> None:
-    if not headerless.may_be_a_row(header.cells, wanted):
+    if not header_checks.may_be_a_row(header.cells, wanted):
         return
     first = next(lines.records(0, dialect))
-    if first.start < header.start and len(first.cells) == len(header.cells) and headerless.is_data(first.cells):
+    if first.start < header.start and len(first.cells) == len(header.cells) and header_checks.is_data(first.cells):
         raise unknown_column(wanted[0], first.cells, origin, f" The first line is all data; {_NO_HEADER}")
-    headerless.refuse_row_as_header(header.cells, wanted, f"{origin}, line {header.start + 1:,}")
+    header_checks.refuse_row_as_header(header.cells, wanted, f"{origin}, line {header.start + 1:,}")
 
 
 def _hint(lines: FirstLines, best: CsvRecord, dialect: Dialect, tried: list[Dialect], wanted: Sequence[str]) -> str:
@@ -175,7 +175,7 @@ def _starts_with_data(lines: FirstLines, dialect: Dialect) -> bool:
     """Whether the first row is all numbers, or has numbers in just the columns where the second has."""
     rows = [record.cells for record in lines.sample(0, dialect, 2)]
     numbers = [list(map(cells.is_number, row)) for row in rows]
-    return bool(rows) and (headerless.is_data(rows[0]) or (any(numbers[0]) and numbers[1:] == numbers[:1]))
+    return bool(rows) and (header_checks.is_data(rows[0]) or (any(numbers[0]) and numbers[1:] == numbers[:1]))
 
 
 def _first_row(

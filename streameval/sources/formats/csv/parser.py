@@ -1,4 +1,4 @@
-"""Arrow parses a slab of CSV straight to numbers. If it cannot, one slow pass does, or names the bad line."""
+"""Arrow parses a block of CSV straight to numbers. If it cannot, one slow pass does, or names the bad line."""
 
 import itertools
 import re
@@ -15,11 +15,11 @@ from streameval import kernel
 from streameval.inputs.arrays import Array, Integers, column
 from streameval.inputs.errors import InputError, quoted
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, CellError, Chunk, Need, OnBad, Place
+from streameval.sources.chunks import CellError, Chunk, Need, OnBad, Place, ReadAs
 from streameval.sources.dialect import NO_MARK, STRAY_QUOTES, WHITESPACE, with_delimiters
-from streameval.sources.formats.blocks import Slab, lines_before
+from streameval.sources.formats.blocks import Block, lines_before
 from streameval.sources.formats.csv.first_lines import FirstLines
-from streameval.sources.formats.csv.header import Header
+from streameval.sources.formats.csv.header import CsvHeader
 from streameval.sources.names import positions
 from streameval.sources.options import ReadOptions
 
@@ -28,7 +28,7 @@ _HASHED_LINE = re.compile(rb"^#[^\r\n]*", re.MULTILINE)
 
 
 class CsvRecords(NamedTuple):
-    """A slab's records, without blank ones."""
+    """A block's records, without blank ones."""
 
     # Rewritten in the plain form that Arrow parses.
     text: bytes
@@ -38,9 +38,9 @@ class CsvRecords(NamedTuple):
 
 
 class RowParser:
-    """Parses the slabs below one header. Threads may share it."""
+    """Parses the blocks below one header. Threads may share it."""
 
-    def __init__(self, origin: str, header: Header, needs: Sequence[Need], options: ReadOptions) -> None:
+    def __init__(self, origin: str, header: CsvHeader, needs: Sequence[Need], options: ReadOptions) -> None:
         self._origin, self._header = origin, header
         self._sets_the_width = "the header" if options.header else "the first row"
         self._names = [str(at) for at in range(len(header.names))]
@@ -48,7 +48,7 @@ class RowParser:
         self._columns = {need: str(at) for need, at in self.positions.items()}
         self.decimal = options.decimal or "."
         self._declared = options.decimal is not None
-        numbers = {name for need, name in self._columns.items() if need.kind is Cell.NUMBER}
+        numbers = {name for need, name in self._columns.items() if need.kind is ReadAs.NUMBER}
         self._missing = [*cells.MISSING, *{word for need in needs for word in need.missing}]
         self._is_number = [name in numbers for name in self._names]
         # A user who names the quote has vouched for it.
@@ -61,17 +61,17 @@ class RowParser:
         if self._doubts_quotes and self._swallowing_line(text, 1, [False] * len(header.names)):
             raise InputError(self._swallowing_problem(header.start + 1))
 
-    def choose_decimal(self, slab: Slab) -> bool:
-        """Whether the slab's numbers show the decimal mark. Raises InputError if it could also separate thousands."""
+    def choose_decimal(self, block: Block) -> bool:
+        """Whether the block's numbers show the decimal mark. Raises InputError if it could also separate thousands."""
         marks = ",." if self._header.dialect.delimiter == ";" else ","
-        if not re.search(f"[{marks}][0-9]".encode(), slab.text):
+        if not re.search(f"[{marks}][0-9]".encode(), block.text):
             return False
-        records = self._fitting_records(self._delimited(slab))
+        records = self._fitting_records(self._delimited(block))
         place = self._place(lambda: records)
         texts = {
             need: cells.decoded(values, need, place)
             for need, values in self._read_cells(records).items()
-            if need.kind is not Cell.TEXT
+            if need.kind is not ReadAs.TEXT
         }
         doubtful = None
         for mark, (need, text) in itertools.product(marks, texts.items()):
@@ -79,65 +79,65 @@ class RowParser:
             if (has_mark & ~cells.matching(text, cells.grouped(cells.OTHER_MARK[mark]))).any():
                 self.decimal = mark
                 return True
-            if has_mark.any() and need.kind is Cell.NUMBER and doubtful is None:
+            if has_mark.any() and need.kind is ReadAs.NUMBER and doubtful is None:
                 row = int(has_mark.argmax())
                 doubtful = CellError(place(row), need.name, cells.ambiguous(text[row].as_py()))
         if doubtful:
             raise doubtful
         return False
 
-    def parse(self, slab: Slab) -> Chunk:
-        slab = self._delimited(slab)
-        # A regular slab is split into records only if a message needs a line number.
-        records = cache(partial(self._fitting_records, slab))
+    def parse(self, block: Block) -> Chunk:
+        block = self._delimited(block)
+        # A regular block is split into records only if a message needs a line number.
+        records = cache(partial(self._fitting_records, block))
         place = self._place(records)
-        columns = self._read_typed(records().text if slab.is_irregular else slab.text)
+        columns = self._read_typed(records().text if block.is_irregular else block.text)
         # A row of bare separators is no row, where one that lacks only the named columns is skipped.
         if columns is None or (all(map(_has_gaps, columns.values())) and len(records().lines) != _length(columns)):
             columns = self.converted(self._read_cells(records()), place)
-        return Chunk(columns, _length(columns), place, slab.size)
+        return Chunk(columns, _length(columns), place, block.size)
 
-    def swallowed_rows(self, slab: Slab, rows: int) -> str | None:
-        """The problem, if quotes hide rows in a slab that gave this many."""
+    def swallowed_rows(self, block: Block, rows: int) -> str | None:
+        """The problem, if quotes hide rows in a block that gave this many."""
         # With a row for each line, no cell spans lines, and the search is spared.
-        if not self._doubts_quotes or rows >= slab.lines:
+        if not self._doubts_quotes or rows >= block.lines:
             return None
-        line = self._swallowing_line(slab.text, slab.first_line, self._is_number)
+        line = self._swallowing_line(block.text, block.first_line, self._is_number)
         return None if line is None else self._swallowing_problem(line)
 
-    def records(self, slab: Slab) -> CsvRecords:
-        return self._split(self._delimited(slab))
+    def records(self, block: Block) -> CsvRecords:
+        return self._split(self._delimited(block))
 
-    def without_misfits(self, slab: Slab, on_bad: OnBad) -> Slab:
+    def without_misfits(self, block: Block, on_bad: OnBad) -> Block:
         """With blank lines in place of each row that has too few or too many cells."""
-        records = self.records(slab)
-        lines = slab.text.tobytes().splitlines()
-        edges = [*(records.lines - slab.first_line).tolist(), len(lines)]
+        records = self.records(block)
+        lines = block.text.tobytes().splitlines()
+        edges = [*(records.lines - block.first_line).tolist(), len(lines)]
         for row in np.flatnonzero(records.widths != len(self._names)).tolist():
             start, end = edges[row : row + 2]
-            on_bad(slab.first_line + start, self._width_problem(lines[start], int(records.widths[row]), False))
+            on_bad(block.first_line + start, self._width_problem(lines[start], int(records.widths[row]), False))
             lines[start:end] = [b""] * (end - start)
-        return slab._replace(text=memoryview(b"\n".join([*lines, b""])))
+        return block._replace(text=memoryview(b"\n".join([*lines, b""])))
 
-    def unconverted(self, slab: Slab) -> dict[Need, Array]:
+    def unconverted(self, block: Block) -> dict[Need, Array]:
         """The cells as bytes. With `converted`, this is `parse` in two steps, between which rows may be dropped."""
-        return self._read_cells(self._fitting_records(self._delimited(slab)))
+        return self._read_cells(self._fitting_records(self._delimited(block)))
 
     def converted(self, columns: Mapping[Need, Array], place: Place) -> dict[Need, Array]:
         return {
             need: cells.parse_numbers(values, need, place, self.decimal, self._declared)
-            if need.kind is Cell.NUMBER
+            if need.kind is ReadAs.NUMBER
             else cells.parse_words(cells.decoded(values, need, place), need, self.decimal)
             for need, values in columns.items()
         }
 
-    def _delimited(self, slab: Slab) -> Slab:
+    def _delimited(self, block: Block) -> Block:
         """With one delimiter in place of each run of spaces, if those separate the columns."""
         dialect = self._header.dialect
         if dialect.delimiter != WHITESPACE:
-            return slab
-        text = with_delimiters(slab.text.tobytes(), dialect)
-        return slab._replace(text=memoryview(_HASHED_LINE.sub(self._unless_comment, text) if b"#" in text else text))
+            return block
+        text = with_delimiters(block.text.tobytes(), dialect)
+        return block._replace(text=memoryview(_HASHED_LINE.sub(self._unless_comment, text) if b"#" in text else text))
 
     def _unless_comment(self, line: re.Match[bytes]) -> bytes:
         """Among spaced columns, a line that starts with # is a comment, unless it may be meant as a row."""
@@ -166,22 +166,22 @@ class RowParser:
     def _place(self, records: Callable[[], CsvRecords]) -> Place:
         return lambda row: f"{self._origin}, line {records().lines[row]:,}"
 
-    def _fitting_records(self, slab: Slab) -> CsvRecords:
+    def _fitting_records(self, block: Block) -> CsvRecords:
         """Raises InputError if one has too few or too many cells."""
-        records = self._split(slab)
+        records = self._split(block)
         is_misfit = records.widths != len(self._names)
         if is_misfit.any():
             row = int(is_misfit.argmax())
             number = int(records.lines[row])
-            line = slab.text.tobytes().splitlines()[number - slab.first_line]
-            swallows_rows = self._swallowing_line(slab.text, slab.first_line, self._is_number) == number
+            line = block.text.tobytes().splitlines()[number - block.first_line]
+            swallows_rows = self._swallowing_line(block.text, block.first_line, self._is_number) == number
             problem = self._width_problem(line, int(records.widths[row]), swallows_rows)
             raise InputError(f"{self._origin}, line {number:,}: {problem}")
         return records
 
-    def _split(self, slab: Slab) -> CsvRecords:
-        text, starts, widths = kernel.tidy_records(np.frombuffer(slab.text, np.uint8), self._header.dialect)
-        return CsvRecords(text, np.frombuffer(starts, np.int64) + slab.first_line, np.frombuffer(widths, np.int64))
+    def _split(self, block: Block) -> CsvRecords:
+        text, starts, widths = kernel.tidy_records(np.frombuffer(block.text, np.uint8), self._header.dialect)
+        return CsvRecords(text, np.frombuffer(starts, np.int64) + block.first_line, np.frombuffer(widths, np.int64))
 
     def _width_problem(self, text: bytes, width: int, swallows_rows: bool) -> str:
         line = text.decode(errors="replace")
@@ -197,7 +197,7 @@ class RowParser:
 
     def _read_typed(self, text: bytes | memoryview) -> dict[Need, Array] | None:
         """None if some cell needs the slow pass, or if one column is needed both as numbers and as words."""
-        types = {need: pa.float64() if need.kind is Cell.NUMBER else _WORDS for need in self._columns}
+        types = {need: pa.float64() if need.kind is ReadAs.NUMBER else _WORDS for need in self._columns}
         by_name = {name: types[need] for need, name in self._columns.items()}
         if any(by_name[name] != types[need] for need, name in self._columns.items()):
             return None

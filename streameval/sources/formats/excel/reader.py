@@ -15,7 +15,7 @@ from streameval.inputs.arrays import Integers, to_arrow
 from streameval.inputs.errors import InputError, listed, quoted
 from streameval.inputs.extras import require
 from streameval.sources import cells
-from streameval.sources.chunks import Cell, Chunk, Need, Piece, Place
+from streameval.sources.chunks import Chunk, Need, Piece, Place, ReadAs
 from streameval.sources.formats.excel.sheet import Sheet, SheetColumn
 from streameval.sources.formats.excel.workbook import Workbook
 from streameval.sources.formats.header_checks import (
@@ -68,7 +68,7 @@ def pieces(scan: Scan) -> Iterator[Piece]:
         _check_titles(table, column_at)
     for need, at in column_at.items():
         _require_calculated(table, at, need)
-        if need.kind is not Cell.NUMBER and not need.is_time:
+        if need.kind is not ReadAs.NUMBER and not need.is_time:
             _require_every_digit(table, columns[need].numbers, need)
     for start in range(0, len(rows), scan.chunk_rows):
         part = rows[start : start + scan.chunk_rows]
@@ -179,7 +179,7 @@ def _piece(
     parsed = {}
     for need, (words, numbers) in columns.items():
         part = SheetColumn(words.take(to_arrow(rows)), numbers.take(to_arrow(rows)))
-        if need.kind is Cell.NUMBER:
+        if need.kind is ReadAs.NUMBER:
             parsed[need] = _numbers(part, need, place, decimal)
         else:
             parsed[need] = _words(part, need, decimal)
