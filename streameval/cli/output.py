@@ -60,6 +60,8 @@ def _view_of(output: Output, empty: Result) -> View:
         whole[metric]
     if show and whole is empty:
         raise InputError("--show chooses the columns of slices and windows, so it needs --by, --band or --window")
+    if sort_by and whole is empty:
+        raise InputError("--sort-by ranks slices and windows, so it needs --by, --band or --window")
     # Slices are ranked by a column that is shown, if any says which are weak.
     fields = {metric: whole.about.metric(metric) for metric in show}
     merits = (

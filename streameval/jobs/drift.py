@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from streameval.metrics.drift.result import DriftResult
 from streameval.metrics.scores import ScoreKind
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.reference import Reference
-from streameval.results.result import Result
+from streameval.results.result import PlainResult, Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
 
@@ -28,9 +28,25 @@ _CONFIDENCE = 0.95
 _DEFAULT_THRESHOLD = 0.5
 
 
+_ReferenceState: TypeAlias = Accumulator[Any] | PathLike
+_Edges: TypeAlias = Iterable[float] | None
+
+
+@overload
+def drift(reference: _ReferenceState, current: Accumulator[PlainResult], *, edges: _Edges = None) -> DriftResult: ...
+@overload
 def drift(
-    reference: Accumulator[Any] | PathLike, current: Accumulator[Any], *, edges: Iterable[float] | None = None
-) -> Any:
+    reference: _ReferenceState, current: Accumulator[SlicedResult[Any]], *, edges: _Edges = None
+) -> SlicedResult[DriftResult]: ...
+@overload
+def drift(
+    reference: _ReferenceState, current: Accumulator[WindowedResult[PlainResult]], *, edges: _Edges = None
+) -> WindowedResult[DriftResult]: ...
+@overload
+def drift(
+    reference: _ReferenceState, current: Accumulator[WindowedResult[SlicedResult[Any]]], *, edges: _Edges = None
+) -> WindowedResult[SlicedResult[DriftResult]]: ...
+def drift(reference: _ReferenceState, current: Accumulator[Any], *, edges: _Edges = None) -> Result:
     """How far the current scores have moved from the reference's, and with its labels, how well they should do.
 
     Either side is a `ScoreAccumulator` or a `BinaryAccumulator`, perhaps in `Sliced` or `Windowed`. Neither changes.

@@ -18,7 +18,6 @@ from streameval.state.summaries import Summaries
 
 A = TypeVar("A", bound=Accumulator[Any])
 
-TOLERANCE = 1e-4
 MAX_FURTHER_PASSES = 4
 # The tolerance is meant for this many buckets. Fewer give wider bounds on any scores, so it grows in proportion.
 _FULL_BUCKETS = 65_536
@@ -30,9 +29,7 @@ _SHARE_LEFT = 0.8
 _LEAST_GAIN = 0.25
 
 
-def refined(
-    firsts: Sequence[A], read: Callable[[list[A]], Sequence[A]], name: str, tolerance: float = TOLERANCE
-) -> list[A]:
+def refined(firsts: Sequence[A], read: Callable[[list[A]], Sequence[A]], name: str, tolerance: float) -> list[A]:
     """Accumulators of the same rows as `firsts`, with their AUCs' bounds within the tolerance if passes can do that.
 
     Args:

@@ -73,7 +73,7 @@ def why_unordered(data: Any) -> str | None:
 def frame_pieces(data: object, needs: Sequence[Need], chunk_rows: int, origin: str) -> Generator[Piece, None, None]:
     """Of one frame, or of an iterable of them."""
     if library_of(data) in ENGINES:
-        raise InputError("only `accumulate` runs on Dask and Spark; for this, write the columns to Parquet first")
+        raise InputError("a Dask or Spark frame cannot be read here; write the columns to Parquet first")
     frames = [data] if is_frame(data) else data
     if not isinstance(frames, Iterable):
         raise InputError(f"cannot read a {type(data).__name__}; pass paths, a frame, or an iterable of batches")

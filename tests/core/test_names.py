@@ -1,10 +1,13 @@
 """A result gives any one number by its name in rules."""
 
+import gc
 import pickle
+import weakref
 
 import pytest
 
 import streameval as se
+from streameval.state.summaries import Summaries
 
 # Each shop's pair is in the right order on each day. Counting pairs by hand: shop "a" has an AUC of 1 and shop "b" of
 # 3/4, the first day has 3/4 and the second 1, and all rows have 12/16.
@@ -111,3 +114,30 @@ def test_each_name_of_the_flat_dictionary_gives_its_number():
     assert several["v2.auc.candidate"] == several.candidates[0]["auc.candidate"] == 4 / 16
     with pytest.raises(se.InputError, match=r"as in 'v2\.auc\.z'"):
         several["auc.z"]
+
+
+@pytest.mark.parametrize("shape", ["plain", "sliced", "both"])
+def test_a_number_that_needs_no_histogram_reads_none(shape, monkeypatch):
+    def unwanted(summaries):
+        raise LookupError("a histogram was read")
+
+    monkeypatch.setattr(Summaries, "histograms", property(unwanted))
+    result = result_of(shape)
+    assert result["recall@0.5"] == 3 / 4
+    assert sum(result.to_table(["n", "log_loss"])["n"].to_pylist()) == 8
+    assert result.check("overall.n >= 8")
+    with pytest.raises(LookupError, match="a histogram was read"):
+        result.to_table(["auc"])
+
+
+@pytest.mark.parametrize("shape", ["sliced", "both"])
+def test_a_snapshot_is_freed_with_its_result_without_the_garbage_collector(shape):
+    gc.disable()
+    try:
+        result = result_of(shape)
+        result.to_dict(), result.to_table(), result["gap.auc"]
+        snapshot = weakref.ref(result.snapshot)
+        del result
+        assert snapshot() is None
+    finally:
+        gc.enable()

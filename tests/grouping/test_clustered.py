@@ -138,8 +138,8 @@ def test_misuse_is_named():
         se.Clustered(se.Sliced(se.MeanAccumulator()))
     with pytest.raises(se.InputError, match="`cluster` and Clustered go together"):
         se.Sliced(se.Clustered(se.MeanAccumulator())).update(1, by="a")
-    with pytest.raises(se.InputError, match="`cluster` and Clustered go together"):
-        se.accumulate({"v": [1], "u": [1]}, se.MeanAccumulator(), value="v", cluster="u")
+    with pytest.raises(se.InputError, match="cluster"):
+        se.accumulate({"v": [1]}, se.Clustered(se.MeanAccumulator()), value="v")
     with pytest.raises(se.InputError, match="cluster"):
         se.Clustered(se.MeanAccumulator()).update([1, 2], cluster=[1])
 
