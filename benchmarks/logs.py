@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import Timed, alone, duration, header, timed, versus
+from streameval.monitor.database import Database
 from streameval.monitor.feed import Feed, FeedOptions
-from streameval.monitor.store import Store
 from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 
@@ -55,18 +55,18 @@ def run(scale):
     with tempfile.TemporaryDirectory() as scratch:
         logs = Path(scratch, "logs")
         write(logs, count)
-        store = Store(Path(scratch, "state"))
+        database = Database(Path(scratch, "state"))
         began = time.perf_counter()
-        feed = Feed(0, [str(logs)], [Need("score", ReadAs.NUMBER)], FeedOptions(ReadOptions(), None), store, print)
+        feed = Feed(0, [str(logs)], [Need("score", ReadAs.NUMBER)], FeedOptions(ReadOptions(), None), database, print)
         if read_all(feed) != 20 * count:
             raise SystemExit("some rows were not read")
         first = time.perf_counter() - began
         feed.record_progress()
-        store.commit()
+        database.commit()
         polls = idle_polls(feed)
         walk = timed(lambda: look_at_all(logs))
         feed.close()
-        store.close()
+        database.close()
     header()
     alone(f"Reading {count:,} files of 20 lines", duration(first))
     versus("An idle poll of them, the median", Timed(statistics.median(polls), None), "os.walk and os.stat", walk)

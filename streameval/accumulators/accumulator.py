@@ -1,4 +1,4 @@
-"""The life cycle that every accumulator shares. An accumulator is a thin public face over `Cells`."""
+"""The life cycle that every accumulator shares. An accumulator is a thin public face over a `Store`."""
 
 import inspect
 from abc import ABC, abstractmethod
@@ -13,9 +13,9 @@ from streameval.inputs.settings import confidence_level
 from streameval.results.group_by import Snapshot
 from streameval.results.result import PlainResult, R
 from streameval.state import layout
-from streameval.state.cells import Cells
 from streameval.state.encoding import write_cells
 from streameval.state.kind import Kind
+from streameval.state.store import Store
 
 A = TypeVar("A", bound="Accumulator[Any]")
 
@@ -43,9 +43,9 @@ class Accumulator(ABC, Generic[R]):
             cls._stored_name = stored_name
             STORED_CLASSES[stored_name] = cls
 
-    def __init__(self, cells: Cells, settings: Mapping[str, Any], result_class: type[PlainResult]) -> None:
+    def __init__(self, store: Store, settings: Mapping[str, Any], result_class: type[PlainResult]) -> None:
         self._result_class = result_class
-        self._cells = cells
+        self._store = store
         self._settings = settings
 
     @abstractmethod
@@ -64,20 +64,20 @@ class Accumulator(ABC, Generic[R]):
         """
         for other in others:
             self._require_alike(other)
-        self._cells.merge([other._cells for other in others])
+        self._store.merge([other._store for other in others])
         return self
 
     def empty(self) -> Self:
         """A new accumulator with the same settings and no rows."""
-        return with_cells(self, self._cells.empty())
+        return with_store(self, self._store.empty())
 
     def copy(self) -> Self:
         """An independent accumulator with the same settings and rows."""
-        return with_cells(self, self._cells.copy())
+        return with_store(self, self._store.copy())
 
     def reset(self) -> Self:
         """Forget the rows, and keep the settings."""
-        self._cells.clear()
+        self._store.clear()
         return self
 
     def to_bytes(self) -> bytes:
@@ -117,18 +117,18 @@ class Accumulator(ABC, Generic[R]):
 
     def _stored_parts(self, with_limit: bool = True) -> list[bytes | memoryview]:
         writer = layout.Writer()
-        with self._cells.lock:
+        with self._store.lock:
             writer.json(description_of(self, with_limit=with_limit))
-            write_cells(writer, self._cells)
+            write_cells(writer, self._store)
         return writer.sealed()
 
     def _present_settings(self) -> dict[str, Any]:
-        """With the limit on slices that the cells now have, since a merge may have raised it."""
-        settings, cells = dict(self._settings), self._cells
+        """With the limit on slices that the store now has, since a merge may have raised it."""
+        settings, store = dict(self._settings), self._store
         if _LIMIT in settings:
-            settings[_LIMIT] = cells.max_keys
-        elif cells.is_keyed and cells.max_keys != (sliced := settings["prototype"])._cells.max_keys:
-            settings["prototype"] = with_cells(sliced, Cells(cells.kind, cells.max_keys, None, cells.is_clustered))
+            settings[_LIMIT] = store.max_keys
+        elif store.is_keyed and store.max_keys != (sliced := settings["prototype"])._store.max_keys:
+            settings["prototype"] = with_store(sliced, Store(store.kind, store.max_keys, None, store.is_clustered))
         return settings
 
     def _require_alike(self, other: object) -> None:
@@ -149,14 +149,14 @@ class Accumulator(ABC, Generic[R]):
             raise ConflictError("; ".join(differences))
 
     def _compared_settings(self) -> Mapping[str, Any]:
-        return self._settings if "prototype" in self._settings else self._cells.kind.compared_settings()
+        return self._settings if "prototype" in self._settings else self._store.kind.compared_settings()
 
 
 class PlainAccumulator(Accumulator[R]):
     """The face of one kind, without slices or windows."""
 
     def __init__(self, kind: Kind, result_class: type[PlainResult]) -> None:
-        super().__init__(Cells(kind), kind.stored_settings(), result_class)
+        super().__init__(Store(kind), kind.stored_settings(), result_class)
 
     def compute(self, *, confidence: float = 0.95) -> R:
         """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
@@ -173,17 +173,17 @@ class PairAccumulator(PlainAccumulator[R]):
         to them is kept. A row with a missing value is counted in `skipped`, and a zero weight masks its
         row. Raises InputError, and changes nothing, if any row is refused.
         """
-        offer = self._cells.offer
+        offer = self._store.offer
         if not offer(prediction, actual, weight):
-            self._cells.update((prediction, actual), weight)
+            self._store.update((prediction, actual), weight)
         return self
 
 
 # The rest of the package reaches an accumulator's inside through these, so that the public classes show none of it.
 
 
-def cells_of(accumulator: Accumulator[Any]) -> Cells:
-    return accumulator._cells
+def store_of(accumulator: Accumulator[Any]) -> Store:
+    return accumulator._store
 
 
 def result_class_of(accumulator: Accumulator[Any]) -> type[PlainResult]:
@@ -192,18 +192,18 @@ def result_class_of(accumulator: Accumulator[Any]) -> type[PlainResult]:
 
 def snapshot_of(accumulator: Accumulator[Any], confidence: float = 0.95) -> Snapshot:
     """Of the rows as they are now, without windows. It takes time in proportion to the cells."""
-    return Snapshot(partial(cells_of, accumulator.copy()), accumulator._result_class, confidence_level(confidence))
+    return Snapshot(partial(store_of, accumulator.copy()), accumulator._result_class, confidence_level(confidence))
 
 
-def with_cells(model: A, cells: Cells) -> A:
-    """An accumulator with the settings of `model`, and these cells."""
+def with_store(model: A, store: Store) -> A:
+    """An accumulator with the settings of `model`, and this store."""
     accumulator = object.__new__(type(model))
-    vars(accumulator).update(vars(model), _cells=cells)
+    vars(accumulator).update(vars(model), _store=store)
     return accumulator
 
 
 def blank_prototype(prototype: A) -> A:
-    if prototype._cells.rows_seen:
+    if prototype._store.rows_seen:
         raise InputError("the prototype already has rows, which would belong nowhere; pass prototype.empty()")
     return prototype.empty()
 

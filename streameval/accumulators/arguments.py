@@ -4,16 +4,17 @@ from collections.abc import Mapping
 
 from streameval.inputs.errors import ArgumentsError
 from streameval.inputs.key_columns import UNNAMED, ClusterColumn
-from streameval.inputs.places import Keys, Times
-from streameval.state.cells import Cells
-from streameval.state.timeline import Moment
+from streameval.inputs.places import Keys
+from streameval.inputs.timeline import Moment
+from streameval.inputs.times import Times
+from streameval.state.store import Store
 
 # None will not do for an argument that is left out, since it may be one row's missing value.
 NOT_GIVEN = object()
 
 
 def add_rows(
-    cells: Cells,
+    store: Store,
     prediction: object,
     actual: object,
     named: Mapping[str, object],
@@ -24,18 +25,18 @@ def add_rows(
     """The first two arguments of a wrapper's ``update`` are the kind's first two inputs, whatever their names."""
     inputs = dict(named)
     cluster = inputs.pop("cluster", NOT_GIVEN)
-    if (cluster is NOT_GIVEN) == cells.is_clustered:
+    if (cluster is NOT_GIVEN) == store.is_clustered:
         raise ArgumentsError("`cluster` and Clustered go together: cluster holds the keys of Clustered(accumulator)")
     if prediction is NOT_GIVEN:
-        given = cells.kind.bind([], inputs if actual is NOT_GIVEN else {"actual": actual, **inputs})
+        given = store.kind.bind([], inputs if actual is NOT_GIVEN else {"actual": actual, **inputs})
     else:
-        given = cells.kind.bind([prediction] if actual is NOT_GIVEN else [prediction, actual], inputs)
-    cells.update(given, weight, keys, times, ClusterColumn(cluster) if cells.is_clustered else None)
+        given = store.kind.bind([prediction] if actual is NOT_GIVEN else [prediction, actual], inputs)
+    store.update(given, weight, keys, times, ClusterColumn(cluster) if store.is_clustered else None)
 
 
 def offer_row(
-    cells: Cells, first: object, second: object, weight: object, by: object, moment: Moment | None = None
+    store: Store, first: object, second: object, weight: object, by: object, moment: Moment | None = None
 ) -> bool:
-    """`Cells.offer`, for the arguments of a wrapper's ``update``."""
+    """`Store.offer`, for the arguments of a wrapper's ``update``."""
     keys = by if type(by) is dict else {UNNAMED: by}
-    return cells.offer(first, None if second is NOT_GIVEN else second, weight, keys, moment)
+    return store.offer(first, None if second is NOT_GIVEN else second, weight, keys, moment)

@@ -6,13 +6,13 @@ from streameval.accumulators.accumulator import (
     Accumulator,
     PlainAccumulator,
     blank_prototype,
-    cells_of,
     result_class_of,
+    store_of,
 )
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows
 from streameval.inputs.errors import InputError, quoted
 from streameval.results.result import R
-from streameval.state.cells import Cells
+from streameval.state.store import Store
 
 
 class Clustered(PlainAccumulator[R], stored_name="clustered"):
@@ -33,13 +33,13 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
     """
 
     def __init__(self, prototype: Accumulator[R]) -> None:
-        if not isinstance(prototype, PlainAccumulator) or cells_of(prototype).is_clustered:
+        if not isinstance(prototype, PlainAccumulator) or store_of(prototype).is_clustered:
             raise InputError(
                 f"Clustered wraps an accumulator without slices, windows or clusters, not {quoted(prototype)}; "
                 "it goes innermost, as in Sliced(Clustered(accumulator))"
             )
-        cells = Cells(cells_of(prototype).kind, is_clustered=True)
-        Accumulator.__init__(self, cells, {"prototype": blank_prototype(prototype)}, result_class_of(prototype))
+        store = Store(store_of(prototype).kind, is_clustered=True)
+        Accumulator.__init__(self, store, {"prototype": blank_prototype(prototype)}, result_class_of(prototype))
 
     def update(
         self,
@@ -55,5 +55,5 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
         Keys are compared as text, and the rows without one are a single cluster.
         Raises InputError, and changes nothing, if any row is refused.
         """
-        add_rows(cells_of(self), prediction, actual, {"cluster": cluster, **inputs}, weight)
+        add_rows(store_of(self), prediction, actual, {"cluster": cluster, **inputs}, weight)
         return self

@@ -6,9 +6,9 @@ from streameval.accumulators.accumulator import (
     Accumulator,
     PlainAccumulator,
     blank_prototype,
-    cells_of,
     result_class_of,
     snapshot_of,
+    store_of,
 )
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows, offer_row
 from streameval.inputs import settings
@@ -16,7 +16,7 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.key_columns import KeyColumns
 from streameval.results.result import R
 from streameval.results.sliced_result import SlicedResult
-from streameval.state.cells import Cells
+from streameval.state.store import Store
 
 
 class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
@@ -37,9 +37,9 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
             raise InputError(f"Sliced wraps an accumulator without slices or windows, not {quoted(prototype)}")
         max_slices = settings.whole(max_slices, "max_slices", 1)
         own = {"prototype": blank_prototype(prototype), "max_slices": max_slices}
-        inner = cells_of(prototype)
+        inner = store_of(prototype)
         super().__init__(
-            Cells(inner.kind, max_slices, is_clustered=inner.is_clustered), own, result_class_of(prototype)
+            Store(inner.kind, max_slices, is_clustered=inner.is_clustered), own, result_class_of(prototype)
         )
 
     def update(
@@ -55,9 +55,9 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
 
         A lone column is named "key". Raises InputError, and changes nothing, if any row is refused.
         """
-        cells = cells_of(self)
-        if inputs or not offer_row(cells, prediction, actual, weight, by):
-            add_rows(cells, prediction, actual, inputs, weight, KeyColumns(by))
+        store = store_of(self)
+        if inputs or not offer_row(store, prediction, actual, weight, by):
+            add_rows(store, prediction, actual, inputs, weight, KeyColumns(by))
         return self
 
     def compute(self, *, confidence: float = 0.95) -> SlicedResult[R]:

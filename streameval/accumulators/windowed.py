@@ -8,25 +8,24 @@ import numpy as np
 from streameval.accumulators.accumulator import (
     Accumulator,
     blank_prototype,
-    cells_of,
     layers_of,
     result_class_of,
     snapshot_of,
-    with_cells,
+    store_of,
+    with_store,
 )
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows, offer_row
 from streameval.inputs.arrays import Integers, column
-from streameval.inputs.calendar import Calendar, Duration, time_zone
+from streameval.inputs.calendar import SECOND, Calendar, Duration, time_zone
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.key_columns import KeyColumns
-from streameval.inputs.places import SECOND
 from streameval.inputs.ranges import MAX_PARTS
+from streameval.inputs.timeline import Timeline
 from streameval.inputs.times import TimeReader, time_reader
 from streameval.results.group_by import Snapshot
 from streameval.results.result import R
 from streameval.results.windowed_result import WindowedResult
-from streameval.state.cells import Cells
-from streameval.state.timeline import Timeline
+from streameval.state.store import Store
 
 
 class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
@@ -55,7 +54,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         keep: str | None = None,
         timezone: str = "UTC",
     ) -> None:
-        if not isinstance(prototype, Accumulator) or cells_of(prototype).timeline is not None:
+        if not isinstance(prototype, Accumulator) or store_of(prototype).timeline is not None:
             raise InputError(f"Windowed wraps an accumulator that is not itself windowed, not {quoted(prototype)}")
         length = Duration.parse(size, "size")
         stride = length if step is None else Duration.parse(step, "step")
@@ -64,10 +63,10 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         self._timeline = Timeline(self._calendar, kept)
         # The options of the latest update with their reader, since a stream of single rows repeats them.
         self._latest: tuple[object, TimeReader | None] = None, None
-        inner = cells_of(prototype)
+        inner = store_of(prototype)
         own = {"size": str(length), "step": str(stride), "keep": kept and str(kept), "timezone": timezone}
         super().__init__(
-            Cells(inner.kind, inner.max_keys, self._timeline, inner.is_clustered),
+            Store(inner.kind, inner.max_keys, self._timeline, inner.is_clustered),
             {"prototype": blank_prototype(prototype), **own},
             result_class_of(prototype),
         )
@@ -93,8 +92,8 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
 
         Raises InputError, and changes nothing, if any row is refused.
         """
-        cells, options = cells_of(self), (time_unit, time_format, naive_timezone)
-        is_sliced = cells.is_keyed
+        store, options = store_of(self), (time_unit, time_format, naive_timezone)
+        is_sliced = store.is_keyed
         if (by is NOT_GIVEN) == is_sliced and by is not None:
             raise InputError("`by` and Sliced go together: by holds the keys of Windowed(Sliced(accumulator))")
         latest_options, reader = self._latest
@@ -103,10 +102,10 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
             self._latest = options, reader
         elif not inputs and (second := reader.second_of(time)) is not None:
             moment = self._timeline.moment(second)
-            if moment and offer_row(cells, prediction, actual, weight, by, moment):
+            if moment and offer_row(store, prediction, actual, weight, by, moment):
                 return self
         times = reader.read(column(time, "time"))
-        add_rows(cells, prediction, actual, inputs, weight, KeyColumns(by) if is_sliced else None, times)
+        add_rows(store, prediction, actual, inputs, weight, KeyColumns(by) if is_sliced else None, times)
         return self
 
     def compute(self, *, confidence: float = 0.95) -> WindowedResult[R]:
@@ -115,7 +114,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         Raises InputError if there would be more than 50 million windows, or slices of windows.
         """
         snapshot = windowed_snapshot(self, confidence)
-        if snapshot.is_sliced and snapshot.cells.size * self._calendar.most_windows_of_a_pane > MAX_PARTS:
+        if snapshot.is_sliced and snapshot.store.size * self._calendar.most_windows_of_a_pane > MAX_PARTS:
             # Counting them is what refuses too many, which should happen now and not at some later look.
             snapshot.group_by(by_window=True, by_slice=True)
         return WindowedResult(snapshot, self._timeline.keep and str(self._timeline.keep))
@@ -129,7 +128,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         if first is not None and last is not None and first > last:
             raise InputError(f"start, {quoted(start)}, is after end, {quoted(end)}")
         prototype = layers_of(self)[1]
-        return with_cells(prototype, cells_of(self).part(first, last, cells_of(prototype).empty()))
+        return with_store(prototype, store_of(self).part(first, last, store_of(prototype).empty()))
 
     def _edge(self, moment: object, name: str) -> int | None:
         if moment is None:
@@ -145,24 +144,24 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
 
 
 def timeline_of(accumulator: Windowed[Any]) -> Timeline:
-    return cast(Timeline, cells_of(accumulator).timeline)
+    return cast(Timeline, store_of(accumulator).timeline)
 
 
 def windowed_snapshot(accumulator: Windowed[Any], confidence: float = 0.95, spans: Integers | None = None) -> Snapshot:
     """Of all its rows, in these windows or else in all that hold a row."""
     snapshot, timeline = snapshot_of(accumulator, confidence), timeline_of(accumulator)
     if spans is None:
-        spans = timeline.spans(np.unique(snapshot.cells.addresses().panes), snapshot.cells.horizon)
+        spans = timeline.spans(np.unique(snapshot.store.addresses().panes), snapshot.store.horizon)
     return replace(snapshot, calendar=timeline.calendar, spans=spans)
 
 
 def snapshot_of_windows(accumulator: Windowed[Any], spans: Integers, confidence: float) -> Snapshot:
     """Of only these windows, whose starts ascend, in time that follows their panes."""
-    cells = cells_of(accumulator)
+    store = store_of(accumulator)
     # Windows may overlap, so each brings only the panes that follow the one before it.
     starts, ends = spans[:, 0].copy(), np.maximum.accumulate(spans[:, 1])
     starts[1:] = np.maximum(starts[1:], ends[:-1])
-    with cells.lock:
-        numbers = [np.empty(0, np.int64), *map(cells.panes.cells, starts.tolist(), ends.tolist())]
-        chosen = with_cells(accumulator, cells.chosen(np.concatenate(numbers), cells.empty()))
+    with store.lock:
+        numbers = [np.empty(0, np.int64), *map(store.panes.cells, starts.tolist(), ends.tolist())]
+        chosen = with_store(accumulator, store.chosen(np.concatenate(numbers), store.empty()))
     return windowed_snapshot(chosen, confidence, spans)

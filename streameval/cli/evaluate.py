@@ -59,7 +59,7 @@ def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None
     Example:
       streameval merge 'shards/*.state' --save all.state
     """
-    from streameval.accumulators.accumulator import cells_of
+    from streameval.accumulators.accumulator import store_of
     from streameval.cli.output import Delivery
     from streameval.jobs.merge import merge_states, read_states
     from streameval.jobs.opening import file_names
@@ -71,7 +71,7 @@ def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None
     parts = read_states(states, allows_copies="copies" in allowed)
     _, total = next(parts)
     empty_result = partial(total.empty().compute, confidence=output.confidence)
-    delivery = Delivery(empty_result, output, questions, cells_of(total).key_names)
+    delivery = Delivery(empty_result, output, questions, store_of(total).key_names)
     # A monitor's folder is one state, whatever files it holds.
     named = Path(states[0]).resolve().name if len(states) == 1 and Path(states[0]).is_dir() else file_names(files)
     merged = merge_states(total, parts)

@@ -10,7 +10,6 @@ from streameval.options import Option, Options, Topic
 
 if TYPE_CHECKING:
     from streameval.metrics.binary.goals import Goal
-    from streameval.report.formatting import Table
     from streameval.results.result import Result
 
 

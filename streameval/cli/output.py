@@ -17,7 +17,7 @@ from streameval.inputs.errors import InputError
 from streameval.inputs.files import replacing
 from streameval.jobs.join.joined import JoinCounts
 from streameval.report import text
-from streameval.report.formatting import Table, printable
+from streameval.report.formatting import TextTable, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
 from streameval.report.verdicts import verdict_table
@@ -29,7 +29,7 @@ from streameval.results.result import Result
 from streameval.results.windowed_result import whole_of
 
 
-def show(result: Result, about: str, parts: Iterator[Table], document: dict[str, Any] | None) -> None:
+def show(result: Result, about: str, parts: Iterator[TextTable], document: dict[str, Any] | None) -> None:
     """A reader that stops early, as `head` does, stops neither the notes nor the gates."""
     try:
         shown = f"{printable(about)}\n\n{text.laid_out(parts)}" if document is None else json.dumps(document, indent=2)
@@ -42,7 +42,13 @@ def show(result: Result, about: str, parts: Iterator[Table], document: dict[str,
 
 
 def write_page(
-    path: Path, result: Result, title: str | None, about: str, view: View, more: Sequence[Table], rules: Sequence[Table]
+    path: Path,
+    result: Result,
+    title: str | None,
+    about: str,
+    view: View,
+    more: Sequence[TextTable],
+    rules: Sequence[TextTable],
 ) -> None:
     from streameval.report.page import page
 

@@ -10,7 +10,7 @@ from streameval.cli.output import Delivery
 from streameval.cli.output_options import Output
 from streameval.cli.progress import progress_bar
 from streameval.jobs.job import Evaluation, Job
-from streameval.report.formatting import Table
+from streameval.report.formatting import TextTable
 from streameval.results.result import Result
 
 
@@ -34,4 +34,4 @@ def join_answers(found: Evaluation) -> list[Answer]:
         return []
     counts = asdict(found.join)
     rows = [[name.replace("_", " ").capitalize(), f"{count:,}"] for name, count in counts.items()]
-    return [Answer("join", counts, Table(rows, title="Join"))]
+    return [Answer("join", counts, TextTable(rows, title="Join"))]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import streameval as se
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 from streameval.cli.entry import KindEntry, heading
 from streameval.cli.monitor import MonitorFlags
 from streameval.cli.options import usage
@@ -67,8 +67,8 @@ def watch(kind: KindEntry, options: MonitorFlags) -> None:
 def _require_rows(monitor: Monitor, log: str) -> None:
     """A scheduled check with a wrong flag must not look healthy. An empty log, or one that waits for labels, may."""
     workings = workings_of(monitor)
-    cells, counts = cells_of(monitor.accumulator()), workings.recent(1).counts
-    used, seen = cells.rows_used, cells.rows_seen
+    store, counts = store_of(monitor.accumulator()), workings.recent(1).counts
+    used, seen = store.rows_used, store.rows_seen
     if (seen or counts.rejected) and not (used or counts.waiting):
         raise se.InputError(
             f"{log}: there are no usable rows; {counts.rejected:,} lines were rejected, "

@@ -15,7 +15,10 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.ranges import spread
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# In seconds.
 DAY = 86_400
+# In microseconds, the unit of a row's time.
+SECOND = 1_000_000
 MAX_PANES_IN_WINDOW = 100_000
 
 # Each unit as a multiple of seconds, calendar days or calendar months; the largest of a kind comes first.

@@ -1,6 +1,6 @@
 """Where the rows of a chunk belong: under which key, and in which pane of time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from streameval import kernel
 from streameval.inputs.arrays import Integers, Mask
+from streameval.inputs.calendar import SECOND
 from streameval.inputs.errors import RowError, quoted
 from streameval.inputs.selection import Selection, require_one_length
-
-SECOND = 1_000_000
+from streameval.inputs.timeline import Timeline
+from streameval.inputs.times import Times
 
 # As the kernel takes a key column: integers alone, or codes with the offsets and bytes of the texts that they pick.
 KeyArrays: TypeAlias = tuple[Integers, Integers | None, NDArray[np.uint8] | None]
@@ -28,28 +29,6 @@ class Keys(Protocol):
 
     def arrays(self, rows: Mask | None) -> Sequence[AnyKeyArrays]:
         """Only the keys of these rows, or of all, need be valid."""
-
-
-class Times(NamedTuple):
-    # Since 1970 in UTC, and zero where missing or invalid.
-    micros: Integers
-    missing: Mask
-    invalid: Mask
-    # What is wrong with an invalid row.
-    problem: Callable[[int], str]
-
-
-class Timeline(Protocol):
-    """Times here are whole seconds since 1970 in UTC."""
-
-    def panes_of(self, seconds: Integers) -> Integers:
-        """The start of each time's pane."""
-
-    def horizon(self, newest: int) -> int:
-        """The start of the oldest pane that is kept once a row of this time is used."""
-
-    def can_hold(self, newest: int, panes: Integers) -> bool:
-        """Whether rows could have given a stored state these times."""
 
 
 class Places(NamedTuple):

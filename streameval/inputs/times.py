@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,9 @@ import pyarrow as pa
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Integers, Mask, unwrap
 from streameval.inputs.arrow_types import without_views
-from streameval.inputs.calendar import DAY, EPOCH, time_zone
+from streameval.inputs.calendar import DAY, EPOCH, SECOND, time_zone
 from streameval.inputs.columns import categories, decoded, is_null
 from streameval.inputs.errors import InputError, quoted
-from streameval.inputs.places import SECOND, Times
 from streameval.inputs.time_text import UnknownZoneError, from_format, from_text
 
 # The years 400 to 9600, which leave room for a window or `keep` of a century on either side.
@@ -37,6 +37,15 @@ _FIRST_SECOND, _LAST_SECOND = EARLIEST // SECOND, LATEST // SECOND
 _NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
 _OUT_OF_RANGE = "is outside the years 400 to 9600"
 _ARROW_TIMESTAMPS = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in ("UTC", None)]
+
+
+class Times(NamedTuple):
+    # Since 1970 in UTC, and zero where missing or invalid.
+    micros: Integers
+    missing: Mask
+    invalid: Mask
+    # What is wrong with an invalid row.
+    problem: Callable[[int], str]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, column
 from streameval.inputs.bands import BandedColumn, Edges, band_keys
@@ -41,11 +41,11 @@ class Columns:
     @classmethod
     def of(cls, accumulator: Accumulator[Any], keywords: Mapping[str, Any], options: GroupingOptions) -> "Columns":
         """Those of the `keywords` that are no options name the column of each input of the accumulator's kind."""
-        cells = cells_of(accumulator)
+        store = store_of(accumulator)
         inputs = {name: given for name, given in keywords.items() if name not in vars(options) and given is not None}
         needs, matrices, group = {}, {}, []
-        is_strict = cells.kind.settings["missing"] == "error"
-        for (argument, form), names in zip(cells.kind.inputs.items(), cells.kind.bind([], inputs), strict=True):
+        is_strict = store.kind.settings["missing"] == "error"
+        for (argument, form), names in zip(store.kind.inputs.items(), store.kind.bind([], inputs), strict=True):
             role: Any = {"side": _SIDES.get(argument, Side.EITHER), "is_required": is_strict and argument == "actual"}
             if form.form is Form.GROUP:
                 group = _group_needs(names)
@@ -91,7 +91,7 @@ class Columns:
     def require_likely_times(self, total: Accumulator[Any]) -> None:
         """Days, years or a spreadsheet's serial dates that are taken for seconds all fall in January 1970."""
         unit = self.options.get("time_unit")
-        if unit and not unit.startswith(ELAPSED) and 0 <= cells_of(total).newest < FEBRUARY_1970:
+        if unit and not unit.startswith(ELAPSED) and 0 <= store_of(total).newest < FEBRUARY_1970:
             raise InputError(
                 f"time_unit (--time-unit) {unit!r} puts every time in January 1970; if the numbers are days or a "
                 f"spreadsheet's dates, export them as dates, and if they count from some start, use {ELAPSED + unit!r}"
@@ -132,7 +132,7 @@ def inputs_of(accumulator: object) -> list[str]:
     """The names of its kind's inputs, the model's output first."""
     if not isinstance(accumulator, Accumulator):
         raise InputError(f"expected an accumulator, such as BinaryAccumulator(), not {quoted(accumulator)}")
-    return list(cells_of(accumulator).kind.inputs)
+    return list(store_of(accumulator).kind.inputs)
 
 
 def _need(name: object, kind: ReadAs) -> Need:

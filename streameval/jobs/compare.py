@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias, Unpack, overload
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, snapshot_of, with_settings
+from streameval.accumulators.accumulator import Accumulator, layers_of, snapshot_of, store_of, with_settings
 from streameval.inputs import settings
 from streameval.inputs.errors import ArgumentsError, InputError, listed, quoted
 from streameval.jobs.columns import Columns, inputs_of
@@ -143,7 +143,7 @@ class Comparison(Job):
         output = inputs_of(accumulator)[0]
         if output in options:
             raise ArgumentsError(f"compare takes baseline and candidate in place of {output}")
-        if cells_of(accumulator).rows_seen or cells_of(accumulator).timeline:
+        if store_of(accumulator).rows_seen or store_of(accumulator).timeline:
             raise InputError(
                 "compare takes its settings from an accumulator without rows or windows, such as BinaryAccumulator()"
             )
@@ -156,10 +156,10 @@ class Comparison(Job):
         self._pairing = Pairing.of(each, output, are_candidates_apart=self.options.candidate_source is not None)
         self.columns = self._pairing.columns
         self.columns.require_distinct(has_labels=self.options.labels is not None)
-        cells, is_binary = cells_of(self.accumulator), isinstance(layers_of(self.accumulator)[-1], BinaryAccumulator)
-        self._method: type[ComparisonAggregates] = Jackknife if cells.is_clustered else DeLong if is_binary else PairedT
-        no_rows = cells.prepare([[]] * len(cells.kind.inputs))
-        self._means = [] if cells.is_clustered else list(cells.kind.row_values(no_rows))
+        store, is_binary = store_of(self.accumulator), isinstance(layers_of(self.accumulator)[-1], BinaryAccumulator)
+        self._method: type[ComparisonAggregates] = Jackknife if store.is_clustered else DeLong if is_binary else PairedT
+        no_rows = store.prepare([[]] * len(store.kind.inputs))
+        self._means = [] if store.is_clustered else list(store.kind.row_values(no_rows))
 
     def make_passes(self, executor: Executor) -> Evaluation:
         baseline, results = self._compared(executor)
@@ -209,7 +209,7 @@ def _with_directions(prototype: Accumulator[Any], outputs: list[Prediction], rev
     """An empty accumulator for each model."""
     if not reversed_:
         return [prototype] * len(outputs)
-    if not cells_of(prototype).kind.settings.get("higher_is_positive"):
+    if not store_of(prototype).kind.settings.get("higher_is_positive"):
         raise InputError(
             "lower_is_positive (--lower-is-positive-for) turns some binary models round, "
             "in place of higher_is_positive=False (--lower-is-positive), which turns all"

@@ -92,7 +92,7 @@ def placement_terms(executor: Executor, pairing: Pairing, models: Accumulators) 
     terms: Accumulators = [blank.empty() for blank in blanks for _ in range(count)]
     can_test_whole = not np.isnan(baseline.whole.estimate("auc").value + baseline.whole.aggregates.z[0])
     # Where the whole cannot be tested, some slice still may be.
-    if baseline.cells.rows_seen and (baseline.is_sliced or can_test_whole):
+    if baseline.store.rows_seen and (baseline.is_sliced or can_test_whole):
         add = partial(pairing.add, partial(_add_placements, rankings))
         filled = executor.fill([*models, *terms], pairing.columns.all, add)
         for first, second in zip(models, filled, strict=False):

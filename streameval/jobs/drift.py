@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast, overload
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, cells_of, layers_of, snapshot_of
+from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, layers_of, snapshot_of, store_of
 from streameval.inputs.bands import checked_edges
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.files import PathLike
@@ -70,12 +70,12 @@ def drift(reference: _ReferenceState, current: Accumulator[Any], *, edges: _Edge
 
 def has_scores(accumulator: Accumulator[Any]) -> bool:
     """Whether a state can be either side of a drift."""
-    return isinstance(cells_of(accumulator).kind, BinaryKind | ScoreKind)
+    return isinstance(store_of(accumulator).kind, BinaryKind | ScoreKind)
 
 
 def has_labels(accumulator: Accumulator[Any]) -> bool:
     """Whether a state can be the reference for `estimated`."""
-    return isinstance(cells_of(accumulator).kind, BinaryKind)
+    return isinstance(store_of(accumulator).kind, BinaryKind)
 
 
 def require_scores(state: object, name: str) -> None:
@@ -131,10 +131,10 @@ def drift_snapshot(
     `estimated` comes from `labelled`, or else from `reference` if that has labels. Its rates are at the thresholds
     of that reference, and at these `thresholds`, which by default are those of `scores`.
     """
-    if labelled is None and isinstance(reference.snapshot.cells.kind, BinaryKind):
+    if labelled is None and isinstance(reference.snapshot.store.kind, BinaryKind):
         labelled = reference
     for each in filter(None, [reference, labelled]):
-        each.require_keys(scores.cells.key_names)
+        each.require_keys(scores.store.key_names)
     declared = {*(_thresholds_of(scores) if thresholds is None else thresholds)}
     declared.update(_thresholds_of(labelled.snapshot) if labelled else ())
     cuts = None if edges is None else np.array(edges, np.float64)
@@ -156,12 +156,12 @@ def cuts_for(reference: Reference, by_slice: bool, most: int, edges: Sequence[fl
         return set(cuts[cuts == cuts].tolist())
 
     cuts = bin_cuts(snapshot.group_by()).union(
-        _thresholds_of(snapshot) if isinstance(snapshot.cells.kind, BinaryKind) else ()
+        _thresholds_of(snapshot) if isinstance(snapshot.store.kind, BinaryKind) else ()
     )
     with_slices = cuts | bin_cuts(snapshot.slices) if by_slice and snapshot.is_sliced else cuts
     return sorted(with_slices if len(with_slices) <= most else cuts)
 
 
 def _thresholds_of(snapshot: Snapshot) -> list[float]:
-    thresholds: list[float] = snapshot.cells.kind.settings["thresholds"]
+    thresholds: list[float] = snapshot.store.kind.settings["thresholds"]
     return thresholds

@@ -16,7 +16,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of, snapshot_of
+from streameval.accumulators.accumulator import Accumulator, layers_of, snapshot_of, store_of
 from streameval.inputs.errors import InputError
 from streameval.inputs.key_columns import ClusterColumn
 from streameval.jobs.columns import Columns
@@ -38,10 +38,10 @@ _STRIP_ROWS = 1 << 14
 
 
 def require_rankable(accumulator: Accumulator[Any]) -> None:
-    cells = cells_of(accumulator)
-    if not isinstance(layers_of(accumulator)[-1], BinaryAccumulator) or cells.rows_seen:
+    store = store_of(accumulator)
+    if not isinstance(layers_of(accumulator)[-1], BinaryAccumulator) or store.rows_seen:
         raise InputError("the exact ranking takes its settings from a BinaryAccumulator that has no rows")
-    if cells.max_keys is not None or cells.timeline is not None:
+    if store.max_keys is not None or store.timeline is not None:
         raise InputError(
             "the exact ranking (--exact) ranks the rows as one; for exact slices or windows, use a BinaryAccumulator "
             "with max_buckets=None (--max-buckets none)"
@@ -103,11 +103,11 @@ def _deal(executor: Executor, first: BinaryAccumulator, columns: Columns, tiers:
     kind = binary_kind(first)
 
     def add(again: Accumulators, chunk: Chunk) -> None:
-        cells = cells_of(again[0])
+        store = store_of(again[0])
         with columns.locating(chunk):
             given = columns.arguments(chunk)
-            batch = cells.prepare([given["prediction"], given["actual"]], given.get("weight"))
-            cells.add(batch, clusters=ClusterColumn(given["cluster"]) if cells.is_clustered else None)
+            batch = store.prepare([given["prediction"], given["actual"]], given.get("weight"))
+            store.add(batch, clusters=ClusterColumn(given["cluster"]) if store.is_clustered else None)
         scores = np.multiply(batch.first, kind.scale.sign, dtype=np.float64)
         with _spilling():
             tiers.add(scores, kind.is_positive(batch), batch.selection.weights)

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 import pyarrow as pa
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.inputs.errors import ConflictError, InputError
 from streameval.jobs import dask, spark
 from streameval.jobs.fold import fold
@@ -57,10 +57,10 @@ class Threads:
         return self.source.is_repeatable
 
     def fill(self, prototypes: Accumulators, needs: Sequence[Need], add: AddChunk) -> Accumulators:
-        cells = cells_of(prototypes[0])
-        is_grouped, histograms = cells.max_keys is not None or cells.timeline is not None, cells.kind.recipe.histograms
+        store = store_of(prototypes[0])
+        is_grouped, histograms = store.max_keys is not None or store.timeline is not None, store.kind.recipe.histograms
         # A state with many summaries is shared, so that its memory is not multiplied by the threads.
-        if is_grouped or histograms > (1 if cells.is_clustered else _MANY_CLASSES):
+        if is_grouped or histograms > (1 if store.is_clustered else _MANY_CLASSES):
             totals = _emptied(prototypes)
             rows = min(
                 _GROUPED_CHUNK_ROWS if is_grouped else CHUNK_ROWS, _MAX_CHUNK_CELLS // max(len(needs), histograms)
@@ -70,8 +70,8 @@ class Threads:
             pa.default_memory_pool().release_unused()
         else:
             totals = self._fill_apart(prototypes, needs, add)
-        if self.source.must_have_rows and not cells_of(totals[0]).rows_used:
-            skipped = cells_of(totals[0]).rows_seen
+        if self.source.must_have_rows and not store_of(totals[0]).rows_used:
+            skipped = store_of(totals[0]).rows_seen
             reason = f"; all {skipped:,} lack a value or have an ignored label" if skipped else ""
             raise InputError(f"{self.name}: there are no usable rows{reason}")
         return totals
@@ -91,8 +91,8 @@ class Threads:
             return merged(parts[0] if parts else _emptied(prototypes), parts[1:], self.name)
         except InputError:
             # Threads that learned different labels cannot tell which row was the first at fault, but one thread can.
-            labels = frozenset().union(*(cells_of(part[0]).labels for part in parts))
-            if self.is_repeatable and cells_of(prototypes[0]).kind.conflict(labels):
+            labels = frozenset().union(*(store_of(part[0]).labels for part in parts))
+            if self.is_repeatable and store_of(prototypes[0]).kind.conflict(labels):
                 return Threads(self.source, 1).fill(prototypes, needs, add)
             raise
 

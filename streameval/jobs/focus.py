@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, snapshot_of, with_settings
+from streameval.accumulators.accumulator import Accumulator, snapshot_of, store_of, with_settings
 from streameval.accumulators.windowed import Windowed, windowed_snapshot
 from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.focus import MAX_DEPTH, MAX_RANGES
@@ -50,7 +50,7 @@ def refined(firsts: Sequence[A], read: Callable[[list[A]], Sequence[A]], name: s
 
 def crowded_ranges(accumulator: Accumulator[Any], tolerance: float) -> list[list[float]]:
     """The ranges that the next pass should add to the focus. There are none if no pass is called for."""
-    kind = cells_of(accumulator).kind
+    kind = store_of(accumulator).kind
     if "focus" not in kind.settings or (max_buckets := kind.settings["max_buckets"]) is None:
         return []
     focus = np.array(kind.settings["focus"]).reshape(-1, 2)
@@ -74,11 +74,11 @@ def _large_groups(accumulator: Accumulator[Any], max_buckets: int) -> Iterator[G
         return groups.take(np.flatnonzero(groups.rows > max_buckets))
 
     snapshot = windowed_snapshot(accumulator) if isinstance(accumulator, Windowed) else snapshot_of(accumulator)
-    cells = snapshot.cells
+    store = snapshot.store
     yield large(snapshot.group_by())
-    _, keys, used, _ = cells.addresses()
+    _, keys, used, _ = store.addresses()
     # Putting a great many small slices in order would take longer than all the rest.
-    has_large_slices = cells.max_keys is not None and np.bincount(keys, used).max(initial=0) > max_buckets
+    has_large_slices = store.max_keys is not None and np.bincount(keys, used).max(initial=0) > max_buckets
     for by_window, by_slice in (True, False), (False, True), (True, True):
         if (snapshot.is_windowed or not by_window) and (has_large_slices or not by_slice):
             yield large(snapshot.group_by(by_window=by_window, by_slice=by_slice))
@@ -136,4 +136,4 @@ def _with_more_focus(accumulator: A, ranges: list[list[float]]) -> A:
     """An empty accumulator with the same settings otherwise."""
     if not ranges:
         return accumulator.empty()
-    return with_settings(accumulator, focus=[*cells_of(accumulator).kind.settings["focus"], *ranges])
+    return with_settings(accumulator, focus=[*store_of(accumulator).kind.settings["focus"], *ranges])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Unpack, cast
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.bands import FINE_STEPS, band_keys
 from streameval.inputs.errors import InputError
@@ -124,7 +124,7 @@ class Job:
                 executor, cast(Any, first), self.columns, self._memory, self._threads, self._confidence
             )
             return Evaluation(first, lambda: exact, by_size)
-        if cells_of(self.accumulator).rows_seen:
+        if store_of(self.accumulator).rows_seen:
             # The rows that it came with cannot be read again.
             [last] = merged([first], [[self.accumulator]], executor.name)
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from streameval import storage
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.inputs.errors import InputError, MergeError
 from streameval.sources.files.file import File
 from streameval.sources.files.paths import expand
@@ -32,7 +32,7 @@ def read_states(paths: Sequence[str], allows_copies: bool = False) -> Iterator[S
             with file.open() as stream:
                 state, data = storage.read(stream, file.size, file.name)
         twin = seen.setdefault(hashlib.sha256(data).digest(), file.name)
-        if twin != file.name and cells_of(state).rows_seen and not allows_copies:
+        if twin != file.name and store_of(state).rows_seen and not allows_copies:
             raise InputError(
                 f"{file.name} has the same bytes as {twin}, so their rows would count twice; remove the copy, or if "
                 "both are to count, merge them with `streameval merge --allow copies`"

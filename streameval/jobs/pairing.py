@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.accumulators.sliced import Sliced
 from streameval.inputs.arrays import Array, Floats, Mask, column
 from streameval.inputs.columns import numbers
@@ -50,13 +50,13 @@ class PairedRows(NamedTuple):
         totals, counts = np.where(is_paired, differences, 0), is_paired.astype(np.float64)
         if differences.ndim == 2:
             totals, counts = totals.sum(axis=1), counts.sum(axis=1)
-        cells, batch = cells_of(pairs), Batch(self.selection, totals, counts, groups=self.batches[0].groups)
-        cells.add(batch, None if cells.max_keys is None else self.keys)
+        store, batch = store_of(pairs), Batch(self.selection, totals, counts, groups=self.batches[0].groups)
+        store.add(batch, None if store.max_keys is None else self.keys)
 
 
 def paired_mean_like(model: Accumulator[Any]) -> Accumulator[Any]:
     """An empty accumulator for a `PairedMean`, which is sliced if the model is."""
-    max_slices = cells_of(model).max_keys
+    max_slices = store_of(model).max_keys
     return RegressionAccumulator() if max_slices is None else Sliced(RegressionAccumulator(), max_slices=max_slices)
 
 
@@ -96,7 +96,7 @@ class Pairing:
 
     def add(self, terms: AddTerms | None, state: Sequence[Accumulator[Any]], chunk: Chunk) -> None:
         """`state` has an accumulator for each model, and then those of `terms`."""
-        models = [cells_of(model) for model in state[: len(self.models)]]
+        models = [store_of(model) for model in state[: len(self.models)]]
         with self.columns.locating(chunk):
             arguments = self.columns.arguments(chunk)
             keys = KeyColumns(arguments["by"]) if "by" in arguments else None

@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, snapshot_of
+from streameval.accumulators.accumulator import Accumulator, snapshot_of, store_of
 from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.errors import InputError
 from streameval.metrics.auc import rounding_slack
-from streameval.state.cells import Cells
 from streameval.state.histogram import Histograms
+from streameval.state.store import Store
 from streameval.state.summaries import Summaries
 
 
 def require_same_rows(name: str, first: Accumulator[Any], second: Accumulator[Any]) -> None:
     """The two may differ in focus. `name` is the source's."""
-    cells = cells_of(first), cells_of(second)
+    cells = store_of(first), store_of(second)
     before, after = (snapshot_of(each).group_by().summaries() for each in (first, second))
     differences = np.concatenate([(x - y).signs() for x, y in zip(before.sums, after.sums, strict=True)])
     # Exact sums of the scores show any change. They are undefined for scores that are no probabilities.
@@ -30,9 +30,9 @@ def require_same_rows(name: str, first: Accumulator[Any], second: Accumulator[An
         raise InputError(f"{name} changed between the two passes; run again on a copy that stays as it is")
 
 
-def _sizes(cells: Cells) -> Integers:
+def _sizes(store: Store) -> Integers:
     """The cells' numbers depend on the order of the rows, and so does how many have expired."""
-    used = cells.addresses().used
+    used = store.addresses().used
     return np.sort(used[used > 0]).astype(np.int64)
 
 

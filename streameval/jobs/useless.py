@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-from streameval.accumulators.accumulator import Accumulator, cells_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.errors import InputError
 from streameval.jobs.executors import is_on_engine
@@ -35,7 +35,7 @@ def refuse_useless(options: Options, useless: Mapping[str, str]) -> None:
 
 
 def useless_for_job(source: object, accumulator: Accumulator[Any], options: JobOptions) -> dict[str, str]:
-    kind, given = cells_of(accumulator).kind, options.given()
+    kind, given = store_of(accumulator).kind, options.given()
     formats = possible_formats(options.format, source, options.labels, options.candidate_source)
     useless = useless_for_formats(options, formats)
     is_query, joins_by_id, has_groups = isinstance(source, Query), "id" in given, "group" in kind.inputs

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, description_of, layers_of
+from streameval.accumulators.accumulator import Accumulator, description_of, layers_of, store_of
 from streameval.accumulators.clustered import Clustered
 from streameval.accumulators.sliced import Sliced
 from streameval.accumulators.windowed import Windowed
@@ -33,7 +33,7 @@ def wrapped(accumulator: Accumulator[Any], options: GroupingOptions) -> Accumula
             plans[wrapper] = description_of(layers[wrapper])["settings"]
         elif column in given:
             plans[wrapper] = {names[option]: given[option] for option in chosen}
-            if cells_of(accumulator).rows_seen:
+            if store_of(accumulator).rows_seen:
                 raise InputError(f"the accumulator already has rows, which lack `{column}`; pass accumulator.empty()")
     if plans.keys() <= layers.keys():
         return accumulator

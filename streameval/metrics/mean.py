@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.accumulators.accumulator import PlainAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
 from streameval.metrics.moments import Moments
@@ -129,7 +129,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
 
     def update(self, value: object, weight: object = None) -> Self:
         """Add a column of values, or one value, in any of the containers that the other accumulators take."""
-        cells_of(self).update([value], weight)
+        store_of(self).update([value], weight)
         return self
 
 

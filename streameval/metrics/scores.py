@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.accumulators.accumulator import PlainAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
 from streameval.inputs.focus import Focus
@@ -140,7 +140,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
 
     def update(self, prediction: object, *, weight: object = None) -> Self:
         """Add a column of scores, or one score, in any of the containers that the other accumulators take."""
-        cells_of(self).update([prediction], weight)
+        store_of(self).update([prediction], weight)
         return self
 
 

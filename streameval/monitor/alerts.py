@@ -11,12 +11,12 @@ import numpy as np
 from streameval.inputs.arrays import Integers
 from streameval.kernel import NEVER
 from streameval.monitor.alarms import findings_of, needs_labels, source_of, stored_name
+from streameval.monitor.database import Database
 from streameval.monitor.health import Health
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.references import References
 from streameval.monitor.scoring import Scorer
 from streameval.monitor.series import FOREVER
-from streameval.monitor.store import Store
 from streameval.monitor.verdicts import Address, VerdictTable
 from streameval.results.estimate import exactly
 from streameval.results.findings import Finding, Findings
@@ -49,12 +49,12 @@ class _Judgement(NamedTuple):
 
 
 class Alerts:
-    def __init__(self, judging: Judging, scorer: Scorer, store: Store) -> None:
+    def __init__(self, judging: Judging, scorer: Scorer, database: Database) -> None:
         self._rules = list({stored_name(rule): rule for rule in judging.rules}.values())
         self._judging = judging
         self._scorer = scorer
-        self._store = store
-        self._verdicts = VerdictTable(store.db)
+        self._database = database
+        self._verdicts = VerdictTable(database.db)
         self._labelled = [rule for rule in self._rules if needs_labels(rule)]
         self._unlabelled = [rule for rule in self._rules if source_of(rule) in ("scores", "drift")]
         # What the next review looks at: the panes that changed, and the windows that were still provisional.
@@ -74,7 +74,7 @@ class Alerts:
     def introduce(self) -> list[Alert]:
         """Rules that are new to the folder judge its past in silence, and then say only what holds at its end."""
         new, self._new = self._new, []
-        self._store.put("rules", {stored_name(rule): self._terms(rule) for rule in self._rules})
+        self._database.put("rules", {stored_name(rule): self._terms(rule) for rule in self._rules})
         alerts: list[Alert] = []
         for rule in (rule for rule in new if source_of(rule) != "health"):
             was_firing, last = self._verdicts.firing(stored_name(rule)), {}
@@ -100,7 +100,7 @@ class Alerts:
         alerts = list(map(self._alert, changed))
         self._let_judged_windows_go()
         if final or scored:
-            self._verdicts.forget_before(self._scorer.metrics.cells.horizon)
+            self._verdicts.forget_before(self._scorer.metrics.store.horizon)
         return alerts
 
     def check_health(self, health: Health) -> list[Alert]:
@@ -122,7 +122,7 @@ class Alerts:
 
     def _is_known(self, rule: Rule) -> bool:
         """A folder of schema 1 shows its rules only by their verdicts."""
-        known = self._store.get("rules")
+        known = self._database.get("rules")
         return (
             stored_name(rule) in self._verdicts.rules()
             if known is None
@@ -137,7 +137,7 @@ class Alerts:
     def _metric_spans(self) -> set[Span]:
         metrics = self._scorer.metrics
         spans = {(start, end) for start, end in metrics.spans(self._metric_panes, with_held=True).tolist()}
-        return spans | {(start, end) for start, end in self._provisional if start >= metrics.cells.horizon}
+        return spans | {(start, end) for start, end in self._provisional if start >= metrics.store.horizon}
 
     def _final_spans(self) -> list[Span]:
         return sorted((start, end) for start, end in self._metric_spans() if end <= self._scorer.final_until)

@@ -3,19 +3,19 @@
 import numpy as np
 
 from streameval.inputs.arrays import Integers
-from streameval.state.cells import Cells
+from streameval.state.store import Store
 from streameval.storage.pane_states import addresses_of
 
 
 class Changes:
     """A cell only gains rows, so it has changed exactly if its count of rows has."""
 
-    def __init__(self, cells: Cells) -> None:
-        self._cells = cells
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._touched: set[int] = set()
         # The count of rows that each cell had when it was last taken, by the numbers that this index of panes uses.
-        self._panes = cells.panes
-        self._rows = addresses_of(cells, np.arange(cells.size))[2]
+        self._panes = store.panes
+        self._rows = addresses_of(store, np.arange(store.size))[2]
 
     def touch(self, panes: Integers) -> None:
         """Rows have gone to the panes with these starts."""
@@ -23,17 +23,17 @@ class Changes:
 
     def take(self) -> tuple[Integers, Integers]:
         """The numbers of the kept cells that changed since the last call, and the starts of their panes."""
-        cells, panes = self._cells, self._cells.panes
+        store, panes = self._store, self._store.panes
         if panes is not self._panes:
             # The cells have new numbers. Until a cell is next taken, a change to its pane counts as its own.
             self._panes = panes
-            self._rows = np.zeros(cells.size, np.int64)
-        if len(self._rows) < cells.size:
-            self._rows = np.concatenate([self._rows, np.zeros(cells.size, np.int64)])
+            self._rows = np.zeros(store.size, np.int64)
+        if len(self._rows) < store.size:
+            self._rows = np.concatenate([self._rows, np.zeros(store.size, np.int64)])
         touched = [panes.cells(start, start + 1) for start in sorted(self._touched)]
         self._touched.clear()
         numbers = np.concatenate([np.empty(0, np.int64), *touched])
-        starts, _, rows = addresses_of(cells, numbers)
+        starts, _, rows = addresses_of(store, numbers)
         has_changed = rows != self._rows[numbers]
         self._rows[numbers] = rows
         return numbers[has_changed], np.unique(starts[has_changed])

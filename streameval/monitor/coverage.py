@@ -5,8 +5,7 @@ import sqlite3
 import numpy as np
 
 from streameval.inputs.arrays import Array, Integers, Mask
-from streameval.inputs.calendar import Calendar
-from streameval.inputs.places import SECOND
+from streameval.inputs.calendar import SECOND, Calendar
 from streameval.kernel import NEVER
 from streameval.storage.checkpoint import damaged
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from streameval.monitor.database import Database
 from streameval.monitor.events import Events
 from streameval.monitor.logs import Log, MissingLogError
 from streameval.monitor.logs.files import FileSet
 from streameval.monitor.logs.pipes import PipeLog, is_pipe
 from streameval.monitor.logs.request import Reject, Request
 from streameval.monitor.logs.unwrapping import Unwrapper
-from streameval.monitor.store import Store
 from streameval.sources import missing
 from streameval.sources.chunks import Need
 from streameval.sources.files.paths import without_secrets
@@ -34,7 +34,7 @@ class Feed:
         sources: Sequence[str],
         needs: Sequence[Need],
         options: FeedOptions,
-        store: Store,
+        database: Database,
         reject: Reject,
     ) -> None:
         self.name = without_secrets(sources[0]) if sources[0] != "-" else "standard input"
@@ -49,7 +49,7 @@ class Feed:
         self._logs: list[Log] = []
         try:
             if paths:
-                self._logs.append(FileSet(number, paths, request, store))
+                self._logs.append(FileSet(number, paths, request, database))
             for pipe in filter(is_pipe, dict.fromkeys(sources)):
                 self._logs.append(PipeLog(pipe, request))
         except BaseException:

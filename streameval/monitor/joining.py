@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 
 from streameval.inputs.arrays import Array, column
-from streameval.inputs.calendar import Duration
+from streameval.inputs.calendar import SECOND, Duration
 from streameval.inputs.columns import Categories, categories, numbers
 from streameval.inputs.errors import RowError, quoted
 from streameval.inputs.keys import key_text
 from streameval.inputs.labels import Label, in_order, label_column
-from streameval.inputs.places import SECOND
 from streameval.kernel import NEVER
+from streameval.monitor.database import Database
 from streameval.monitor.events import Events
 from streameval.monitor.scoring import MICROS, Scorer, Scoring, stored_count, stored_time
 from streameval.monitor.screen import Screen, has_label
 from streameval.monitor.series import FOREVER
-from streameval.monitor.store import Store
 from streameval.monitor.waiting import Row, Waiting
 from streameval.sources.chunks import Need
 from streameval.storage.checkpoint import restoring
@@ -49,22 +48,24 @@ class Join:
 
 
 class JoiningScorer(Scorer):
-    def __init__(self, plan: Scoring, store: Store, join: Join, reject: Callable[[str, str, bytes], None]) -> None:
-        super().__init__(plan, store)
-        facts = store.get("scorer") or {}
+    def __init__(
+        self, plan: Scoring, database: Database, join: Join, reject: Callable[[str, str, bytes], None]
+    ) -> None:
+        super().__init__(plan, database)
+        facts = database.get("scorer") or {}
         self._join = join
         self._reject = reject
         self._actual = self.columns.needs["actual"]
-        self._waiting = Waiting(store.db, self.counts, join.last_label_stands)
+        self._waiting = Waiting(database.db, self.counts, join.last_label_stands)
         # Every prediction up to this time has had its time-out.
         self._settled = stored_time(facts, "settled")
         # The counts of predictions, labels and matches when two ids were last seen to meet.
         self._last_met = [stored_count(count) for count in facts.get("last met", (0, 0, 0))]
         self._has_warned_of_ids = False
         self._has_warned_of_scores = False
-        self._screen = Screen(self.metrics.cells.kind, self.columns, facts.get("labels", ()))
+        self._screen = Screen(self.metrics.store.kind, self.columns, facts.get("labels", ()))
         # The kind's other inputs, such as a scale, are numbers that come with the prediction.
-        self._further = [name for name in self.metrics.cells.kind.inputs if name not in ("prediction", "actual")]
+        self._further = [name for name in self.metrics.store.kind.inputs if name not in ("prediction", "actual")]
         # A waiting prediction holds its weight, those numbers, and then its score or its row of a matrix.
         scores = len(self.columns.matrices["prediction"]) if self.columns.matrices else 1
         self._numbers_in_a_row = 1 + len(self._further) + (0 if self._screen.predicts_labels else scores)

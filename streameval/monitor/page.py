@@ -8,7 +8,7 @@ from time import monotonic
 from streameval.monitor.alerts import Alert
 from streameval.monitor.workings import Workings
 from streameval.report.extra import require_extra
-from streameval.report.formatting import Table, amount
+from streameval.report.formatting import TextTable, amount
 
 _WINDOWS = 200
 # Drawing a page takes the monitor's time, so one page serves for this many times as long as it took.
@@ -45,15 +45,15 @@ class LivePage:
         return page(result, None, about, rules=[table for table in tables if table.rows])
 
 
-def _rule_table(firing: Mapping[str, int]) -> Table:
+def _rule_table(firing: Mapping[str, int]) -> TextTable:
     rows = [(rule, "firing" if count else "quiet", amount(count)) for rule, count in firing.items()]
     flagged = [at for at, count in enumerate(firing.values()) if count]
-    return Table(
+    return TextTable(
         rows, ["rule", "status", "slices, with the whole as one"], "Alert rules", "<<", noun="rule", flagged=flagged
     )
 
 
-def _alert_table(alerts: Iterable[Alert]) -> Table:
+def _alert_table(alerts: Iterable[Alert]) -> TextTable:
     rows = [
         (
             f"{datetime.fromisoformat(alert['start']):%Y-%m-%d %H:%M:%S}".removesuffix(":00"),
@@ -64,7 +64,7 @@ def _alert_table(alerts: Iterable[Alert]) -> Table:
         )
         for alert in alerts
     ]
-    return Table(
+    return TextTable(
         rows,
         ["window", "status", "rule", "slice", "value"],
         "Latest alerts",

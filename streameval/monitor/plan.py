@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, description_of, layers_of
+from streameval.accumulators.accumulator import Accumulator, description_of, layers_of, store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs import settings
 from streameval.inputs.calendar import DAY, Duration
@@ -48,12 +48,12 @@ def watched(given: Accumulator[Any], options: MonitorOptions, has_actual: bool) 
     """The accumulator that gives the settings. Without an actual, it is the one for the scores alone."""
     has_windows = isinstance(given, Windowed) or options.window is not None
     accumulator = wrapped(given, options) if has_windows else given
-    if not isinstance(accumulator, Windowed) or cells_of(accumulator).rows_seen:
+    if not isinstance(accumulator, Windowed) or store_of(accumulator).rows_seen:
         raise InputError(
             "a monitor takes its settings from a Windowed accumulator without rows, or from a plain one with time and "
             f"window, not {quoted(given)}"
         )
-    if any(given.form is Form.GROUP for given in cells_of(accumulator).kind.inputs.values()):
+    if any(given.form is Form.GROUP for given in store_of(accumulator).kind.inputs.values()):
         raise InputError(
             "a monitor cannot score rankings, since a log never says that a group has all its rows; "
             "run accumulate (streameval ranking) on the finished logs, with windows if you want them"
@@ -67,7 +67,7 @@ def join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions) 
     last_stands = settings.choice(options.label_policy, "label_policy", ("first", "last")) == "last"
     if all(setting is None for setting in (labels, id, label_id, timeout, default_label)) and not last_stands:
         return None
-    kind = cells_of(accumulator).kind
+    kind = store_of(accumulator).kind
     if is_of_scores(accumulator):
         raise InputError("to join labels, say which of their fields is the outcome with actual (--actual)")
     if not kind.inputs.keys() >= {"prediction", "actual"}:
@@ -147,7 +147,7 @@ def fixed_settings(accumulator: Windowed[Any], columns: Columns, join: Join | No
     return {
         "kind": [layer["kind"] for layer in layers],
         **{name: value for layer in layers for name, value in layer["settings"].items() if name != "prototype"},
-        **{name: columns.name_of(name) for name in (*cells_of(accumulator).kind.inputs, "time")},
+        **{name: columns.name_of(name) for name in (*store_of(accumulator).kind.inputs, "time")},
         "weight": columns.name_of("weight") if "weight" in columns.needs else None,
         "cluster": columns.name_of("cluster") if "cluster" in columns.needs else None,
         "by": [need.name for need in columns.by],

@@ -16,10 +16,10 @@ from streameval.inputs.arrays import Integers
 from streameval.inputs.calendar import Duration
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.files import PathLike
+from streameval.inputs.timeline import Timeline
 from streameval.jobs.drift import has_labels, has_scores, reference_of
 from streameval.monitor.series import Series
 from streameval.results.reference import Reference
-from streameval.state.timeline import Timeline
 from streameval.storage.checkpoint import read_folder
 
 _LIKE_A_SPAN = re.compile(r"[0-9]+ ?[a-z]{1,5}")
@@ -78,7 +78,7 @@ class EarlierWindows(References):
     def of(self, series: Series, spans: Integers) -> Reference:
         before = series.timeline.calendar.before
         earlier = {(before(start, self._lag), before(end, self._lag)) for start, end in spans.tolist()}
-        whole = sorted(span for span in earlier if span[0] >= series.cells.horizon)
+        whole = sorted(span for span in earlier if span[0] >= series.store.horizon)
         snapshot = snapshot_of_windows(series.accumulator, np.array(whole, np.int64).reshape(-1, 2), self._confidence)
         return Reference(snapshot, self._lag)
 

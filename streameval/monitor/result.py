@@ -27,7 +27,7 @@ _MEAN_SCORE = Heading("scores.mean", "Mean score", "scores.mean", "The average s
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Record):
+class MonitorCounts(Record):
     """Since the monitor's state began. `predictions` and `labels` leave out repeats and bad lines."""
 
     predictions: int
@@ -43,13 +43,13 @@ class Counts(Record):
     unlabelled: int
 
 
-def counts_of(events: Counter[str]) -> Counts:
+def counts_of(events: Counter[str]) -> MonitorCounts:
     """A scorer does not count the events that wait, since they follow from the others."""
     waiting = {
         "waiting": events["predictions"] - events["matched"] - events["timed_out"] - events["unlabelled"],
         "waiting_labels": events["labels"] - events["matched"] - events["timed_out_labels"],
     }
-    return Counts(**{it.name: events[it.name] for it in fields(Counts)} | waiting)
+    return MonitorCounts(**{it.name: events[it.name] for it in fields(MonitorCounts)} | waiting)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class MonitorResult(WindowedResult[Any]):
     """`windows` includes those whose predictions have no label yet."""
 
     progress: Sequence[Progress] = field(repr=False)
-    counts: Counts
+    counts: MonitorCounts
     outlook: Outlook = field(repr=False)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streameval.accumulators.accumulator import cells_of, description_of
+from streameval.accumulators.accumulator import description_of, store_of
 from streameval.accumulators.sliced import Sliced
 from streameval.accumulators.windowed import Windowed
 from streameval.metrics.scores import ScoreAccumulator
@@ -14,9 +14,9 @@ _MAX_BUCKETS = 8192
 
 def scores_beside(accumulator: Windowed[Any]) -> Windowed[Any] | None:
     """With the same windows and slices. None unless the kind holds one number, its prediction, against an actual."""
-    cells = cells_of(accumulator)
-    prediction, settings = cells.kind.inputs.get("prediction"), cells.kind.settings
-    if prediction is None or "actual" not in cells.kind.inputs:
+    store = store_of(accumulator)
+    prediction, settings = store.kind.inputs.get("prediction"), store.kind.settings
+    if prediction is None or "actual" not in store.kind.inputs:
         return None
     if prediction.form is not Form.NUMBER or prediction.matrix_columns is not None:
         return None
@@ -26,9 +26,9 @@ def scores_beside(accumulator: Windowed[Any]) -> Windowed[Any] | None:
         focus=settings.get("focus", ()),
         frequency_weights=settings["frequency_weights"],
     )
-    prototype = scores if cells.max_keys is None else Sliced(scores, max_slices=cells.max_keys)
+    prototype = scores if store.max_keys is None else Sliced(scores, max_slices=store.max_keys)
     return Windowed(**description_of(accumulator)["settings"] | {"prototype": prototype})
 
 
 def is_of_scores(accumulator: Windowed[Any]) -> bool:
-    return list(cells_of(accumulator).kind.inputs) == ["prediction"]
+    return list(store_of(accumulator).kind.inputs) == ["prediction"]

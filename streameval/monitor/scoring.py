@@ -9,19 +9,18 @@ import numpy as np
 
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs.arrays import Integers, Mask, column
-from streameval.inputs.calendar import Duration
+from streameval.inputs.calendar import SECOND, Duration
 from streameval.inputs.errors import RowError
 from streameval.inputs.labels import label_column
-from streameval.inputs.places import SECOND
 from streameval.inputs.times import time_reader
 from streameval.jobs.columns import Columns
 from streameval.kernel import NEVER
 from streameval.monitor.coverage import Coverage
+from streameval.monitor.database import Database
 from streameval.monitor.events import Events
 from streameval.monitor.scores import is_of_scores, scores_beside
 from streameval.monitor.screen import has_label
 from streameval.monitor.series import FOREVER, Series
-from streameval.monitor.store import Store
 from streameval.results.arithmetic import ratio
 from streameval.sources.chunks import Chunk, Need
 from streameval.storage.checkpoint import METRICS, SCORES, damaged, is_time
@@ -45,29 +44,29 @@ class Progress(NamedTuple):
     provisional: bool
 
 
-def series_of(accumulator: Windowed[Any], store: Store | None = None) -> tuple[Series, Series | None]:
+def series_of(accumulator: Windowed[Any], database: Database | None = None) -> tuple[Series, Series | None]:
     """That of the metrics, and that of the scores if there is one. In a monitor of scores alone, they are the same."""
-    metrics = Series(accumulator, store.accumulator(METRICS) if store else None)
+    metrics = Series(accumulator, database.accumulator(METRICS) if database else None)
     if (scores := scores_beside(accumulator)) is not None:
-        return metrics, Series(scores, store.accumulator(SCORES) if store else None)
+        return metrics, Series(scores, database.accumulator(SCORES) if database else None)
     return metrics, metrics if is_of_scores(accumulator) else None
 
 
 class Scorer:
-    def __init__(self, plan: Scoring, store: Store) -> None:
+    def __init__(self, plan: Scoring, database: Database) -> None:
         """Goes on from the store's last commit, if there was one."""
-        facts = store.get("scorer") or {}
-        self.metrics, self.scores = series_of(plan.accumulator, store)
+        facts = database.get("scorer") or {}
+        self.metrics, self.scores = series_of(plan.accumulator, database)
         self.calendar = self.metrics.timeline.calendar
         self.columns = plan.columns
         self.counts = Counter({name: stored_count(count) for name, count in facts.get("counts", {}).items()})
-        self.coverage = Coverage(store.db, self.calendar)
+        self.coverage = Coverage(database.db, self.calendar)
         # The newest prediction's time, in microseconds.
         self.clock = stored_time(facts, "clock")
-        self._store = store
+        self._database = database
         self._max_future = plan.max_future
         self._times = time_reader(self.calendar.zone, **self.columns.options)
-        if store.stored_schema == 1 and not store.get("settings")["id"]:
+        if database.stored_schema == 1 and not database.get("settings")["id"]:
             self._count_coverage_of_cells()
 
     def facts(self) -> dict[str, Any]:
@@ -92,13 +91,13 @@ class Scorer:
     def record_progress(self) -> tuple[list[int], list[int]]:
         """Puts what has changed in the store. Returns the panes that changed, of the metrics and of the scores."""
         cells, metric_panes = self.metrics.changes.take()
-        self._store.put_panes(METRICS, self.metrics.accumulator, cells)
+        self._database.put_panes(METRICS, self.metrics.accumulator, cells)
         score_panes = metric_panes
         if self.scores not in (None, self.metrics):
             cells, score_panes = self.scores.changes.take()
-            self._store.put_panes(SCORES, self.scores.accumulator, cells)
-        self._store.put("scorer", self.facts())
-        self.coverage.forget_before(self.metrics.cells.horizon)
+            self._database.put_panes(SCORES, self.scores.accumulator, cells)
+        self._database.put("scorer", self.facts())
+        self.coverage.forget_before(self.metrics.store.horizon)
         return metric_panes.tolist(), score_panes.tolist()
 
     def panes(self) -> Iterable[int]:
@@ -156,7 +155,7 @@ class Scorer:
 
     def _count_coverage_of_cells(self) -> None:
         """With one log, schema 1 kept no coverage. Its skipped rows are taken to have lacked their label."""
-        panes, _, used, skipped = self.metrics.cells.addresses()
+        panes, _, used, skipped = self.metrics.store.addresses()
         has_rows = used + skipped > 0
         self.coverage.add_totals(panes[has_rows], (used + skipped)[has_rows], used[has_rows])
 

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from streameval.inputs.arrays import Integers
-from streameval.inputs.places import SECOND
+from streameval.inputs.calendar import SECOND
 from streameval.kernel import NEVER
 from streameval.monitor.outlook import Outlook
-from streameval.monitor.result import Counts, counts_of
+from streameval.monitor.result import MonitorCounts, counts_of
 from streameval.monitor.scoring import Progress
 from streameval.monitor.series import Series
 from streameval.monitor.workings import Workings
 
 
 class Scrape(NamedTuple):
-    counts: Counts
+    counts: MonitorCounts
     expired: int
     # The newest prediction's time, in seconds since 1970.
     clock: float | None
@@ -40,7 +40,7 @@ def take_scrape(workings: Workings) -> Scrape:
             scored = {name: workings.outlook(span) for name, span in _newest(scorer.scores, now).items()}
         return Scrape(
             counts_of(scorer.counts),
-            scorer.metrics.cells.expired,
+            scorer.metrics.store.expired,
             None if scorer.clock == NEVER else scorer.clock / SECOND,
             workings.webhook.undelivered() if workings.webhook else None,
             workings.alerts.firing(),
@@ -50,6 +50,6 @@ def take_scrape(workings: Workings) -> Scrape:
 
 
 def _newest(series: Series, complete_until: int) -> dict[str, Integers]:
-    spans = series.spans(series.cells.panes.starts())
+    spans = series.spans(series.store.panes.starts())
     candidates = {"latest": spans, "complete": spans[spans[:, 1] <= complete_until]}
     return {name: some[-1:] for name, some in candidates.items() if len(some)}

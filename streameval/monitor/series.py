@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from streameval.accumulators.accumulator import cells_of, with_cells
+from streameval.accumulators.accumulator import store_of, with_store
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Integers
+from streameval.inputs.calendar import SECOND
 from streameval.inputs.errors import RowError
 from streameval.inputs.key_columns import ClusterColumn, KeyColumns
-from streameval.inputs.places import SECOND, Times
+from streameval.inputs.times import Times
 from streameval.kernel import NEVER
 from streameval.monitor.changes import Changes
 from streameval.monitor.screen import admitted
@@ -25,40 +26,40 @@ class Series:
 
     def __init__(self, model: Windowed[Any], stored: Windowed[Any] | None = None) -> None:
         self.timeline = timeline_of(model)
-        self.cells = cells_of(model.empty() if stored is None else stored)
-        self._held = HeldTimeline(self.timeline, self.cells.horizon, FOREVER)
-        self.cells.timeline = self._held
+        self.store = store_of(model.empty() if stored is None else stored)
+        self._held = HeldTimeline(self.timeline, self.store.horizon, FOREVER)
+        self.store.timeline = self._held
         # It may hold panes beyond its `keep`, so only a `copy` of it may leave the monitor.
-        self.accumulator = with_cells(model, self.cells)
-        self.changes = Changes(self.cells)
+        self.accumulator = with_store(model, self.store)
+        self.changes = Changes(self.store)
 
     @property
     def horizon(self) -> int:
         """The start of the oldest pane that is kept, and not just held."""
-        return max(self.cells.horizon, self.timeline.horizon(self.cells.newest))
+        return max(self.store.horizon, self.timeline.horizon(self.store.newest))
 
     def add(self, arguments: Mapping[str, Any], micros: Integers) -> list[RowError]:
         """Adds rows whose times are valid, from the arguments of ``update``, or else returns the bad ones."""
-        cells = self.cells
-        batch = cells.prepare([arguments[name] for name in cells.kind.inputs], arguments.get("weight"))
-        _, bad_rows = admitted(cells.kind, cells.labels, batch)
+        store = self.store
+        batch = store.prepare([arguments[name] for name in store.kind.inputs], arguments.get("weight"))
+        _, bad_rows = admitted(store.kind, store.labels, batch)
         if not bad_rows:
             none = np.zeros(len(micros), np.bool_)
-            keys = KeyColumns(arguments["by"]) if cells.is_keyed else None
-            clusters = ClusterColumn(arguments["cluster"]) if cells.is_clustered else None
-            cells.add(batch, keys, Times(micros, none, none, str), clusters)
+            keys = KeyColumns(arguments["by"]) if store.is_keyed else None
+            clusters = ClusterColumn(arguments["cluster"]) if store.is_clustered else None
+            store.add(batch, keys, Times(micros, none, none, str), clusters)
             self.changes.touch(self.timeline.panes_of(micros // SECOND))
         return bad_rows
 
     def hold_from(self, start: int) -> None:
         """Keep the panes from this time on whatever `keep` says, and drop those that were held before it."""
-        self._held.earliest = self.cells.horizon
+        self._held.earliest = self.store.horizon
         self._held.latest = start
-        self.cells.expire()
+        self.store.expire()
 
     def spans(self, panes: Iterable[int], *, with_held: bool = False) -> Integers:
         """The start and end of each window that holds one of these panes and has lost none, in order of time."""
-        horizon = self.cells.horizon if with_held else self.horizon
+        horizon = self.store.horizon if with_held else self.horizon
         return self.timeline.spans(np.array(sorted(panes), np.int64), horizon)
 
     def copy(self) -> Windowed[Any]:

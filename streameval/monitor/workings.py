@@ -12,6 +12,7 @@ from streameval.accumulators.windowed import windowed_snapshot
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError
 from streameval.monitor.alerts import Alert, Alerts, Judging
+from streameval.monitor.database import Database
 from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.health import Health, Tally
 from streameval.monitor.joining import Join, JoiningScorer
@@ -20,7 +21,6 @@ from streameval.monitor.outlook import Outlook
 from streameval.monitor.rejects import MAX_FILE_BYTES, Rejects
 from streameval.monitor.result import MonitorResult, counts_of
 from streameval.monitor.scoring import Scorer, Scoring
-from streameval.monitor.store import Store
 from streameval.monitor.webhook import Endpoint, Webhook
 from streameval.storage.checkpoint import failures, restoring
 
@@ -55,31 +55,33 @@ class Workings:
         # Those that have been found but not yet committed.
         self._health_alerts: list[Alert] = []
         with ExitStack() as resources:
-            self._store = Store(setup.folder)
-            resources.callback(self._store.close)
+            self._database = Database(setup.folder)
+            resources.callback(self._database.close)
             with restoring("what it holds of the last run"):
                 self._restore(setup, resources)
             self._commit([])
             self._resources = resources.pop_all()
 
     def _restore(self, setup: Setup, resources: ExitStack) -> None:
-        store, folder = self._store, setup.folder
-        store.require_settings(setup.fixed_settings)
-        self._rejects = Rejects(Journal(setup.rejects, store.get("rejects"), MAX_FILE_BYTES) if setup.rejects else None)
-        self._history = Journal(folder / "alerts.jsonl", store.get("alerts")) if folder else None
-        self.recent_alerts = deque[Alert](map(dict, store.get("recent alerts") or ()), _REMEMBERED_ALERTS)
+        database, folder = self._database, setup.folder
+        database.require_settings(setup.fixed_settings)
+        self._rejects = Rejects(
+            Journal(setup.rejects, database.get("rejects"), MAX_FILE_BYTES) if setup.rejects else None
+        )
+        self._history = Journal(folder / "alerts.jsonl", database.get("alerts")) if folder else None
+        self.recent_alerts = deque[Alert](map(dict, database.get("recent alerts") or ()), _REMEMBERED_ALERTS)
         if setup.join is None:
-            self.scorer = Scorer(setup.scoring, store)
+            self.scorer = Scorer(setup.scoring, database)
         else:
-            self.scorer = JoiningScorer(setup.scoring, store, setup.join, self._rejects.add)
+            self.scorer = JoiningScorer(setup.scoring, database, setup.join, self._rejects.add)
         self._rejects.counts = self.scorer.counts
         self._logs: list[Feed] = []
         for number, (sources, needs) in enumerate(zip(setup.logs, self.scorer.needs(), strict=True)):
-            self._logs.append(Feed(number, sources, needs, setup.feeding, store, self._rejects.add))
+            self._logs.append(Feed(number, sources, needs, setup.feeding, database, self._rejects.add))
             resources.callback(self._logs[-1].close)
-        self.health = Health(len(self._logs), store.get("health"))
-        self.alerts = Alerts(setup.judging, self.scorer, store)
-        self.webhook = Webhook(setup.endpoint, store.db) if setup.endpoint else None
+        self.health = Health(len(self._logs), database.get("health"))
+        self.alerts = Alerts(setup.judging, self.scorer, database)
+        self.webhook = Webhook(setup.endpoint, database.db) if setup.endpoint else None
         if self.webhook:
             resources.callback(self.webhook.close)
 
@@ -118,7 +120,7 @@ class Workings:
         if self.webhook is not None:
             self.webhook.finish(self._lock)
             with self._lock:
-                self._store.commit()
+                self._database.commit()
 
     def close(self) -> None:
         with self._lock:
@@ -175,20 +177,20 @@ class Workings:
         self.health.add(number, Tally(accepted + rejected, rejected), self._rejects.latest)
 
     def _commit(self, alerts: list[Alert]) -> list[Alert]:
-        store = self._store
+        database = self._database
         if self._history is not None:
             for alert in alerts:
                 self._history.add(alert)
         if alerts:
             self.recent_alerts.extend(alerts)
-            store.put("recent alerts", list(self.recent_alerts))
+            database.put("recent alerts", list(self.recent_alerts))
         if self.webhook is not None:
             self.webhook.add(alerts)
         for name, journal in (("alerts", self._history), ("rejects", self._rejects.journal)):
-            store.put(name, journal and journal.flush())
+            database.put(name, journal and journal.flush())
         for log in self._logs:
             log.record_progress()
-        store.put("health", self.health.facts())
+        database.put("health", self.health.facts())
         self.alerts.watch(*self.scorer.record_progress())
-        store.commit()
+        database.commit()
         return alerts

@@ -22,8 +22,8 @@ from streameval.report.figures import row_counts
 from streameval.report.formatting import (
     UNDEFINED,
     Heading,
-    Table,
     TableColumn,
+    TextTable,
     in_unit,
     interval_in_unit,
     level,
@@ -129,7 +129,7 @@ def _opening_lines(result: ComparisonResult | Candidates) -> list[_Line]:
     return [line for line in _lines(result) if line.heading.name in result.about.figures][:_MAX_FIGURES]
 
 
-def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[Table]:
+def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[TextTable]:
     first, *others = _wholes(result).values()
     lines = _lines(result)
     names = [
@@ -168,7 +168,7 @@ def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
         title = Heading(own, f"{subject}: {line.winner.title}", own.name, own.meaning)
         remark = Text("from {} to {}; {} {}", baseline, candidate, level(line.confidence), line.interval)
         figures.append((title, Text("+{}", change) if line.entry.difference > 0 else change, remark))
-    return PageParts(figures=Table([*figures, row_counts(next(iter(_wholes(result).values())))]))
+    return PageParts(figures=TextTable([*figures, row_counts(next(iter(_wholes(result).values())))]))
 
 
 def _sentences(result: ComparisonResult | Candidates) -> list[str]:

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 from streameval.inputs.key_columns import key_phrase
-from streameval.report.formatting import UNDEFINED, Table, amount, span
+from streameval.report.formatting import UNDEFINED, TextTable, amount, span
 from streameval.results.disparity import Disparity, Extreme
 
 
-def disparity_table(disparities: Mapping[str, Disparity]) -> Table:
+def disparity_table(disparities: Mapping[str, Disparity]) -> TextTable:
     rows = [
         (name, _cell(each.lowest), _cell(each.highest), amount(each.slices), _value(each))
         for name, each in disparities.items()
     ]
     header = "", "lowest", "highest", "slices", "value"
-    return Table(rows, header, title="Between slices, over all rows", align="<<<", noun="comparison")
+    return TextTable(rows, header, title="Between slices, over all rows", align="<<<", noun="comparison")
 
 
 def _cell(extreme: Extreme | None) -> str:

@@ -15,7 +15,17 @@ from streameval.metrics.drift.estimation import ASSUMPTION, Estimated
 from streameval.metrics.drift.result import Bands, Bins, DriftResult
 from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import Heading, Table, TableColumn, amount, figure, number, share, table_of, threshold
+from streameval.report.formatting import (
+    Heading,
+    TableColumn,
+    TextTable,
+    amount,
+    figure,
+    number,
+    share,
+    table_of,
+    threshold,
+)
 from streameval.report.headlines import bounded_column
 from streameval.report.parts import KindReport, View
 from streameval.report.slices import band_cell
@@ -38,7 +48,7 @@ _LARGE_SHIFT = 0.25
 _SHARE = DriftResult.skipped_share
 
 
-def _tables(result: DriftResult, view: View) -> Iterator[Table]:
+def _tables(result: DriftResult, view: View) -> Iterator[TextTable]:
     figures = opening(result)
     yield figures._replace(
         rows=[*figures.rows, (Heading("Reference rows", "Reference rows"), amount(result.reference_n), "")]
@@ -49,7 +59,7 @@ def _tables(result: DriftResult, view: View) -> Iterator[Table]:
         yield from _estimates(result.estimated, result.about)
 
 
-def _bin_table(bins: Bins) -> Table:
+def _bin_table(bins: Bins) -> TextTable:
     return table_of(
         TableColumn("score", _bin_names(bins)),
         TableColumn("reference", [share(entry.reference) for entry in bins]),
@@ -58,10 +68,10 @@ def _bin_table(bins: Bins) -> Table:
     )._replace(title="Share of rows in each bin", noun="bin")
 
 
-def _estimates(estimated: Estimated, about: About) -> Iterator[Table]:
+def _estimates(estimated: Estimated, about: About) -> Iterator[TextTable]:
     column = partial(bounded_column, about, prefix="estimated.")
     figures = [("AUC", *column("auc", [estimated]).cells), ("Base rate", *column("base_rate", [estimated]).cells)]
-    yield Table(figures, title=f"Estimated; this {ASSUMPTION}")
+    yield TextTable(figures, title=f"Estimated; this {ASSUMPTION}")
     yield table_of(
         TableColumn("threshold", [threshold(entry.threshold) for entry in estimated.confusion]),
         *(column(name, estimated.confusion) for name in _RATES),

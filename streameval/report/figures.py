@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from string import Formatter
 from typing import Any
 
-from streameval.report.formatting import Table, amount, certainty, figure, interval_in_unit, level
+from streameval.report.formatting import TextTable, amount, certainty, figure, interval_in_unit, level
 from streameval.report.words import heading_of, label_of
 from streameval.results.about import About
 from streameval.results.estimate import Estimate
@@ -14,7 +14,7 @@ from streameval.results.result import PlainResult
 from streameval.results.text import Text
 
 
-def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> Table:
+def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> TextTable:
     """Rows of a `Heading`, a value and a remark. A kind's report may describe some figures in another way."""
     rows = []
     for name in result.about.figures:
@@ -27,7 +27,7 @@ def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> Tab
             filled(metric.remark, result),
         ]
         rows.append(figure_row(result.about, name, figure(estimate, metric), Text.joined("; ", filter(None, remarks))))
-    return Table([*rows, row_counts(result)], align="<<<")
+    return TextTable([*rows, row_counts(result)], align="<<<")
 
 
 def figure_row(about: About, name: str, value: str, remark: str) -> tuple[str, str, str]:

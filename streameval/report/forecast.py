@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from streameval.metrics.forecast.result import ForecastResult
 from streameval.report.drawing import BLUE, REFERENCE, NothingToDrawError, legend_below, percent_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, TableColumn, level, span, table_of
+from streameval.report.formatting import TableColumn, TextTable, level, span, table_of
 from streameval.report.headlines import metric_column
 from streameval.report.parts import KindReport, View
 from streameval.results.estimate import Interval
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _tables(result: ForecastResult, view: View) -> Iterator[Table]:
+def _tables(result: ForecastResult, view: View) -> Iterator[TextTable]:
     def columns(name: str, values: Mapping[float, float], intervals: Mapping[float, Interval]) -> Iterator[TableColumn]:
         yield metric_column(result.about, name, values.values())
         if any(not math.isnan(low) for low, _ in intervals.values()):

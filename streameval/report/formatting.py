@@ -33,7 +33,7 @@ class Heading(str):
         return heading
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
     title: str = ""
@@ -65,8 +65,10 @@ class TableColumn(NamedTuple):
     cells: Sequence[str]
 
 
-def table_of(*columns: TableColumn) -> Table:
-    return Table(list(zip(*(column.cells for column in columns), strict=True)), [column.heading for column in columns])
+def table_of(*columns: TableColumn) -> TextTable:
+    return TextTable(
+        list(zip(*(column.cells for column in columns), strict=True)), [column.heading for column in columns]
+    )
 
 
 def figure(estimate: Estimate[float], metric: Metric[Any], digits: int = 4) -> str:

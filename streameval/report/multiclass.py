@@ -24,7 +24,7 @@ from streameval.report.drawing import (
     short_names,
 )
 from streameval.report.figures import opening
-from streameval.report.formatting import Heading, Table, TableColumn, amount, percent, share, table_of
+from streameval.report.formatting import Heading, TableColumn, TextTable, amount, percent, share, table_of
 from streameval.report.headlines import bounded_column, metric_column
 from streameval.report.matrix import draw_matrix
 from streameval.report.parts import KindReport, View
@@ -38,7 +38,7 @@ _MAX_PRINTED_MATRIX_CLASSES = 12
 _MAX_DRAWN_CLASSES = 16
 
 
-def _tables(result: MulticlassResult, view: View) -> Iterator[Table]:
+def _tables(result: MulticlassResult, view: View) -> Iterator[TextTable]:
     has_scores = not math.isnan(result.log_loss)
     # With scores, an undefined AUC is news, and so is shown.
     yield opening(result, {"macro.auc": result.about.metric("macro.auc").but(is_optional=not has_scores)})
@@ -46,7 +46,7 @@ def _tables(result: MulticlassResult, view: View) -> Iterator[Table]:
     if 0 < len(labels) <= _MAX_PRINTED_MATRIX_CLASSES:
         counts = [[label, *map(amount, row)] for label, row in zip(labels, result.confusion, strict=True)]
         header = ["actual \\ predicted", *(Heading(label, label) for label in labels)]
-        yield Table(counts, header, caption="Confusion matrix", noun="class", is_matrix=True)
+        yield TextTable(counts, header, caption="Confusion matrix", noun="class", is_matrix=True)
     elif result.most_confused:
         yield _confused_table(result)
     yield _class_table(result, view.top, has_scores and "macro.auc" in result.about.figures)
@@ -63,13 +63,13 @@ def _sentences(result: MulticlassResult) -> list[str]:
     return [how_good(result), mistake]
 
 
-def _confused_table(result: MulticlassResult) -> Table:
+def _confused_table(result: MulticlassResult) -> TextTable:
     rows = [[str(it.actual), str(it.predicted), amount(it.count), share(it.share)] for it in result.most_confused]
     header = "actual", "most often taken for", "rows", Heading("share of actual", "Share of the actual class")
-    return Table(rows, header, align="<<", caption="Most confused pairs", noun="pair")
+    return TextTable(rows, header, align="<<", caption="Most confused pairs", noun="pair")
 
 
-def _class_table(result: MulticlassResult, top: int, has_auc: bool) -> Table:
+def _class_table(result: MulticlassResult, top: int, has_auc: bool) -> TextTable:
     about, count = result.about, len(result.classes)
     shown = result.classes if count <= top else _lowest_f1(result, top)
     entries: list[ClassMetrics] = [*shown, result.macro, result.weighted]

@@ -13,7 +13,7 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.multilabel.result import MultilabelResult
 from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows, short_names
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, TableColumn, amount, table_of
+from streameval.report.formatting import TableColumn, TextTable, amount, table_of
 from streameval.report.headlines import bounded_column, metric_column
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good, with_numbers
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MAX_DRAWN_LABELS = 16
 
 
-def _tables(result: MultilabelResult, view: View) -> Iterator[Table]:
+def _tables(result: MultilabelResult, view: View) -> Iterator[TextTable]:
     yield opening(result)
     about, count = result.about, len(result.labels)
     shown = result.labels if count <= view.top else _lowest_auc(result, view.top)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from streameval import __version__
-from streameval.report.formatting import UNDEFINED, Heading, Table
+from streameval.report.formatting import UNDEFINED, Heading, TextTable
 from streameval.report.kinds import report_of
 from streameval.report.page_table import PageTable, page_table
 from streameval.report.parts import Drawing, View
@@ -38,8 +38,8 @@ def page(
     title: str | None = None,
     about: str = "",
     view: View | None = None,
-    more: Sequence[Table] = (),
-    rules: Sequence[Table] = (),
+    more: Sequence[TextTable] = (),
+    rules: Sequence[TextTable] = (),
 ) -> str:
     """`about` says where the rows came from, `more` are tables that were asked for, and `rules` hold verdicts."""
     view = (view or View())._replace(top=_MAX_ROWS, key_width=_KEY_WIDTH, is_page=True)
@@ -52,7 +52,7 @@ def page(
     group_pictures = dict(_group_pictures(result, view))
     shown += (table for table in own.tables if table not in more)
 
-    def page_tables(chosen: Iterable[Table], section: str = "") -> list[PageTable]:
+    def page_tables(chosen: Iterable[TextTable], section: str = "") -> list[PageTable]:
         return [page_table(_capped(table), whole.about) for table in chosen if table.rows and table.section == section]
 
     groups = [
@@ -84,7 +84,7 @@ def page(
     )
 
 
-def _tiles(figures: Table) -> list[tuple[str, str, str]]:
+def _tiles(figures: TextTable) -> list[tuple[str, str, str]]:
     """An undefined figure gets none; a note says why it is undefined."""
     defined = ((heading, value, remark) for heading, value, remark in figures.rows if value is not UNDEFINED)
     return [(heading, for_a_page(value), for_a_page(remark)) for heading, value, remark in defined]
@@ -109,7 +109,7 @@ def _pictures(plots: dict[str, Drawing]) -> list[Picture]:
     return [drawn for name, draw in plots.items() if (drawn := picture(draw, name))]
 
 
-def _capped(table: Table) -> Table:
+def _capped(table: TextTable) -> TextTable:
     """For the tables that `View.top` does not limit, which have no footer of their own."""
     if table.footer or len(table.rows) <= _MAX_ROWS + _AVERAGES:
         return table

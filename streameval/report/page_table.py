@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from streameval.report.formatting import UNDEFINED, Heading, Table, counted
+from streameval.report.formatting import UNDEFINED, Heading, TextTable, counted
 from streameval.report.words import capitalised, for_a_page, in_a_sentence
 from streameval.results.about import About
 
@@ -59,7 +59,7 @@ class PageTable:
         return self.has_header and (has_sentences or self.width > _PHONE_WIDTH)
 
 
-def page_table(table: Table, about: About) -> PageTable:
+def page_table(table: TextTable, about: About) -> PageTable:
     columns = _columns(table, about)
     has_numbers = not all(column.has_words for column in columns)
     named = columns[0].heading.label if columns else ""
@@ -75,7 +75,7 @@ def page_table(table: Table, about: About) -> PageTable:
     )
 
 
-def _columns(table: Table, about: About) -> list[PageColumn]:
+def _columns(table: TextTable, about: About) -> list[PageColumn]:
     """Without those that have nothing to show."""
     columns = []
     for at, cells in enumerate(zip(*table.rows, strict=True)):

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from streameval.metrics.confusion import Confusion
 from streameval.report.drawing import OnPage
-from streameval.report.formatting import Table
+from streameval.report.formatting import TextTable
 from streameval.results.group_by import Snapshot
 
 R = TypeVar("R")
@@ -34,13 +34,13 @@ class PageParts(NamedTuple):
     """What a kind changes on the HTML page."""
 
     # The opening figures, if the kind's first table is too wide to serve as those.
-    figures: Table | None = None
+    figures: TextTable | None = None
     # The name of a template for a section of its own, and the value that the template gets as `panel`.
     template: str = ""
     panel: object = None
     # The plots that the panel makes needless.
     replaced_plots: Sequence[str] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
     # Plots that come before the kind's usual ones. Each takes the axes.
     plots: Mapping[str, Drawing] = {}
 
@@ -50,7 +50,7 @@ class KindReport(Generic[R]):
     """What is shown of one kind beyond what its metrics say. Each function takes a result without slices or windows."""
 
     # The first table holds the opening figures.
-    tables: Callable[[R, View], Iterable[Table]]
+    tables: Callable[[R, View], Iterable[TextTable]]
     # By name. Each takes the axes, the result and perhaps options.
     plots: Mapping[str, Drawing] = field(default_factory=dict)
     page_parts: Callable[[R, View], PageParts] = lambda result, view: PageParts()

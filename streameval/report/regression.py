@@ -10,7 +10,7 @@ from streameval.metrics.regression.result import RegressionResult
 from streameval.report import regression_plots
 from streameval.report.drawing import BLUE, BOUNDS, NothingToDrawError, at_most, legend_below, name_rows, plain_ticks
 from streameval.report.figures import opening
-from streameval.report.formatting import Table, amount
+from streameval.report.formatting import TextTable, amount
 from streameval.report.parts import KindReport, PageParts, View
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MAX_QUANTILES = 12
 
 
-def _tables(result: RegressionResult, view: View) -> Iterator[Table]:
+def _tables(result: RegressionResult, view: View) -> Iterator[TextTable]:
     left_out = "; leaves out {zero_actuals} with an actual of 0" if result.zero_actuals else ""
     yield opening(result, {"mape": RegressionResult.mape.but(remark=RegressionResult.mape.remark + left_out)})
 

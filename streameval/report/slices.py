@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.key_columns import are_bands
-from streameval.report.formatting import Table, TableColumn, table_of
+from streameval.report.formatting import TableColumn, TextTable, table_of
 from streameval.report.headlines import FULL_TABLE, headline_columns, headlines
 from streameval.report.parts import View
 from streameval.results.group_by import GroupBy
@@ -88,7 +88,7 @@ def first_in_order(slices: GroupBy, name: str) -> str:
     return "highest" if slices.snapshot.about.metric(name).better is Better.NEITHER else "weakest"
 
 
-def slice_tables(result: SlicedResult[object], view: View) -> list[Table]:
+def slice_tables(result: SlicedResult[object], view: View) -> list[TextTable]:
     """The ranked slices, and then the small ones, as far as `view.top` has room for them."""
     slices = result.groups
     ranked = slice_order(slices, view.sort_by, view.min_rows)
@@ -97,7 +97,7 @@ def slice_tables(result: SlicedResult[object], view: View) -> list[Table]:
     is_by_band = view.sort_by is None and any(map(are_bands, slices.take(places).key_columns.values()))
     by_metric = Text("{} first by {}", first_in_order(slices, ranked.name), MetricName(ranked.name))
 
-    def table(places: Integers, title: str, *remarks: str) -> Table:
+    def table(places: Integers, title: str, *remarks: str) -> TextTable:
         by_band = places[np.lexsort([places, ~slices.has_no_prediction[places]])]
         shown = slices.take(by_band if is_by_band else places)
         keys = [TableColumn(name, key_cells(texts, view.key_width)) for name, texts in shown.key_columns.items()]

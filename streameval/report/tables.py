@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streameval.report.figures import figure_row
-from streameval.report.formatting import Table, figure
+from streameval.report.formatting import TextTable, figure
 from streameval.report.kinds import report_of
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables
@@ -14,7 +14,7 @@ from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
 
 
-def tables(result: Result, view: View) -> Iterator[Table]:
+def tables(result: Result, view: View) -> Iterator[TextTable]:
     """The first one holds the opening figures. Those of slices and then of windows come after the kind's own."""
     if isinstance(result, WindowedResult):
         yield from _windowed(result, view)
@@ -24,7 +24,7 @@ def tables(result: Result, view: View) -> Iterator[Table]:
         yield from report_of(result).tables(result, view)
 
 
-def _windowed(result: WindowedResult[Result], view: View) -> Iterator[Table]:
+def _windowed(result: WindowedResult[Result], view: View) -> Iterator[TextTable]:
     yield from tables(result.overall, view)
     if result.windows:
         yield window_table(result, view)
@@ -32,14 +32,14 @@ def _windowed(result: WindowedResult[Result], view: View) -> Iterator[Table]:
         yield counts_table(result.counts.to_dict())
 
 
-def _sliced(result: SlicedResult[Result], view: View) -> list[Table]:
+def _sliced(result: SlicedResult[Result], view: View) -> list[TextTable]:
     # The slices are ranked first, so that one pass over them serves the group mean too.
     slices = slice_tables(result, view) if result.slices else []
     first, *rest = tables(result.overall, view)
     return [_with_group_mean(first, result), *rest, *slices]
 
 
-def _with_group_mean(figures: Table, result: SlicedResult[Result]) -> Table:
+def _with_group_mean(figures: TextTable, result: SlicedResult[Result]) -> TextTable:
     """It follows the figure that it is the mean of."""
     about = result.snapshot.about
     if (mean := about.group_mean) is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.cells import cell_len
 
-from streameval.report.formatting import Table, printable
+from streameval.report.formatting import TextTable, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
 from streameval.results.result import Result
@@ -14,7 +14,7 @@ def describe(result: Result) -> str:
     return "\n\n".join(filter(None, [laid_out(tables(result, View())), notes(result.notes)]))
 
 
-def laid_out(shown: Iterable[Table]) -> str:
+def laid_out(shown: Iterable[TextTable]) -> str:
     return "\n\n".join(map(_laid_out, shown))
 
 
@@ -22,7 +22,7 @@ def notes(texts: Iterable[str]) -> str:
     return "\n".join(f"Note: {printable(text)}" for text in texts)
 
 
-def _laid_out(table: Table) -> str:
+def _laid_out(table: TextTable) -> str:
     rows = [list(map(printable, row)) for row in ([table.header, *table.rows] if table.header else table.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 

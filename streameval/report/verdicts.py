@@ -4,7 +4,7 @@ import numpy as np
 
 from streameval.inputs.key_columns import key_phrase
 from streameval.report.dates import moment_text
-from streameval.report.formatting import Table, amount, span
+from streameval.report.formatting import TextTable, amount, span
 from streameval.report.words import for_a_page
 from streameval.results.about import About
 from streameval.results.disparity import Disparity
@@ -32,12 +32,12 @@ def verdict_from(findings: Findings, min_rows: int) -> Verdict:
     return Verdict(findings.rule.text, verdict, tuple(grounds), len(failed[_MAX_LISTED:]), _note(findings))
 
 
-def verdict_table(verdicts: Verdicts, about: About) -> Table:
+def verdict_table(verdicts: Verdicts, about: About) -> TextTable:
     """For a page."""
     rows = [(it.heading, _ON_A_PAGE[it.verdict], for_a_page(it.explanation(_MAX_ON_A_PAGE), about)) for it in verdicts]
     failed = [at for at, verdict in enumerate(verdicts) if not verdict]
     title = f"Requirements: {len(failed):,} failed" if failed else "Requirements: all passed"
-    return Table(rows, ("Rule", "Verdict", "Why"), title, "<<<", noun="rule", flagged=failed)
+    return TextTable(rows, ("Rule", "Verdict", "Why"), title, "<<<", noun="rule", flagged=failed)
 
 
 def _support(findings: Findings) -> str:
@@ -66,7 +66,7 @@ def _failure(findings: Findings, finding: Finding) -> str:
 def _remedy(findings: Findings) -> str:
     """For bounds on both sides of the limit."""
     snapshot, at = findings.groups.snapshot, findings.rule.subject.metric.partition("@")[2]
-    if snapshot.cells.kind.settings.get("max_buckets") is None:
+    if snapshot.store.kind.settings.get("max_buckets") is None:
         return ""
     if at and "=" not in at and snapshot.about.at_label == "threshold":
         remedy = setting(f"thresholds=[{at}]", f"--threshold {at}")

@@ -7,14 +7,14 @@ from functools import singledispatch
 import numpy as np
 
 from streameval.inputs.arrays import Integers
-from streameval.report.formatting import Heading, Table, TableColumn, amount, table_of
+from streameval.report.formatting import Heading, TableColumn, TextTable, amount, table_of
 from streameval.report.headlines import FULL_TABLE, headline_columns
 from streameval.report.parts import View
 from streameval.results.text import Text
 from streameval.results.windowed_result import WindowedResult
 
 
-def window_table(result: WindowedResult[object], view: View) -> Table:
+def window_table(result: WindowedResult[object], view: View) -> TextTable:
     """The windows with no prediction, and then the latest of the others. The result must have a window."""
     snapshot = result.snapshot
     is_unscored = snapshot.windows.has_no_prediction
@@ -50,10 +50,10 @@ def further_columns(result: WindowedResult[object], shown: Integers) -> list[Tab
     return []
 
 
-def counts_table(counts: Mapping[str, int]) -> Table:
+def counts_table(counts: Mapping[str, int]) -> TextTable:
     """What became of a monitor's events."""
     header = [Heading(name, name.replace("_", " ").capitalize()) for name in counts]
-    return Table([list(map(amount, counts.values()))], header, align="", caption="Events since the monitor began")
+    return TextTable([list(map(amount, counts.values()))], header, align="", caption="Events since the monitor began")
 
 
 def _time_pattern(moments: Sequence[datetime]) -> str:

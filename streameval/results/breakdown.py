@@ -44,7 +44,7 @@ class Breakdown:
 
     def _of_whole(self, name: str) -> Estimates:
         if self.is_of_whole(name):
-            return exactly(np.array([self.snapshot.cells.expired]))
+            return exactly(np.array([self.snapshot.store.expired]))
         if self.is_of_all_slices(name):
             return self.whole.get([name])[0]
         return self.overall.estimate(name).mapped(np.atleast_1d)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.ranges import spread
-from streameval.state.cells import Cells
+from streameval.state.store import Store
 from streameval.state.summaries import Runs
 
 
@@ -39,10 +39,10 @@ class _LiveCells(NamedTuple):
 class CellIndex:
     """Of a store that does not change. `spans` has the start and end of each window."""
 
-    def __init__(self, cells: Cells, spans: Integers | None) -> None:
-        self._cells, self._spans = cells, spans
+    def __init__(self, store: Store, spans: Integers | None) -> None:
+        self._store, self._spans = store, spans
         # The cells then have the numbers of their keys.
-        self._has_a_cell_a_key = cells.timeline is None and not cells.is_clustered
+        self._has_a_cell_a_key = store.timeline is None and not store.is_clustered
 
     def grouping(self, by_window: bool, by_slice: bool) -> Grouping:
         if by_window:
@@ -53,8 +53,8 @@ class CellIndex:
         if not self._has_a_cell_a_key:
             cells = self._live.numbers
         else:
-            cells = np.arange(1) if self._cells.max_keys is None else self._keys
-        return Grouping(Runs.together(cells), np.array([float(self._cells.rows_used)]), None, None)
+            cells = np.arange(1) if self._store.max_keys is None else self._keys
+        return Grouping(Runs.together(cells), np.array([float(self._store.rows_used)]), None, None)
 
     def _slices(self) -> Grouping:
         if self._has_a_cell_a_key:
@@ -90,20 +90,20 @@ class CellIndex:
         return self._counted(runs, self._keys[live.key_places[bringers[order]]], windows[order])
 
     def _counted(self, runs: Runs, keys: Integers | None, windows: Integers | None) -> Grouping:
-        return Grouping(runs, runs.totals(self._cells.addresses().used[runs.members]), keys, windows)
+        return Grouping(runs, runs.totals(self._store.addresses().used[runs.members]), keys, windows)
 
     @cached_property
     def _keys(self) -> Integers:
         """The store's numbers of the keys, in order."""
-        return self._cells.keys_in_order()
+        return self._store.keys_in_order()
 
     @cached_property
     def _live(self) -> _LiveCells:
-        panes, keys, used, skipped = self._cells.addresses()
+        panes, keys, used, skipped = self._store.addresses()
         numbers = np.flatnonzero(used | skipped)
         places = np.empty(keys.max(initial=0) + 1, np.int64)
         places[self._keys] = np.arange(len(self._keys))
-        clusters = [self._cells.cluster_groups(numbers)[0]] if self._cells.is_clustered else []
+        clusters = [self._store.cluster_groups(numbers)[0]] if self._store.is_clustered else []
         numbers = numbers[np.lexsort([*clusters, panes[numbers], places[keys[numbers]]])]
         return _LiveCells(numbers, panes[numbers], places[keys[numbers]])
 

@@ -114,7 +114,7 @@ class Doubts:
     def _from_all_rows(self, subject: Subject) -> Iterator[Note]:
         rows, overall = self.rows, self.rows.overall
         # Rows without a time are in no window or slice, and could be all the rows of one.
-        untimed = 0 if rows.whole.by_window else rows.snapshot.cells.untimed_unscored
+        untimed = 0 if rows.whole.by_window else rows.snapshot.store.untimed_unscored
         if untimed >= max(self.min_rows, 1) and (subject.contrast or any(subject.grouping(rows))):
             [is_allowed], remedy = self._allowance(Subject("n", "overall."), rows.whole, "")
             lack = f"lack both a {overall.about.scored_input} and a time"

@@ -14,9 +14,8 @@ import pyarrow as pa
 
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask, to_arrow
-from streameval.inputs.calendar import Calendar
+from streameval.inputs.calendar import SECOND, Calendar
 from streameval.inputs.labels import Labels
-from streameval.inputs.places import SECOND
 from streameval.results.about import About, KindMetrics
 from streameval.results.aggregates import Aggregates
 from streameval.results.batches import BATCH_SIZE, MAX_SLIDING_BATCH_SIZE, batches, on_every_core
@@ -29,8 +28,8 @@ from streameval.results.metric import Number
 from streameval.results.notes import Note
 from streameval.results.record import FrozenDict
 from streameval.results.table import result_table, stacked, with_leading
-from streameval.state.cells import Cells
 from streameval.state.kind import Kind
+from streameval.state.store import Store
 from streameval.state.summaries import Runs, Summaries
 
 T = TypeVar("T")
@@ -41,13 +40,13 @@ _MAX_BLOCK = 1024
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """An accumulator's cells as they were, and how they are to be read. Nothing is read until it is asked for.
+    """An accumulator's store as it was, and how it is to be read. Nothing is read until it is asked for.
 
     It keeps what has been worked out, but no object that refers back to it. So it is freed with its last result.
     """
 
-    # Gives cells that nothing else changes. Unlike those, it can be pickled.
-    load: Callable[[], Cells]
+    # Gives a store that nothing else changes. Unlike the store, it can be pickled.
+    load: Callable[[], Store]
     result_class: type[KindMetrics]
     confidence: float
     calendar: Calendar | None = None
@@ -60,15 +59,15 @@ class Snapshot:
         return Snapshot, (self.load, self.result_class, self.confidence, self.calendar, self.spans, self.aggregate)
 
     @cached_property
-    def cells(self) -> Cells:
-        cells = self.load()
-        # Only those that were unpickled need it.
-        cells.settle()
-        return cells
+    def store(self) -> Store:
+        store = self.load()
+        # Only one that was unpickled needs it.
+        store.settle()
+        return store
 
     @property
     def is_sliced(self) -> bool:
-        return self.cells.max_keys is not None
+        return self.store.max_keys is not None
 
     @property
     def is_windowed(self) -> bool:
@@ -126,7 +125,7 @@ class Snapshot:
 
     @cached_property
     def _index(self) -> CellIndex:
-        return CellIndex(self.cells, self.spans)
+        return CellIndex(self.store, self.spans)
 
     @cached_property
     def _groupings(self) -> dict[tuple[bool, bool], tuple[Grouping, dict[Hashable, Any]]]:
@@ -165,11 +164,11 @@ class GroupBy:
 
     @property
     def kind(self) -> Kind:
-        return self.snapshot.cells.kind
+        return self.snapshot.store.kind
 
     @property
     def labels(self) -> Labels:
-        return self.snapshot.cells.labels
+        return self.snapshot.store.labels
 
     @property
     def confidence(self) -> float:
@@ -177,7 +176,7 @@ class GroupBy:
 
     @property
     def is_clustered(self) -> bool:
-        return self.snapshot.cells.is_clustered
+        return self.snapshot.store.is_clustered
 
     @property
     def rows(self) -> Floats:
@@ -187,9 +186,9 @@ class GroupBy:
     @property
     def unscored(self) -> Floats:
         """The rows that lack a prediction."""
-        cells, runs = self.snapshot.cells, self.grouping.runs
+        store, runs = self.snapshot.store, self.grouping.runs
         if "unscored" not in self.cache:
-            in_cells = runs.totals(cells.unscored_rows(runs.members)) if cells.rows_skipped else np.zeros(len(self))
+            in_cells = runs.totals(store.unscored_rows(runs.members)) if store.rows_skipped else np.zeros(len(self))
             self.cache["unscored"] = in_cells + self._untimed[1]
         unscored: Floats = self.cache["unscored"]
         return unscored
@@ -214,7 +213,7 @@ class GroupBy:
     def key_columns(self) -> Mapping[str, pa.Array]:
         """By name."""
         if self.grouping.keys is not None and "keys" not in self.cache:
-            self.cache["keys"] = self.snapshot.cells.key_texts(self.grouping.keys)
+            self.cache["keys"] = self.snapshot.store.key_texts(self.grouping.keys)
         columns: Mapping[str, pa.Array] = self.cache.get("keys", {})
         return columns
 
@@ -304,7 +303,7 @@ class GroupBy:
         shelf = self.cache if self.shelf is None else self.shelf
         grouping, summaries = shelf.get(Summaries, (None, None))
         if grouping is not self.grouping:
-            summaries = self.snapshot.cells.summaries(self.grouping.runs, int(self.buckets().sum()))
+            summaries = self.snapshot.store.summaries(self.grouping.runs, int(self.buckets().sum()))
             if self._untimed[0]:
                 skipped, unscored = map(np.uint64, self._untimed)
                 summaries = summaries.replace(
@@ -317,7 +316,7 @@ class GroupBy:
     def replicates(self) -> Replicates:
         """Of clustered cells: each group's smooth numbers without each group of clusters in turn."""
         if Replicates not in self.cache:
-            runs, has_rows, is_left_out = leaving_out_each(self.grouping.runs, self.snapshot.cells)
+            runs, has_rows, is_left_out = leaving_out_each(self.grouping.runs, self.snapshot.store)
             rows = np.broadcast_to(self.rows[:, None], is_left_out.shape)[is_left_out]
             smaller = GroupBy(self.snapshot, Grouping(runs, rows, None, None), None, is_sliding=True, is_replicate=True)
             numbers = {number.name: np.full(is_left_out.shape, np.nan) for number in self.smooth_numbers()}
@@ -334,8 +333,8 @@ class GroupBy:
     @property
     def _untimed(self) -> tuple[int, int]:
         """The skipped and the unscored rows that have no time, and so no cell. They count only in the whole."""
-        cells, is_whole = self.snapshot.cells, not (self.by_window or self.by_slice or self.is_replicate)
-        return (cells.untimed, cells.untimed_unscored) if is_whole else (0, 0)
+        store, is_whole = self.snapshot.store, not (self.by_window or self.by_slice or self.is_replicate)
+        return (store.untimed, store.untimed_unscored) if is_whole else (0, 0)
 
     def _group_mean(self, name: str) -> Estimates:
         means = self.snapshot.group_means(by_window=self.by_window).estimates.mapped(lambda x: x[self.window_places])

@@ -16,7 +16,7 @@ from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Interval, Intervals
 from streameval.results.intervals import around, critical_t
 from streameval.results.notes import Note
-from streameval.state.cells import Cells
+from streameval.state.store import Store
 from streameval.state.summaries import Runs
 
 # Student's t allows for how little the spread between a few groups says.
@@ -75,7 +75,7 @@ class Replicates(NamedTuple):
         return Note(lacks_an_interval & (self.groups >= MIN_GROUPS), _NO_SPREAD)
 
 
-def leaving_out_each(runs: Runs, store: Cells) -> tuple[Runs, Mask, Mask]:
+def leaving_out_each(runs: Runs, store: Store) -> tuple[Runs, Mask, Mask]:
     """The runs that lack one group each, which groups have rows, and which of those the new runs leave out.
 
     A run's cells are listed by group, twice over. Each new run is then a stretch of that list, and since the

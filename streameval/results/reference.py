@@ -39,7 +39,7 @@ class Reference:
 
     def require_keys(self, names: Collection[str]) -> None:
         """Raises InputError unless slices by these columns can be found. A column without a name fits any one."""
-        own = self.snapshot.cells.key_names
+        own = self.snapshot.store.key_names
         is_unnamed = len(own) == len(names) == 1 and UNNAMED in (*own, *names)
         if own and names and set(own) != set(names) and not is_unnamed:
             raise InputError(
@@ -106,7 +106,7 @@ def _derived_from(groups: GroupBy, derive: Callable[[Kind, Summaries], T]) -> T:
     """An empty run follows the groups' own, and stands for every absent one."""
     members, firsts, lasts = groups.grouping.runs
     runs = Runs(members, np.append(firsts, 0), np.append(lasts, 0))
-    return derive(groups.kind, groups.snapshot.cells.summaries(runs, int(groups.buckets().sum())))
+    return derive(groups.kind, groups.snapshot.store.summaries(runs, int(groups.buckets().sum())))
 
 
 def _needed(places: Integers) -> tuple[Integers, Integers]:

@@ -98,7 +98,7 @@ class Subject:
             raise InputError(f"{self.metric} is about all slices together, so it cannot name one")
         if self.contrast and rows.is_of_all_slices(self.metric):
             raise InputError(f"{self.metric} is about all slices together, so it has no {self.contrast} between them")
-        self.require_key_among(rows.snapshot.cells.key_names)
+        self.require_key_among(rows.snapshot.store.key_names)
 
     def require_key_among(self, columns: Collection[str]) -> None:
         """No columns are known while there are no rows."""

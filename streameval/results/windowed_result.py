@@ -51,7 +51,7 @@ class WindowedResult(Result, Generic[R]):
 
     @property
     def expired(self) -> int:
-        return self.snapshot.cells.expired
+        return self.snapshot.store.expired
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from streameval import kernel
 from streameval.inputs.arrays import Integers, arrow_texts
 from streameval.inputs.labels import Labels, in_order, label_setting
 from streameval.state import layout
-from streameval.state.cells import Cells, Header
+from streameval.state.store import Header, Store
 from streameval.state.summaries import Runs
 
 # The cells of an accumulator that has none.
@@ -36,36 +36,36 @@ class StoredCells(NamedTuple):
     sums: int
 
 
-def write_cells(writer: layout.Writer, cells: Cells) -> None:
+def write_cells(writer: layout.Writer, store: Store) -> None:
     """The caller holds the lock."""
-    cells.store.settle()
-    write_header(writer, cells)
-    summaries, reasons = cells.store.encode(cells.kind.class_ids(cells.header.labels))
+    store.native.settle()
+    write_header(writer, store)
+    summaries, reasons = store.native.encode(store.kind.class_ids(store.header.labels))
     writer.raw(summaries)
     writer.raw(reasons)
 
 
-def each_alone(cells: Cells, numbers: Integers) -> Iterator[bytes]:
+def each_alone(store: Store, numbers: Integers) -> Iterator[bytes]:
     """Each of these cells, as a plain accumulator would store its one cell."""
-    cells.settle()
-    return map(b"".join, cells.store.encode_each(numbers, cells.kind.class_ids(cells.labels)))
+    store.settle()
+    return map(b"".join, store.native.encode_each(numbers, store.kind.class_ids(store.labels)))
 
 
-def write_header(writer: layout.Writer, cells: Cells) -> None:
-    header = cells.header
+def write_header(writer: layout.Writer, store: Store) -> None:
+    header = store.header
     writer.json(in_order(header.labels))
-    if cells.is_keyed:
+    if store.is_keyed:
         writer.json(header.names)
-    if cells.timeline is not None:
-        writer.pack(_TIMES, cells.store.newest, cells.expired, header.untimed, header.untimed_unscored)
+    if store.timeline is not None:
+        writer.pack(_TIMES, store.native.newest, store.expired, header.untimed, header.untimed_unscored)
 
 
-def stored_cells(reader: layout.Reader, cells: Cells) -> StoredCells:
+def stored_cells(reader: layout.Reader, store: Store) -> StoredCells:
     """The rest of a state that has the settings of `cells`."""
-    labels = read_labels(reader, cells)
-    names = read_key_names(reader) if cells.is_keyed else ()
-    newest, *counts = (kernel.NEVER,) if cells.timeline is None else reader.unpack(_TIMES)
-    return StoredCells(Header(labels, names, *counts), newest, reader.rest(), cells.kind.recipe.sums)
+    labels = read_labels(reader, store)
+    names = read_key_names(reader) if store.is_keyed else ()
+    newest, *counts = (kernel.NEVER,) if store.timeline is None else reader.unpack(_TIMES)
+    return StoredCells(Header(labels, names, *counts), newest, reader.rest(), store.kind.recipe.sums)
 
 
 def read_key_names(reader: layout.Reader) -> tuple[str, ...]:
@@ -74,44 +74,44 @@ def read_key_names(reader: layout.Reader) -> tuple[str, ...]:
     return tuple(names)
 
 
-def read_labels(reader: layout.Reader, cells: Cells) -> Labels:
+def read_labels(reader: layout.Reader, store: Store) -> Labels:
     labels = frozenset(label_setting(label, "a label") for label in reader.json(list))
-    conflict = cells.kind.conflict(labels)
+    conflict = store.kind.conflict(labels)
     layout.require(conflict is None, str(conflict))
     return labels
 
 
-def decode(cells: Cells, stored: StoredCells) -> None:
+def decode(store: Store, stored: StoredCells) -> None:
     """Adds to cells that are being loaded, which `finish` then completes."""
     data, header = np.frombuffer(stored.data, np.uint8), stored.header
     try:
-        cells.store.decode(data, len(header.names), cells.kind.class_ids(header.labels), stored.sums)
+        store.native.decode(data, len(header.names), store.kind.class_ids(header.labels), stored.sums)
     except kernel.Malformed as error:
         layout.require(False, str(error))
 
 
-def finish(cells: Cells, header: Header, newest: int) -> None:
+def finish(store: Store, header: Header, newest: int) -> None:
     """Checks what the kernel cannot, once every cell is decoded."""
-    store = cells.store
-    has_cells = store.used + store.skipped > 0
-    layout.require(not cells.is_keyed or header.names or not has_cells, "it has slices but no key columns")
+    native = store.native
+    has_cells = native.used + native.skipped > 0
+    layout.require(not store.is_keyed or header.names or not has_cells, "it has slices but no key columns")
     layout.require(header.untimed_unscored <= header.untimed, "more rows lack a prediction than were skipped")
-    if cells.timeline is not None:
-        layout.require(cells.timeline.can_hold(newest, np.unique(store.addresses(0)[0])), "a pane is out of place")
+    if store.timeline is not None:
+        layout.require(store.timeline.can_hold(newest, np.unique(native.addresses(0)[0])), "a pane is out of place")
     for column in range(len(header.names) if has_cells else 0):
-        _check_keys(*store.key_texts(column, store.keys_in_order()))
-    cells.restore(header, newest)
-    layout.require(cells.rows_seen <= layout.MAX_ROWS, "it counts too many rows")
-    _check_sums(cells)
+        _check_keys(*native.key_texts(column, native.keys_in_order()))
+    store.restore(header, newest)
+    layout.require(store.rows_seen <= layout.MAX_ROWS, "it counts too many rows")
+    _check_sums(store)
 
 
-def _check_sums(cells: Cells) -> None:
-    cells.settle()
-    step = _CHECKED_AT_ONCE // cells.kind.recipe.sums + 1
-    for first in range(0, cells.size, step):
-        summaries = cells.summaries(Runs.each(np.arange(first, min(first + step, cells.size))))
+def _check_sums(store: Store) -> None:
+    store.settle()
+    step = _CHECKED_AT_ONCE // store.kind.recipe.sums + 1
+    for first in range(0, store.size, step):
+        summaries = store.summaries(Runs.each(np.arange(first, min(first + step, store.size))))
         layout.require(((summaries.sums[0].signs() <= 0) == (summaries.rows == 0)).all(), "its sums and rows differ")
-        for magnitude in cells.kind.magnitudes(summaries.sums):
+        for magnitude in store.kind.magnitudes(summaries.sums):
             layout.require(not (magnitude.signs() < 0).any(), "a sum of magnitudes is negative")
 
 

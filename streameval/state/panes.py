@@ -12,8 +12,8 @@ from streameval.inputs.arrays import Integers
 class Panes:
     """An index that catches up with its store whenever it is asked, so a change to the store need not touch it."""
 
-    def __init__(self, store: kernel.Store) -> None:
-        self.store = store
+    def __init__(self, native: kernel.Store) -> None:
+        self.native = native
         self._cells: SortedDict[int, array[int]] = SortedDict()
         # The cells before this one are in the index. It is None during a change, which an interrupt may cut short.
         self._indexed: int | None = 0
@@ -30,15 +30,15 @@ class Panes:
         first, self._indexed = self._indexed, None
         if first is None:
             first, self._cells = 0, SortedDict()
-        if first < self.store.size:
+        if first < self.native.size:
             self._add(first)
-        while self._cells and self._cells.peekitem(0)[0] < self.store.horizon:
+        while self._cells and self._cells.peekitem(0)[0] < self.native.horizon:
             self._cells.popitem(0)
-        self._indexed = self.store.size
+        self._indexed = self.native.size
         return self._cells
 
     def _add(self, first: int) -> None:
-        panes, *_ = self.store.addresses(first)
+        panes, *_ = self.native.addresses(first)
         order = panes.argsort(kind="stable")
         starts, places = np.unique(panes[order], return_index=True)
         for start, cells in zip(starts.tolist(), np.split(first + order, places[1:]), strict=True):

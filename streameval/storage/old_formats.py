@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.accumulators.accumulator import PlainAccumulator, store_of
 from streameval.metrics.ranking.accumulator import RankingKind
 from streameval.metrics.regression.accumulator import RegressionAccumulator, RegressionKind
 from streameval.metrics.regression.extra import extra_names
 from streameval.metrics.regression.result import RegressionResult
 from streameval.state import encoding
-from streameval.state.cells import Cells, Header
 from streameval.state.encoding import StoredCells, address, varint
 from streameval.state.layout import Reader, require
+from streameval.state.store import Header, Store
 
 _WEIGHTED = 1
 _NO_PROBABILITIES = 2
@@ -29,12 +29,12 @@ _FULL_BUCKET = 0xFF
 _BUCKET = np.dtype([("tag", "u1"), ("numbers", "<f8", 4)])
 
 
-def stored_cells(reader: Reader, cells: Cells) -> StoredCells:
+def stored_cells(reader: Reader, store: Store) -> StoredCells:
     """As `encoding.stored_cells`, from any format."""
-    kind = cells.kind
+    kind = store.kind
     if reader.version == 1:
-        return _cells_of_format_1(reader, cells)
-    stored = encoding.stored_cells(reader, cells)
+        return _cells_of_format_1(reader, store)
+    stored = encoding.stored_cells(reader, store)
     if reader.version == 2 and isinstance(kind, RankingKind):
         # It lacks two counts, and for each k the sums and squares of MAP and MRR.
         return stored._replace(sums=stored.sums - 2 - 4 * len(kind.settings["k"]))
@@ -44,7 +44,7 @@ def stored_cells(reader: Reader, cells: Cells) -> StoredCells:
 def _regression(settings: Mapping[str, Any]) -> RegressionAccumulator:
     """A state that began in format 2 may have both mase and rmsse, which the constructor now refuses."""
     accumulator = RegressionAccumulator(**{**settings, "extra": ()})
-    checked = {**cells_of(accumulator).kind.settings, "extra": extra_names(settings.get("extra"))}
+    checked = {**store_of(accumulator).kind.settings, "extra": extra_names(settings.get("extra"))}
     PlainAccumulator.__init__(accumulator, RegressionKind(**checked), RegressionResult)
     return accumulator
 
@@ -53,14 +53,14 @@ def _regression(settings: Mapping[str, Any]) -> RegressionAccumulator:
 CONSTRUCTORS = {"regression": _regression}
 
 
-def _cells_of_format_1(reader: Reader, cells: Cells) -> StoredCells:
+def _cells_of_format_1(reader: Reader, store: Store) -> StoredCells:
     """A windowed state has a list of key columns even if it is not sliced."""
-    labels, is_timed = encoding.read_labels(reader, cells), cells.timeline is not None
-    has_names = cells.is_keyed or is_timed
+    labels, is_timed = encoding.read_labels(reader, store), store.timeline is not None
+    has_names = store.is_keyed or is_timed
     names = encoding.read_key_names(reader) if has_names else ()
-    require(cells.is_keyed or not names, "its key columns are invalid")
-    (newest, *counts), data = _converted(reader, cells.kind.recipe, len(names) if has_names else None, is_timed)
-    return StoredCells(Header(labels, names, *counts), newest, data, cells.kind.recipe.sums)
+    require(store.is_keyed or not names, "its key columns are invalid")
+    (newest, *counts), data = _converted(reader, store.kind.recipe, len(names) if has_names else None, is_timed)
+    return StoredCells(Header(labels, names, *counts), newest, data, store.kind.recipe.sums)
 
 
 def _converted(

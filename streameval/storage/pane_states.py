@@ -9,14 +9,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import cells_of, described, description_of, layers_of
+from streameval.accumulators.accumulator import described, description_of, layers_of, store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import InputError, StateError
 from streameval.inputs.labels import in_order
+from streameval.inputs.timeline import Timeline
 from streameval.state import encoding, layout
-from streameval.state.cells import Cells
-from streameval.state.timeline import Timeline
+from streameval.state.store import Store
 from streameval.storage import old_formats
 from streameval.storage.states import from_bytes
 
@@ -41,16 +41,16 @@ class HeldTimeline(Timeline):
 
 def released(accumulator: Windowed[Any]) -> Windowed[Any]:
     """Takes over the cells of an accumulator with a `HeldTimeline`, and drops those that were only held."""
-    cells, held = cells_of(accumulator), timeline_of(accumulator)
-    cells.timeline = Timeline(held.calendar, held.keep)
-    cells.expire()
+    store, held = store_of(accumulator), timeline_of(accumulator)
+    store.timeline = Timeline(held.calendar, held.keep)
+    store.expire()
     return accumulator
 
 
-def addresses_of(cells: Cells, numbers: Integers) -> tuple[Integers, Integers, Integers]:
+def addresses_of(store: Store, numbers: Integers) -> tuple[Integers, Integers, Integers]:
     """Each cell's pane, key, and count of used and skipped rows. The cells older than all of these cost no time."""
-    first = int(numbers.min(initial=cells.size))
-    panes, keys, used, skipped = cells.addresses(first)
+    first = int(numbers.min(initial=store.size))
+    panes, keys, used, skipped = store.addresses(first)
     places = numbers - first
     return panes[places], keys[places], (used[places] + skipped[places]).astype(np.int64)
 
@@ -58,7 +58,7 @@ def addresses_of(cells: Cells, numbers: Integers) -> tuple[Integers, Integers, I
 def head_state(accumulator: Windowed[Any]) -> bytes:
     writer = layout.Writer()
     writer.json(description_of(accumulator))
-    encoding.write_header(writer, cells_of(accumulator))
+    encoding.write_header(writer, store_of(accumulator))
     writer.raw(encoding.NO_CELLS)
     return b"".join(writer.sealed())
 
@@ -67,13 +67,13 @@ def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellS
     """Of these cells, by the store's numbers. The accumulator must not change meanwhile."""
     if not len(numbers):
         return
-    cells, description = cells_of(accumulator), description_of(layers_of(accumulator)[-1])
-    panes, keys, _ = addresses_of(cells, numbers)
-    texts = [column.to_pylist() for column in cells.key_texts(keys).values()]
-    if cells.is_clustered:
-        texts.append(list(map(str, cells.cluster_groups(numbers)[0].tolist())))
-    labels = in_order(cells.labels)
-    for start, data, *key in zip(panes.tolist(), encoding.each_alone(cells, numbers), *texts, strict=True):
+    store, description = store_of(accumulator), description_of(layers_of(accumulator)[-1])
+    panes, keys, _ = addresses_of(store, numbers)
+    texts = [column.to_pylist() for column in store.key_texts(keys).values()]
+    if store.is_clustered:
+        texts.append(list(map(str, store.cluster_groups(numbers)[0].tolist())))
+    labels = in_order(store.labels)
+    for start, data, *key in zip(panes.tolist(), encoding.each_alone(store, numbers), *texts, strict=True):
         writer = layout.Writer()
         writer.json(description)
         writer.json(labels)
@@ -86,21 +86,21 @@ def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> 
     empty: Any = from_bytes(head)
     layout.require(isinstance(empty, Windowed), "the monitor's accumulator is not windowed")
     accumulator: Windowed[Any] = empty.empty()
-    cells, plain = cells_of(accumulator), layers_of(accumulator)[-1]
+    store, plain = store_of(accumulator), layers_of(accumulator)[-1]
     if horizon is not None:
-        cells.timeline = HeldTimeline(timeline_of(empty), horizon, horizon)
-    header, description = cells_of(empty).header, description_of(plain)
+        store.timeline = HeldTimeline(timeline_of(empty), horizon, horizon)
+    header, description = store_of(empty).header, description_of(plain)
     try:
         for start, key, state in states:
-            key, group = _apart(key) if cells.is_clustered else (key, None)
+            key, group = _apart(key) if store.is_clustered else (key, None)
             reader = layout.Reader(memoryview(state))
             stored = reader.json(dict)
             is_alike = stored == description or described(stored, old_formats.CONSTRUCTORS) == plain
             layout.require(is_alike and len(key) == len(header.names), "a pane does not fit the monitor's accumulator")
-            own = old_formats.stored_cells(reader, cells_of(plain))
+            own = old_formats.stored_cells(reader, store_of(plain))
             layout.require(own.header.labels <= header.labels, "a pane has a label that the monitor has not seen")
-            encoding.decode(cells, encoding.placed(own, start, dict(zip(header.names, key, strict=True)), group))
-        encoding.finish(cells, header, cells_of(empty).newest)
+            encoding.decode(store, encoding.placed(own, start, dict(zip(header.names, key, strict=True)), group))
+        encoding.finish(store, header, store_of(empty).newest)
     except InputError as error:
         raise StateError(f"the state is malformed: {error}") from error
     return accumulator

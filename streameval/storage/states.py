@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any, BinaryIO
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, described
+from streameval.accumulators.accumulator import Accumulator, described, store_of
 from streameval.inputs.errors import InputError, StateError
 from streameval.state import encoding, layout
 from streameval.storage import old_formats
@@ -34,10 +34,10 @@ from_bytes.__module__ = "streameval"
 def restore(reader: layout.Reader) -> Accumulator[Any]:
     try:
         accumulator = described(reader.json(dict), old_formats.CONSTRUCTORS)
-        cells = cells_of(accumulator)
-        stored = old_formats.stored_cells(reader, cells)
-        encoding.decode(cells, stored)
-        encoding.finish(cells, stored.header, stored.newest)
+        store = store_of(accumulator)
+        stored = old_formats.stored_cells(reader, store)
+        encoding.decode(store, stored)
+        encoding.finish(store, stored.header, stored.newest)
     except (InputError, RecursionError) as error:
         raise StateError(f"the state is malformed: {error}") from error
     reader.finish()

@@ -13,14 +13,14 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from streameval import storage
-from streameval.accumulators.accumulator import Accumulator, cells_of, described, description_of, snapshot_of
+from streameval.accumulators.accumulator import Accumulator, described, description_of, snapshot_of, store_of
 from streameval.inputs.errors import ArgumentsError, MergeError, quoted
 from streameval.inputs.extras import require
 from streameval.jobs.group_runs import Hashes
 from streameval.jobs.torch import all_reduce
 from streameval.results.members import metric_name
 from streameval.results.metric import Better
-from streameval.state.cells import Cells
+from streameval.state.store import Store
 from streameval.torch.callers import caller
 from streameval.torch.groups import TIME_OPTIONS, GroupBuffer
 from streameval.torch.names import R, checked_names, own_accumulator, reported
@@ -122,7 +122,7 @@ class Metric(torchmetrics.Metric, Generic[R]):  # type: ignore[misc, name-define
             )
         rows = self._rows(preds, target, columns)
         if self._drops_repeats and self.distributed_available_fn():
-            rows = without_repeat(rows, next(iter(cells_of(self._added).kind.inputs)), preds)
+            rows = without_repeat(rows, next(iter(store_of(self._added).kind.inputs)), preds)
         if rows.get("group") is not None:
             # This refuses a bad batch before any of its rows is held back.
             self._added.empty().update(**rows)
@@ -202,7 +202,7 @@ class Metric(torchmetrics.Metric, Generic[R]):  # type: ignore[misc, name-define
             self._go_on_from(self._added.empty().merge(saved))
             self._groups = GroupBuffer()
             rank = int(state_dict.pop(prefix + _RANK, 0))
-            self._loaded_rank = rank if cells_of(saved).rows_seen else None
+            self._loaded_rank = rank if store_of(saved).rows_seen else None
         if prefix + _GROUPS in state_dict:
             self._groups.seen.add(state_dict.pop(prefix + _GROUPS).numpy(force=True).view(np.uint64))
         super()._load_from_state_dict(state_dict, prefix, *rest)
@@ -227,7 +227,7 @@ class Metric(torchmetrics.Metric, Generic[R]):  # type: ignore[misc, name-define
 
     def _filter_kwargs(self, **given: object) -> dict[str, object]:
         """This member's share of a collection's keywords. A likely misspelling is kept, so that `update` refuses it."""
-        keywords = _keywords(cells_of(self._added))
+        keywords = _keywords(store_of(self._added))
         taken, absent = ["preds", "target", *keywords], [name for name in keywords if name not in given]
         return {name: value for name, value in given.items() if name in taken or get_close_matches(name, absent)}
 
@@ -249,7 +249,7 @@ class Metric(torchmetrics.Metric, Generic[R]):  # type: ignore[misc, name-define
         self._has_own_updates = True
 
     def _rows(self, preds: object, target: object, columns: Rows) -> Rows:
-        kind = cells_of(self._added).kind
+        kind = store_of(self._added).kind
         names = list(kind.inputs)[:2]
         positional = [preds] if target is None else [preds, target]
         if len(positional) != len(names):
@@ -265,14 +265,14 @@ class Metric(torchmetrics.Metric, Generic[R]):  # type: ignore[misc, name-define
         return tensors if self._gives_dict else tensors[self._names[0]]
 
 
-def _keywords(cells: Cells) -> list[str]:
+def _keywords(store: Store) -> list[str]:
     """Those that the accumulator's ``update`` takes after its first two inputs."""
-    keywords = ["weight", *list(cells.kind.inputs)[2:]]
-    if cells.max_keys is not None:
+    keywords = ["weight", *list(store.kind.inputs)[2:]]
+    if store.max_keys is not None:
         keywords.append("by")
-    if cells.is_clustered:
+    if store.is_clustered:
         keywords.append("cluster")
-    return keywords if cells.timeline is None else [*keywords, "time", *TIME_OPTIONS]
+    return keywords if store.timeline is None else [*keywords, "time", *TIME_OPTIONS]
 
 
 def _can_be_resampled(columns: Mapping[str, object]) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Generic
 
 import numpy as np
 
-from streameval.accumulators.accumulator import Accumulator, cells_of, layers_of
+from streameval.accumulators.accumulator import Accumulator, layers_of, store_of
 from streameval.inputs.arrays import Array
 from streameval.inputs.errors import ArgumentsError, InputError
 from streameval.state.kind import Form, Kind
@@ -40,7 +40,7 @@ class ComputeMetrics(Generic[R]):
 
     def __init__(self, accumulator: Accumulator[R], names: str | Iterable[str] | None, shift: bool | None) -> None:
         self._accumulator = own_accumulator(accumulator)
-        self._kind = cells_of(self._accumulator).kind
+        self._kind = store_of(self._accumulator).kind
         # Groups need no keys, since each sample is one.
         needed = [given for given in self._kind.inputs.values() if given.form is not Form.GROUP]
         if len(layers_of(self._accumulator)) > 1 or len(needed) != 2:

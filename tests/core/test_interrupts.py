@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 from tests.cases import CASES, python_row, take
 
 NAMES = (
@@ -61,7 +61,7 @@ def assert_all_or_nothing(start, change, go_on, others=()):
         except KeyboardInterrupt as error:
             # A notebook keeps the traceback, so nothing may wait for its frames to be freed.
             interrupt = error
-        assert not any(cells_of(each).lock.locked() for each in (acc, *others)), place
+        assert not any(store_of(each).lock.locked() for each in (acc, *others)), place
         state = acc.to_bytes()
         assert state in (before, after), place
         if interrupt:

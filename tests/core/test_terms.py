@@ -7,7 +7,7 @@ import pytest
 
 import streameval as se
 from streameval import kernel
-from streameval.accumulators.accumulator import STORED_CLASSES, PlainAccumulator, cells_of
+from streameval.accumulators.accumulator import STORED_CLASSES, PlainAccumulator, store_of
 from streameval.results.about import About
 from streameval.results.aggregates import Aggregates
 from streameval.results.metric import Metric
@@ -49,7 +49,7 @@ def growth():
             super().__init__(GrowthKind(), GrowthResult)
 
         def update(self, size, rate, weight=None):
-            cells_of(self).update([size, rate], weight)
+            store_of(self).update([size, rate], weight)
             return self
 
     yield Growth

@@ -4,29 +4,29 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import streameval as se
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 from tests import shapes
 
 
 def test_one_row_waits_while_the_lock_is_held():
     acc = se.BinaryAccumulator().update(0.2, 0)
-    cells = cells_of(acc)
+    store = store_of(acc)
     writer = threading.Thread(target=acc.update, args=(0.7, 1))
-    with cells.lock:
+    with store.lock:
         writer.start()
         writer.join(0.1)
-        assert cells.rows_used == 1
+        assert store.rows_used == 1
     writer.join()
     assert acc == se.BinaryAccumulator().update([0.2, 0.7], [0, 1])
 
 
 def test_one_row_keeps_out_of_a_store_that_a_merge_has_replaced():
     acc = se.BinaryAccumulator()
-    cells = cells_of(acc)
-    offer = cells.offer
+    store = store_of(acc)
+    offer = store.offer
     acc.merge(se.BinaryAccumulator().update(0.2, 0))
     assert not offer(0.7, 1, None)
-    assert cells.offer(0.7, 1, None)
+    assert store.offer(0.7, 1, None)
 
 
 def test_single_rows_beside_chunks_from_another_thread():

@@ -7,8 +7,8 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
+from streameval.monitor.database import Database
 from streameval.monitor.feed import Feed, FeedOptions
-from streameval.monitor.store import Store
 from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 from streameval.storage.checkpoint import restoring
@@ -23,10 +23,10 @@ def lines(first, count):
     return b"".join(b'{"score": 0.%d}\n' % number for number in range(first, first + count))
 
 
-def read_to_the_end(folder, store):
+def read_to_the_end(folder, database):
     logs = [str(folder / name) for name in ("a.jsonl", "b.csv")]
     with restoring("what it holds of the last run"):
-        feed = Feed(0, logs, NEEDS, FeedOptions(ReadOptions(), None), store, lambda *line: None)
+        feed = Feed(0, logs, NEEDS, FeedOptions(ReadOptions(), None), database, lambda *line: None)
     with closing(feed):
         feed.stop_at_present_end(True)
         for _ in range(MOST_READS):
@@ -68,17 +68,17 @@ def move_on(folder, how):
 
 def ledger(data):
     """The first byte picks whether the log grows, is renamed, is compressed or is lost. Each line is then a change."""
-    with tempfile.TemporaryDirectory() as name, closing(Store(None)) as store:
+    with tempfile.TemporaryDirectory() as name, closing(Database(None)) as database:
         folder = Path(name).resolve()
         (folder / "a.jsonl").write_bytes(lines(0, 200))
         (folder / "b.csv").write_bytes(b"score,note\n0.5,x\n0.2")
         logging.disable(logging.WARNING)
         try:
-            read_to_the_end(folder, store)
+            read_to_the_end(folder, database)
             for edit in data[1:].splitlines():
-                change(store.db, folder, edit)
+                change(database.db, folder, edit)
             move_on(folder, sum(data[:1]))
-            read_to_the_end(folder, store)
+            read_to_the_end(folder, database)
         finally:
             logging.disable(logging.NOTSET)
 

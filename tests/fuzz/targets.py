@@ -7,7 +7,7 @@ import numpy as np
 
 import streameval as se
 from streameval import kernel
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 from streameval.sources.formats.csv.first_lines import FirstLines
 from streameval.sources.formats.csv.header import find_header
 from streameval.sources.options import ReadOptions
@@ -21,7 +21,7 @@ TIMES = ["1969-12-31T23:59:59Z", "2024-03-31T01:30:00Z", "2024-10-27T00:30:00Z"]
 
 def has_few_windows(accumulator):
     """A valid state of a few bytes may rightly have 100,000 windows, which would only slow the search."""
-    timeline = cells_of(accumulator).timeline
+    timeline = store_of(accumulator).timeline
     return timeline is None or timeline.calendar.size.seconds // timeline.calendar.step.seconds < 50
 
 

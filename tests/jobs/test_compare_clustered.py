@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from sklearn import metrics
 
 import streameval as se
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 
 CLASSES = ["cat", "dog", "owl"]
 
@@ -22,7 +22,7 @@ def users_in_groups_of_their_own(count):
     while len(users) < count:
         trial = [*users, user]
         state = se.Clustered(se.MeanAccumulator()).update([1] * len(trial), cluster=trial)
-        users = trial if cells_of(state).size == len(trial) else users
+        users = trial if store_of(state).size == len(trial) else users
         user += 1
     return users
 

@@ -6,7 +6,7 @@ import zlib
 from fractions import Fraction
 from typing import NamedTuple
 
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 
 
 def sealed(body: bytes, version: int, length: int | None = None) -> bytes:
@@ -56,7 +56,7 @@ class _Fields(io.BytesIO):
 
 def summary_in(accumulator, layers=1) -> Summary:
     """Of an accumulator that has used rows, and no slices, windows or confusion matrix."""
-    fields, recipe = _Fields(body_of(accumulator.to_bytes())), cells_of(accumulator).kind.recipe
+    fields, recipe = _Fields(body_of(accumulator.to_bytes())), store_of(accumulator).kind.recipe
     for _ in "description", "labels":
         fields.read(fields.fixed("<I"))
     cells, _used, skipped = (fields.varint() for _ in range(3))

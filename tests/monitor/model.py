@@ -12,8 +12,8 @@ from collections import Counter
 from contextlib import suppress
 from datetime import date, timedelta
 
+from streameval.monitor.database import Database
 from streameval.monitor.feed import Feed, FeedOptions
-from streameval.monitor.store import Store
 from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 
@@ -32,9 +32,9 @@ class Follower:
 
     def _open(self):
         self.counted = self._committed.copy()
-        self._store = Store(self._folder)
-        self._store.db.executescript("PRAGMA synchronous = OFF; BEGIN")
-        self._feed = Feed(0, self._sources, [NUMBER], FeedOptions(ReadOptions(), None), self._store, lambda *_: None)
+        self._database = Database(self._folder)
+        self._database.db.executescript("PRAGMA synchronous = OFF; BEGIN")
+        self._feed = Feed(0, self._sources, [NUMBER], FeedOptions(ReadOptions(), None), self._database, lambda *_: None)
         self.commit()
 
     def step(self):
@@ -49,7 +49,7 @@ class Follower:
 
     def commit(self):
         self._feed.record_progress()
-        self._store.commit()
+        self._database.commit()
         self._committed = self.counted.copy()
 
     def restart(self):
@@ -58,7 +58,7 @@ class Follower:
 
     def close(self):
         self._feed.close()
-        self._store.close()
+        self._database.close()
 
 
 class Replica:

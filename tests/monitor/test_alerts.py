@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 import streameval as se
-from streameval.monitor.store import Store
+from streameval.monitor.database import Database
 from streameval.monitor.verdicts import Address, VerdictTable
 from streameval.storage.checkpoint import read_folder
 from tests.monitor.rig import HOUR, append, batch, hourly
@@ -182,11 +182,11 @@ def test_a_provisional_window_is_judged_before_it_goes(rig, caplog, step, hours_
 
 
 def test_a_verdict_that_stands_is_not_written_again():
-    with closing(Store(None)) as store:
-        verdicts, address = VerdictTable(store.db), Address("auc < 0.7", "{}", 0)
+    with closing(Database(None)) as database:
+        verdicts, address = VerdictTable(database.db), Address("auc < 0.7", "{}", 0)
         assert verdicts.record(address, True)
-        written = store.db.total_changes
+        written = database.db.total_changes
         assert not verdicts.record(address, True)
-        assert store.db.total_changes == written
+        assert database.db.total_changes == written
         assert verdicts.record(address, False)
         assert not verdicts.standing(address)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self, cast
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import PairAccumulator, cells_of
+from streameval.accumulators.accumulator import PairAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Mask, Numbers, unwrap
 from streameval.inputs.columns import nullable_numbers
@@ -221,6 +221,6 @@ class BinaryKind(Kind):
 
 
 def binary_kind(accumulator: BinaryAccumulator) -> BinaryKind:
-    kind = cells_of(accumulator).kind
+    kind = store_of(accumulator).kind
     assert isinstance(kind, BinaryKind)
     return kind

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.accumulators.accumulator import PlainAccumulator, cells_of
+from streameval.accumulators.accumulator import PlainAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Mask, column, column_or_matrix
 from streameval.inputs.errors import InputError
@@ -78,7 +78,7 @@ class RankingAccumulator(PlainAccumulator[RankingResult], stored_name="ranking")
         of a group, so it is given for each row of a matrix, and is the same in all rows of a key.
         Raises InputError, and changes nothing, if any row is refused.
         """
-        cells_of(self).update([prediction, actual, group], weight)
+        store_of(self).update([prediction, actual, group], weight)
         return self
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import PairAccumulator, cells_of
+from streameval.accumulators.accumulator import PairAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import ArgumentsError, InputError
@@ -75,9 +75,9 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
 
         `scale` is the column by which "mase" or "rmsse" divides each error, in the unit of the actual.
         """
-        cells = cells_of(self)
-        if scale is not None or not cells.offer(prediction, actual, weight):
-            cells.update(cells.kind.bind([prediction, actual], {} if scale is None else {"scale": scale}), weight)
+        store = store_of(self)
+        if scale is not None or not store.offer(prediction, actual, weight):
+            store.update(store.kind.bind([prediction, actual], {} if scale is None else {"scale": scale}), weight)
         return self
 
 

@@ -8,6 +8,7 @@ from time import monotonic
 
 from streameval.inputs.errors import InputError
 from streameval.monitor import logs
+from streameval.monitor.database import Database
 from streameval.monitor.events import Events
 from streameval.monitor.logs import departures, first_start
 from streameval.monitor.logs.found import Stamp
@@ -16,10 +17,9 @@ from streameval.monitor.logs.listing import Listing
 from streameval.monitor.logs.opened import STILL_SECONDS
 from streameval.monitor.logs.reading import Reading, Step
 from streameval.monitor.logs.request import Request
-from streameval.monitor.logs.rotations import Form
+from streameval.monitor.logs.rotations import NamingScheme
 from streameval.monitor.logs.text import ChangedError
 from streameval.monitor.logs.tracker import FAILURES, Tracker
-from streameval.monitor.store import Store
 
 # A read goes on to further files until it has half a batch, but opens no more than this many that have rows.
 _FILES_A_READ = 32
@@ -32,12 +32,12 @@ _RETRY_SECONDS = 10.0
 
 
 class FileSet(logs.Log):
-    def __init__(self, number: int, sources: Sequence[str], request: Request, store: Store) -> None:
+    def __init__(self, number: int, sources: Sequence[str], request: Request, database: Database) -> None:
         self._request = request
-        self._store = store
+        self._database = database
         self._fact = f"files {number}"
-        self._ledger = Ledger(store.db, number)
-        self._listing = Listing(sources, store, request.warn_once)
+        self._ledger = Ledger(database.db, number)
+        self._listing = Listing(sources, database, request.warn_once)
         self._tracker = Tracker(self._listing, self._ledger, request)
         # The paths to read, oldest first, and the steps that remain of the file in hand.
         self._queue: deque[str] = deque()
@@ -81,25 +81,25 @@ class FileSet(logs.Log):
     def record_progress(self) -> None:
         self._ledger.save()
         facts = {"since": self._tracker.since, "forms": list(map(list, self._listing.forms))}
-        if facts != self._store.get(self._fact):
-            self._store.put(self._fact, facts)
+        if facts != self._database.get(self._fact):
+            self._database.put(self._fact, facts)
 
     def close(self) -> None:
         self._steps = None
         self._listing.close()
 
     def _start(self, old_fact: str) -> None:
-        facts, position = self._store.get(self._fact), self._store.get(old_fact)
+        facts, position = self._database.get(self._fact), self._database.get(old_fact)
         if facts is not None:
             self._tracker.since = int(facts["since"])
-            self._listing.forms = [Form(*form) for form in facts["forms"]]
+            self._listing.forms = [NamingScheme(*form) for form in facts["forms"]]
         self._listing.start_afresh()
         self._tracker.scan()
         if position is not None:
             first_start.migrate(self._tracker, position)
         elif facts is None:
             first_start.start(self._tracker)
-        self._store.db.execute("DELETE FROM facts WHERE name = ?", [old_fact])
+        self._database.db.execute("DELETE FROM facts WHERE name = ?", [old_fact])
 
     def _is_poll_due(self) -> bool:
         is_busy = bool(self._steps or self._queue)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from streameval.monitor.logs.found import Found
-from streameval.monitor.logs.rotations import Form, originals
+from streameval.monitor.logs.rotations import NamingScheme, originals
 from streameval.sources.files.commit_logs import refuse_table_log
 from streameval.sources.files.paths import SIDE_FILES, WILDCARD, fixed_part, is_hidden, is_marker
 from streameval.sources.options import format_of
@@ -25,7 +25,7 @@ _MONITORS_OWN = re.compile(rf"lock|({re.escape(DATABASE)}|alerts\.jsonl|rejects\
 _UNFINISHED_PARQUET = re.compile(r".*\.parquet[._~-][^.]*")
 
 
-class Entries(NamedTuple):
+class FolderEntries(NamedTuple):
     files: list[str]
     folders: list[str]
     links: set[str]
@@ -34,11 +34,11 @@ class Entries(NamedTuple):
 class FolderSurvey:
     """One look at the folders. It stays good until one of them changes."""
 
-    def __init__(self, sources: Sequence[str], forms: Sequence[Form], warn: Callable[[str], None]) -> None:
+    def __init__(self, sources: Sequence[str], forms: Sequence[NamingScheme], warn: Callable[[str], None]) -> None:
         """The sources are absolute. Each `Found` has an absolute name too."""
         self.found: dict[str, Found] = {}
         self._warn = warn
-        self._entries: dict[str, Entries] = {}
+        self._entries: dict[str, FolderEntries] = {}
         self._times: dict[str, int | None] = {}
         # When each folder is next to be listed, soonest first.
         self._turns: deque[tuple[float, str]] = deque()
@@ -55,7 +55,7 @@ class FolderSurvey:
     def is_outdated(self) -> bool:
         return any(_time_of(folder) != seen for folder, seen in self._times.items()) or self._has_changed_quietly()
 
-    def entries(self, folder: str) -> Entries:
+    def entries(self, folder: str) -> FolderEntries:
         """Without a monitor's own files."""
         if folder not in self._entries:
             written = _time_of(folder)
@@ -84,7 +84,7 @@ class FolderSurvey:
             names += 1 + len(self._entries[folder].files)
         return False
 
-    def _scan(self, folder: str) -> Entries:
+    def _scan(self, folder: str) -> FolderEntries:
         try:
             with os.scandir(folder) as scan:
                 entries = list(scan)
@@ -99,7 +99,7 @@ class FolderSurvey:
         folders = [entry.name for entry in entries if (os.path.isdir(entry) if entry.name in links else entry.is_dir())]
         if DATABASE in files:
             files = [name for name in files if not _MONITORS_OWN.fullmatch(name)]
-        return Entries(sorted(files), sorted(folders), links)
+        return FolderEntries(sorted(files), sorted(folders), links)
 
     def _add_source(self, source: str) -> None:
         if os.path.isdir(source):
@@ -165,7 +165,7 @@ class FolderSurvey:
         path = os.path.join(folder, name)
         return os.path.realpath(path) if name in self.entries(folder).links else path
 
-    def _add_rotations(self, home: str, forms: Sequence[Form]) -> None:
+    def _add_rotations(self, home: str, forms: Sequence[NamingScheme]) -> None:
         for name in self.entries(home).files:
             for original in originals(name):
                 self._add_rotation(home, original, home, name, is_learned=False)

@@ -7,7 +7,7 @@ from streameval.monitor import logs
 from streameval.monitor.logs.ledger import HASH_DIGITS, Content, Ledger, Sighting
 from streameval.monitor.logs.lines import whole_lines
 from streameval.monitor.logs.opened import OPENING_LINES, Opened
-from streameval.monitor.logs.text import Text
+from streameval.monitor.logs.text import LogText
 
 _FIRST_MILESTONE = 2048
 # Of contents that all open alike, only this many are compared with a file.
@@ -71,14 +71,14 @@ def shared_part(file: Opened, content: Content, before: Sighting) -> tuple[int, 
     return end, file.text.mark(end) or 0
 
 
-def advanced(content: Content, text: Text, offset: int) -> Content:
+def advanced(content: Content, text: LogText, offset: int) -> Content:
     """The content when it has been read up to `offset`."""
     unmarked = itertools.islice(_milestones(), len(content.milestones), None)
     passed = [text.mark(milestone) or 0 for milestone in itertools.takewhile(lambda at: at <= offset, unmarked)]
     return content._replace(offset=offset, mark=text.mark(offset) or 0, milestones=(*content.milestones, *passed))
 
 
-def passed_over(content: Content, text: Text) -> Content:
+def passed_over(content: Content, text: LogText) -> Content:
     """The content as if all that the text now holds had been read."""
     while text.length is None:
         size = len(text.read(content.offset, logs.BATCH_BYTES))

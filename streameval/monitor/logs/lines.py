@@ -12,7 +12,7 @@ from streameval.monitor.logs.request import Request
 from streameval.sources.options import ReadOptions
 
 
-class Batch(NamedTuple):
+class WholeLines(NamedTuple):
     text: bytes
     # The bytes that are used up, which include those of a line that is too long.
     size: int
@@ -55,11 +55,11 @@ class Lines(ABC):
         """What a later run needs in order to read on."""
         return None
 
-    def cut(self, data: bytes, is_skipping: bool, is_finished: bool) -> Batch:
+    def cut(self, data: bytes, is_skipping: bool, is_finished: bool) -> WholeLines:
         """From at most BATCH_BYTES. `is_finished` says that the writer seems to be done with the file."""
         if is_skipping:
             line_end = re.search(rb"[\r\n]", data)
-            return Batch(b"", line_end.end() if line_end else len(data), not line_end)
+            return WholeLines(b"", line_end.end() if line_end else len(data), not line_end)
         is_full = len(data) == logs.BATCH_BYTES
         end = self.whole_records(data, is_finished and not is_full)
         if is_full and not end:
@@ -67,7 +67,7 @@ class Lines(ABC):
             return self.cut(data, True, is_finished)
         if not is_full and end == whole_lines(data) < len(data) and self.is_record(data[end:], is_finished):
             end = len(data)
-        return Batch(data[:end], end, False)
+        return WholeLines(data[:end], end, False)
 
     def reject(self, reason: str, line: bytes) -> None:
         self.request.reject(self.origin, reason, line)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from streameval.monitor.database import Database
 from streameval.monitor.logs import MissingLogError
 from streameval.monitor.logs.folders import FolderSurvey
 from streameval.monitor.logs.found import Found, Stamp, stamp_of
 from streameval.monitor.logs.objects import Objects
-from streameval.monitor.logs.rotations import Form
+from streameval.monitor.logs.rotations import NamingScheme
 from streameval.monitor.logs.text import ChangedError
-from streameval.monitor.store import Store
 from streameval.sources.files.paths import WILDCARD, fixed_part, is_remote, without_file_scheme, without_secrets
 
 _MOST_HELD = 64
@@ -31,19 +31,19 @@ class _Held(NamedTuple):
 
 
 class Listing:
-    def __init__(self, sources: Sequence[str], store: Store, warn: Callable[[str], None]) -> None:
+    def __init__(self, sources: Sequence[str], database: Database, warn: Callable[[str], None]) -> None:
         self.name = ", ".join(map(without_secrets, sources[:3]))
         self.found: dict[str, Found] = {}
         self.stamps: dict[str, Stamp] = {}
         # When the stamps were taken, in nanoseconds.
         self.time = 0
-        self.forms: list[Form] = []
+        self.forms: list[NamingScheme] = []
         sources = list(map(without_file_scheme, sources))
         self._given = [os.path.expanduser(source) for source in sources if not is_remote(source)]
         self._paths = list(map(os.path.abspath, self._given))
         self._unshown = "" if any(map(os.path.isabs, self._given)) else os.path.join(os.getcwd(), "")
         self._objects = Objects(list(filter(is_remote, sources)), warn)
-        self._store = store
+        self._database = database
         self._warn = warn
         self._survey = FolderSurvey((), (), warn)
         self._local: dict[str, Found] = {}
@@ -75,7 +75,7 @@ class Listing:
         learned = [found for found in self._local.values() if found.is_learned]
         names = {os.path.basename(found.path) for found in learned}
         kept = [form for form in self.forms if form.pattern.count("(.+)") or any(map(form.original, names))]
-        self.forms = list(dict.fromkeys([*kept, Form.of(log, rotated)]))
+        self.forms = list(dict.fromkeys([*kept, NamingScheme.of(log, rotated)]))
         self.distrust_folders()
 
     def scan(self, is_read: Callable[[str], bool]) -> None:
@@ -142,7 +142,7 @@ class Listing:
 
     def _rejects_files(self) -> tuple[str, ...]:
         """The monitor's file of rejected lines, if it is among those found. Its rotations start with its path."""
-        journal = self._store.get("rejects")
+        journal = self._database.get("rejects")
         paths = []
         for path in self._survey.found if journal else ():
             if path.endswith(journal["name"]):

@@ -15,7 +15,7 @@ from streameval.monitor.logs.ledger import HASH_DIGITS
 from streameval.monitor.logs.ledger_fields import UNKNOWN_LENGTH
 from streameval.monitor.logs.lines import is_wide, whole_lines
 from streameval.monitor.logs.request import Request
-from streameval.monitor.logs.text import Text
+from streameval.monitor.logs.text import LogText
 from streameval.sources.files.file import File
 from streameval.sources.formats.blocks import NOT_TEXT, is_binary
 
@@ -43,7 +43,7 @@ class Opened:
         if kind not in ("jsonl", "csv", "parquet") or (self.is_parquet and compression):
             raise InputError(f"{found.name}: {_FORMATS}")
         encoding = options.encoding if is_wide(options) and not self.is_parquet else None
-        self.text = Text(raw, stamp[1], compression, encoding)
+        self.text = LogText(raw, stamp[1], compression, encoding)
         if not self.is_parquet and is_binary(self.text.head):
             raise InputError(f"{found.name}: {NOT_TEXT}")
         # A log of JSON Lines may be called anything, also scores.txt.

@@ -46,7 +46,7 @@ def generation(name: str, log: str) -> tuple[int, ...]:
     return tuple(map(int, numbers))
 
 
-class Form(NamedTuple):
+class NamingScheme(NamedTuple):
     """A way of naming rotations that a known file was seen to take."""
 
     # Relative to the log's own folder.
@@ -56,7 +56,7 @@ class Form(NamedTuple):
     ending: str
 
     @classmethod
-    def of(cls, log: str, rotated: str) -> "Form":
+    def of(cls, log: str, rotated: str) -> "NamingScheme":
         home, name = os.path.split(log)
         folder, rotated_name = os.path.split(rotated)
         stem = stem_of(name)

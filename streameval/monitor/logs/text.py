@@ -16,7 +16,7 @@ class ChangedError(Exception):
     """The file is no longer the one that was listed."""
 
 
-class Text:
+class LogText:
     """Keeps the first bytes and the latest read, so a mark is taken of the very bytes that were read.
 
     Going back in compressed text costs a pass from its start.

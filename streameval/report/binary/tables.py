@@ -8,7 +8,7 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.figures import opening
-from streameval.report.formatting import Heading, Table, TableColumn, amount, figure, rate, table_of, threshold
+from streameval.report.formatting import Heading, TableColumn, TextTable, amount, figure, rate, table_of, threshold
 from streameval.report.headlines import metric_column
 from streameval.report.parts import View
 from streameval.report.words import heading_of
@@ -24,7 +24,7 @@ _CAUGHT_SO_FAR = Heading(
 )
 
 
-def own_tables(result: BinaryResult, view: View) -> Iterator[Table]:
+def own_tables(result: BinaryResult, view: View) -> Iterator[TextTable]:
     yield opening(result)
     entries = declared_entries(result)
     # A page has a matrix beside its slider.
@@ -54,7 +54,7 @@ def operator(result: BinaryResult) -> str:
     return (">" if scale.sign > 0 else "<") + ("=" if scale.inclusive else "")
 
 
-def goals(result: BinaryResult, found: Mapping[Goal, Confusion | None]) -> Table:
+def goals(result: BinaryResult, found: Mapping[Goal, Confusion | None]) -> TextTable:
     return table_of(
         TableColumn("goal", list(map(str, found))),
         TableColumn(f"score {operator(result)}", [_found(result, entry) for entry in found.values()]),
@@ -62,7 +62,7 @@ def goals(result: BinaryResult, found: Mapping[Goal, Confusion | None]) -> Table
     )._replace(align="<<", caption="Thresholds that reach the goals", noun="goal")
 
 
-def gains(result: BinaryResult) -> Table:
+def gains(result: BinaryResult) -> TextTable:
     rows = [
         (
             f"{group.share:.0%}",
@@ -75,11 +75,11 @@ def gains(result: BinaryResult) -> Table:
         for group in result.gains_table()
     ]
     header = "top", "last score", heading_of(result.about, "positives"), _LIFT, _LIFT_SO_FAR, _CAUGHT_SO_FAR
-    return Table(rows, header, caption="Gains, by tenths of the rows")
+    return TextTable(rows, header, caption="Gains, by tenths of the rows")
 
 
-def _matrix(entry: Confusion, symbol: str) -> Table:
-    return Table(
+def _matrix(entry: Confusion, symbol: str) -> TextTable:
+    return TextTable(
         [
             ("actual negative", amount(entry.tn), amount(entry.fp)),
             ("actual positive", amount(entry.fn), amount(entry.tp)),

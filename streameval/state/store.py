@@ -1,7 +1,7 @@
 """One summary for each pane and key, and the labels seen. A plain accumulator is the case of one cell.
 
 Every change is one call of the kernel, which does all of it or nothing, and which an interrupt cannot divide.
-Whatever else is kept here can be worked out again from the store.
+Whatever else is kept here can be worked out again from the kernel's store, `native`.
 """
 
 import math
@@ -19,7 +19,9 @@ from streameval.inputs.errors import ConflictError, InputError, listed
 from streameval.inputs.key_columns import keys_in_order
 from streameval.inputs.keys import require_same_bands
 from streameval.inputs.labels import Label, Labels
-from streameval.inputs.places import Keys, Places, Timeline, Times, clustered, keyed, timed
+from streameval.inputs.places import Keys, Places, clustered, keyed, timed
+from streameval.inputs.timeline import Timeline
+from streameval.inputs.times import Times
 from streameval.state.kind import Batch, Kind
 from streameval.state.layout import MAX_ROWS
 from streameval.state.locks import new_lock, while_holding
@@ -56,8 +58,8 @@ class Addresses(NamedTuple):
     skipped: NDArray[np.uint64]
 
 
-class Cells:
-    """`max_keys` is None for cells without keys, and `timeline` for cells without time.
+class Store:
+    """The cells of one accumulator. `max_keys` is None if they have no keys, and `timeline` if they have no time.
 
     If the rows come in clusters, each pane and key has a cell for each group of clusters.
     """
@@ -71,14 +73,14 @@ class Cells:
         self.is_clustered = is_clustered
         # Held round every use of the store. The methods that take it are those that say so.
         self.lock = new_lock()
-        self.store = self._new_store(max_keys)
-        self._panes = Panes(self.store)
+        self.native = self._new_native(max_keys)
+        self._panes = Panes(self.native)
         self._spellings: Spellings = {}
         self._renew_offer()
 
     @property
     def header(self) -> Header:
-        header: Header = self.store.header
+        header: Header = self.native.header
         return header
 
     @property
@@ -88,27 +90,27 @@ class Cells:
     @property
     def panes(self) -> Panes:
         """The index is another object once the cells have new numbers."""
-        if self._panes.store is not self.store:
-            self._panes = Panes(self.store)
+        if self._panes.native is not self.native:
+            self._panes = Panes(self.native)
         return self._panes
 
     @property
     def expired(self) -> int:
-        return self.header.expired + self.store.expired
+        return self.header.expired + self.native.expired
 
     @property
     def rows_used(self) -> int:
-        return self.store.used
+        return self.native.used
 
     @property
     def rows_seen(self) -> int:
         """The used, skipped and expired rows together."""
-        return self.store.used + self.store.skipped + self.expired + self.header.untimed
+        return self.native.used + self.native.skipped + self.expired + self.header.untimed
 
     @property
     def rows_skipped(self) -> int:
         """Those that have a cell."""
-        return self.store.skipped
+        return self.native.skipped
 
     @property
     def untimed(self) -> int:
@@ -133,60 +135,60 @@ class Cells:
     @property
     def newest(self) -> int:
         """The time of the newest used row, in seconds since 1970."""
-        return self.store.newest
+        return self.native.newest
 
     @property
     def horizon(self) -> int:
         """The start of the oldest pane that is kept."""
-        return self.store.horizon
+        return self.native.horizon
 
     @property
     def size(self) -> int:
         """The cells are numbered from 0 up to this. One that has expired keeps its number, and has no rows."""
-        return self.store.size
+        return self.native.size
 
     def addresses(self, first: int = 0) -> Addresses:
         """Of the cells from this number on."""
-        return Addresses(*self.store.addresses(first))
+        return Addresses(*self.native.addresses(first))
 
     def cluster_groups(self, cells: Integers) -> tuple[Integers, NDArray[np.uint64]]:
         """Each cell's group of clusters, and its used rows."""
-        return self.store.groups(cells)
+        return self.native.groups(cells)
 
     def unscored_rows(self, cells: Integers) -> NDArray[np.uint64]:
-        return self.store.unscored_rows(cells)
+        return self.native.unscored_rows(cells)
 
     def keys_in_order(self) -> Integers:
         """The numbers of the keys, in the order of a result's slices."""
-        return keys_in_order(self.store, len(self.key_names))
+        return keys_in_order(self.native, len(self.key_names))
 
     def key_texts(self, keys: Integers) -> dict[str, pa.Array]:
         """By key column."""
-        return {name: arrow_texts(*self.store.key_texts(at, keys)) for at, name in enumerate(self.key_names)}
+        return {name: arrow_texts(*self.native.key_texts(at, keys)) for at, name in enumerate(self.key_names)}
 
     def settle(self) -> None:
         """Files the rows that still wait in the log, as `summaries` needs. A copy is settled already."""
-        self.store.settle()
+        self.native.settle()
 
     def summaries(self, runs: Runs, expected_buckets: int = 0) -> Summaries:
         """They are read on demand, so this must be a settled copy that does not change any more."""
-        return Summaries(self.store, runs, expected_buckets)
+        return Summaries(self.native, runs, expected_buckets)
 
-    def empty(self) -> "Cells":
-        return Cells(self.kind, self.max_keys, self.timeline, self.is_clustered)
+    def empty(self) -> "Store":
+        return Store(self.kind, self.max_keys, self.timeline, self.is_clustered)
 
-    def copy(self) -> "Cells":
+    def copy(self) -> "Store":
         """Takes the lock, and time in proportion to the cells: their rows are shared until either side changes."""
         twin = self.empty()
         with self.lock:
-            self.store.settle()
-            twin._use(self.store.copy(), self._spellings)
+            self.native.settle()
+            twin._use(self.native.copy(), self._spellings)
         return twin
 
     def clear(self) -> None:
         """Takes the lock."""
         with self.lock:
-            self._use(self._new_store(self.max_keys), {})
+            self._use(self._new_native(self.max_keys), {})
 
     def prepare(self, given: Sequence[object], weight: object = None, missing: Mapping[str, Mask] = {}) -> Batch:
         """`given` are the kind's inputs, as ``update`` got them. The batch's selection lists any bad rows."""
@@ -240,7 +242,7 @@ class Cells:
             spellings = with_spellings(self._spellings, batch.spellings)
             columns = batch.first, batch.second, None if batch.holds_weights else weights
             limits = self._limits(places.newest, header)
-            outcome = self.store.add(
+            outcome = self.native.add(
                 *columns, rows, places.fates, places.panes, places.keys, places.clusters, limits, header
             )
             if outcome is kernel.Outcome.TOO_MANY_KEYS:
@@ -250,27 +252,27 @@ class Cells:
             self._spellings = spellings
             self._after_change()
 
-    def merge(self, others: Sequence["Cells"]) -> None:
+    def merge(self, others: Sequence["Store"]) -> None:
         """Takes every lock. Raises MergeError, and changes nothing, if the labels or the keys do not go together."""
         others = [other.copy() if other is self else other for other in others]
         while_holding((part.lock for part in (self, *others)), lambda: self._merge(others))
 
-    def part(self, start: int | None, end: int | None, into: "Cells") -> "Cells":
-        """Takes the lock, and fills empty cells with the panes from `start` up to `end`."""
+    def part(self, start: int | None, end: int | None, into: "Store") -> "Store":
+        """Takes the lock, and fills an empty store with the panes from `start` up to `end`."""
         with self.lock:
             return self.chosen(self.panes.cells(start, end), into)
 
-    def chosen(self, cells: Integers, into: "Cells") -> "Cells":
-        """Fills empty cells with these of ours. If they have no time, the panes are joined."""
+    def chosen(self, cells: Integers, into: "Store") -> "Store":
+        """Fills an empty store with these cells. If it has no time, the panes are joined."""
         header = Header(self.labels, self.key_names, max_keys=into.max_keys)
-        into.store.merge([(self.store, cells)], into._limits(kernel.NEVER, header), header)
+        into.native.merge([(self.native, cells)], into._limits(kernel.NEVER, header), header)
         into._after_change()
         return into
 
     def restore(self, header: Header, newest: int) -> None:
         """Completes a store into which stored cells were decoded."""
         header = header._replace(max_keys=self.max_keys)
-        if not self.store.merge([], self._limits(newest, header), header):
+        if not self.native.merge([], self._limits(newest, header), header):
             raise InputError(_too_many_keys(header))
         self._after_change()
 
@@ -278,13 +280,13 @@ class Cells:
         """Takes the lock. Drops the panes that the timeline has stopped keeping, although no newer row has come."""
         assert self.timeline is not None
         with self.lock:
-            store = self.store
-            if (horizon := self.timeline.horizon(store.newest)) > store.horizon:
-                limits = store.limits(store.newest, horizon, self.panes.cells(None, horizon), self.max_keys or 1)
-                store.merge([], limits, self.header)
+            native = self.native
+            if (horizon := self.timeline.horizon(native.newest)) > native.horizon:
+                limits = native.limits(native.newest, horizon, self.panes.cells(None, horizon), self.max_keys or 1)
+                native.merge([], limits, self.header)
                 self._after_change()
 
-    def _merge(self, others: Sequence["Cells"]) -> None:
+    def _merge(self, others: Sequence["Store"]) -> None:
         if sum(part.rows_seen for part in (self, *others)) > MAX_ROWS:
             raise ConflictError("the result would count more than 2**63 rows")
         header = self._joined_header(others)
@@ -294,31 +296,31 @@ class Cells:
             raise ConflictError(str(error)) from None
         filled = [part for part in (self, *others) if part.rows_seen]
         if len(filled) == 1 and filled[0] is not self:
-            filled[0].store.settle()
-            store = filled[0].store.copy()
-            store.header = filled[0].header._replace(max_keys=header.max_keys)
-            self._use(store, spellings)
+            filled[0].native.settle()
+            native = filled[0].native.copy()
+            native.header = filled[0].header._replace(max_keys=header.max_keys)
+            self._use(native, spellings)
             return
         for at, name in enumerate(header.names):
-            require_same_bands(name, (_key_texts(part.store, at) for part in reversed(filled) if part.header.names))
-        limits = self._limits(max(part.store.newest for part in (self, *others)), header)
-        if not self.store.merge([(other.store, None) for other in others], limits, header):
+            require_same_bands(name, (_key_texts(part.native, at) for part in reversed(filled) if part.header.names))
+        limits = self._limits(max(part.native.newest for part in (self, *others)), header)
+        if not self.native.merge([(other.native, None) for other in others], limits, header):
             raise ConflictError(_too_many_keys(header))
         self._spellings = spellings
         self._after_change()
 
-    def _new_store(self, max_keys: int | None) -> kernel.Store:
+    def _new_native(self, max_keys: int | None) -> kernel.Store:
         is_timed = self.timeline is not None
         return kernel.Store(self.kind.recipe, self.is_keyed, is_timed, Header(max_keys=max_keys), self.is_clustered)
 
     def _limits(self, newest: int, header: Header) -> kernel.Limits:
-        store = self.store
-        horizon, expiring = store.horizon, _NO_CELLS
-        if self.timeline and newest > store.newest and (horizon := self.timeline.horizon(newest)) > store.horizon:
+        native = self.native
+        horizon, expiring = native.horizon, _NO_CELLS
+        if self.timeline and newest > native.newest and (horizon := self.timeline.horizon(newest)) > native.horizon:
             expiring = self.panes.cells(None, horizon)
-        return store.limits(max(newest, store.newest), horizon, expiring, header.max_keys or 1)
+        return native.limits(max(newest, native.newest), horizon, expiring, header.max_keys or 1)
 
-    def _joined_header(self, others: Sequence["Cells"]) -> Header:
+    def _joined_header(self, others: Sequence["Store"]) -> Header:
         headers = [part.header for part in (self, *others)]
         labels = frozenset[Label]().union(*(header.labels for header in headers))
         if conflict := self.kind.conflict(labels):
@@ -337,15 +339,15 @@ class Cells:
 
     def _after_change(self) -> None:
         """The rows are in, and this changes none of them, so it may be cut short."""
-        store = self.store
-        if store.expired_cells > max(_TOLERATED_EXPIRED_CELLS, store.size // 2):
+        native = self.native
+        if native.expired_cells > max(_TOLERATED_EXPIRED_CELLS, native.size // 2):
             self._renumber()
         self._renew_offer()
 
-    def _use(self, store: kernel.Store, spellings: Spellings) -> None:
+    def _use(self, native: kernel.Store, spellings: Spellings) -> None:
         """Another thread may be about to offer rows to the store that this replaces, which must then decline them."""
-        self.store.expect_nothing()
-        self.store, self._panes, self._spellings = store, Panes(store), spellings
+        self.native.expect_nothing()
+        self.native, self._panes, self._spellings = native, Panes(native), spellings
         self._renew_offer()
 
     def _renew_offer(self) -> None:
@@ -353,13 +355,13 @@ class Cells:
         classes = self.kind.two_classes(header.labels)
         numbers = _as_number(classes[0]), _as_number(classes[1])
         consecutive = self.kind.consecutive_classes(header.labels)
-        self.store.expect(numbers, classes, consecutive, header.names, header.max_keys or 1, self.lock)
+        self.native.expect(numbers, classes, consecutive, header.names, header.max_keys or 1, self.lock)
         # The one short cut past `prepare`, which costs more than a few rows do: plain numbers, all of them used.
-        self.offer = self.store.offer
+        self.offer = self.native.offer
 
     def _renumber(self) -> None:
         """Moves the cells that are kept to a new store, which frees the keys of the others."""
-        old, new = self.store, self._new_store(self.max_keys)
+        old, new = self.native, self._new_native(self.max_keys)
         limits = new.limits(old.newest, old.horizon, _NO_CELLS, self.max_keys or 1)
         try:
             new.merge([(old, None)], limits, self.header._replace(expired=self.expired))
@@ -375,8 +377,8 @@ def _too_many_keys(header: Header) -> str:
     )
 
 
-def _key_texts(store: kernel.Store, column: int) -> pa.Array:
-    return arrow_texts(*store.key_texts(column, store.keys_in_order()))
+def _key_texts(native: kernel.Store, column: int) -> pa.Array:
+    return arrow_texts(*native.key_texts(column, native.keys_in_order()))
 
 
 def _as_number(label: Label | None) -> float:

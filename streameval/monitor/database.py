@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from streameval.accumulators.accumulator import cells_of
+from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError, quoted
@@ -47,7 +47,7 @@ _CHANGEABLE = ("keep", "label_timeout")
 _CACHE_KIB = 160_000
 
 
-class Store:
+class Database:
     """Always inside a transaction. Without a folder the database is a temporary file, and keeps no panes."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -102,7 +102,7 @@ class Store:
     def put_panes(self, shelf: Shelf, accumulator: Windowed[Any], changed: Integers) -> None:
         """Each cell is stored as an ordinary state of its own, so a commit costs only the cells that changed."""
         if self.folder is not None:
-            horizon = cells_of(accumulator).horizon
+            horizon = store_of(accumulator).horizon
             self.put(shelf.head, head_state(accumulator))
             self.put(shelf.horizon, horizon)
             self.db.execute(f"DELETE FROM {shelf.table} WHERE start < ?", [horizon])

@@ -7,8 +7,7 @@ import numpy as np
 
 from streameval import kernel
 from streameval.inputs.arrays import Integers
-from streameval.inputs.calendar import DAY, Calendar, Duration
-from streameval.inputs.places import SECOND
+from streameval.inputs.calendar import DAY, SECOND, Calendar, Duration
 from streameval.inputs.times import EARLIEST, LATEST
 
 # The start of a row's pane, its time, and the latest horizon that a row of that pane can bring.
