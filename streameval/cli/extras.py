@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import streameval as se
 from streameval.inputs.errors import InputError, warn
 from streameval.options import Option, Options, Topic
+from streameval.report.formatting import TextTable
 
 if TYPE_CHECKING:
     from streameval.metrics.binary.goals import Goal
@@ -18,7 +19,7 @@ class Answer(NamedTuple):
 
     name: str
     value: Any
-    table: "Table"
+    table: "TextTable"
 
 
 @dataclass(frozen=True, kw_only=True)

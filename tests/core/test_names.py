@@ -121,7 +121,7 @@ def test_a_number_that_needs_no_histogram_reads_none(shape, monkeypatch):
     def unwanted(summaries):
         raise LookupError("a histogram was read")
 
-    monkeypatch.setattr(Summaries, "histograms", property(unwanted))
+    monkeypatch.setattr(vars(Summaries)["histograms"], "_read_part", unwanted)
     result = result_of(shape)
     assert result["recall@0.5"] == 3 / 4
     assert sum(result.to_table(["n", "log_loss"])["n"].to_pylist()) == 8

@@ -143,7 +143,7 @@ def test_rows_that_expire_are_not_taken_for_a_change():
         parts = np.array_split(next(orders), 4)
         return [se.accumulate([take(rows, part) for part in parts], blanks[0], **PAIR, time="at", time_unit="s")]
 
-    result = refined(read([accumulator]), read, "the log")[0].compute()
+    result = refined(read([accumulator]), read, "the log", 1e-4)[0].compute()
     assert (result.expired, width(result.overall) < 0.0016) == (ROWS // 4, True)
 
 
@@ -205,7 +205,7 @@ def test_a_source_that_changed(change, scale):
         return [blank.update(*CHANGES[change](scale * scores, labels)) for blank in blanks]
 
     with pytest.raises(se.InputError, match="the log changed between"):
-        refined([first], read, "the log")
+        refined([first], read, "the log", 1e-4)
 
 
 @pytest.fixture(scope="module")

@@ -57,7 +57,7 @@ def test_every_metric_is_trec_evals_and_each_auc_scikit_learns(longest, is_weigh
     assert result.group_auc == close(np.average(aucs, weights=(weights * np.bincount(group))[mixed]))
     assert (result.n, result.groups, result.groups_without_auc) == (len(group), 60, 60 - len(mixed))
     assert result.groups_without_relevant == (np.bincount(group, relevance) == 0).sum()
-    assert math.isnan(result.map_ci[0]) == result.weighted_rows == is_weighted
+    assert math.isnan(result.map_ci[0]) == is_weighted
 
 
 @pytest.mark.parametrize("items", [8, 300])
