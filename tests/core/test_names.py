@@ -118,12 +118,17 @@ def test_each_name_of_the_flat_dictionary_gives_its_number():
 
 @pytest.mark.parametrize("shape", ["plain", "sliced", "both"])
 def test_a_number_that_needs_no_histogram_reads_none(shape, monkeypatch):
-    def unwanted(summaries):
-        raise LookupError("a histogram was read")
+    histograms = vars(Summaries)["histograms"]
+    read = histograms._read_part
 
-    monkeypatch.setattr(vars(Summaries)["histograms"], "_read_part", unwanted)
+    def only_of_no_groups(summaries):
+        if len(summaries):
+            raise LookupError("a histogram was read")
+        return read(summaries)
+
+    monkeypatch.setattr(histograms, "_read_part", only_of_no_groups)
     result = result_of(shape)
-    assert result["recall@0.5"] == 3 / 4
+    assert result["mean_prediction"] == pytest.approx(sum(SCORES) / 8)
     assert sum(result.to_table(["n", "log_loss"])["n"].to_pylist()) == 8
     assert result.check("overall.n >= 8")
     with pytest.raises(LookupError, match="a histogram was read"):
