@@ -16,7 +16,7 @@ from streameval.cli.monitor import MonitorFlags
 from streameval.cli.options import usage
 from streameval.monitor import Monitor
 from streameval.monitor.feed import MissingLogError
-from streameval.monitor.monitor import workings_of
+from streameval.monitor.monitor import state_of
 from streameval.monitor.server import parse_address, serving
 from streameval.options.monitor import MonitorOptions
 from streameval.report import text
@@ -66,15 +66,15 @@ def watch(kind: KindEntry, options: MonitorFlags) -> None:
 
 def _require_rows(monitor: Monitor, log: str) -> None:
     """A scheduled check with a wrong flag must not look healthy. An empty log, or one that waits for labels, may."""
-    workings = workings_of(monitor)
-    store, counts = store_of(monitor.accumulator()), workings.recent(1).counts
+    monitor_state = state_of(monitor)
+    store, counts = store_of(monitor.accumulator()), monitor_state.recent(1).counts
     used, seen = store.rows_used, store.rows_seen
     if (seen or counts.rejected) and not (used or counts.waiting):
         raise se.InputError(
             f"{log}: there are no usable rows; {counts.rejected:,} lines were rejected, "
             f"and {seen:,} lack a value or have an ignored label"
         )
-    if failure := workings.health.failure():
+    if failure := monitor_state.health.failure():
         raise se.InputError(failure)
 
 
@@ -84,7 +84,7 @@ def _monitor(kind: KindEntry, options: MonitorFlags) -> Monitor:
 
 
 def _status(monitor: Monitor, count: int, slices: bool = False) -> str:
-    recent = workings_of(monitor).recent(count)
+    recent = state_of(monitor).recent(count)
     windows = recent.windows
     parts = [window_table(recent, View(top=count))] if windows else []
     if slices and windows and getattr(latest := windows[-1].result, "slices", None):

@@ -65,7 +65,7 @@ def exact_result(
         temporary = tempfile.TemporaryDirectory(prefix="streameval-")
     with temporary as folder:
         ranker = _Ranker(result, Spill(Path(folder), memory // 4), memory, threads)
-        tiers = ranker.tiers(result.scores.buckets, result.n)
+        tiers = ranker.tiers(result.ranked_buckets.histogram.buckets, result.n)
         _deal(executor, first, columns, tiers)
         with _spilling():
             ranked = ranker.rank(tiers)

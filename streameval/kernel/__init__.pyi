@@ -295,12 +295,12 @@ def use_instruction_set(name: str, /) -> None: ...
 def scan_records(
     text: NDArray[np.uint8], dialect: tuple[str, str, str], last: bool, /
 ) -> tuple[int, int, bool, int | None]:
-    """The length of the whole records, their line ends, whether they need tidying, and a broken quote's position.
+    """The length of the whole records, their line ends, whether they need normalizing, and a broken quote's position.
 
     A dialect is the delimiter, the quote and the escape, with NUL for a mark that the text does not use.
     """
 
-def tidy_records(text: NDArray[np.uint8], dialect: tuple[str, str, str], /) -> tuple[bytes, bytes, bytes]:
+def normalize_records(text: NDArray[np.uint8], dialect: tuple[str, str, str], /) -> tuple[bytes, bytes, bytes]:
     """The text without padding, escapes or blank records, and as int64 each record's first line and number of cells."""
 
 def find_swallowed_rows(

@@ -133,10 +133,10 @@ Records scan_records(std::string_view text, Dialect dialect, bool last) {
   };
   size_t start = 0;
   for (size_t open; (open = next_opening_quote(text, start, dialect)) != NONE;) {
-    records.needs_tidying |= open > 0 && is_padding(text[open - 1], dialect);
+    records.needs_normalizing |= open > 0 && is_padding(text[open - 1], dialect);
     outside_quotes(start, open);
     const size_t end = cell_end(text, open, dialect);
-    if (dialect.escape) records.needs_tidying |= text.substr(open, end - open).find(dialect.escape) != NONE;
+    if (dialect.escape) records.needs_normalizing |= text.substr(open, end - open).find(dialect.escape) != NONE;
     start = end == NONE ? text.size() : after_padding(text, end, dialect);
     if (end == NONE ? last : start < text.size() && !ends_cell(text[start], dialect)) {
       records.bad_quote = open;
@@ -149,12 +149,12 @@ Records scan_records(std::string_view text, Dialect dialect, bool last) {
   return records;
 }
 
-Tidy tidy_records(std::string_view text, Dialect dialect) {
-  Tidy tidy;
-  tidy.text.reserve(text.size() + 1);
+Normalized normalize_records(std::string_view text, Dialect dialect) {
+  Normalized normalized;
+  normalized.text.reserve(text.size() + 1);
   int64_t line = 0;
   for (size_t at = 0; at < text.size(); ++line) {
-    const size_t kept = tidy.text.size();
+    const size_t kept = normalized.text.size();
     const int64_t first_line = line;
     int64_t cells = 0;
     bool blank = true;
@@ -169,23 +169,23 @@ Tidy tidy_records(std::string_view text, Dialect dialect) {
       const std::string_view cell = text.substr(start, before_padding(text, start, at, dialect) - start);
       blank &= cell.empty() || (is_quoted && cell.size() == 2);
       if (is_quoted && dialect.escape) {
-        append_unescaped(tidy.text, cell, dialect);
+        append_unescaped(normalized.text, cell, dialect);
       } else {
-        tidy.text.append(cell);
+        normalized.text.append(cell);
       }
-      tidy.text.push_back(dialect.delimiter);
+      normalized.text.push_back(dialect.delimiter);
       ++cells;
     } while (at < text.size() && text[at++] == dialect.delimiter);
     if (at < text.size() && text[at - 1] == '\r' && text[at] == '\n') ++at;
-    tidy.text.back() = '\n';
+    normalized.text.back() = '\n';
     if (blank) {
-      tidy.text.resize(kept);
+      normalized.text.resize(kept);
     } else {
-      tidy.lines.push_back(first_line);
-      tidy.cells.push_back(cells);
+      normalized.lines.push_back(first_line);
+      normalized.cells.push_back(cells);
     }
   }
-  return tidy;
+  return normalized;
 }
 
 std::optional<size_t> find_swallowed_rows(std::string_view text, Dialect dialect, const std::vector<bool>& is_number) {

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.results.arithmetic import ratio
-from streameval.results.estimate import Estimate, Estimates, Intervals, exactly, is_wide, picked
+from streameval.results.estimate import Estimate, Estimates, Intervals, exactly, is_wide
 from streameval.results.intervals import around, either, variance_of_mean, wilson
-from streameval.state.histogram import EdgeCounts, Histograms
+from streameval.state.histogram import Counts, Histograms
 
 # A spread this small is the rounding of placements that are all equal.
 _ROUNDING = 1e-14
@@ -147,7 +147,7 @@ def auc_interval(ranks: Ranks, z: Floats) -> Intervals:
 
 def placements(histograms: Histograms) -> tuple[Floats, Floats]:
     """For a positive and a negative in each bucket: the share of its pairs that are in the right order."""
-    counts = EdgeCounts(*histograms.edge_counts.T)
+    counts = Counts(*histograms.edge_counts.T)
     under = np.arange(len(histograms.table)) + histograms.owners
     lowest = histograms.edge_offsets[histograms.owners]
     negatives_above, positives_above = (above[under + 1] + above[under] for above in (counts.fp, counts.tp))
@@ -157,40 +157,3 @@ def placements(histograms: Histograms) -> tuple[Floats, Floats]:
 def running(weights: Floats) -> Floats:
     """0, and the total after each weight."""
     return np.concatenate([[0.0], weights.cumsum()])
-
-
-class RankedBuckets:
-    """One histogram's buckets from the highest score down. Edge k lies under the first k of them.
-
-    Only the order of rows inside a `mixed` bucket, one of several scores, is unknown.
-    """
-
-    def __init__(self, histogram: Histograms, rounded_rows: float) -> None:
-        self.low, self.high, self.neg, self.pos = histogram.table[::-1].T
-        self.counts = EdgeCounts(*histogram.edge_counts[::-1].T)
-        self.tp = self.counts.tp
-        self.fp = self.counts.fp
-        self.positives = float(self.tp[-1])
-        self.negatives = float(self.fp[-1])
-        self.pairs = self.positives * self.negatives
-        self.mixed = self.low != self.high
-        self.exact = not self.mixed.any()
-        self.slack = float(rounding_slack(len(self.low), rounded_rows))
-
-    def partial_auc(self, max_fpr: float) -> Estimate[float]:
-        """The area left of `max_fpr`, rescaled so that chance gives 0.5 and a perfect model 1 (McClish)."""
-        if not self.pairs:
-            return exactly(math.nan)
-        width = np.clip(max_fpr * self.negatives - self.fp[:-1], 0, self.neg)
-        rise = self.pos * width / np.where(self.neg > 0, self.neg, 1) / 2
-        heights = rise, np.where(self.mixed, 0, rise), np.where(self.mixed, self.pos, rise)
-        areas = (float((width * (self.tp[:-1] + height)).sum()) / self.pairs for height in heights)
-        chance = max_fpr**2 / 2
-        return self.estimate(*((1 + (area - chance) / (max_fpr - chance)) / 2 for area in areas))
-
-    def gaps(self, tp: Floats, fp: Floats) -> Floats:
-        """TPR - FPR, times `pairs`: whole counts then compare without rounding."""
-        return tp * self.negatives - fp * self.positives
-
-    def estimate(self, value: float, low: float, high: float) -> Estimate[float]:
-        return picked(estimate(*np.array([[value], [low], [high], [0 if self.exact else self.slack]])), 0)

@@ -9,12 +9,13 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import listed
 from streameval.inputs.labels import Label
-from streameval.metrics.confusion import Confusion, Counts, rate_of
+from streameval.metrics.confusion import Confusion, rate_of
 from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import WIDE, Estimate, Estimates, is_wide
 from streameval.results.notes import Note
 from streameval.results.text import Text
+from streameval.state.histogram import Counts
 
 
 def average(values: Floats, weights: Floats) -> Floats:

@@ -14,35 +14,7 @@ from streameval.results.estimate import Estimate, Estimates, Interval, Intervals
 from streameval.results.intervals import wilson
 from streameval.results.members import Detail, Metrics
 from streameval.results.metric import CORRELATION, SHARE, Better, Ends, Metric, Traits, Unit, flag, interval
-
-
-class Counts(NamedTuple):
-    """Columns of weighted counts. A rate with nothing to divide by is NaN."""
-
-    tp: Floats
-    fp: Floats
-    fn: Floats
-    tn: Floats
-
-    @property
-    def positives(self) -> Floats:
-        return self.tp + self.fn
-
-    @property
-    def negatives(self) -> Floats:
-        return self.tn + self.fp
-
-    @property
-    def predicted_positives(self) -> Floats:
-        return self.tp + self.fp
-
-    @property
-    def predicted_negatives(self) -> Floats:
-        return self.tn + self.fn
-
-    @property
-    def total(self) -> Floats:
-        return self.predicted_positives + self.predicted_negatives
+from streameval.state.histogram import Counts
 
 
 def _share(part: Floats, rest: Floats) -> Floats:

@@ -8,9 +8,9 @@ from copy import copy
 from typing import Any
 
 from streameval.inputs.errors import InputError, StateError, quoted
+from streameval.monitor.monitor_state import MonitorState
 from streameval.monitor.prometheus import Families, families_of
 from streameval.monitor.scrape import take_scrape
-from streameval.monitor.workings import Workings
 
 # A scrape waits this long for fresh numbers from a running monitor, and then takes the last that were worked out.
 _PATIENCE_SECONDS = 0.05
@@ -18,13 +18,13 @@ _OWN_LABELS = re.compile("window|rule|threshold|q|at|by_.*|__.*")
 
 
 class MonitorCollector:
-    def __init__(self, workings: Workings, max_slices: int, labels: Mapping[str, str]) -> None:
+    def __init__(self, monitor_state: MonitorState, max_slices: int, labels: Mapping[str, str]) -> None:
         for name, value in labels.items():
             if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", str(name)) or _OWN_LABELS.fullmatch(name):
                 raise InputError(f"{quoted(name)} cannot name a constant label: it is invalid, or a series has it")
             if not isinstance(value, str):
                 raise InputError(f"the label {name} must be text, not {quoted(value)}")
-        self._workings = workings
+        self._monitor_state = monitor_state
         self._max_slices = max_slices
         self._labels = dict(labels)
         self._lock = threading.Lock()
@@ -37,24 +37,26 @@ class MonitorCollector:
 
     def collect(self) -> list[Any]:
         """A closed monitor must not fail the scrape, which may carry a whole service's metrics."""
-        if self._workings.is_running:
+        if self._monitor_state.is_running:
             wait([refreshing := self._refresh()], _PATIENCE_SECONDS)
             if refreshing.done():
                 refreshing.result()
         else:
             self._work_out()
-        return [*self._live(), *(self._last if self._workings.is_open else ())]
+        return [*self._live(), *(self._last if self._monitor_state.is_open else ())]
 
     def __add__(self, other: "MonitorCollector | Collectors") -> "Collectors":
         return Collectors(self, other)
 
     def _live(self) -> Families:
         """These need no lock, so they stay true even while the monitor is stuck."""
-        families, workings = Families(self._labels), self._workings
-        families.add("up", "1 until the monitor is closed.", workings.is_open)
-        if workings.is_open:
-            families.add("silence_seconds", "Since a prediction was read.", workings.health.silence)
-            families.add("rejected_ratio", "The share of recent lines that were bad.", workings.health.rejected_share)
+        families, monitor_state = Families(self._labels), self._monitor_state
+        families.add("up", "1 until the monitor is closed.", monitor_state.is_open)
+        if monitor_state.is_open:
+            families.add("silence_seconds", "Since a prediction was read.", monitor_state.health.silence)
+            families.add(
+                "rejected_ratio", "The share of recent lines that were bad.", monitor_state.health.rejected_share
+            )
         return families
 
     def _refresh(self) -> Future[None]:
@@ -77,7 +79,7 @@ class MonitorCollector:
 
     def _work_out(self) -> None:
         try:
-            self._last = families_of(take_scrape(self._workings), self._max_slices, self._labels)
+            self._last = families_of(take_scrape(self._monitor_state), self._max_slices, self._labels)
         except StateError:
             self._last = ()
 

@@ -16,11 +16,11 @@ from streameval.jobs.columns import Columns, inputs_of
 from streameval.monitor import plan
 from streameval.monitor.alerts import Alert, Judging
 from streameval.monitor.feed import FeedOptions
+from streameval.monitor.monitor_state import MonitorState, Setup
 from streameval.monitor.references import references_from
 from streameval.monitor.result import MonitorResult
 from streameval.monitor.scoring import Scoring
 from streameval.monitor.webhook import Endpoint
-from streameval.monitor.workings import Setup, Workings
 from streameval.options import require_known
 from streameval.options.monitor import MonitorKeywords, MonitorOptions
 from streameval.sources.options import ReadOptions
@@ -94,33 +94,33 @@ class Monitor:
         self._on_alert = options.on_alert or _print_alert
         self._stopping = False
         with failures(folder):
-            self._workings = Workings(setup)
+            self._monitor_state = MonitorState(setup)
 
     def run(self, *, once: bool = False) -> None:
         """Follow the logs until `stop` is called, or with `once` to their present end. Commits before it returns.
 
         An error, such as a full disk, closes the monitor and leaves the last commit as it was.
         """
-        with self._running() as workings:
-            self._announce(workings.begin(once))
+        with self._running() as monitor_state:
+            self._announce(monitor_state.begin(once))
             due = reviewed = monotonic()
             is_done, is_unsaved = False, True
             while not is_done:
                 next_poll = monotonic() + _POLL_SECONDS
-                has_changed, is_caught_up = workings.step()
+                has_changed, is_caught_up = monitor_state.step()
                 is_unsaved |= has_changed or not is_caught_up
-                is_done = self._stopping or (is_caught_up and (once or workings.have_logs_ended))
+                is_done = self._stopping or (is_caught_up and (once or monitor_state.have_logs_ended))
                 if is_done or (is_unsaved and monotonic() >= due):
                     began = monotonic()
                     if review := is_caught_up or began > reviewed + _MAX_UNREVIEWED_SECONDS:
                         reviewed = began
-                    self._announce(workings.checkpoint(review))
+                    self._announce(monitor_state.checkpoint(review))
                     # However much a checkpoint has to do, it gets at most a third of the time.
                     due, is_unsaved = monotonic() + max(_COMMIT_SECONDS, 2 * (monotonic() - began)), not review
                 if is_caught_up and not is_done:
                     # A pipe has done its waiting in `read`, and any more would block its writer.
                     sleep(max(0, next_poll - monotonic()))
-            workings.finish()
+            monitor_state.finish()
             self._stopping = False
 
     def stop(self) -> None:
@@ -129,13 +129,13 @@ class Monitor:
 
     def compute(self) -> MonitorResult:
         """Every kept window with its label coverage, scores and drift, and the counts of events."""
-        with self._workings.reading():
-            return self._workings.result()
+        with self._monitor_state.reading():
+            return self._monitor_state.result()
 
     def accumulator(self) -> Windowed[Any]:
         """A copy of the state so far, to save, or to merge with other replicas'."""
-        with self._workings.reading():
-            return self._workings.scorer.metrics.copy()
+        with self._monitor_state.reading():
+            return self._monitor_state.scorer.metrics.copy()
 
     def collector(self, *, max_slices: int = 100, labels: Mapping[str, str] | None = None) -> "MonitorCollector":
         """For a prometheus_client registry. Only the largest `max_slices` slices of a window get series.
@@ -144,11 +144,11 @@ class Monitor:
         """
         from streameval.monitor.collector import MonitorCollector
 
-        return MonitorCollector(self._workings, settings.whole(max_slices, "max_slices", 0), labels or {})
+        return MonitorCollector(self._monitor_state, settings.whole(max_slices, "max_slices", 0), labels or {})
 
     def close(self) -> None:
         """Release the folder and the logs, once `run` has returned."""
-        self._workings.close()
+        self._monitor_state.close()
 
     def __enter__(self) -> Self:
         return self
@@ -162,21 +162,21 @@ class Monitor:
             self._on_alert(alert)
 
     @contextmanager
-    def _running(self) -> Iterator[Workings]:
+    def _running(self) -> Iterator[MonitorState]:
         """After an error, what is in memory may be ahead of the last commit, and must never be committed."""
-        workings = self._workings
-        workings.require_open()
-        workings.is_running = True
+        monitor_state = self._monitor_state
+        monitor_state.require_open()
+        monitor_state.is_running = True
         try:
-            with failures(workings.folder):
-                yield workings
+            with failures(monitor_state.folder):
+                yield monitor_state
         except BaseException:
             self.close()
             raise
         finally:
-            workings.is_running = False
+            monitor_state.is_running = False
 
 
-def workings_of(monitor: Monitor) -> Workings:
+def state_of(monitor: Monitor) -> MonitorState:
     """The command and the server reach a monitor's inside through this, so that the public class shows none of it."""
-    return monitor._workings
+    return monitor._monitor_state

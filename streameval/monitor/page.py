@@ -6,7 +6,7 @@ from datetime import datetime
 from time import monotonic
 
 from streameval.monitor.alerts import Alert
-from streameval.monitor.workings import Workings
+from streameval.monitor.monitor_state import MonitorState
 from streameval.report.extra import require_extra
 from streameval.report.formatting import TextTable, amount
 
@@ -16,8 +16,8 @@ _REUSE = 5
 
 
 class LivePage:
-    def __init__(self, workings: Workings, about: str) -> None:
-        self._workings = workings
+    def __init__(self, monitor_state: MonitorState, about: str) -> None:
+        self._monitor_state = monitor_state
         self._about = about
         self._lock = threading.Lock()
         self._html = ""
@@ -34,11 +34,15 @@ class LivePage:
         require_extra()
         from streameval.report.page import page
 
-        workings = self._workings
-        with workings.reading():
-            result, firing, alerts = workings.recent(_WINDOWS), workings.alerts.firing(), list(workings.recent_alerts)
+        monitor_state = self._monitor_state
+        with monitor_state.reading():
+            result, firing, alerts = (
+                monitor_state.recent(_WINDOWS),
+                monitor_state.alerts.firing(),
+                list(monitor_state.recent_alerts),
+            )
         about = f"{self._about}, in the latest {len(result.progress):,} windows. "
-        about += f"The last prediction was read {workings.health.silence:,.0f} seconds ago."
+        about += f"The last prediction was read {monitor_state.health.silence:,.0f} seconds ago."
         if firing:
             about += f" Rules that are firing: {sum(map(bool, firing.values()))} of {len(firing)}."
         tables = [_rule_table(firing), _alert_table(reversed(alerts))]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from streameval.inputs.arrays import Integers
 from streameval.inputs.calendar import SECOND
 from streameval.kernel import NEVER
+from streameval.monitor.monitor_state import MonitorState
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.result import MonitorCounts, counts_of
 from streameval.monitor.scoring import Progress
 from streameval.monitor.series import Series
-from streameval.monitor.workings import Workings
 
 
 class Scrape(NamedTuple):
@@ -28,22 +28,22 @@ class Scrape(NamedTuple):
     scored: Mapping[str, Outlook]
 
 
-def take_scrape(workings: Workings) -> Scrape:
-    with workings.reading():
-        scorer = workings.scorer
+def take_scrape(monitor_state: MonitorState) -> Scrape:
+    with monitor_state.reading():
+        scorer = monitor_state.scorer
         now = scorer.clock // SECOND
         labelled, scored = {}, {}
         if scorer.scores is not scorer.metrics:
             for name, span in _newest(scorer.metrics, min(now, scorer.final_until)).items():
-                labelled[name] = workings.outlook(span), scorer.progress(span)[0]
+                labelled[name] = monitor_state.outlook(span), scorer.progress(span)[0]
         if scorer.scores is not None:
-            scored = {name: workings.outlook(span) for name, span in _newest(scorer.scores, now).items()}
+            scored = {name: monitor_state.outlook(span) for name, span in _newest(scorer.scores, now).items()}
         return Scrape(
             counts_of(scorer.counts),
             scorer.metrics.store.expired,
             None if scorer.clock == NEVER else scorer.clock / SECOND,
-            workings.webhook.undelivered() if workings.webhook else None,
-            workings.alerts.firing(),
+            monitor_state.webhook.undelivered() if monitor_state.webhook else None,
+            monitor_state.alerts.firing(),
             labelled,
             scored,
         )

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from streameval.inputs.errors import InputError, StreamevalError, quoted
-from streameval.monitor.monitor import Monitor, workings_of
+from streameval.monitor.monitor import Monitor, state_of
 from streameval.monitor.page import LivePage
 
 _STALLED_SECONDS = 120
@@ -31,8 +31,8 @@ def serving(monitor: Monitor, address: tuple[str, int], max_slices: int, about: 
 
     registry = CollectorRegistry()
     registry.register(collector)
-    workings = workings_of(monitor)
-    page = LivePage(workings, about)
+    monitor_state = state_of(monitor)
+    page = LivePage(monitor_state, about)
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -40,7 +40,7 @@ def serving(monitor: Monitor, address: tuple[str, int], max_slices: int, about: 
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
             if path == "/healthz":
-                is_alive = workings.seconds_since_step < _STALLED_SECONDS
+                is_alive = monitor_state.seconds_since_step < _STALLED_SECONDS
                 self._answer(*((200, b"ok\n") if is_alive else (503, b"stalled\n")))
             elif path == "/":
                 self._answer_with_page()

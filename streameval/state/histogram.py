@@ -20,13 +20,33 @@ class Buckets(NamedTuple):
     positives: Floats
 
 
-class EdgeCounts(NamedTuple):
-    """The weights that an edge between buckets would predict rightly and wrongly."""
+class Counts(NamedTuple):
+    """The weights that a threshold predicts rightly and wrongly, as columns."""
 
     tp: Floats
     fp: Floats
     fn: Floats
     tn: Floats
+
+    @property
+    def positives(self) -> Floats:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Floats:
+        return self.tn + self.fp
+
+    @property
+    def predicted_positives(self) -> Floats:
+        return self.tp + self.fp
+
+    @property
+    def predicted_negatives(self) -> Floats:
+        return self.tn + self.fn
+
+    @property
+    def total(self) -> Floats:
+        return self.predicted_positives + self.predicted_negatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +109,14 @@ class Histograms:
         found[is_inside] = self.table[(self.offsets[:-1, None] + places)[is_inside]]
         return Buckets(*found.transpose(2, 0, 1))
 
-    def counts_at(self, edges: Integers) -> EdgeCounts:
+    def counts_at(self, edges: Integers) -> Counts:
         """Edge k predicts the k lowest buckets negative."""
         found = self.edge_counts.take(self.edge_offsets[:-1, None] + edges, axis=0)
-        return EdgeCounts(*found.transpose(2, 0, 1))
+        return Counts(*found.transpose(2, 0, 1))
 
     @cached_property
     def edge_counts(self) -> Floats:
-        """A row for each edge, with the four columns of `EdgeCounts`. A histogram has one more edge than buckets."""
+        """A row for each edge, with the four columns of `Counts`. A histogram has one more edge than buckets."""
         return kernel.count_edges(self.table, self.offsets)
 
     @cached_property

@@ -83,7 +83,7 @@ def ledger(data):
             logging.disable(logging.NOTSET)
 
 
-# The rows are the contents of a.jsonl and b.csv, and then their files. The fields are those of Content and Sighting.
+# The rows are the contents of a.jsonl and b.csv, and then their files. The fields are those of Content and FileState.
 SEEDS = [
     b"0\x00\x041500\n\x00\x06[7, 8]\n\x00\x07true",
     b'1\x02\x01[1, 20, 3]\n\x02\x04[16, 5]\n\x02\x05"b.csv"',

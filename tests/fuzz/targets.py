@@ -44,7 +44,7 @@ def header(text):
         found = find_header(FirstLines(text, True), ["score", "label"], options, "the file")
         rows = np.frombuffer(text[found.size :], np.uint8)
         length, *_ = kernel.scan_records(rows, found.dialect, True)
-        kernel.tidy_records(rows[:length], found.dialect)
+        kernel.normalize_records(rows[:length], found.dialect)
         kernel.find_swallowed_rows(rows, found.dialect, [name == "score" for name in found.names])
 
 

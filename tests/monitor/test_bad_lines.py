@@ -146,7 +146,7 @@ def test_a_slice_too_many(rig, join):
 
 
 def test_the_reject_file_stops_at_its_cap_and_the_count_goes_on(rig, monkeypatch, caplog):
-    monkeypatch.setattr("streameval.monitor.workings.MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr("streameval.monitor.monitor_state.MAX_FILE_BYTES", 2000)
     append(rig.log, *[b"{"] * 500)
     assert rig.run().counts.rejected == 500
     assert 1500 < (rig.state / "rejects.jsonl").stat().st_size <= 2000

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import streameval as se
-from streameval.monitor.monitor import workings_of
+from streameval.monitor.monitor import state_of
 from tests.monitor.rig import HOUR, Rig, append, command, hourly, running, wait_for
 
 client = pytest.importorskip("prometheus_client")
@@ -150,7 +150,7 @@ def test_a_scrape_is_answered_while_the_monitor_is_busy(rig):
         (thread := threading.Thread(target=monitor.run)).start()
         try:
             wait_for(lambda: value("streameval_predictions_total") == 5)
-            with ThreadPoolExecutor(1) as scraper, workings_of(monitor).reading():
+            with ThreadPoolExecutor(1) as scraper, state_of(monitor).reading():
                 assert scraper.submit(value, "streameval_predictions_total").result(60) == 5
         finally:
             monitor.stop()

@@ -54,8 +54,8 @@ def test_files_as_people_save_them(write, monkeypatch, form, block):
 
 
 @pytest.mark.parametrize("text", [CSV, SAVED["tabs"], CSV + "NA,1\n", SAVED["quoted"], SAVED["spelled labels"]])
-def test_a_clean_file_is_never_tidied(write, monkeypatch, text):
-    monkeypatch.delattr(kernel, "tidy_records")
+def test_a_clean_file_is_never_normalized(write, monkeypatch, text):
+    monkeypatch.delattr(kernel, "normalize_records")
     assert read(write(text))[:4] == ROWS
 
 

@@ -36,7 +36,7 @@ def test_a_quote_may_be_named_as_its_own_escape(write):
     assert read(write('key,score\n"a""b",1\n'), [KEY, SCORE], escape='"') == [('a"b', 1)]
 
 
-@pytest.mark.parametrize("score", ["2", " 2"], ids=["clean", "tidied"])
+@pytest.mark.parametrize("score", ["2", " 2"], ids=["clean", "normalized"])
 def test_without_quoting_a_quote_is_part_of_its_cell(write, score):
     path = write(f'"note\tkey\tscore\n"\t"a\t1\n\0\t""\t{score}\n')
     assert read(path, [KEY, SCORE], quote="none") == [('"a', 1), ('""', 2)]

@@ -24,12 +24,12 @@ auto on_text(Vector<uint8_t> text, Marks marks, Scan scan) {
 nb::tuple scan(Vector<uint8_t> text, Marks marks, bool last) {
   const Records records =
       on_text(text, marks, [=](auto view, auto dialect) { return scan_records(view, dialect, last); });
-  return nb::make_tuple(records.length, records.lines, records.needs_tidying, records.bad_quote);
+  return nb::make_tuple(records.length, records.lines, records.needs_normalizing, records.bad_quote);
 }
 
-nb::tuple tidy(Vector<uint8_t> text, Marks marks) {
-  const Tidy tidied = on_text(text, marks, tidy_records);
-  return nb::make_tuple(bytes_of(tidied.text), bytes_of(tidied.lines), bytes_of(tidied.cells));
+nb::tuple normalize(Vector<uint8_t> text, Marks marks) {
+  const Normalized normalized = on_text(text, marks, normalize_records);
+  return nb::make_tuple(bytes_of(normalized.text), bytes_of(normalized.lines), bytes_of(normalized.cells));
 }
 
 std::optional<size_t> find_swallowed(Vector<uint8_t> text, Marks marks, const std::vector<bool>& is_number) {
@@ -40,7 +40,7 @@ std::optional<size_t> find_swallowed(Vector<uint8_t> text, Marks marks, const st
 
 void bind_csv(nb::module_& module) {
   module.def("scan_records", scan);
-  module.def("tidy_records", tidy);
+  module.def("normalize_records", normalize);
   module.def("find_swallowed_rows", find_swallowed);
 }
 

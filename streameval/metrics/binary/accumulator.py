@@ -17,9 +17,10 @@ from streameval.inputs.selection import Fault, Selection, require_one_length
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.binary.scale import ChosenThresholds, Scale
 from streameval.metrics.binary.two_columns import two_columns_hint
-from streameval.metrics.confusion import Confusion, Counts, rate_of
+from streameval.metrics.confusion import Confusion, rate_of
 from streameval.results.about import MAX_LISTED_THRESHOLDS
 from streameval.state.exact import Exact
+from streameval.state.histogram import Counts
 from streameval.state.kind import Batch, Form, Input, Kind
 
 _SKIP = "list it in ignore_labels (--ignore-label) to skip its rows"

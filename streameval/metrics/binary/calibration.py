@@ -9,7 +9,8 @@ import pyarrow as pa
 from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.metrics.auc import estimate
-from streameval.metrics.binary.scale import Scale, Scores
+from streameval.metrics.binary.ranked_buckets import RankedBuckets
+from streameval.metrics.binary.scale import Scale
 from streameval.results.estimate import Estimates, Interval
 from streameval.results.record import Record
 from streameval.results.table import arrow_table
@@ -57,18 +58,18 @@ def no_calibration() -> Calibration:
     return Calibration(none, none, none, no_pairs, no_pairs, math.nan, (math.nan, math.nan))
 
 
-def calibration(scores: Scores, bins: int, by_count: bool, counts_rows: bool) -> Calibration:
+def calibration(ranking: RankedBuckets, bins: int, by_count: bool, counts_rows: bool) -> Calibration:
     """Of probabilities or logits. `counts_rows` says whether the weights do."""
-    pos, neg = scores.buckets.positives, scores.buckets.negatives
+    pos, neg = ranking.histogram.buckets.positives, ranking.histogram.buckets.negatives
     weights = pos + neg
     edges = np.linspace(0, 1, bins + 1)
     if by_count:
-        edges = _equal_count_edges(weights, _probabilities(scores, edges)[2], bins, counts_rows)
-    low, typical, high = _probabilities(scores, edges)
+        edges = _equal_count_edges(weights, _probabilities(ranking, edges)[2], bins, counts_rows)
+    low, typical, high = _probabilities(ranking, edges)
     first, home, last = (edges[1:-1].searchsorted(values) for values in (low, typical, high))
     inside = first == last
-    slack = 0 if scores.ranking.exact else scores.ranking.slack
-    ece = expected_calibration_error(scores.histogram, scores.scale, np.array([True]), np.array([slack]), edges)
+    slack = 0 if ranking.exact else ranking.slack
+    ece = expected_calibration_error(ranking.histogram, ranking.scale, np.array([True]), np.array([slack]), edges)
 
     def per_bin(values: Floats) -> Floats:
         return np.bincount(home, values, bins).astype(np.float64)
@@ -99,9 +100,9 @@ def calibration(scores: Scores, bins: int, by_count: bool, counts_rows: bool) ->
     )
 
 
-def _probabilities(scores: Scores, edges: Floats) -> Floats:
+def _probabilities(ranking: RankedBuckets, edges: Floats) -> Floats:
     """Three rows: each bucket's lowest probability, the one at which its rows are counted, and its highest."""
-    histogram, scale = scores.histogram, scores.scale
+    histogram, scale = ranking.histogram, ranking.scale
     return kernel.bucket_probabilities(histogram.table, histogram.offsets, edges[1:-1], scale.logits, scale.shift).T
 
 

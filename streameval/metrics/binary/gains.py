@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from streameval.inputs.arrays import Floats, Integers
-from streameval.metrics.auc import RankedBuckets
-from streameval.metrics.binary.scale import Scores
+from streameval.metrics.binary.ranked_buckets import RankedBuckets
 from streameval.results.estimate import Interval
 from streameval.results.record import Record
 from streameval.results.table import records_table
@@ -51,9 +50,8 @@ class _Cuts(NamedTuple):
     taken: Floats
 
 
-def gains(scores: Scores, groups: int, is_weighted: bool) -> Gains:
+def gains(ranking: RankedBuckets, groups: int, is_weighted: bool) -> Gains:
     """Empty if no row is positive."""
-    ranking = scores.ranking
     if not ranking.positives:
         return Gains()
     cuts = _cuts(ranking, groups)
@@ -65,7 +63,7 @@ def gains(scores: Scores, groups: int, is_weighted: bool) -> Gains:
     return Gains(
         Gain(
             share=end / groups,
-            threshold=scores.scale.turned(float(ranking.low[cuts.bucket[end]])),
+            threshold=ranking.scale.turned(float(ranking.low[cuts.bucket[end]])),
             weight=(ranking.positives + ranking.negatives) / groups,
             positives=float(positives[end - 1]),
             lift=float(lift[end - 1]),

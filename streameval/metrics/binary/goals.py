@@ -10,8 +10,8 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.errors import InputError, quoted
-from streameval.metrics.confusion import Confusion, Counts, rate_of
-from streameval.state.histogram import Histograms
+from streameval.metrics.confusion import Confusion, rate_of
+from streameval.state.histogram import Counts, Histograms
 
 # For each rate that can be a goal, the count that keeps it under 1.
 _AGAINST = {"recall": "fn", "precision": "fp", "fpr": "tn", "neg_rate": "predicted_positives"}

@@ -12,8 +12,7 @@ from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.calibration import Calibration, calibration, expected_calibration_error, no_calibration
 from streameval.metrics.binary.gains import Gains, gains
 from streameval.metrics.binary.goals import Goal
-from streameval.metrics.binary.scale import Scores
-from streameval.metrics.binary.thresholds import Edges, PrecisionRecallCurve, RocCurve
+from streameval.metrics.binary.ranked_buckets import PrecisionRecallCurve, RankedBuckets, RocCurve
 from streameval.metrics.confusion import Confusion, Cut, listed_rates, rate_of
 from streameval.results.about import About, GroupMean
 from streameval.results.aggregates import Aggregates, Part
@@ -221,9 +220,9 @@ class BinaryResult(PlainResult):
         )
 
     @cached_property
-    def scores(self) -> Scores:
+    def ranked_buckets(self) -> RankedBuckets:
         summaries = self._own.summaries
-        return Scores(summaries.histograms, self._own.scale, float(summaries.rounded_rows[0]))
+        return RankedBuckets(summaries.histograms, self._own.scale, float(summaries.rounded_rows[0]))
 
     def at(self, threshold: float) -> Confusion:
         """Counts and rates at any threshold. Check the entry's `exact` unless the threshold was declared."""
@@ -235,11 +234,11 @@ class BinaryResult(PlainResult):
 
     def roc_curve(self) -> RocCurve:
         """``(fpr, tpr, thresholds)`` at every bucket edge, from the highest threshold down."""
-        return Edges(self.scores).roc_curve()
+        return self.ranked_buckets.roc_curve()
 
     def pr_curve(self) -> PrecisionRecallCurve:
         """``(precision, recall, thresholds)`` by rising threshold. The last point, (1, 0), has no threshold."""
-        return Edges(self.scores).pr_curve()
+        return self.ranked_buckets.pr_curve()
 
     def partial_auc(self, max_fpr: float) -> float:
         """The area under the ROC curve up to `max_fpr`, standardised as in scikit-learn: chance is 0.5."""
@@ -255,11 +254,11 @@ class BinaryResult(PlainResult):
         bins, own = settings.whole(bins, "bins", 1, MAX_GROUPS), self._own
         if not (self.n and own.are_probabilities[0]):
             return no_calibration()
-        return calibration(self.scores, bins, by_count, counts_rows=not np.isnan(own.z[0]))
+        return calibration(self.ranked_buckets, bins, by_count, counts_rows=not np.isnan(own.z[0]))
 
     def gains_table(self, groups: int = 10) -> Gains:
         """Lift and cumulative recall in groups of equal size, from the scores most likely to be positive."""
-        return gains(self.scores, settings.whole(groups, "groups", 1, MAX_GROUPS), self.is_weighted)
+        return gains(self.ranked_buckets, settings.whole(groups, "groups", 1, MAX_GROUPS), self.is_weighted)
 
     def best_threshold(
         self,
@@ -273,16 +272,16 @@ class BinaryResult(PlainResult):
         Of equals, the highest; infinity means that no row is best predicted positive.
         Raises InputError if a class that is needed has no rows.
         """
-        edges, ranking = Edges(self.scores), self.scores.ranking
-        edges.require_rows(negatives=metric == "youden")
+        ranking = self.ranked_buckets
+        ranking.require_rows(negatives=metric == "youden")
         if fp_cost is not None or fn_cost is not None:
             if metric is not None:
                 raise InputError("best_threshold takes a metric, or fp_cost and fn_cost, not both")
             alarm, miss = settings.number(fp_cost, "fp_cost", 0, 1e100), settings.number(fn_cost, "fn_cost", 0, 1e100)
-            return self._best(*edges.optimum(lambda counts: -(alarm * counts.fp + miss * counts.fn), -1))
+            return self._best(*ranking.optimum(lambda counts: -(alarm * counts.fp + miss * counts.fn), -1))
         if settings.choice("f1" if metric is None else metric, "metric", ("f1", "youden")) == "f1":
-            return self._best(*edges.optimum(partial(rate_of, Confusion.f1), 1))
-        return self._best(*edges.optimum(lambda counts: ranking.gaps(counts.tp, counts.fp), ranking.pairs))
+            return self._best(*ranking.optimum(partial(rate_of, Confusion.f1), 1))
+        return self._best(*ranking.optimum(lambda counts: ranking.gaps(counts.tp, counts.fp), ranking.pairs))
 
     def threshold_for(
         self,
@@ -302,7 +301,7 @@ class BinaryResult(PlainResult):
         if len(goals) != 1:
             raise InputError("threshold_for takes exactly one of recall, precision, fpr and neg_rate")
         [(rate, goal)] = goals
-        return self._confusion(Edges(self.scores).reaching(Goal(rate, settings.number(goal, rate, 0, 1))))
+        return self._confusion(self.ranked_buckets.reaching(Goal(rate, settings.number(goal, rate, 0, 1))))
 
     @cached_property
     def _own(self) -> BinaryAggregates:
@@ -315,4 +314,4 @@ class BinaryResult(PlainResult):
         return BestThreshold(Part(self._own, cut, is_declared=False), value)
 
     def _partial_auc(self, max_fpr: float) -> Estimate[float]:
-        return self.scores.ranking.partial_auc(settings.number(max_fpr, "max_fpr", 1e-12, 1))
+        return self.ranked_buckets.partial_auc(settings.number(max_fpr, "max_fpr", 1e-12, 1))

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.metrics.auc import RankedBuckets
 from streameval.metrics.binary.goals import Goal
-from streameval.metrics.confusion import Counts, Cut
-from streameval.state.histogram import Histograms
+from streameval.metrics.confusion import Cut
+from streameval.state.histogram import Counts, Histograms
 
 N = TypeVar("N", float, Floats)
 
@@ -98,11 +97,3 @@ class Scale:
 
 class ChosenThresholds(list[float]):
     """Thresholds that the user gave. They are compared and stored as any list, so a stored state loses this mark."""
-
-
-class Scores:
-    """One result's histogram, for its curves and its searches."""
-
-    def __init__(self, histogram: Histograms, scale: Scale, rounded_rows: float) -> None:
-        self.histogram, self.buckets, self.scale = histogram, histogram.buckets, scale
-        self.ranking = RankedBuckets(histogram, rounded_rows)

@@ -16,7 +16,7 @@ from streameval.inputs.errors import InputError, listed
 from streameval.metrics.auc import estimate, rank_sums, rounding_slack
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.binary.scale import Scale
-from streameval.metrics.confusion import Confusion, Counts, Cut, rate_of, threshold_of
+from streameval.metrics.confusion import Confusion, Cut, rate_of, threshold_of
 from streameval.results.aggregates import Aggregates, Part
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimates, exactly
@@ -25,7 +25,7 @@ from streameval.results.metric import (
     Metric,
     bounds,
 )
-from streameval.state.histogram import Histograms
+from streameval.state.histogram import Counts, Histograms
 
 ASSUMPTION = "assumes that a score still means what it meant in the reference"
 

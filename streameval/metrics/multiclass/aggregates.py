@@ -15,13 +15,14 @@ from streameval.inputs.errors import listed
 from streameval.inputs.labels import Label
 from streameval.metrics.auc import crowded_ends, ranks_of
 from streameval.metrics.averages import labels_note, wide_note
-from streameval.metrics.confusion import Counts, covariances, matthews
+from streameval.metrics.confusion import covariances, matthews
 from streameval.metrics.multiclass.classes import MAX_CLASSES, Classes, classes_of
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimates, exactly
 from streameval.results.notes import Note
 from streameval.results.text import Text, Wording, metric_names, setting
+from streameval.state.histogram import Counts
 
 _MISSED = "No row is predicted as {}, whose `precision` is undefined and counts as 0 in the averages."
 _UNUSED = "No row is predicted as {}, whose `precision`, `f1` and `iou` are undefined and left out of the averages."

@@ -11,7 +11,7 @@ from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.errors import InputError, listed, quoted
 from streameval.inputs.labels import Label, to_label
 from streameval.metrics.averages import average, average_estimate, precision_to_average
-from streameval.metrics.confusion import Confusion, Counts, iou, rate_of
+from streameval.metrics.confusion import Confusion, iou, rate_of
 from streameval.metrics.multiclass.aggregates import MulticlassAggregates
 from streameval.metrics.multiclass.classes import MAX_CLASSES
 from streameval.results.about import About
@@ -33,6 +33,7 @@ from streameval.results.metric import (
 )
 from streameval.results.record import Record
 from streameval.results.result import PlainResult
+from streameval.state.histogram import Counts
 
 _MOST_CONFUSED = 10
 

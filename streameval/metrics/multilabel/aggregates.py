@@ -14,12 +14,11 @@ from streameval.metrics.auc import Ranks, crowded_ends, ranks_of
 from streameval.metrics.averages import labels_note, wide_note
 from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.notes import no_threshold_note
-from streameval.metrics.confusion import Counts
 from streameval.results.aggregates import Aggregates, Part, cached
 from streameval.results.estimate import Estimates, combined, is_wide
 from streameval.results.notes import Note
 from streameval.results.text import Text
-from streameval.state.histogram import Histograms
+from streameval.state.histogram import Counts, Histograms
 from streameval.state.summaries import Summaries
 
 # In the kernel's order: the weight and that of the rows that are all right, and then these for each label.

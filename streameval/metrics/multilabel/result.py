@@ -11,7 +11,7 @@ from streameval.inputs.errors import InputError, listed, quoted
 from streameval.inputs.labels import Label, to_label
 from streameval.metrics.averages import average, average_estimate, precision_to_average
 from streameval.metrics.binary.result import BinaryResult
-from streameval.metrics.confusion import Confusion, Counts, rate_of
+from streameval.metrics.confusion import Confusion, rate_of
 from streameval.metrics.multilabel.aggregates import LabelAggregates, MultilabelAggregates
 from streameval.results.about import About
 from streameval.results.aggregates import Aggregates, Part
@@ -30,6 +30,7 @@ from streameval.results.metric import (
 )
 from streameval.results.record import FrozenDict
 from streameval.results.result import PlainResult
+from streameval.state.histogram import Counts
 
 # The first this many labels are given to Prometheus, and get paired tests.
 MAX_LISTED_LABELS = 100

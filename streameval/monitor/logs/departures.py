@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from streameval.monitor.logs import identity
 from streameval.monitor.logs.found import Found, Stamp
-from streameval.monitor.logs.ledger import Sighting
+from streameval.monitor.logs.ledger import FileState
 from streameval.monitor.logs.rotations import originals, stem_of, uncompressed
 from streameval.monitor.logs.tracker import FAILURES, Tracker
 
@@ -39,13 +39,13 @@ def _account_for_departed(tracker: Tracker, new: list[str]) -> None:
             logger.warning("%s", loss)
 
 
-def _is_watched(tracker: Tracker, file: Sighting) -> bool:
+def _is_watched(tracker: Tracker, file: FileState) -> bool:
     """Whether it was a local log, and not a file that has simply been cleared away."""
     is_expected = file.path in tracker.listing.found or file.live_as != file.path
     return file.live_as is not None and bool(file.stamp[0]) and is_expected
 
 
-def _loss(tracker: Tracker, file: Sighting, trusts_descriptors: bool) -> str | None:
+def _loss(tracker: Tracker, file: FileState, trusts_descriptors: bool) -> str | None:
     """The warning that is due if no other file has what this one had."""
     content = tracker.ledger.contents.get(file.content or 0)
     if content is None:
@@ -72,7 +72,7 @@ def nearby(tracker: Tracker, path: str, inode: int, log: str) -> Iterator[tuple[
             yield found._replace(log=log), stamp
 
 
-def _search(tracker: Tracker, file: Sighting) -> None:
+def _search(tracker: Tracker, file: FileState) -> None:
     """Learns the form of each name under which the file's content is found."""
     content = tracker.ledger.contents[file.content or 0]
     if content.counts_once:
@@ -87,7 +87,7 @@ def _search(tracker: Tracker, file: Sighting) -> None:
                 tracker.listing.learn(log if is_link_target or not file.live_as else file.path, found.path)
 
 
-def _search_blank(tracker: Tracker, file: Sighting) -> bool:
+def _search_blank(tracker: Tracker, file: FileState) -> bool:
     """A log that was empty has no content to be known by. Returns whether a rotation of it was found."""
     inode, _, written = file.stamp
     home, name = os.path.split(file.path)

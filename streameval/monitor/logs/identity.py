@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from streameval.monitor import logs
-from streameval.monitor.logs.ledger import HASH_DIGITS, Content, Ledger, Sighting
+from streameval.monitor.logs.ledger import HASH_DIGITS, Content, FileState, Ledger
 from streameval.monitor.logs.lines import whole_lines
 from streameval.monitor.logs.opened import OPENING_LINES, Opened
 from streameval.monitor.logs.text import LogText
@@ -14,7 +14,7 @@ _FIRST_MILESTONE = 2048
 _MOST_CANDIDATES = 1000
 
 
-def known_content(ledger: Ledger, file: Opened, before: Sighting) -> Content | None:
+def known_content(ledger: Ledger, file: Opened, before: FileState) -> Content | None:
     """`before` is how the same inode or path was last seen, which settles a tie."""
     if before.content is not None and holds(file, ledger.contents[before.content]):
         return ledger.contents[before.content]
@@ -39,7 +39,7 @@ def holds(file: Opened, content: Content) -> bool:
     return text.mark(content.offset) in (content.mark, None)
 
 
-def new_content(ledger: Ledger, file: Opened, before: Sighting) -> Content:
+def new_content(ledger: Ledger, file: Opened, before: FileState) -> Content:
     """A copy that has gone its own way starts where it parted. A few equal lines are taken for chance."""
     content = ledger.add(file.opening, file.found.log if not file.counts_once else file.found.path, file.counts_once)
     if before.content is None or file.counts_once:
@@ -57,7 +57,7 @@ def opens_alike(file: Opened, content: Content) -> bool:
     return file.opening == content.opening and len(file.opening) >= OPENING_LINES * HASH_DIGITS
 
 
-def shared_part(file: Opened, content: Content, before: Sighting) -> tuple[int, int]:
+def shared_part(file: Opened, content: Content, before: FileState) -> tuple[int, int]:
     """An offset up to which the file holds what was read, and the mark there."""
     if file.is_parquet or not file.text.is_plain:
         return 0, 0

@@ -43,7 +43,7 @@ class Content(NamedTuple):
     gone_since: float | None = None
 
 
-class Sighting(NamedTuple):
+class FileState(NamedTuple):
     """A file as it was last seen."""
 
     path: str
@@ -63,7 +63,7 @@ class Sighting(NamedTuple):
     is_refused: bool = False
 
 
-Row = TypeVar("Row", Content, Sighting)
+Row = TypeVar("Row", Content, FileState)
 
 
 class Ledger:
@@ -71,7 +71,7 @@ class Ledger:
 
     def __init__(self, db: sqlite3.Connection, feed: int) -> None:
         self.contents: dict[int, Content] = {}
-        self.files: dict[str, Sighting] = {}
+        self.files: dict[str, FileState] = {}
         # By path, the content that was counted there once and for all.
         self.counted_at: dict[str, int] = {}
         self._db = db
@@ -103,7 +103,7 @@ class Ledger:
                 self._gone[content.id] = content.gone_since
         return content
 
-    def see(self, file: Sighting) -> None:
+    def see(self, file: FileState) -> None:
         if self.files.get(file.path) != file:
             self.unsee(file.path)
             self.files[file.path] = file
@@ -115,7 +115,7 @@ class Ledger:
         if (file := self.files.pop(path, None)) and file.content is not None:
             self._holders[file.content].discard(path)
 
-    def holders(self, content: int) -> list[Sighting]:
+    def holders(self, content: int) -> list[FileState]:
         return [self.files[path] for path in self._holders.get(content, ())]
 
     def alike(self, opening: str) -> Iterator[Content]:
@@ -154,7 +154,7 @@ class Ledger:
             if self.counted_at.get(content.log) == id:
                 del self.counted_at[content.log]
 
-    def _write(self, table: str, key: int | bytes, row: Content | Sighting | None) -> None:
+    def _write(self, table: str, key: int | bytes, row: Content | FileState | None) -> None:
         if row is None:
             self._db.execute(f"DELETE FROM {table} WHERE feed = ? AND key = ?", [self._feed, key])
         else:
@@ -166,7 +166,7 @@ class Ledger:
             self.put(content)
             if content.gone_since is None:
                 self._holders[content.id] = set()
-        for file in self._rows("files", Sighting):
+        for file in self._rows("files", FileState):
             self.see(file)
         if not self._holders.keys() <= self.contents.keys():
             raise damaged("the position in a file")

@@ -79,7 +79,7 @@ _FIELDS: Mapping[str, Test] = {
     "rejected_end": _is_count,
     "layout": _optional(_is_layout),
     "gone_since": _optional(_of_type(float)),
-    # Of a sighting.
+    # Of a file state.
     "path": _is_path,
     "stamp": _tuple_of(_is_whole, _is_count, _is_whole),
     "content": _optional(_is_count),

@@ -9,7 +9,7 @@ from streameval.inputs.errors import InputError
 from streameval.monitor.logs import identity
 from streameval.monitor.logs.folders import TICK_NANOSECONDS
 from streameval.monitor.logs.found import Found, Stamp
-from streameval.monitor.logs.ledger import Content, Ledger, Sighting
+from streameval.monitor.logs.ledger import Content, FileState, Ledger
 from streameval.monitor.logs.ledger_fields import UNKNOWN_LENGTH
 from streameval.monitor.logs.listing import Listing
 from streameval.monitor.logs.opened import Opened
@@ -28,7 +28,7 @@ class Tracker:
         # Rotations that were last written up to this time, in nanoseconds, are from before the first start.
         self.since = 0
         # Files as they were before they were deleted, cut short or given other content.
-        self.departed: list[Sighting] = []
+        self.departed: list[FileState] = []
         self._request = request
 
     def scan(self) -> None:
@@ -67,10 +67,12 @@ class Tracker:
     def open(self, found: Found, stamp: Stamp) -> Opened:
         return Opened(found, stamp, self.listing.open(found, stamp), self._request)
 
-    def look(self, path: str, before: Sighting | None = None, is_old: Callable[[Opened], bool] | None = None) -> Opened:
+    def look(
+        self, path: str, before: FileState | None = None, is_old: Callable[[Opened], bool] | None = None
+    ) -> Opened:
         """Opens a listed file and records which content it holds. New content that `is_old` is passed over."""
         file = self.open(self.listing.found[path], self.listing.stamps[path])
-        before = before or self.ledger.files.get(path) or Sighting(path, file.stamp)
+        before = before or self.ledger.files.get(path) or FileState(path, file.stamp)
         seen = self._sighting(path)._replace(is_refused=before.is_refused and before.stamp[0] == file.stamp[0])
         content = identity.known_content(self.ledger, file, before) if file.opening else None
         if file.opening and self._is_rewritten(file, content, before):
@@ -98,7 +100,7 @@ class Tracker:
         written = file.stamp[2]
         return file.found.is_neighbour and (written <= self.since if file.found.is_learned else written < self.since)
 
-    def _identify(self, path: str, before: Sighting | None) -> None:
+    def _identify(self, path: str, before: FileState | None) -> None:
         """An object costs requests, so it is looked at only when its turn comes to be read."""
         try:
             if not self.listing.found[path].bucket:
@@ -108,12 +110,12 @@ class Tracker:
             pass
         self.ledger.see((self.ledger.files.get(path) or self._sighting(path))._replace(is_done=False))
 
-    def _sighting(self, path: str) -> Sighting:
+    def _sighting(self, path: str) -> FileState:
         found, stamp = self.listing.found[path], self.listing.stamps[path]
         is_doubtful = not found.bucket and abs(self.listing.time - stamp[2]) < TICK_NANOSECONDS
-        return Sighting(path, stamp, live_as=None if found.is_rotation else found.log, is_doubtful=is_doubtful)
+        return FileState(path, stamp, live_as=None if found.is_rotation else found.log, is_doubtful=is_doubtful)
 
-    def _is_only_renamed(self, path: str, before: Sighting | None) -> bool:
+    def _is_only_renamed(self, path: str, before: FileState | None) -> bool:
         """If so, records that, without opening the file."""
         if before is None or before.stamp != self.listing.stamps[path] or before.is_doubtful:
             return False
@@ -122,7 +124,7 @@ class Tracker:
             self.ledger.put(content._replace(log=path))
         return True
 
-    def _is_rewritten(self, file: Opened, content: Content | None, before: Sighting) -> bool:
+    def _is_rewritten(self, file: Opened, content: Content | None, before: FileState) -> bool:
         """Whether a file that counts once has been given other rows since any of it was read."""
         counted = self.ledger.counted_at.get(file.found.path)
         if not file.counts_once or counted is None or not self.ledger.contents[counted].offset:
@@ -132,7 +134,7 @@ class Tracker:
         is_same_object = before.content == content.id and before.stamp[1] == file.stamp[1]
         return content.id == counted and not is_same_object and file.length != content.offset
 
-    def _is_edited(self, file: Opened, before: Sighting) -> bool:
+    def _is_edited(self, file: Opened, before: FileState) -> bool:
         """Whether a text file in a folder, such as a day's export, opens as it did but goes on in another way.
 
         A log that is given by name may instead have been truncated by a writer that always starts alike.
@@ -150,7 +152,7 @@ class Tracker:
         log = file.found.path if has_moved else content.log
         return content._replace(opening=max(content.opening, file.opening, key=len), log=log)
 
-    def _record(self, seen: Sighting) -> None:
+    def _record(self, seen: FileState) -> None:
         if before := self.ledger.files.get(seen.path):
             has_shrunk = seen.length < before.length < UNKNOWN_LENGTH
             was_blank = before.content is None and before.stamp != seen.stamp

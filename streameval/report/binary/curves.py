@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Floats
-from streameval.metrics.auc import RankedBuckets, running
-from streameval.metrics.binary.scale import Scores
+from streameval.metrics.auc import running
+from streameval.metrics.binary.ranked_buckets import RankedBuckets
 from streameval.state.histogram import Buckets
 
 _GRID = (np.arange(1000) + 0.5) / 1000
@@ -38,10 +38,10 @@ def precision_envelope(ranking: RankedBuckets) -> Envelope:
     return Envelope(_GRID, fewest / (fewest + ranking.fp[at + 1]), after / (after + lightest))
 
 
-def given_scores(scores: Scores) -> Buckets:
+def given_scores(ranking: RankedBuckets) -> Buckets:
     """The buckets on the user's own scale, by rising score."""
-    low, high, negatives, positives = buckets = scores.buckets
-    return buckets if scores.scale.sign > 0 else Buckets(-high[::-1], -low[::-1], negatives[::-1], positives[::-1])
+    low, high, negatives, positives = buckets = ranking.histogram.buckets
+    return buckets if ranking.scale.sign > 0 else Buckets(-high[::-1], -low[::-1], negatives[::-1], positives[::-1])
 
 
 def score_range(buckets: Buckets) -> tuple[float, float]:

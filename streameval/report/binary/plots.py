@@ -51,7 +51,7 @@ def roc(ax: Axes, result: BinaryResult) -> None:
     fpr, tpr, _ = result.roc_curve()
     kept = thinned(fpr, tpr)
     ax.plot(fpr[kept], tpr[kept], color=_next_colour(ax), label=with_numbers("AUC {auc}", result))
-    _shade(ax, roc_envelope(result.scores.ranking))
+    _shade(ax, roc_envelope(result.ranked_buckets))
     _reference(ax, [0, 1], [0, 1], "chance")
     _unit_square(ax, "ROC curve", "Negatives that raise a false alarm", "Positives caught (recall)")
     ax.legend(loc="lower right")
@@ -64,7 +64,7 @@ def precision_recall(ax: Axes, result: BinaryResult) -> None:
     kept = thinned(recall, precision)
     label = with_numbers("Average precision {average_precision}", result)
     ax.plot(recall[kept], precision[kept], drawstyle="steps-post", color=_next_colour(ax), label=label)
-    _shade(ax, precision_envelope(result.scores.ranking))
+    _shade(ax, precision_envelope(result.ranked_buckets))
     _reference(ax, [0, 1], [result.base_rate] * 2, "base rate")
     _unit_square(ax, "Precision and recall", "Positives caught (recall)", "Alarms that are right (precision)")
     ax.legend(loc="lower left" if result.average_precision > 0.5 else "upper right")
@@ -91,7 +91,7 @@ def calibration(ax: Axes, result: BinaryResult) -> None:
 def scores(ax: Axes, result: BinaryResult) -> None:
     if not result.n:
         raise NothingToDrawError("There are no rows.")
-    buckets = given_scores(result.scores)
+    buckets = given_scores(result.ranked_buckets)
     low, high = score_range(buckets)
     edges = np.linspace(low, high, _SCORE_BINS + 1)
     for name, weights, colour, line in (
@@ -107,7 +107,7 @@ def scores(ax: Axes, result: BinaryResult) -> None:
     for at, threshold in enumerate(marked if len(marked) <= _MAX_MARKED_THRESHOLDS else []):
         ax.axvline(threshold, **{**REFERENCE, "linestyle": ":"}, label=None if at else "threshold")
     beyond = " (the end bars include all beyond them)" if buckets.low[0] < low or buckets.high[-1] > high else ""
-    name = "Logit" if result.scores.scale.logits else "Score"
+    name = "Logit" if result.ranked_buckets.scale.logits else "Score"
     ax.set(title="Scores by class", xlabel=name + beyond, ylabel="Share of the class", ylim=(0, None))
     ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(plain_ticks())
@@ -124,7 +124,7 @@ def gains(ax: Axes, result: BinaryResult) -> None:
     _shade(ax, Envelope(share, low, high))
     ax.plot([0, result.base_rate, 1], [0, 1, 1], color=GREY, linewidth=1, linestyle=":", label="perfect")
     _reference(ax, [0, 1], [0, 1], "chance")
-    end = "highest" if result.scores.scale.sign > 0 else "lowest"
+    end = "highest" if result.ranked_buckets.scale.sign > 0 else "lowest"
     _unit_square(ax, "Cumulative gains", f"Share of rows, from the {end} score", "Positives caught")
     ax.legend(loc="lower right")
 
@@ -135,7 +135,7 @@ def confusion(ax: Axes, result: BinaryResult, threshold: float | None = None) ->
     entry = result.confusion[0] if threshold is None else result.at(threshold)
     counts = np.array([[entry.tn, entry.fp], [entry.fn, entry.tp]], dtype=float)
     draw_matrix(ax, ["negative", "positive"], counts, counts.sum(axis=1))
-    shown = formatting.threshold(shortened(result.scores, entry.threshold))
+    shown = formatting.threshold(shortened(result.ranked_buckets, entry.threshold))
     nearest = "" if entry.exact else "The counts are those of the nearest bucket edge."
     heading(ax, f"Confusion at a score {relation(result)} {shown}", nearest)
 

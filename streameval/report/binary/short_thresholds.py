@@ -3,20 +3,20 @@
 import math
 from decimal import ROUND_CEILING, Decimal
 
-from streameval.metrics.binary.scale import Scores
+from streameval.metrics.binary.ranked_buckets import RankedBuckets
 
 # A threshold with no more digits than this is left as it is.
 _FEW_DIGITS = 4
 
 
-def shortened(scores: Scores, threshold: float) -> float:
+def shortened(ranking: RankedBuckets, threshold: float) -> float:
     """A number with few digits that predicts the same rows positive, or else the threshold itself.
 
     It is finite unless only an infinite threshold can give these counts.
     """
     if math.isfinite(threshold) and float(f"{threshold:.{_FEW_DIGITS}g}") == threshold:
         return threshold
-    scale, buckets = scores.scale, scores.buckets
+    scale, buckets = ranking.scale, ranking.histogram.buckets
     turned = scale.turned(threshold)
     edge = int(buckets.low.searchsorted(turned, "left" if scale.inclusive else "right"))
     below = float(buckets.high[edge - 1]) if edge else -math.inf

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.metrics.binary.goals import Goal
+from streameval.metrics.binary.ranked_buckets import RankedBuckets
 from streameval.metrics.binary.result import BinaryResult
-from streameval.metrics.binary.thresholds import Edges
 from streameval.metrics.confusion import Confusion, rate_of
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.tables import declared_entries, operator
@@ -44,11 +44,11 @@ class Slider(NamedTuple):
 
 def slider(result: BinaryResult, goals: Mapping[Goal, Confusion | None]) -> Slider:
     """`goals` has the answer to each goal such as "recall=0.8". The slider starts at the first that was reached."""
-    scores, edges = result.scores, Edges(result.scores)
+    ranking = result.ranked_buckets
     declared = at_most(chosen_thresholds(result), _MAX_DECLARED)
-    reached = {goal: shortened(scores, entry.threshold) for goal, entry in goals.items() if entry is not None}
-    spaced = _spaced(edges)
-    finite = (value for value in (shortened(scores, edge) for edge in spaced) if math.isfinite(value))
+    reached = {goal: shortened(ranking, entry.threshold) for goal, entry in goals.items() if entry is not None}
+    spaced = _spaced(ranking)
+    finite = (value for value in (shortened(ranking, edge) for edge in spaced) if math.isfinite(value))
     thresholds = sorted({*declared, *reached.values(), *finite})
     stops = [_stop(result, value) for value in thresholds]
 
@@ -62,7 +62,7 @@ def slider(result: BinaryResult, goals: Mapping[Goal, Confusion | None]) -> Slid
     else:
         start = thresholds.index(declared[len(declared) // 2]) if declared else len(thresholds) // 2
     for_declared = list(map(button, declared[:_MAX_BUTTONS]))
-    is_thinned = len(spaced) < len(edges.thresholds)
+    is_thinned = len(spaced) < len(ranking.thresholds)
     return Slider(relation(result), stops, for_goals, for_declared, start, is_thinned)
 
 
@@ -78,14 +78,14 @@ def _in_words(goal: Goal) -> str:
     return _GOALS[goal.rate].format(f"{100 * goal.value:g}%")
 
 
-def _spaced(edges: Edges) -> list[float]:
+def _spaced(ranking: RankedBuckets) -> list[float]:
     """Evenly spaced along the ROC curve, so that a rare class gets as many stops as a common one."""
-    kept = np.arange(len(edges.thresholds))
+    kept = np.arange(len(ranking.thresholds))
     if len(kept) > _MAX_EDGES:
-        way = np.nansum([rate_of(Confusion.recall, edges.counts), rate_of(Confusion.fpr, edges.counts)], axis=0)
+        way = np.nansum([rate_of(Confusion.recall, ranking.counts), rate_of(Confusion.fpr, ranking.counts)], axis=0)
         after = np.minimum(way.searchsorted(np.linspace(0, way[-1], _MAX_EDGES - 1)), kept[-1])
         kept = np.unique(np.append(after, kept[-1]))
-    values: list[float] = edges.thresholds[kept].tolist()
+    values: list[float] = ranking.thresholds[kept].tolist()
     return values
 
 

@@ -44,13 +44,13 @@ def declared_entries(result: BinaryResult) -> Sequence[Confusion]:
 def _found(result: BinaryResult, entry: Confusion | None) -> str:
     if entry is None:
         return "none"
-    value = shortened(result.scores, entry.threshold)
+    value = shortened(result.ranked_buckets, entry.threshold)
     return threshold(value) if math.isfinite(value) else f"{'above' if value > 0 else 'below'} every finite score"
 
 
 def operator(result: BinaryResult) -> str:
     """How a score that is predicted positive compares with the threshold."""
-    scale = result.scores.scale
+    scale = result.ranked_buckets.scale
     return (">" if scale.sign > 0 else "<") + ("=" if scale.inclusive else "")
 
 

@@ -180,7 +180,7 @@ class RowParser:
         return records
 
     def _split(self, block: Block) -> CsvRecords:
-        text, starts, widths = kernel.tidy_records(np.frombuffer(block.text, np.uint8), self._header.dialect)
+        text, starts, widths = kernel.normalize_records(np.frombuffer(block.text, np.uint8), self._header.dialect)
         return CsvRecords(text, np.frombuffer(starts, np.int64) + block.first_line, np.frombuffer(widths, np.int64))
 
     def _width_problem(self, text: bytes, width: int, swallows_rows: bool) -> str:

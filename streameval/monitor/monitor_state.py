@@ -42,7 +42,7 @@ class Setup(NamedTuple):
     fixed_settings: dict[str, Any]
 
 
-class Workings:
+class MonitorState:
     """One thread steps and commits. Any other looks only inside `reading`."""
 
     def __init__(self, setup: Setup) -> None:
