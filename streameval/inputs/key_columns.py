@@ -68,7 +68,7 @@ class ClusterColumn:
 
 
 def keys_in_order(store: kernel.Store, columns: int) -> Integers:
-    """The store's numbers of its keys. 2 comes before 10, numbers before other text, and (2, 10] before (10, 20]."""
+    """The store's numbers of its keys. 2 comes before 10, digits before other text, and (2, 10] before (10, 20]."""
     keys = store.keys_in_order()
     texts = [store.key_texts(column, keys) for column in range(columns) if store.has_words]
     if not any(((data == ord("(")) | (data == ord("["))).any() for _, data in texts):

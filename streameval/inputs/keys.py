@@ -49,7 +49,7 @@ def key_arrays(values: Array, rows: Mask | None, argument: str = "by") -> KeyArr
             return np.ascontiguousarray(values, np.int64), None, None
         encoded = to_arrow(np.ma.getdata(values)).dictionary_encode()
         return _coded(encoded.indices, encoded.dictionary.cast(pa.large_string()), np.ma.getmaskarray(values))
-    if isinstance(values, pa.Array) and _is_text(values.type):
+    if isinstance(values, pa.Array) and is_text(values.type):
         encoded = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
         arrays = _coded(encoded.indices, encoded.dictionary.cast(pa.large_string()), False)
         if not encoded.dictionary.null_count and arrays[2] is not None and arrays[2].max(initial=0) < 128:
@@ -83,7 +83,7 @@ def _overlap(bands: set[tuple[float, float, str]]) -> tuple[str, str] | None:
     return next(((lower, upper) for (_, end, lower), (start, _, upper) in pairs if start < end), None)
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_text(kind: pa.DataType) -> bool:
     return is_plain_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 

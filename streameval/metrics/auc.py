@@ -19,7 +19,6 @@ from streameval.state.histogram import Counts, Histograms
 
 # A spread this small is the rounding of placements that are all equal.
 _ROUNDING = 1e-14
-# The one remedy that narrows any bounds: doubling the buckets does little for scores that crowd.
 
 
 def rounding_slack(buckets: ArrayLike, rounded_rows: ArrayLike) -> Floats:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from streameval.inputs.arrays import Array, Mask, column, to_arrow
 from streameval.inputs.errors import quoted
+from streameval.inputs.keys import is_text
 from streameval.sources import lists, missing
 from streameval.sources.chunks import CellError, Need, Place, ReadAs
 from streameval.sources.names import FieldPath, element_index
@@ -46,12 +47,6 @@ def matching(texts: pa.Array, pattern: str, if_null: bool = False) -> Mask:
     return np.asarray(np.ma.filled(column(pc.match_substring_regex(texts, pattern), "text"), if_null))
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    if pa.types.is_dictionary(kind):
-        return _is_text(kind.value_type)
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
-
-
 def one_cell(text: bytes | memoryview) -> pa.Array:
     """Without a copy, and without ``pa.array``, which would import pandas."""
     offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
@@ -85,7 +80,7 @@ def _typed(values: Array, need: Need, place: Place, element: int | None) -> Arra
 
 
 def _parsed_if_text(values: Array, need: Need, place: Place) -> Array:
-    return parse_numbers(values, need, place) if isinstance(values, pa.Array) and _is_text(values.type) else values
+    return parse_numbers(values, need, place) if isinstance(values, pa.Array) and is_text(values.type) else values
 
 
 def _has_python_text(values: Array) -> bool:

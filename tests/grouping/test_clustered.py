@@ -196,3 +196,10 @@ def test_the_interval_holds_the_truth_about_95_times_in_100(kind, design):
         stem, sign, at = name.partition("@")
         low, high = (table[f"{stem}_ci_{end}{sign}{at}"].to_numpy() for end in ("low", "high"))
         assert 0.92 <= np.mean((low <= truth[name]) & (truth[name] <= high)) <= 0.97, name
+
+
+def test_clusters_do_not_move_the_bins_of_a_calibration_curve():
+    scores, labels = np.arange(1, 8) / 8, [0, 1, 0, 0, 1, 1, 1]
+    result = se.Clustered(se.BinaryAccumulator()).update(scores, labels, cluster=range(7)).compute()
+    expected = np.bincount(np.percentile(scores, [20, 40, 60, 80]).searchsorted(scores))
+    assert result.calibration_curve(5, strategy="quantile").weight.tolist() == expected.tolist()

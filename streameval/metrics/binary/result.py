@@ -254,7 +254,7 @@ class BinaryResult(PlainResult):
         bins, own = settings.whole(bins, "bins", 1, MAX_GROUPS), self._own
         if not (self.n and own.are_probabilities[0]):
             return no_calibration()
-        return calibration(self.ranked_buckets, bins, by_count, counts_rows=not np.isnan(own.z[0]))
+        return calibration(self.ranked_buckets, bins, by_count, counts_rows=not own.is_sampled[0])
 
     def gains_table(self, groups: int = 10) -> Gains:
         """Lift and cumulative recall in groups of equal size, from the scores most likely to be positive."""
