@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import streameval as se
 from streameval.inputs.errors import InputError, warn
 from streameval.options import Option, Options, Topic
-from streameval.report.formatting import TextTable
 
 if TYPE_CHECKING:
     from streameval.metrics.binary.goals import Goal
+    from streameval.report.formatting import TextTable
     from streameval.results.result import Result
 
 

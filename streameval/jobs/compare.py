@@ -65,7 +65,7 @@ def compare(
     source: object,
     accumulator: Accumulator[Any],
     *,
-    baseline: Prediction,
+    baseline: Prediction | None = None,
     candidate: Prediction | None = None,
     candidates: Outputs | None = None,
     by: By | None = None,
@@ -95,6 +95,8 @@ def compare(
     -2.6666666666666665
     """
     require_known(compare, options, CompareKeywords.__optional_keys__, inputs_of(accumulator))
+    if baseline is None:
+        raise ArgumentsError("compare needs a baseline")
     if candidate is not None and candidates is None:
         candidates = [candidate]
     elif candidate is not None or candidates is None:

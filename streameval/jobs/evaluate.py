@@ -97,7 +97,7 @@ def accumulate(
             whose rows may come in any order.
         by, cluster, time: Put the accumulator in `Sliced`, `Clustered` or `Windowed`, unless it is, and name their
             columns. ``bands(name, edges)`` slices by ranges of a number. `max_slices`, `window` (the size), `step`,
-            `keep` and `timezone` are the wrappers' settings.
+            `keep` and `timezone` are the wrappers' settings. An accumulator that has rows cannot be wrapped.
         labels: Another source, which holds the `actual` and any other column that `source` lacks. Its rows meet the
             source's by `id`, which needs the extra `sql`, or `by_position`.
 
@@ -162,18 +162,15 @@ def evaluate(
 def exact_ranking(
     source: object,
     accumulator: Accumulator[BinaryResult] | None = None,
-    *,
-    prediction: str,
-    actual: str,
     **options: Unpack[ExactKeywords],
 ) -> BinaryResult:
     """The ordinary binary result, with AUC, average precision and KS exact for any number of rows.
 
     Unless the first pass is exact, the source is read again, and rows that do not fit in `memory` (bytes, or
     text such as "500MB") go to the system's temporary folder. An empty `accumulator` gives the settings.
-    The other options are those of `evaluate`.
+    The options are those of `evaluate`.
     """
-    require_known(exact_ranking, options, ExactKeywords.__optional_keys__)
+    require_known(exact_ranking, options, ExactKeywords.__annotations__)
     prototype = BinaryAccumulator() if accumulator is None else accumulator
-    job = Job(source, prototype, prediction=prediction, actual=actual, exact=True, **options)
+    job = Job(source, prototype, exact=True, **options)
     return cast(BinaryResult, job.run().result)

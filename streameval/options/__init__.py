@@ -109,5 +109,5 @@ def require_known(function: Callable[..., object], keywords: Collection[str], *k
 
 def suggestion(word: str, known: Collection[str]) -> str:
     """The end of a message about a word that may be misspelt."""
-    close = difflib.get_close_matches(word, known, 1, 0.7)
+    close = difflib.get_close_matches(word, known, 1, 0.75)
     return f"; did you mean {close[0]}?" if close else ""

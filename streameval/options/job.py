@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Required
 
 from streameval.options import Option, Options, Topic
 from streameval.options.shared import (
@@ -132,6 +132,8 @@ class JobKeywords(EvaluateKeywords, total=False):
 
 
 class ExactKeywords(SourceKeywords, total=False):
+    prediction: Required[str]
+    actual: Required[str]
     cluster: str | None
     confidence: float
 

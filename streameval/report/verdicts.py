@@ -26,6 +26,8 @@ def verdict_from(findings: Findings, min_rows: int) -> Verdict:
         grounds = [_support(findings)]
     elif findings.rule.subject.key and not len(findings.groups):
         grounds = ["is unknown: there is no such slice"]
+    elif min_rows <= 1:
+        grounds = ["is unknown: there are no rows"]
     else:
         asker = setting("min_rows", "--min-rows")
         grounds = [Text("is unknown: nothing has the {:,} rows that {} asks for", min_rows, asker)]

@@ -32,7 +32,7 @@ NO_THRESHOLD = Text(
 @dataclass(frozen=True)
 class Doubts:
     rows: Breakdown
-    # Where one of these is about the skipped rows, and is true, it allows for missing predictions.
+    # Where one of these is a ceiling on the skipped rows, and is true, it allows for missing predictions.
     rules: Sequence[Rule] = ()
     # The fewest rows of a group that is judged.
     min_rows: int = 1
@@ -132,7 +132,7 @@ class Doubts:
         for rule in self.rules:
             stem, _, at = rule.subject.metric.partition("@")
             is_as_fine = all(map(operator.ge, rule.subject.grouping(self.rows), grouping))
-            if rule.subject.is_about_skipping and at in ("", output) and is_as_fine:
+            if rule.subject.is_about_skipping and rule.is_ceiling and at in ("", output) and is_as_fine:
                 is_true, _ = rule.decide(*self.rows.get(groups, [_name(stem, output)]))
                 is_allowed |= is_true & rule.subject.matches(groups)
         return is_allowed, self._remedy(subject, groups, output) if self.rules else ""

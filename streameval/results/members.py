@@ -75,6 +75,9 @@ class Metrics(Record):
             # This raises the usual error, or again the one that a property raised.
             return further[0].value(self.aggregates, self.row) if further else object.__getattribute__(self, name)
 
+    def __dir__(self) -> Iterable[str]:
+        return {*super().__dir__(), *self._public_names()}
+
     def _public_names(self) -> Iterable[str]:
         return (member.attribute for member in _members(type(self), self.aggregates) if member.is_public)
 

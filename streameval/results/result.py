@@ -79,7 +79,9 @@ class Result(Record):
         def findings(rule: Rule) -> Findings:
             if rule.subject.metric.startswith(JOIN):
                 return judge_join(rule, rows, {} if join is None else asdict(join))
-            return judge(rule, rows, min_rows)._replace(doubts=list(doubts.about(rule.subject)))
+            found = judge(rule, rows, min_rows)
+            rule.require_able_to_fail(rows)
+            return found._replace(doubts=list(doubts.about(rule.subject)))
 
         return Verdicts(tuple(_printer().verdict(findings(rule), min_rows) for rule in doubts.rules))
 

@@ -17,7 +17,7 @@ from streameval.results.disparity import Contrast, Disparities
 from streameval.results.estimate import Estimates
 from streameval.results.group_by import GroupBy
 from streameval.results.members import metric_name, parse_number
-from streameval.results.metric import Unit
+from streameval.results.metric import SHARE, Unit
 
 _MAX_LENGTH = 1000
 _COMPARISON = re.compile(r"(.*?)(>=|<=|==|!=|>|<)([^<>=!]*)")
@@ -175,6 +175,17 @@ class Rule:
             raise InputError(f"{quoted(text)} is not a rule; write a metric, a comparison and a number: 'auc >= 0.7'")
         subject, limit = Subject.parse(match[1]), parse_number(match[3].removesuffix("%"))
         return cls(text.strip(), subject, match[2], limit, match[3].endswith("%"))
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.operator in ("<", "<=", "==")
+
+    def require_able_to_fail(self, rows: Breakdown) -> None:
+        """Raises InputError for a gate such as ``fpr <= 5``, which was meant in percent and would pass any model."""
+        metric = rows.overall.about.metric(self.subject.metric)
+        is_share = metric.is_share or metric.limits == SHARE
+        if is_share and self.operator in ("<", "<=") and self.limit > 1 and not self.is_in_percent:
+            raise InputError(f"{quoted(self.text)} could never fail, since {self.subject.quantity} is from 0 to 1")
 
     def require_unit(self, unit: Unit) -> None:
         """Raises InputError if the limit may have been meant on another scale than that of the number."""

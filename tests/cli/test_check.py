@@ -185,3 +185,19 @@ class TestEachRemedyWorksInPython:
         result = se.evaluate("rows.parquet", se.BinaryAccumulator(), prediction="gappy", actual="y", by="land")
         [remedy, *_] = re.findall("--require '(.*?)'", result.check(rule)[0].reason)
         assert result.check(rule, remedy)
+
+
+@pytest.mark.parametrize(
+    ("allowance", "passes"),
+    [("skipped <= 98", True), ("skipped == 98", True), ("skipped > 5", False), ("skipped_share != 0.5", False)],
+)
+def test_only_a_ceiling_allows_missing_predictions(allowance, passes):
+    result = se.BinaryAccumulator().update([0.9, 0.1] + [None] * 98, [1, 0] * 50).compute()
+    assert result.check(allowance)
+    assert bool(result.check("auc >= 0.7", allowance)) is passes
+
+
+@pytest.mark.parametrize("rule", ["skipped_share <= 5", "fpr@0.5 < 5", "overall.brier <= 10"])
+def test_a_ceiling_above_any_share_is_refused(rule):
+    with pytest.raises(se.InputError, match="could never fail"):
+        se.BinaryAccumulator().update([0.9, 0.1], [1, 0]).compute().check(rule)

@@ -209,8 +209,8 @@ _RULES = st.builds(
     "{}{} {}".format,
     st.sampled_from(["", "overall.", "slices.", "windows."]),
     st.sampled_from(["auc", "n", "ks", "recall", "gap.auc", "average.n", "gap.skipped_share", "group_auc"]),
-    st.sampled_from([">= 0", ">= 0.5", "<= 5000"]),
-)
+    st.sampled_from([">= 0", ">= 0.5", "<= 1"]),
+) | st.sampled_from(["n <= 5000", "overall.n <= 5000", "average.n <= 5000"])
 _ALLOWANCES = st.sampled_from(["skipped_share <= 0.01", "skipped_share <= 0.5", "overall.skipped <= 900"])
 
 

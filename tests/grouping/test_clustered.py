@@ -133,6 +133,11 @@ def test_three_groups_give_students_interval_of_their_means():
     assert result.mean_ci == pytest.approx(tuple(stats.ttest_1samp([1, 4, 10], 0).confidence_interval()))
 
 
+def test_completion_lists_the_intervals_that_only_clusters_give():
+    assert "r2_ci" in dir(se.Clustered(se.RegressionAccumulator()).compute())
+    assert "r2_ci" not in dir(se.RegressionAccumulator().compute())
+
+
 def test_misuse_is_named():
     with pytest.raises(se.InputError, match="goes innermost"):
         se.Clustered(se.Sliced(se.MeanAccumulator()))

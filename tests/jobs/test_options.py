@@ -247,3 +247,10 @@ def test_a_type_checker_can_tell_what_each_function_returns(request, tmp_path):
 def test_each_name_that_editors_see_can_be_loaded():
     assert {"evaluate", "Job", "BinaryResult"} <= set(se.__all__)
     assert [getattr(se, name).__name__ for name in se.__all__] == se.__all__
+
+
+def test_a_misspelt_keyword_is_named_although_it_was_needed():
+    with pytest.raises(TypeError, match="'basline'; did you mean baseline"):
+        se.compare({}, se.BinaryAccumulator(), basline="p", candidate="q", actual="y")
+    with pytest.raises(TypeError, match="'predicton'; did you mean prediction"):
+        se.exact_ranking({}, predicton="p", actual="y")
