@@ -63,6 +63,13 @@ def test_the_bounds_hold_for_any_scores_and_weights(old, new, copies, is_lower):
         assert 0.5 - 1e-12 <= result.estimated.auc <= 1
 
 
+def test_no_cut_divides_a_bucket_that_starts_at_minus_infinity():
+    old = np.array([*[-np.inf] * 7, -1.7e308, 1e-70, 1.7e308, np.inf, 0.125, 4, *np.linspace(-3, 3, 25)])
+    new = np.array([-np.inf])
+    reference = se.BinaryAccumulator(max_buckets=16).update(old, np.arange(len(old)) % 2)
+    assert_held(se.drift(reference, scores(new)), old, new)
+
+
 def test_the_bins_are_the_references_tenths():
     old = np.random.default_rng(0).normal(size=5_000)
     result = se.drift(scores(old), scores(old + 0.3))

@@ -44,6 +44,6 @@ def test_each_slice_has_its_own_threshold_and_its_bounds_hold_the_exact_rate(rat
                 in_slice = f"{name}[key={part.key['key']}]@{rate}={goal}"
                 assert verdict(result, f"{in_slice} >= 0") == "true"
                 assert verdict(result, f"{in_slice} >= {exact[name] - 1e-12}") != "false"
-                assert verdict(result, f"{in_slice} <= {exact[name] + 1e-12}") != "false"
+                assert verdict(result, f"{in_slice} <= {min(exact[name] + 1e-12, 1)}") != "false"
                 compared += 1
     assert compared >= len(RATES)

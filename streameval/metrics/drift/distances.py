@@ -64,9 +64,11 @@ class Baselines(Distributions):
         upper = kernel.count_below(weights, histograms.edge_offsets, goals, False)
         lower = np.maximum(upper - 1, 0)
         edges = np.where(goals - weights[firsts + lower] <= weights[firsts + upper] - goals, lower, upper)
+        lowest = histograms.buckets_at(0 * edges)
+        # No cut lies under minus infinity, and one at it could divide the lowest bucket.
         with np.errstate(over="ignore"):
-            under_all = np.nextafter(histograms.buckets_at(0 * edges).low, -np.inf)
-        return np.where(edges > 0, histograms.buckets_at(edges - 1).high, under_all)
+            first_cut = np.where(np.isneginf(lowest.low), lowest.high, np.nextafter(lowest.low, -np.inf))
+        return np.where(edges > 0, histograms.buckets_at(edges - 1).high, first_cut)
 
 
 class Distances(NamedTuple):
