@@ -39,6 +39,13 @@ def ours(source: Any) -> se.BinaryAccumulator:
     return se.accumulate(source, se.BinaryAccumulator(), prediction="score", actual="label")
 
 
+def read_out(accumulator: se.BinaryAccumulator) -> se.BinaryResult:
+    """A result works out a number only when it is read."""
+    result = accumulator.compute()
+    result.to_dict()
+    return result
+
+
 def race(*works: Callable[[], Any], rounds: int, clock: Callable[[], float] = time.perf_counter) -> list[Any]:
     """Each work's answer and best time. They take turns, so that a busy spell falls on all alike."""
     answers, best = [work() for work in works], [math.inf] * len(works)
@@ -74,7 +81,7 @@ def on_spark(folder: str, small: str) -> Iterator[str]:
     with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as spark:
         frame = spark.read.parquet(folder)
         (result, mine), (counts, floor) = race(
-            lambda: ours(frame).compute(), lambda: frame.mapInArrow(count_rows, "n long").collect(), rounds=3
+            lambda: read_out(ours(frame)), lambda: frame.mapInArrow(count_rows, "n long").collect(), rounds=3
         )
         require(result.to_dict() == ours(folder).compute().to_dict(), "Spark and one process")
         require(result.n == sum(row.n for row in counts), "the rows on Spark")
@@ -85,7 +92,7 @@ def on_spark(folder: str, small: str) -> Iterator[str]:
 
         frame = spark.read.parquet(small)
         evaluator = BinaryClassificationEvaluator(rawPredictionCol="score")
-        [(result, mine)] = race(lambda: ours(frame).compute(), rounds=3)
+        [(result, mine)] = race(lambda: read_out(ours(frame)), rounds=3)
         # One run of MLlib is so long that it is warmed up on a part, and timed once.
         evaluator.evaluate(frame.sample(0.05, seed=0))
         start = time.perf_counter()
@@ -111,7 +118,7 @@ def on_dask(*folders: str) -> Iterator[str]:
 
 def against_sum(frame: Any, folder: str) -> str:
     (result, mine), (sums, floor) = race(
-        lambda: ours(frame).compute(), lambda: frame[["score", "label"]].sum().compute(), rounds=7
+        lambda: read_out(ours(frame)), lambda: frame[["score", "label"]].sum().compute(), rounds=7
     )
     require(result.to_dict() == ours(folder).compute().to_dict(), "Dask and one process")
     require(result.positives == sums["label"], "the positives on Dask")

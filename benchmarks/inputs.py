@@ -20,7 +20,7 @@ def run(scale):
 
 
 def binary(scores, labels, **settings):
-    return timed(lambda: streamed(se.BinaryAccumulator(**settings), scores, labels).compute())
+    return timed(lambda: streamed(se.BinaryAccumulator(**settings), scores, labels).compute().auc)
 
 
 def sliced(scores, labels, **settings):
@@ -31,7 +31,7 @@ def sliced(scores, labels, **settings):
         for start in range(0, len(keys), CHUNK):
             rows = slice(start, start + CHUNK)
             accumulator.update(scores[rows], labels[rows], by=keys[rows])
-        return accumulator.compute().overall
+        return accumulator.compute().overall.auc
 
     return timed(work)
 
@@ -44,7 +44,7 @@ def missing_scores(scores, labels):
         whole = way(scores, labels)
         for form, holed in ("NaN", np.where(gaps, np.nan, scores)), ("nulls", pa.array(scores, mask=gaps)):
             ours = way(holed, labels)
-            require_close(ours.answer.auc, expected, 1e-12)
+            require_close(ours.answer, expected, 1e-12)
             versus(f"scores with 1% {form}{name}", ours, "ours with none", whole, n, within=1.3)
 
 
@@ -52,7 +52,7 @@ def text_labels(scores, labels):
     words = pa.DictionaryArray.from_arrays(labels.astype(np.int32), ["genuine", "fraud"])
     for name, way in ("", binary), (", in 50 slices", sliced):
         ours, numbers = way(scores, words, positive="fraud"), way(scores, labels)
-        require_close(ours.answer.auc, numbers.answer.auc, 1e-12)
+        require_close(ours.answer, numbers.answer, 1e-12)
         versus(f"dictionary-encoded text labels{name}", ours, "ours on numbers", numbers, len(scores), within=1.3)
 
 

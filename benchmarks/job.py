@@ -91,7 +91,8 @@ def require_same_aucs(result, exact):
 def sampled_stacks(folder, arguments, *options):
     """How often py-spy finds the command in each stack of calls. One thread reads, so it never waits for a lock."""
     path = Path(folder) / "stacks.txt"
-    spy = ["py-spy", "record", "--format=raw", "--nolineno", "--rate=500", "-o", path, *options]
+    program = Path(sys.executable).with_name("py-spy")
+    spy = [program, "record", "--format=raw", "--nolineno", "--rate=500", "-o", path, *options]
     job = [sys.executable, "-m", "streameval", *arguments, "--threads", "1", "--json"]
     path.unlink(missing_ok=True)
     # py-spy can exit with an error after it has written every sample, if the command is reaped first.
@@ -102,11 +103,13 @@ def sampled_stacks(folder, arguments, *options):
 def serial_shares(work, folder, arguments, shares_a_state):
     """Two runs are sampled, one at all times and one only while the GIL is held, so the machine must be quiet."""
     every, with_gil = sampled_stacks(folder, arguments), sampled_stacks(folder, arguments, "--gil")
+    # The kernel adds rows from this call, under the state's lock and without the GIL.
+    locked = shares_a_state * sum(n for stack, n in every.items() if stack.endswith("add (streameval/state/store.py)"))
+    if shares_a_state and not locked:
+        raise SystemExit("no sample is in the call that adds rows; has it been renamed?")
     for part, mark in ("reading the rows", "fold (streameval/jobs/fold.py)"), ("with start-up and read-out", ""):
         total, gil = (sum(n for stack, n in stacks.items() if mark in stack) for stacks in (every, with_gil))
-        # The kernel adds rows from this call, under the state's lock and without the GIL.
-        locked = sum(n for stack, n in every.items() if stack.endswith("_add (streameval/state/cells.py)"))
-        gil_share, lock_share = gil / max(total, 1), shares_a_state * locked / max(total, 1)
+        gil_share, lock_share = gil / total, locked / total
         serial = min(gil_share + lock_share, 1)
         speedup = 1 / (serial + (1 - serial) / CORES)
         figure = f"GIL {gil_share:.1%}, lock {lock_share:.1%}; by Amdahl's law at most {speedup:.1f}x on {CORES} cores"

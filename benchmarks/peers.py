@@ -1,4 +1,4 @@
-"""The other tools, each with its fastest settings. They compute only what is named; we compute every default metric."""
+"""The other tools, at their fastest. They compute only what is named; we keep what every default metric needs."""
 
 import duckdb
 import numpy as np

@@ -1,4 +1,4 @@
-"""Rows that are already in memory. Times are per row unless the work says otherwise, and include compute()."""
+"""Rows that are already in memory. Times are per row unless the work says otherwise, and include the read-out."""
 
 from itertools import pairwise
 
@@ -18,7 +18,12 @@ def binary(scores, labels, **settings):
 
 
 def regression(prediction, actual):
-    return timed(lambda: streamed(se.RegressionAccumulator(), prediction, actual).compute())
+    return timed(lambda: errors_of(streamed(se.RegressionAccumulator(), prediction, actual)))
+
+
+def errors_of(accumulator):
+    result = accumulator.compute()
+    return result.mse, result.mae, result.mape / 100, result.r2
 
 
 def run(scale):
@@ -85,11 +90,12 @@ def class_probabilities(n):
     odds = np.exp(rng.normal(size=(n, len(classes))) + 1.5 * np.equal.outer(actual, classes))
     matrix = odds / odds.sum(axis=1, keepdims=True)
     models = [binary(matrix[:, label].copy(), actual == label, max_buckets=buckets) for label in classes]
+    blank = se.MulticlassAccumulator(classes=classes, max_buckets=buckets)
     ours, theirs = in_turns(
-        lambda: streamed(se.MulticlassAccumulator(classes=classes, max_buckets=buckets), matrix, actual).compute(),
+        lambda: streamed(blank.empty(), matrix, actual).compute().macro.auc,
         lambda: np.mean([model() for model in models]),
     )
-    require_close(ours.answer.macro.auc, theirs.answer, 1e-6)
+    require_close(ours.answer, theirs.answer, 1e-6)
     versus("multiclass `update`, ten probabilities", ours, "ours, ten binary updates", theirs, n, within=1)
 
 
@@ -133,9 +139,7 @@ def regressions(n):
     actual = rng.normal(100, 15, n)
     prediction = actual + rng.normal(0, 5, n)
     ours, theirs = regression(prediction, actual), timed(lambda: peers.sklearn_regression(prediction, actual))
-    for mine, other in zip(
-        (ours.answer.mse, ours.answer.mae, ours.answer.mape / 100, ours.answer.r2), theirs.answer, strict=True
-    ):
+    for mine, other in zip(ours.answer, theirs.answer, strict=True):
         require_close(mine, other, 1e-10)
     versus("regression `update`, one thread", ours, "scikit-learn MSE, MAE, MAPE, R²", theirs, n, faster=1.5)
     wild = regression(*(10 ** rng.uniform(-60, 59.9, (2, n))))
@@ -144,10 +148,10 @@ def regressions(n):
     table = pa.table({"prediction": prediction, "actual": actual})
     frame = pl.from_arrow(table)
     ours = timed(
-        lambda: se.accumulate(table, se.RegressionAccumulator(), prediction="prediction", actual="actual").compute()
+        lambda: errors_of(se.accumulate(table, se.RegressionAccumulator(), prediction="prediction", actual="actual"))
     )
     theirs = timed(lambda: peers.polars_regression(frame))
-    require_close(ours.answer.mse, theirs.answer[0], 1e-10)
+    require_close(ours.answer[0], theirs.answer[0], 1e-10)
     versus(
         "regression `accumulate`, Arrow table, all cores",
         ours,
@@ -164,7 +168,7 @@ def full_state(scores, labels):
     first, second = (se.BinaryAccumulator().update(grid, np.resize(labels[at:], len(grid))) for at in (0, 1))
     for name, work in (
         ("merge", lambda: first.merge(second)),
-        ("compute", first.compute),
+        ("compute().to_dict()", lambda: first.compute().to_dict()),
         ("to_bytes", first.to_bytes),
     ):
         seconds = timed(work).seconds
