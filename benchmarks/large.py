@@ -1,5 +1,6 @@
 """Runs on more rows than the memory allowed. At full scale they need 12 GB in the temporary folder."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def run(scale):
         alone("its peak memory", f"{peak:,.0f} MB", "under 1.3 GB", peak < 1300)
 
         for copy in range(1, 5):
-            path.with_name(f"part-{copy}.parquet").hardlink_to(path)
+            shutil.copyfile(path, path.with_name(f"part-{copy}.parquet"))
         whole, peak = command("binary", path.parent, *COLUMNS)
         require_close(whole.answer["auc"], mine.answer["auc"], 1e-6)
         alone(
