@@ -23,7 +23,7 @@ from streameval.jobs.columns import Columns
 from streameval.jobs.executors import Accumulators, Executor
 from streameval.jobs.passes import require_same_rows
 from streameval.jobs.tiers import Pile, Spill, Tiers
-from streameval.metrics.auc import Ranks, RankSums, made_exact, rank_sums
+from streameval.metrics.auc import Ranks, RankSums, concatenated, made_exact, rank_sums
 from streameval.metrics.binary.accumulator import BinaryAccumulator, binary_kind
 from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.result import BinaryResult
@@ -128,11 +128,11 @@ class _Ranker:
     def rank(self, tiers: Tiers) -> list[RankSums]:
         pool = ThreadPoolExecutor(self._threads)
         try:
-            return [share for task in list(self._tasks(pool, tiers, 0, 0)) for share in task.result()]
+            return [task.result() for task in list(self._tasks(pool, tiers, 0, 0))]
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _tasks(self, pool: ThreadPoolExecutor, tiers: Tiers, tp: float, fp: float) -> Iterator[Future[list[RankSums]]]:
+    def _tasks(self, pool: ThreadPoolExecutor, tiers: Tiers, tp: float, fp: float) -> Iterator[Future[RankSums]]:
         if any(neg.rows + pos.rows > self._tier_rows for neg, pos in tiers.piles):
             tiers.flush()
         for piles in reversed(tiers.piles):
@@ -141,7 +141,7 @@ class _Ranker:
                 yield pool.submit(self._rank_tier, piles, (tp, fp))
             elif not rank_sums(counts := self._summarise(piles, False)).mixed_buckets.any():
                 histogram = self._summarise(piles, True) if self._weighted else counts
-                yield pool.submit(list, [rank_sums(histogram, (tp, fp, *self._totals))])
+                yield pool.submit(rank_sums, histogram, (tp, fp, *self._totals))
             else:
                 yield from self._tasks(pool, self._split(piles, counts.buckets, rows), tp, fp)
             tp, fp = tp + piles[1].weight, fp + piles[0].weight
@@ -159,7 +159,7 @@ class _Ranker:
         finer.flush()
         return finer
 
-    def _rank_tier(self, piles: list[Pile], above: tuple[float, float]) -> list[RankSums]:
+    def _rank_tier(self, piles: list[Pile], above: tuple[float, float]) -> RankSums:
         tables = [pile.take_sorted() for pile in piles]
         cuts = np.unique(np.concatenate([table[_STRIP_ROWS::_STRIP_ROWS, 0] for table in tables]))
         strips = [np.split(table, np.searchsorted(table[:, 0], cuts)) for table in tables]
@@ -168,4 +168,5 @@ class _Ranker:
             sums = rank_sums(histogram_of(None, enumerate(strip)), (*above, *self._totals))
             ranked.append(sums)
             above = above[0] + sums.positives.item(), above[1] + sums.negatives.item()
-        return ranked
+        # Thousands of small arrays, if kept, would fragment the heap so that the next tiers could not reuse it.
+        return concatenated(ranked)

@@ -62,6 +62,10 @@ def rank_sums(histograms: Histograms, tier: tuple[float, float, float, float] | 
     return RankSums(*kernel.rank(histograms.table, histograms.offsets, tier).T)
 
 
+def concatenated(parts: Sequence[RankSums]) -> RankSums:
+    return RankSums(*np.concatenate(parts, axis=1))
+
+
 class Ranks(NamedTuple):
     """Everything that depends on the order of the rows, with a row for each histogram."""
 
@@ -110,7 +114,7 @@ def crowded_ends(histograms: Histograms, ranks: Ranks, each: int) -> Floats:
 
 def made_exact(ranks: Ranks, tiers: Sequence[RankSums]) -> Ranks:
     """The ranks of one histogram, with what its rows gave when they were ranked tier by tier."""
-    sums = RankSums(*map(np.concatenate, zip(*tiers, strict=True)))
+    sums = concatenated(tiers)
 
     def point(value: float) -> Estimates:
         return exactly(np.array([min(value, 1.0)]))
