@@ -14,6 +14,7 @@ SECTIONS = (
     "inputs",
     "files",
     "job",
+    "budget",
     "groups",
     "joins",
     "labels",

@@ -149,8 +149,10 @@ def main() -> None:
         print("| State | Bytes | Write, CPU ms | Load and merge, CPU ms |\n|---|---|---|---|")
         print(state_costs("Regression", se.RegressionAccumulator(), options.rows))
         print(state_costs("Binary", se.BinaryAccumulator(), options.rows))
-        sliced = se.Sliced(se.BinaryAccumulator(max_buckets=4096))
-        print(state_costs("Binary, 100 slices, `max_buckets=4096`", sliced, options.rows, 100))
+        print(state_costs("200 slices", se.Sliced(se.BinaryAccumulator()), options.rows, 200))
+        sliced = se.Sliced(se.BinaryAccumulator(bucket_budget=1))
+        print(state_costs("200 slices, `bucket_budget=1`", sliced, options.rows, 200))
+        print(state_costs("One full cell of 1,024 buckets", se.BinaryAccumulator(bucket_budget=1), options.rows))
         return
     with tempfile.TemporaryDirectory() as root:
         # Each Dask partition starts a fresh state, so their size matters. Spark packs files into its own.

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 import streameval as se
 from benchmarks import peers
-from benchmarks.harness import alone, command, header, require_close, timed, versus
+from benchmarks.harness import alone, command, header, in_turns, require_close, timed, versus
 from streameval.jobs.fold import thread_count
 from tests import shapes
 
@@ -79,16 +79,16 @@ def larger(small, path, n):
 
 def fallback(ordinary, spike, n):
     def evaluated(path):
-        return timed(lambda: se.evaluate(path, se.BinaryAccumulator(), prediction="score", actual="label").auc_bounds)
+        return lambda: se.evaluate(path, se.BinaryAccumulator(), prediction="score", actual="label").auc_bounds
 
-    twice = evaluated(spike)
-    low, high = twice.answer
+    mine, usual = in_turns(evaluated(spike), evaluated(ordinary))
+    low, high = mine.answer
     if not low - 1e-12 <= peers.duckdb_exact_auc(spike) <= high + 1e-12 or high - low > 1e-4:
         raise SystemExit(f"the bounds {low} to {high} are wide, or do not hold the exact AUC")
-    work = f"`evaluate` with a fallback score, {n:,} rows"
-    versus(work, twice, "ours on ordinary scores", evaluated(ordinary), n, within=2.3)
-    # Repeated scores are compressed, so their file takes longer to decode even once.
-    versus(work, twice, "one pass over the same file", ours(spike), n, within=2.3)
+    versus(f"`evaluate` with a fallback score, {n:,} rows", mine, "ours on ordinary scores", usual, n, within=1.2)
+    # Repeated scores are compressed, so their file takes longer to decode.
+    decoded, plain = in_turns(lambda: decode(spike), lambda: decode(ordinary))
+    versus("only decoding that file", decoded, "decoding the ordinary one", plain, n)
     (_, usual), (_, peak) = command("binary", ordinary, *COLUMNS), command("binary", spike, *COLUMNS)
     figure = f"{peak:.0f} MB, and {usual:.0f} MB on ordinary scores"
     alone("the command's peak memory on those", figure, "within 25%", peak < 1.25 * usual)

@@ -26,10 +26,11 @@ GROUPING = ("--weight", "weight", "--by", "region", "--time", "time", "--window"
 # The weighted AUC of each day, and of each slice in each day, with a tie counted as half.
 _DUCKDB = r'''
 import duckdb, json, re, sys
-query = """
+path, weight, is_positive = sys.argv[1:]
+query = f"""
     WITH counts AS (
         SELECT epoch_us(time) // 86400000000 AS day, region, score,
-            sum(weight * (label = 'fraud')::INTEGER) AS pos, sum(weight * (label != 'fraud')::INTEGER) AS neg
+            sum({weight} * ({is_positive})::INTEGER) AS pos, sum({weight} * (NOT {is_positive})::INTEGER) AS neg
         FROM read_parquet(?) WHERE score IS NOT NULL AND label IS NOT NULL
         GROUP BY GROUPING SETS ((day, region, score), (day, score))
     ),
@@ -39,9 +40,9 @@ query = """
     SELECT sum(pos * (below - neg / 2)) / sum(pos) / sum(neg) FROM ranked
     GROUP BY day, region ORDER BY day, region NULLS FIRST
 """
-with duckdb.connect(config={"temp_directory": sys.argv[1] + ".spill"}) as db:
+with duckdb.connect(config={"temp_directory": path + ".spill"}) as db:
     db.execute("SET enable_progress_bar = false")
-    aucs = [auc for (auc,) in db.execute(query, [sys.argv[1]]).fetchall()]
+    aucs = [auc for (auc,) in db.execute(query, [path]).fetchall()]
 print(json.dumps([aucs, int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6]))
 '''
 
@@ -73,19 +74,31 @@ def write_rows(path, n):
     return path
 
 
-def duckdb_job(path):
+def duckdb_job(path, weight="weight", is_positive="label = 'fraud'"):
     """In a process of its own, as ours is. Gives its time with its AUCs, and its peak memory in MB."""
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", _DUCKDB, path], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", _DUCKDB, path, weight, is_positive], capture_output=True, text=True, check=True
+    )
     aucs, peak = json.loads(done.stdout)
     return Timed(time.perf_counter() - start, aucs), peak
 
 
-def require_same_aucs(result, exact):
-    bounds = [part["auc_bounds"] for window in result["windows"] for part in (window["overall"], *window["slices"])]
-    for (low, high), auc in zip(bounds, exact, strict=True):
-        if not low - 1e-9 <= auc <= high + 1e-9 or high - low > 1e-4:
-            raise SystemExit(f"the bounds {low} to {high} are wide, or do not hold the exact AUC {auc}")
+def cell_errors(result, exact, with_intervals):
+    """Of the AUC of each day, and of each slice in each day. The last is a result of the same rows."""
+
+    def column(found, name):
+        return np.array([part[name] for window in found["windows"] for part in (window["overall"], *window["slices"])])
+
+    (low, high), exact = column(result, "auc_bounds").T, np.array(exact)
+    if not ((low - 1e-9 <= exact) & (exact <= high + 1e-9)).all():
+        raise SystemExit("some bounds do not hold the exact AUC")
+    is_cell = np.arange(len(exact)) % (SLICES + 1) > 0
+    error = np.abs(column(result, "auc") - exact)[is_cell].max()
+    # An interval is widened by the bounds, which are taken off again.
+    share = ((high - low) / (np.diff(column(with_intervals, "auc_ci"))[:, 0] - (high - low)))[is_cell].max()
+    figure = f"{error:.1e}, with bounds of at most {share:.2f} of its confidence interval"
+    alone("the worst error of a cell's AUC there", figure, "1e-4, and a fifth", error <= 1e-4 and share < 0.2)
 
 
 def sampled_stacks(folder, arguments, *options):
@@ -123,10 +136,12 @@ def run(scale):
         path = write_rows(Path(folder) / "rows.parquet", n)
         ours, peak = command("binary", path, *COLUMNS, *GROUPING)
         theirs, their_peak = duckdb_job(path)
-        require_same_aucs(ours.answer, theirs.answer)
         versus(f"the whole job, {n:,} rows", ours, "DuckDB, the same AUCs", theirs, faster=5)
         figure = f"{peak:.0f} MB, and DuckDB {their_peak:.0f} MB"
-        alone("its peak memory", figure, "a quarter", peak <= their_peak / 4)
+        alone("its peak memory", figure, "700 MB", peak <= 700)
+        # Weights leave intervals undefined, unless they count rows.
+        counted, _ = command("binary", path, *COLUMNS, *GROUPING, "--frequency-weights")
+        cell_errors(ours.answer, theirs.answer, counted.answer)
         serial_shares("the whole job", folder, ["binary", path, *COLUMNS, *GROUPING], shares_a_state=True)
         plain = write_parquet(path, n)
         serial_shares("binary from Parquet", folder, ["binary", plain, *PLAIN_COLUMNS], shares_a_state=False)

@@ -435,6 +435,16 @@ CASES = [
 ]
 PLAIN_CASES = list(CASES)
 _BY_NAME = {case.name: case for case in CASES}
+# From about a thousand rows on, the budget binds. tests/core/test_budget.py has every kind in every nesting.
+_ON_A_BUDGET = replace(
+    _BY_NAME["binary-improper"], name="binary-budget", make=partial(se.BinaryAccumulator, bucket_budget=1200)
+)
+CASES += [
+    _ON_A_BUDGET,
+    sliced(_ON_A_BUDGET),
+    windowed(sliced(clustered(_ON_A_BUDGET)), size="2d"),
+    windowed(_ON_A_BUDGET, size="1d", keep="2d"),
+]
 CASES += [
     sliced(_BY_NAME["binary-named"]),
     sliced(_BY_NAME["binary-weighted-logits"], "shop", "day"),

@@ -2,8 +2,19 @@
 
 import numpy as np
 
-EVERYDAY = ("ordinary", "rare", "saturated", "overconfident", "logits", "narrow", "offset", "rounded", "float32")
-HARD = ("spike", "cluster")
+EVERYDAY = (
+    "ordinary",
+    "rare",
+    "saturated",
+    "overconfident",
+    "logits",
+    "narrow",
+    "offset",
+    "rounded",
+    "float32",
+    "spike",
+)
+HARD = ("crowd", "cluster")
 
 # Every score is slope x evidence + intercept, left as it is or taken as log odds.
 _LINEAR = {"logits": (4, -3), "narrow": (1e-6, 0.5), "offset": (40, 650)}
@@ -28,6 +39,9 @@ def rows(shape: str, n: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
             scores = scores.astype(np.float32)
         case "spike":
             scores[rng.uniform(size=n) < 0.4] = 0.137
+        case "crowd":
+            crowd = rng.uniform(size=n) < 0.4
+            scores[crowd] = 0.137 + rng.integers(100, size=crowd.sum()) / 1e12
         case "cluster":
             crowd = rng.uniform(size=n) < 0.95
             scores[crowd] = 0.3 + evidence[crowd] / 1e7

@@ -15,6 +15,8 @@ from tests.fixtures.write import states
 FOLDERS = [Path(__file__).parent / "fixtures" / f"format-{version}" for version in range(1, VERSION + 1)]
 # It left out the item without a score, so the same rows give another state today.
 OLD_RANKING = FOLDERS[1] / "ranking.state"
+# It has a row without a time, whose key was not kept.
+KEYLESS = FOLDERS[1] / "windowed-mean.state"
 FILES = sorted({path for folder in FOLDERS for path in folder.glob("*.state")} - {OLD_RANKING})
 
 EXPECTED = {
@@ -34,6 +36,12 @@ EXPECTED = {
     "binary-coarse": {"n": 19, "exact": False, "auc": 17.5 / 18, "auc_bounds": [17 / 18, 1], "log_loss": None},
     # With the focus it has a bucket of its own, just under the last.
     "binary-focus": {"n": 19, "exact": False, "auc": 17 / 18, "auc_bounds": [17 / 18, 17 / 18]},
+    # Of 501 x 517 pairs, 501 x 17 are in order and 500 x 500 tie. Only the 500 with the positive at 3.001 are unknown.
+    "binary-repeated": {
+        "auc": (17 + 250) / 517,
+        "auc_bounds": [(501 * 17 + 125_000) / (501 * 517), (501 * 17 + 125_500) / (501 * 517)],
+    },
+    "sliced-budget": {"overall.auc_bounds": [0, 0], "slices.0.auc_bounds": [0, 1 / 1024], "slices.1.n": 1025},
     "binary-settings": {
         "n": 4,
         "skipped": 1,
@@ -134,6 +142,8 @@ def test_the_same_rows_still_give_the_committed_bytes(name):
 
 def todays(path):
     """A new state of the same rows. In format 1, a skipped row counts as lacking its label."""
+    if path in (OLD_RANKING, KEYLESS):
+        return se.load(path)
     of_format_1 = {
         "binary": se.BinaryAccumulator().update([0.125, 0.5, 0.25, 0.75, 0.5], [0, 0, 1, 1, None]),
         "multiclass-learned": se.MulticlassAccumulator().update(
@@ -156,8 +166,7 @@ def test_committed_pickles(folder):
     pickled = pickle.loads((folder / "accumulators.pickle").read_bytes())
     assert set(pickled) == {path.stem for path in folder.glob("*.state")}
     for name, old in pickled.items():
-        path = folder / f"{name}.state"
-        assert_like_todays(old, se.load(path) if path == OLD_RANKING else todays(path))
+        assert_like_todays(old, todays(folder / f"{name}.state"))
 
 
 def test_format_1_does_not_say_why_rows_were_skipped():
@@ -174,6 +183,19 @@ def test_a_ranking_of_format_2_keeps_its_numbers_and_lacks_the_newer_ones():
     for result in old.compute(), se.from_bytes((old + states()["ranking"]).to_bytes()).compute():
         assert all(map(isnan, [result.map_at[1], result.mrr_at[2], result.groups_without_grades]))
         assert "saved in stored format 2" in str(result.notes)
+
+
+def test_a_row_without_a_time_has_a_slice_only_from_format_3_on():
+    old, new = se.load(KEYLESS), states()["windowed-mean"]
+    results = [state.compute().overall for state in (old, new, se.from_bytes((old + new).to_bytes()))]
+    assert [(it.overall.skipped, it.slices[0].result.skipped) for it in results] == [(2, 1), (2, 2), (4, 3)]
+
+
+@pytest.mark.parametrize("folder", FOLDERS[:2], ids=lambda folder: folder.name)
+def test_an_old_state_has_no_budget_until_it_meets_one(folder):
+    old, new = se.load(folder / "sliced.state"), states()["sliced"]
+    assert all(b'"bucket_budget":null' in it.to_bytes() for it in (old, old + old, se.from_bytes(old.to_bytes())))
+    assert all(b'"bucket_budget":8388608' in it.to_bytes() for it in (old + new, new + old))
 
 
 def test_a_state_with_both_mase_and_rmsse_still_opens():

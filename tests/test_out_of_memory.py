@@ -22,6 +22,8 @@ def rows(n, seed):
         return scores
     if name == "sliced":
         return {**scores, "by": rng.geometric(0.001, n) * rng.integers(0, 3, n)}
+    if name == "budget":
+        return {**scores, "by": rng.integers(0, 12, n)}
     labels = {"prediction": rng.integers(0, n // 1000, n), "actual": rng.integers(0, 9, n)}
     return {**labels, "by": rng.integers(0, 300, n), "time": rng.integers(0, 40, n).astype("datetime64[h]") + n // 1000}
 
@@ -30,6 +32,8 @@ def make():
         return se.BinaryAccumulator(max_buckets=None)
     if name == "sliced":
         return se.Sliced(se.BinaryAccumulator(max_buckets=64))
+    if name == "budget":
+        return se.Sliced(se.BinaryAccumulator(bucket_budget=40_000))
     return se.Windowed(se.Sliced(se.MulticlassAccumulator()), keep="70h")
 
 known, new = rows(20_000, 0), rows(60_000, 1)
@@ -61,7 +65,7 @@ assert all(se.from_bytes(state).to_bytes() == state for state in (before, after)
 
 @pytest.mark.long
 @pytest.mark.parametrize("way", ["update", "merge"])
-@pytest.mark.parametrize("name", ["plain", "sliced", "windowed"])
+@pytest.mark.parametrize("name", ["plain", "sliced", "budget", "windowed"])
 def test_at_each_of_many_limits(name, way):
     # The allocator must ask the system for every large block, or it would serve them from memory that was freed.
     settings = {"MALLOC_MMAP_THRESHOLD_": "16384", "MALLOC_TRIM_THRESHOLD_": "0", "MALLOC_TOP_PAD_": "0"}

@@ -12,7 +12,7 @@ import pytest
 
 import streameval as se
 from tests.cases import CASES
-from tests.kernel.stored import body_of, sealed, version_of
+from tests.kernel.stored import blocks_in, body_of, cells_in, sealed, version_of
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 ONE_OF_EACH_KIND = {type(case.make()): case for case in reversed(CASES)}.values()
@@ -238,3 +238,22 @@ def test_save_replaces_the_file_behind_a_link_and_keeps_its_mode(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"total\.state"):
         se.BinaryAccumulator().save(tmp_path / "absent" / "total.state")
+
+
+def hourly_shops(**settings):
+    return se.Windowed(se.Sliced(se.RegressionAccumulator()), **settings)
+
+
+def test_a_reader_can_pass_over_panes_and_keys():
+    rows = {"by": ["a", "b", "b", "c"], "time": [0, 7300, 7200, None], "time_unit": "s"}
+    state = hourly_shops().update([1, 2, 3, 4], [1, 1, 1, 1], **rows).to_bytes()
+    found = {pane: cells_in(block, 1) for pane, block in blocks_in(state, True, True).items()}
+    assert {pane: list(cells) for pane, cells in found.items()} == {0: [("a",)], 7200: [("b",)], 2**62: [("c",)]}
+    alone = se.RegressionAccumulator().update([2, 3], [1, 1]).to_bytes()
+    assert found[7200]["b",] == cells_in(blocks_in(alone)[0])[()]
+
+
+@pytest.mark.parametrize(("keep", "are_equal"), [(None, True), ("1d", False)])
+def test_the_newest_time_is_stored_only_with_keep(keep, are_equal):
+    early, late = (hourly_shops(keep=keep).update(1, 2, by="a", time=time, time_unit="s") for time in (3600, 7199))
+    assert (early.to_bytes() == late.to_bytes()) == are_equal

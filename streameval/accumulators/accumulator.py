@@ -22,7 +22,8 @@ A = TypeVar("A", bound="Accumulator[Any]")
 # Makes an empty accumulator from stored settings.
 Constructor: TypeAlias = Callable[[Mapping[str, Any]], "Accumulator[Any]"]
 
-_LIMIT = "max_slices"
+# The settings that are no part of a state's identity.
+LIMITS = "max_slices", "bucket_budget"
 
 # Every class of accumulator that has been imported, by the name that its states are stored under.
 STORED_CLASSES: dict[str, type["Accumulator[Any]"]] = {}
@@ -59,8 +60,8 @@ class Accumulator(ABC, Generic[R]):
     def merge(self, *others: Self) -> Self:
         """Add the rows of other accumulators, which stay as they are. Later changes to one do not reach the other.
 
-        Raises MergeError, and changes nothing, if one differs in kind, settings or labels. Only `max_slices` may
-        differ, and the largest then holds.
+        Raises MergeError, and changes nothing, if one differs in kind, settings or labels. Only the limits may
+        differ. The largest `max_slices` then holds, and the smallest `bucket_budget`.
         """
         for other in others:
             self._require_alike(other)
@@ -98,10 +99,10 @@ class Accumulator(ABC, Generic[R]):
         return self.copy() if type(other) is int and other == 0 else NotImplemented
 
     def __eq__(self, other: object) -> bool:
-        """The limit `max_slices` is no part of a state, and is left out."""
+        """Compares settings and cells. It leaves out the limits, and what is kept only to narrow bounds."""
         if not isinstance(other, Accumulator):
             return NotImplemented
-        return self._stored_parts(with_limit=False) == other._stored_parts(with_limit=False)
+        return b"".join(self._stored_parts(is_complete=False)) == b"".join(other._stored_parts(is_complete=False))
 
     def __reduce__(self) -> tuple[object, ...]:
         return import_module("streameval").from_bytes, (self.to_bytes(),)
@@ -115,20 +116,24 @@ class Accumulator(ABC, Generic[R]):
         """The empty accumulator with the settings of a stored state."""
         return cls(**stored)
 
-    def _stored_parts(self, with_limit: bool = True) -> list[bytes | memoryview]:
+    def _stored_parts(self, is_complete: bool = True) -> list[bytes | memoryview]:
         writer = layout.Writer()
         with self._store.lock:
-            writer.json(description_of(self, with_limit=with_limit))
-            write_cells(writer, self._store)
+            writer.json(description_of(self, with_limits=is_complete))
+            write_cells(writer, self._store, is_complete)
         return writer.sealed()
 
     def _present_settings(self) -> dict[str, Any]:
-        """With the limit on slices that the store now has, since a merge may have raised it."""
+        """With the limits that the store now has, since a merge may have changed them."""
         settings, store = dict(self._settings), self._store
-        if _LIMIT in settings:
-            settings[_LIMIT] = store.max_keys
-        elif store.is_keyed and store.max_keys != (sliced := settings["prototype"])._store.max_keys:
-            settings["prototype"] = with_store(sliced, Store(store.kind, store.max_keys, None, store.is_clustered))
+        limits = dict(zip(LIMITS, (store.max_keys, store.bucket_budget), strict=True))
+        settings.update((name, limit) for name, limit in limits.items() if name in settings)
+        if (prototype := settings.get("prototype")) is not None:
+            inner = prototype._store
+            max_keys = inner.max_keys and store.max_keys
+            if (inner.max_keys, inner.bucket_budget) != (max_keys, store.bucket_budget):
+                inner = Store(inner.kind, max_keys, None, inner.is_clustered, store.bucket_budget)
+                settings["prototype"] = with_store(prototype, inner)
         return settings
 
     def _require_alike(self, other: object) -> None:
@@ -143,7 +148,7 @@ class Accumulator(ABC, Generic[R]):
             theirs = other._compared_settings()[name]
             if isinstance(mine, Accumulator):
                 mine._require_alike(theirs)
-            elif mine != theirs and name != _LIMIT:
+            elif mine != theirs and name not in LIMITS:
                 differences.append(f"{name} is {quoted(mine)} in one and {quoted(theirs)} in the other")
         if differences:
             raise ConflictError("; ".join(differences))
@@ -156,7 +161,8 @@ class PlainAccumulator(Accumulator[R]):
     """The face of one kind, without slices or windows."""
 
     def __init__(self, kind: Kind, result_class: type[PlainResult]) -> None:
-        super().__init__(Store(kind), kind.stored_settings(), result_class)
+        store = Store(kind, bucket_budget=kind.settings.get("bucket_budget"))
+        super().__init__(store, kind.stored_settings(), result_class)
 
     def compute(self, *, confidence: float = 0.95) -> R:
         """The metrics of the rows so far, with intervals at that level. The state does not change, and may be empty."""
@@ -214,13 +220,13 @@ def layers_of(accumulator: Accumulator[Any]) -> list[Accumulator[Any]]:
     return [accumulator] if inner is None else [accumulator, *layers_of(inner)]
 
 
-def description_of(accumulator: Accumulator[Any], *, with_limit: bool = True) -> dict[str, Any]:
+def description_of(accumulator: Accumulator[Any], *, with_limits: bool = True) -> dict[str, Any]:
     """The kind and settings as JSON values. A prototype among the settings is described likewise."""
-    settings = accumulator._present_settings()
-    if not with_limit:
-        settings.pop(_LIMIT, None)
+    settings = {
+        name: value for name, value in accumulator._present_settings().items() if with_limits or name not in LIMITS
+    }
     if "prototype" in settings:
-        settings["prototype"] = description_of(settings["prototype"], with_limit=with_limit)
+        settings["prototype"] = description_of(settings["prototype"], with_limits=with_limits)
     return {"kind": accumulator._stored_name, "settings": settings}
 
 
@@ -235,7 +241,9 @@ def with_settings(accumulator: A, **changed: object) -> A:
 
 
 def described(description: dict[str, Any], constructors: Mapping[str, Constructor] = {}) -> Accumulator[Any]:
-    """The empty accumulator that has this description. A setting that it lacks takes its default.
+    """The empty accumulator that has this description.
+
+    A setting that it lacks takes its default, but a budget that it lacks is none.
 
     `constructors` has the kinds that are not to be made by their own class.
     """
@@ -252,4 +260,6 @@ def described(description: dict[str, Any], constructors: Mapping[str, Constructo
     arguments = {
         name: described(value, constructors) if isinstance(value, dict) else value for name, value in settings.items()
     }
+    if "bucket_budget" in parameters:
+        arguments.setdefault("bucket_budget", None)
     return constructors.get(kind, STORED_CLASSES[kind]._from_stored)(arguments)

@@ -38,7 +38,8 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
                 f"Clustered wraps an accumulator without slices, windows or clusters, not {quoted(prototype)}; "
                 "it goes innermost, as in Sliced(Clustered(accumulator))"
             )
-        store = Store(store_of(prototype).kind, is_clustered=True)
+        inner = store_of(prototype)
+        store = Store(inner.kind, None, None, True, inner.bucket_budget)
         Accumulator.__init__(self, store, {"prototype": blank_prototype(prototype)}, result_class_of(prototype))
 
     def update(

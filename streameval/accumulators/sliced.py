@@ -38,9 +38,8 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
         max_slices = settings.whole(max_slices, "max_slices", 1)
         own = {"prototype": blank_prototype(prototype), "max_slices": max_slices}
         inner = store_of(prototype)
-        super().__init__(
-            Store(inner.kind, max_slices, is_clustered=inner.is_clustered), own, result_class_of(prototype)
-        )
+        store = Store(inner.kind, max_slices, None, inner.is_clustered, inner.bucket_budget)
+        super().__init__(store, own, result_class_of(prototype))
 
     def update(
         self,

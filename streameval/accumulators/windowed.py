@@ -66,7 +66,7 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         inner = store_of(prototype)
         own = {"size": str(length), "step": str(stride), "keep": kept and str(kept), "timezone": timezone}
         super().__init__(
-            Store(inner.kind, inner.max_keys, self._timeline, inner.is_clustered),
+            Store(inner.kind, inner.max_keys, self._timeline, inner.is_clustered, inner.bucket_budget),
             {"prototype": blank_prototype(prototype), **own},
             result_class_of(prototype),
         )
@@ -151,7 +151,7 @@ def windowed_snapshot(accumulator: Windowed[Any], confidence: float = 0.95, span
     """Of all its rows, in these windows or else in all that hold a row."""
     snapshot, timeline = snapshot_of(accumulator, confidence), timeline_of(accumulator)
     if spans is None:
-        spans = timeline.spans(np.unique(snapshot.store.addresses().panes), snapshot.store.horizon)
+        spans = timeline.spans(snapshot.store.pane_starts(), snapshot.store.horizon)
     return replace(snapshot, calendar=timeline.calendar, spans=spans)
 
 

@@ -62,6 +62,16 @@ BucketsFlag = Annotated[
         parse=_bucket_limit,
     ),
 ]
+BudgetFlag = Annotated[
+    int | None,
+    Option(
+        Topic.PRECISION,
+        "N|none",
+        "The buckets that all slices, windows and classes share.",
+        takes=str,
+        parse=_bucket_limit,
+    ),
+]
 FocusFlag = Annotated[
     list[list[float]] | None,
     Option(
@@ -111,6 +121,7 @@ class BinaryEntry(KindEntry):
     ] = None
     inclusive: ExclusiveFlag = True
     max_buckets: BucketsFlag = 65_536
+    bucket_budget: BudgetFlag = 2**23
     focus: FocusFlag = None
 
 
@@ -144,6 +155,7 @@ class RegressionEntry(KindEntry):
     ] = None
     scale: Annotated[str | None, column("What mase or rmsse divides each error by.")] = None
     max_buckets: BucketsFlag = 65_536
+    bucket_budget: BudgetFlag = 2**23
 
     def by_size(self) -> "se.Accumulator[Any]":
         return replace(self, quantiles=None).build()
@@ -223,6 +235,7 @@ class MulticlassEntry(KindEntry):
     logits: Annotated[bool, setting("", "The classes' columns hold logits.")] = False
     auc: Annotated[bool, setting("", "Keep no histograms, which allows 250,000 classes.", "--no-auc")] = True
     max_buckets: BucketsFlag = 8192
+    bucket_budget: BudgetFlag = 2**23
     focus: FocusFlag = None
 
     def __post_init__(self) -> None:
@@ -290,6 +303,7 @@ class MultilabelEntry(KindEntry):
     ] = None
     logits: LogitsFlag = False
     max_buckets: BucketsFlag = 8192
+    bucket_budget: BudgetFlag = 2**23
     focus: FocusFlag = None
 
     def __post_init__(self) -> None:
@@ -365,6 +379,7 @@ class MeanEntry(KindEntry):
     ] = True
     quantiles: Annotated[list[float] | None, setting("Q", "Report this quantile of the value.", "--quantile")] = None
     max_buckets: BucketsFlag = 65_536
+    bucket_budget: BudgetFlag = 2**23
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -389,6 +404,7 @@ class ScoresEntry(KindEntry):
         list[float] | None, setting("NUMBER", "Count the rows on each side of this exactly.", "--threshold")
     ] = None
     max_buckets: BucketsFlag = 65_536
+    bucket_budget: BudgetFlag = 2**23
     focus: FocusFlag = None
 
 

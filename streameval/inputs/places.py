@@ -39,14 +39,11 @@ class Places(NamedTuple):
     names: tuple[str, ...] = ()
     # The time of the newest used row.
     newest: int = kernel.NEVER
-    # The skipped rows that have no time, and how many of those lack a prediction too.
-    untimed: int = 0
-    untimed_unscored: int = 0
     clusters: AnyKeyArrays | None = None
 
 
 def timed(selection: Selection, times: Times, timeline: Timeline) -> Places:
-    """A row that is skipped anyway needs no valid time. It then belongs to no pane."""
+    """A row that is skipped anyway needs no valid time. It then belongs to the pane NO_TIME."""
     if (is_invalid := times.invalid & selection.used).any():
         row = int(is_invalid.argmax())
         raise RowError("time", row, times.problem(row))
@@ -56,9 +53,11 @@ def timed(selection: Selection, times: Times, timeline: Timeline) -> Places:
     has_no_time = times.missing | times.invalid
     if selection.fates is None or not has_no_time.any():
         return Places(selection.fates, panes, newest=newest)
-    _, skipped, unscored, blank, *_ = np.bincount(selection.fates[has_no_time], minlength=len(kernel.Fate)).tolist()
-    fates = np.where(has_no_time, np.uint8(kernel.Fate.MASKED), selection.fates)
-    return Places(fates, panes, newest=newest, untimed=skipped + unscored + blank, untimed_unscored=unscored + blank)
+    # Lacking a time does not make a row blank, since it may well have a label.
+    fates = np.where(
+        has_no_time & (selection.fates == kernel.Fate.BLANK), np.uint8(kernel.Fate.UNSCORED), selection.fates
+    )
+    return Places(fates, np.where(has_no_time, kernel.NO_TIME, panes), newest=newest)
 
 
 def _newest(seconds: Integers, selection: Selection) -> int:

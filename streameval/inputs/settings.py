@@ -64,6 +64,10 @@ def bucket_limit(value: object) -> int | None:
     return None if value is None else whole(value, "max_buckets", 16)
 
 
+def bucket_budget(value: object) -> int | None:
+    return None if value is None else whole(value, "bucket_budget", 1)
+
+
 def confidence_level(value: object) -> float:
     level = number(value, "confidence", 0, 1)
     if level in (0, 1):

@@ -30,6 +30,11 @@ class Timeline:
     def __reduce__(self) -> tuple[object, ...]:
         return Timeline, (self.calendar, self.keep)
 
+    @property
+    def most_panes(self) -> int | None:
+        """That are kept at one time."""
+        return self.keep and -(-self.keep.seconds // self.calendar.pane.seconds) + 1
+
     def panes_of(self, seconds: Integers) -> Integers:
         return self.calendar.floors(seconds)
 

@@ -155,15 +155,11 @@ class WholeGroups:
         """From the places of the chunk's rows. Raises InputError if those of one group differ."""
         if self.members is not None:
             _require_one_place(self.members, places)
-        masked = np.uint8(kernel.Fate.MASKED)
-        has_no_time = np.zeros_like(self.fates, bool) if places.fates is None else places.fates[self.origins] == masked
         return places._replace(
-            fates=np.where(has_no_time, masked, self.fates),
+            fates=self.fates,
             panes=None if places.panes is None else places.panes[self.origins],
             keys=list(map(self._taken, places.keys)),
             clusters=places.clusters and self._taken(places.clusters),
-            untimed=int(has_no_time.sum()),
-            untimed_unscored=int((self.fates[has_no_time] == kernel.Fate.UNSCORED).sum()),
         )
 
     def _taken(self, arrays: AnyKeyArrays) -> AnyKeyArrays:

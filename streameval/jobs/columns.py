@@ -91,7 +91,11 @@ class Columns:
     def require_likely_times(self, total: Accumulator[Any]) -> None:
         """Days, years or a spreadsheet's serial dates that are taken for seconds all fall in January 1970."""
         unit = self.options.get("time_unit")
-        if unit and not unit.startswith(ELAPSED) and 0 <= store_of(total).newest < FEBRUARY_1970:
+        store = store_of(total)
+        if not (unit and store.timeline and store.rows_used) or unit.startswith(ELAPSED):
+            return
+        # A state from a worker knows only the pane of its newest row.
+        if store.newest < FEBRUARY_1970 and store.timeline.calendar.ceiling(store.newest + 1) > 0:
             raise InputError(
                 f"time_unit (--time-unit) {unit!r} puts every time in January 1970; if the numbers are days or a "
                 f"spreadsheet's dates, export them as dates, and if they count from some start, use {ELAPSED + unit!r}"

@@ -11,7 +11,7 @@ from streameval.accumulators.windowed import Windowed, windowed_snapshot
 from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.focus import MAX_DEPTH, MAX_RANGES
 from streameval.jobs.passes import require_same_rows
-from streameval.metrics.auc import rank_sums
+from streameval.metrics.auc import is_crowd, rank_sums
 from streameval.results.arithmetic import ratio
 from streameval.results.group_by import GroupBy
 from streameval.state.summaries import Summaries
@@ -57,47 +57,55 @@ def crowded_ranges(accumulator: Accumulator[Any], tolerance: float) -> list[list
     most = min(max(max_buckets // _BUCKETS_PER_RANGE, 1), MAX_RANGES // 16, MAX_RANGES - len(focus))
     if most == 0:
         return []
-    limit = tolerance * max(_FULL_BUCKETS / max_buckets, 1)
-    choose = partial(_crowded_buckets, focus=focus, mirrored=kind.recipe.mirrored, limit=limit, most=most)
+    choose = partial(_crowded_buckets, focus=focus, mirrored=kind.recipe.mirrored, most=most)
     found = np.empty((0, 3))
-    for groups in _large_groups(accumulator, max_buckets):
-        for batch in groups.summarise(choose):
-            found = _joined(np.concatenate([found, batch]))
+    for groups in _inexact_groups(accumulator, max_buckets):
+        for budgeted in np.unique(groups.bucket_limits).tolist():
+            limit = tolerance * max(_FULL_BUCKETS / min(max_buckets, budgeted), 1)
+            alike = groups.take(np.flatnonzero(groups.bucket_limits == budgeted))
+            for batch in alike.summarise(partial(choose, limit=limit, budgeted=budgeted)):
+                found = _joined(np.concatenate([found, batch]))
     ranges: list[list[float]] = found[np.argsort(-found[:, 2], kind="stable")[:most], :2].tolist()
     return ranges
 
 
-def _large_groups(accumulator: Accumulator[Any], max_buckets: int) -> Iterator[GroupBy]:
+def _inexact_groups(accumulator: Accumulator[Any], max_buckets: int) -> Iterator[GroupBy]:
     """The whole, slices and windows that have more rows than buckets. The others' results are exact."""
 
     def large(groups: GroupBy) -> GroupBy:
-        return groups.take(np.flatnonzero(groups.rows > max_buckets))
+        return groups.take(np.flatnonzero(groups.rows > np.minimum(groups.bucket_limits, max_buckets)))
 
     snapshot = windowed_snapshot(accumulator) if isinstance(accumulator, Windowed) else snapshot_of(accumulator)
     store = snapshot.store
     yield large(snapshot.group_by())
     _, keys, used, _ = store.addresses()
     # Putting a great many small slices in order would take longer than all the rest.
-    has_large_slices = store.max_keys is not None and np.bincount(keys, used).max(initial=0) > max_buckets
+    has_large_slices = store.is_keyed and (store.is_over_budget or np.bincount(keys, used).max(initial=0) > max_buckets)
     for by_window, by_slice in (True, False), (False, True), (True, True):
         if (snapshot.is_windowed or not by_window) and (has_large_slices or not by_slice):
             yield large(snapshot.group_by(by_window=by_window, by_slice=by_slice))
 
 
-def _crowded_buckets(summaries: Summaries, focus: Floats, mirrored: bool, limit: float, most: int) -> Floats:
-    """A row for each bucket that should be divided: its lowest and highest score, and its doubt."""
+def _crowded_buckets(
+    summaries: Summaries, focus: Floats, mirrored: bool, most: int, limit: float, budgeted: float
+) -> Floats:
+    """A row for each bucket that should be divided: its lowest and highest score, and its doubt.
+
+    `budgeted` is the limit on buckets that the budget has set in these summaries, or infinity.
+    """
     sums = rank_sums(summaries.histograms)
     widths = np.nan_to_num(sums.auc_high - sums.auc_low)
     if not (widths > limit).any():
         return np.empty((0, 3))
     histograms = summaries.histograms.mirrored() if mirrored else summaries.histograms
-    low, high, negatives, positives = histograms.buckets
+    buckets, tied = histograms.buckets, histograms.tied.buckets
     # A bucket's doubt is what it adds to the width of the AUC's bounds: the share of all pairs whose order it hides.
     per_pair = np.nan_to_num(ratio((widths > limit) * 1.0, sums.negatives * sums.positives))
-    doubts = negatives * positives * np.repeat(per_pair, histograms.sizes) * (low < high)
+    doubts = (buckets.negatives * buckets.positives - tied.negatives * tied.positives) * per_pair[histograms.owners]
     # Most buckets are too slight to be worth sorting: all such together are within the limit.
     places = np.flatnonzero(doubts > _SHARE_LEFT * limit / histograms.sizes.max())
-    places = places[_depths(focus, low[places]) < MAX_DEPTH]
+    shares = (buckets.weights - tied.weights)[places] / (sums.negatives + sums.positives)[histograms.owners[places]]
+    places = places[is_crowd(shares, budgeted) & (_depths(focus, buckets.low[places]) < MAX_DEPTH)]
 
     # Each histogram gives up its most doubtful buckets, until the others are well within the limit.
     places = places[np.lexsort([-doubts[places], histograms.owners[places]])]

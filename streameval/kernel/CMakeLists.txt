@@ -36,9 +36,9 @@ nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_S
   bindings/csv_binding.cpp bindings/formulas_binding.cpp bindings/module.cpp bindings/recipe_binding.cpp
   bindings/selection_binding.cpp bindings/store_binding.cpp
   formulas/auc.cpp formulas/ranking.cpp
-  histogram/histogram.cpp histogram/rank_bitmap.cpp
-  store/compaction.cpp store/directory.cpp store/encoding.cpp store/feed.cpp store/reader.cpp store/store.cpp
-  store/summary.cpp store/table.cpp store/vocabulary.cpp
+  histogram/histogram.cpp histogram/rank_bitmap.cpp histogram/repeated_scores.cpp histogram/ties.cpp
+  store/budget.cpp store/coarsening.cpp store/compaction.cpp store/decoding.cpp store/directory.cpp store/encoding.cpp
+  store/feed.cpp store/reader.cpp store/store.cpp store/summary.cpp store/table.cpp store/vocabulary.cpp
   sums/exact_sum.cpp sums/exacts.cpp sums/rounding.cpp)
 target_link_libraries(_streameval_kernel PRIVATE options)
 

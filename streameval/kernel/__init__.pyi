@@ -10,12 +10,18 @@ _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
 _Bytes: TypeAlias = NDArray[np.uint8]
 _Counts: TypeAlias = NDArray[np.uint64]
+# Their bytes, each one's pane, and the offsets between them.
+_Blocks: TypeAlias = tuple[_Bytes, _Integers, _Integers]
 
 MAX_VALUE: float
 MAX_WEIGHT: float
 MIN_WEIGHT: float
 # Before any time that a row can have.
 NEVER: int
+# The pane of the rows that have no time. It comes after every other.
+NO_TIME: int
+# In a stored state, the summary of all rows takes this place among the panes.
+WHOLE: int
 # How many groups the clusters are dealt to.
 GROUPS: int
 
@@ -102,6 +108,11 @@ class Recipe:
 class Limits:
     """What holds once a change is made; see `Store.limits`."""
 
+class Budget:
+    """The buckets that all the histograms of a store, or of each of its panes, may have. None is no limit."""
+
+    def __init__(self, buckets: int | None, is_for_each_pane: bool, /) -> None: ...
+
 def select_rows(
     rows: int,
     predictions: Sequence[NDArray[np.generic]],
@@ -140,9 +151,21 @@ class Store:
     # Seconds since 1970.
     newest: int
     horizon: int
+    # Of a settled store: the budget has lowered the limit on buckets in some pane.
+    is_over_budget: bool
+    # Whether it has a `whole`, and that this counts the same rows if so.
+    has_whole: bool
+    agrees_with_whole: bool
 
     def __init__(
-        self, recipe: Recipe, is_keyed: bool, is_timed: bool, header: object, /, is_clustered: bool = False
+        self,
+        recipe: Recipe,
+        is_keyed: bool,
+        is_timed: bool,
+        header: object,
+        /,
+        is_clustered: bool = False,
+        budget: Budget = ...,
     ) -> None: ...
     def expect(
         self,
@@ -174,7 +197,7 @@ class Store:
         It takes the lock itself. A store with keys or time takes only one row, with a dict of its keys, and with the
         start of its pane, its time, and the latest horizon that a row of that pane can bring.
         """
-    def limits(self, newest: int, horizon: int, expiring: _Integers, max_keys: int, /) -> Limits:
+    def limits(self, newest: int, horizon: int, expiring: _Integers, max_keys: int, budget: Budget, /) -> Limits:
         """`expiring` are the cells that lie before the new horizon."""
     def add(
         self,
@@ -201,6 +224,10 @@ class Store:
     def settle(self) -> None:
         """Needed before `read` and `encode`."""
     def copy(self) -> Store: ...
+    def whole(self) -> Store | None:
+        """A copy of the one cell that has all the rows at full resolution, if the budget has called for one."""
+    def bucket_limits(self, cells: _Integers, /) -> _Integers:
+        """The limit that the budget puts on each cell's histograms, or 0 where the cell has no more rows than that."""
     def addresses(self, first: int, /) -> tuple[_Integers, _Integers, NDArray[np.uint64], NDArray[np.uint64]]:
         """From that cell on, each cell's pane, key, used rows and skipped rows. An expired cell has no rows."""
     def unscored_rows(self, cells: _Integers, /) -> NDArray[np.uint64]: ...
@@ -218,17 +245,28 @@ class Store:
     ) -> tuple[list[Exacts], _Floats, _Bytes]: ...
     def read_histograms(
         self, members: _Integers, firsts: _Integers, lasts: _Integers, expected_buckets: int, /
-    ) -> tuple[_Floats, _Integers]: ...
+    ) -> tuple[tuple[_Floats, _Integers], tuple[_Floats, _Integers]]: ...
     def read_pairs(
         self, members: _Integers, firsts: _Integers, lasts: _Integers, /
     ) -> tuple[_Integers, _Integers, _Floats]: ...
-    def encode(self, class_ids: _Integers, /) -> tuple[bytes, bytes]:
-        """The stored form of the cells, and that of the reasons why their rows were skipped."""
-    def encode_each(self, cells: _Integers, class_ids: _Integers, /) -> list[tuple[bytes, bytes]]: ...
-    def decode(self, data: _Bytes, key_columns: int, class_ids: _Integers, stored_sums: int, /) -> None:
-        """Add the cells in both parts of `encode`. After Malformed, the store is of no more use.
+    def encode(self, class_ids: _Integers, is_complete: bool, /) -> _Blocks:
+        """The stored form of the cells. Unless it `is_complete`, it lacks the repeated scores and the whole."""
+    def encode_each(self, cells: _Integers, class_ids: _Integers, /) -> _Blocks:
+        """A block for each of these cells, as the only cell of a store without keys or time."""
+    def decode(
+        self,
+        data: _Bytes,
+        panes: _Integers,
+        offsets: _Integers,
+        key_columns: int,
+        class_ids: _Integers,
+        sums: int,
+        version: int,
+        /,
+    ) -> None:
+        """Add the cells in these blocks of format 2 or 3. After Malformed, the store is of no more use.
 
-        Each summary has the first `stored_sums` of the recipe's sums, and any others are undefined.
+        Each summary has this many of the recipe's `sums`, and any others are undefined.
         """
 
 class Exacts:
@@ -244,7 +282,14 @@ class Exacts:
 
 # In the next five, histogram i is the rows of `buckets` from offsets[i] up to offsets[i + 1]. auc.h names the
 # columns of each result.
-def rank(buckets: _Floats, offsets: _Integers, tier: tuple[float, float, float, float] | None, /) -> _Floats: ...
+def rank(
+    buckets: _Floats,
+    offsets: _Integers,
+    ties: _Floats,
+    tie_offsets: _Integers,
+    tier: tuple[float, float, float, float] | None,
+    /,
+) -> _Floats: ...
 def count_edges(buckets: _Floats, offsets: _Integers, /) -> _Floats: ...
 def pool_violators(buckets: _Floats, offsets: _Integers, /) -> tuple[_Floats, _Integers]: ...
 def calibration_errors(

@@ -13,6 +13,9 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace streameval {
 
@@ -23,6 +26,16 @@ inline void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size
   constexpr uintptr_t PAGE = 4096, LARGE = 4 << 20;
   const uintptr_t start = reinterpret_cast<uintptr_t>(data);
   if (bytes >= LARGE) madvise(reinterpret_cast<void*>(start / PAGE * PAGE), bytes + start % PAGE, MADV_HUGEPAGE);
+#endif
+}
+
+// glibc keeps a heap for each thread. What one thread frees in another's heap is of no use to it, so memory that
+// threads take turns to replace would soon be there once for each of them.
+// Replacing this many bytes takes far longer than looking through the heaps for free pages.
+constexpr size_t WORTH_RELEASING = 16 << 20;
+inline void release_free_memory() noexcept {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 

@@ -19,6 +19,8 @@ from streameval.state.histogram import Counts, Histograms
 
 # A spread this small is the rounding of placements that are all equal.
 _ROUNDING = 1e-14
+# Under a budget, scores crowd into a bucket if it has this many times an equal share of the rows, apart from a tie.
+_CROWD = 64
 
 
 def rounding_slack(buckets: ArrayLike, rounded_rows: ArrayLike) -> Floats:
@@ -59,7 +61,8 @@ class RankSums(NamedTuple):
 
 def rank_sums(histograms: Histograms, tier: tuple[float, float, float, float] | None = None) -> RankSums:
     """A `tier` is part of a longer ranking: the positives and negatives above it, and then those of the whole."""
-    return RankSums(*kernel.rank(histograms.table, histograms.offsets, tier).T)
+    ties = histograms.ties
+    return RankSums(*kernel.rank(histograms.table, histograms.offsets, ties.table, ties.offsets, tier).T)
 
 
 def concatenated(parts: Sequence[RankSums]) -> RankSums:
@@ -104,12 +107,32 @@ def ranks_of(histograms: Histograms, rounded_rows: Callable[[], Floats]) -> Rank
     )
 
 
-def crowded_ends(histograms: Histograms, ranks: Ranks, each: int) -> Floats:
-    """For summaries with `each` histograms: the ends of the most crowded bucket of the least certain AUC."""
-    widest = np.nan_to_num(ranks.auc.high - ranks.auc.low).reshape(-1, each).argmax(axis=1)
-    ends = np.hstack(histograms.buckets_at(ranks.most_crowded[:, None])[:2])
-    chosen: Floats = ends[np.arange(len(widest)) * each + widest]
-    return chosen
+def is_crowd(shares: Floats, bucket_limits: Floats | float) -> Mask:
+    """Whether buckets with these shares of the rows need a focus. Otherwise it is only the budget that is too small."""
+    return shares >= _CROWD / bucket_limits
+
+
+class Crowds(NamedTuple):
+    """For each histogram, the bucket that does most to make its bounds wide. `share` leaves out a known tie."""
+
+    low: Floats
+    high: Floats
+    share: Floats
+
+    @classmethod
+    def of(cls, histograms: Histograms, ranks: Ranks) -> "Crowds":
+        if not ranks.slack.any():
+            return cls(*np.zeros((3, len(histograms))))
+        places = ranks.most_crowded[:, None]
+        bucket, tie = histograms.buckets_at(places), histograms.tied.buckets_at(places)
+        share = ratio((bucket.weights - tie.weights)[:, 0], ranks.positives + ranks.negatives)
+        return cls(bucket.low[:, 0], bucket.high[:, 0], share)
+
+    def of_widest(self, auc: Estimates) -> "Crowds":
+        """For each row of a matrix of AUCs, one for each histogram: that of the least certain."""
+        widths = np.nan_to_num(auc.high - auc.low)
+        widest = widths.argmax(axis=1) + widths.shape[1] * np.arange(len(widths))
+        return Crowds(*(column[widest] for column in self))
 
 
 def made_exact(ranks: Ranks, tiers: Sequence[RankSums]) -> Ranks:

@@ -9,13 +9,19 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import listed
 from streameval.inputs.labels import Label
+from streameval.metrics.auc import Crowds, is_crowd
 from streameval.metrics.confusion import Confusion, rate_of
-from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on
+from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on, over_budget
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import WIDE, Estimate, Estimates, is_wide
 from streameval.results.notes import Note
 from streameval.results.text import Text
 from streameval.state.histogram import Counts
+
+_CROWDED = (
+    "{} are more than {} apart, because many scores share a bucket. "
+    "To divide the most crowded, score the rows again and add {}. For exact values, {}."
+)
 
 
 def average(values: Floats, weights: Floats) -> Floats:
@@ -41,14 +47,16 @@ def labels_note(template: str, labels: Sequence[Label], where: Mask) -> Note:
     return Note(where.any(axis=1), lambda chosen: Text(template, listed(compress(labels, chosen), 10)), (where,))
 
 
-def wide_note(labels: Sequence[Label], auc: Estimates, crowded_ends: Floats) -> Note:
-    """`crowded_ends` has, for each summary, the ends of the bucket that widens its widest bounds most."""
-    return Note(is_wide(auc).any(axis=1), partial(_wide, labels), (is_wide(auc), crowded_ends))
+def wide_note(labels: Sequence[Label], auc: Estimates, crowds: Crowds, bucket_limits: Floats) -> Note:
+    """`crowds` has the bucket that widens each group's widest bounds most."""
 
+    def words(where: list[bool], is_crowded: bool, limit: float, low: float, high: float) -> Text:
+        subject = Text("The AUC bounds of {}", listed(compress(labels, where), 10))
+        return (
+            Text(_CROWDED, subject, WIDE, focus_on(low, high), KEEP_EVERY_SCORE)
+            if is_crowded
+            else over_budget(subject, limit)
+        )
 
-def _wide(labels: Sequence[Label], where: list[bool], ends: list[float]) -> Text:
-    words = (
-        "The AUC bounds of {} are more than {} apart, because many scores share a bucket. "
-        "To divide the most crowded, score the rows again and add {}. For exact values, {}."
-    )
-    return Text(words, listed(compress(labels, where), 10), WIDE, focus_on(*ends), KEEP_EVERY_SCORE)
+    details = is_wide(auc), is_crowd(crowds.share, bucket_limits), bucket_limits, crowds.low, crowds.high
+    return Note(is_wide(auc).any(axis=1), words, details)

@@ -50,12 +50,15 @@ class Cut(NamedTuple):
     is_exact: Mask
     # Unless all are exact: the cuts at the two bucket edges between which the threshold lies.
     ends: "tuple[Cut, Cut] | None" = None
+    # Counts that take the place of those of the `ends`, where it is known on which side a tie between them lies.
+    extremes: tuple[Counts, Counts] | None = None
 
     def corners(self) -> list[Counts]:
         """The extremes that the true counts may take. Every rate is monotonic in each class's count."""
         if self.ends is None:
             return [self.counts]
-        return [one.counts._replace(fp=other.counts.fp, tn=other.counts.tn) for one in self.ends for other in self.ends]
+        extremes = self.extremes or [end.counts for end in self.ends]
+        return [one._replace(fp=other.fp, tn=other.tn) for one in extremes for other in extremes]
 
 
 AtCut: TypeAlias = Part[Aggregates, Cut]

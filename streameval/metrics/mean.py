@@ -100,6 +100,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
         higher_is_better: Decides which slices count as the weakest.
         quantiles: Quantiles of the value to report, such as ``[0.5, 0.99]``.
         max_buckets: Quantiles are exact up to this many distinct values, and bounded beyond.
+        bucket_budget: The buckets that all slices and windows share. None is no limit.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave `mean_ci` undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
@@ -115,6 +116,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
         quantiles: Iterable[float] = (),
         *,
         max_buckets: int | None = 65_536,
+        bucket_budget: int | None = 2**23,
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
@@ -122,6 +124,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
             higher_is_better=settings.flag(higher_is_better, "higher_is_better"),
             quantiles=quantile_levels(quantiles),
             max_buckets=settings.bucket_limit(max_buckets),
+            bucket_budget=settings.bucket_budget(bucket_budget),
             frequency_weights=frequency_weights,
             missing=missing,
         )

@@ -12,6 +12,7 @@ from streameval.inputs.arrays import Floats
 from streameval.inputs.focus import Focus
 from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantile, quantiles
+from streameval.metrics.repeats import Repeats
 from streameval.results.about import MAX_LISTED_THRESHOLDS, About
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.arithmetic import ratio
@@ -44,6 +45,7 @@ class ScoreAggregates(Aggregates):
     def own_notes(self) -> Iterator[Note]:
         yield Note(np.isnan(self.moments.mean), _TOO_LARGE)
         yield Note((self.ends[0] == self.ends[1]) & (self.rows > 1), "Every row has the same score.")
+        yield Repeats.of(self.summaries.histograms, self.rows, self.is_weighted).note(self.is_weighted)
 
 
 def _thresholds(agg: ScoreAggregates) -> list[float]:
@@ -111,6 +113,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
     Args:
         thresholds: Where the counts of rows below, at and above are kept exactly.
         max_buckets: Results are exact up to this many distinct scores, and bounded beyond. None keeps every score.
+        bucket_budget: The buckets that all slices and windows share. None is no limit.
         focus: Scores, and (low, high) ranges of them, whose rows get `max_buckets` further buckets.
         frequency_weights: Each weight counts repeats of its row.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
@@ -125,6 +128,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
         *,
         thresholds: Iterable[float] | float = (),
         max_buckets: int | None = 65_536,
+        bucket_budget: int | None = 2**23,
         focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
@@ -132,6 +136,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
         kind = ScoreKind(
             thresholds=sorted({settings.number(value, "a threshold") for value in settings.several(thresholds)}),
             max_buckets=settings.bucket_limit(max_buckets),
+            bucket_budget=settings.bucket_budget(bucket_budget),
             focus=focus,
             frequency_weights=frequency_weights,
             missing=missing,

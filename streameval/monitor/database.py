@@ -9,6 +9,7 @@ from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError, quoted
+from streameval.kernel import WHOLE
 from streameval.storage.checkpoint import (
     DATABASE,
     METRICS,
@@ -102,10 +103,12 @@ class Database:
     def put_panes(self, shelf: Shelf, accumulator: Windowed[Any], changed: Integers) -> None:
         """Each cell is stored as an ordinary state of its own, so a commit costs only the cells that changed."""
         if self.folder is not None:
-            horizon = store_of(accumulator).horizon
+            store = store_of(accumulator)
             self.put(shelf.head, head_state(accumulator))
-            self.put(shelf.horizon, horizon)
-            self.db.execute(f"DELETE FROM {shelf.table} WHERE start < ?", [horizon])
+            self.put(shelf.horizon, store.horizon)
+            self.db.execute(f"DELETE FROM {shelf.table} WHERE start < ?", [store.horizon])
+            if not store.has_whole:
+                self.db.execute(f"DELETE FROM {shelf.table} WHERE start = ?", [WHOLE])
             rows = ((start, json.dumps(key), state) for start, key, state in cell_states(accumulator, changed))
             self.db.executemany(f"INSERT OR REPLACE INTO {shelf.table} VALUES (?, ?, ?)", rows)
 

@@ -144,9 +144,10 @@ def _paths(given: Logs) -> list[str]:
 def fixed_settings(accumulator: Windowed[Any], columns: Columns, join: Join | None) -> dict[str, Any]:
     """What a folder's content depends on. Paths, alerts, limits, `keep` and the time-out may change between runs."""
     layers = [description_of(layer) for layer in layers_of(accumulator)]
+    left_out = "prototype", "bucket_budget"
     return {
         "kind": [layer["kind"] for layer in layers],
-        **{name: value for layer in layers for name, value in layer["settings"].items() if name != "prototype"},
+        **{name: value for layer in layers for name, value in layer["settings"].items() if name not in left_out},
         **{name: columns.name_of(name) for name in (*store_of(accumulator).kind.inputs, "time")},
         "weight": columns.name_of("weight") if "weight" in columns.needs else None,
         "cluster": columns.name_of("cluster") if "cluster" in columns.needs else None,

@@ -23,6 +23,7 @@ def scores_beside(accumulator: Windowed[Any]) -> Windowed[Any] | None:
     scores: Any = ScoreAccumulator(
         thresholds=settings.get("thresholds", ()),
         max_buckets=_MAX_BUCKETS,
+        bucket_budget=store.bucket_budget,
         focus=settings.get("focus", ()),
         frequency_weights=settings["frequency_weights"],
     )

@@ -22,13 +22,14 @@ FOREVER = -NEVER
 
 
 class Series:
-    """`model` gives the settings. `stored` holds the rows of the last commit, and may have had another `keep`."""
+    """`model` gives the settings. `stored` has the last commit's rows, perhaps with another `keep` or budget."""
 
     def __init__(self, model: Windowed[Any], stored: Windowed[Any] | None = None) -> None:
         self.timeline = timeline_of(model)
         self.store = store_of(model.empty() if stored is None else stored)
         self._held = HeldTimeline(self.timeline, self.store.horizon, FOREVER)
         self.store.timeline = self._held
+        self.store.set_bucket_budget(store_of(model).bucket_budget)
         # It may hold panes beyond its `keep`, so only a `copy` of it may leave the monitor.
         self.accumulator = with_store(model, self.store)
         self.changes = Changes(self.store)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from streameval.inputs.key_columns import key_phrase
+from streameval.metrics.remedies import NO_BUCKET_LIMIT
 from streameval.report.dates import moment_text
 from streameval.report.formatting import TextTable, amount, span
 from streameval.report.words import for_a_page
@@ -10,7 +11,7 @@ from streameval.results.about import About
 from streameval.results.disparity import Disparity
 from streameval.results.findings import JOIN, Finding, Findings
 from streameval.results.rules import Rule
-from streameval.results.text import MetricName, Text, TextPart, Wording, setting
+from streameval.results.text import LARGER_BUDGET, MetricName, Text, TextPart, Wording, setting
 from streameval.results.verdicts import Verdict, Verdicts
 
 _MAX_LISTED = 20
@@ -59,21 +60,25 @@ def _failure(findings: Findings, finding: Finding) -> str:
     if finding.holds is False:
         failure = Text("is false{}: {} is {}", place, _quantity(rule), _value(rule, finding))
     elif low < high:
-        failure = Text("is unknown{}: {} is {}{}", place, _quantity(rule), span((low, high), 6), _remedy(findings))
+        failure = Text(
+            "is unknown{}: {} is {}{}", place, _quantity(rule), span((low, high), 6), _remedy(findings, finding)
+        )
     else:
         failure = Text("is unknown{}: {} is undefined", place, _quantity(rule))
     return Text.joined(". ", [failure, *(_extremes(finding.disparity) if finding.disparity else ())])
 
 
-def _remedy(findings: Findings) -> str:
+def _remedy(findings: Findings, finding: Finding) -> str:
     """For bounds on both sides of the limit."""
     snapshot, at = findings.groups.snapshot, findings.rule.subject.metric.partition("@")[2]
     if snapshot.store.kind.settings.get("max_buckets") is None:
         return ""
     if at and "=" not in at and snapshot.about.at_label == "threshold":
-        remedy = setting(f"thresholds=[{at}]", f"--threshold {at}")
+        remedy: TextPart = setting(f"thresholds=[{at}]", f"--threshold {at}")
+    elif finding.is_over_budget:
+        remedy = LARGER_BUDGET
     else:
-        remedy = setting("max_buckets=None", "--max-buckets none")
+        remedy = NO_BUCKET_LIMIT
     return Text("; to settle that, score the rows again with {}", remedy)
 
 

@@ -17,6 +17,8 @@ class Grouping(NamedTuple):
     runs: Runs
     # Each group's used rows.
     rows: Floats
+    # The fewest buckets that the budget has left a cell of each group. Infinity where it has coarsened none.
+    bucket_limits: Floats
     # Each group's key, by the store's number for it. None if a group covers all slices.
     keys: Integers | None
     # Each group's window, by its place among the snapshot's. None if a group covers all time.
@@ -24,7 +26,7 @@ class Grouping(NamedTuple):
 
     def take(self, which: Integers | slice) -> "Grouping":
         keys, windows = (None if numbers is None else numbers[which] for numbers in (self.keys, self.windows))
-        return Grouping(self.runs.take(which), self.rows[which], keys, windows)
+        return Grouping(self.runs.take(which), self.rows[which], self.bucket_limits[which], keys, windows)
 
 
 class _LiveCells(NamedTuple):
@@ -54,7 +56,9 @@ class CellIndex:
             cells = self._live.numbers
         else:
             cells = np.arange(1) if self._store.max_keys is None else self._keys
-        return Grouping(Runs.together(cells), np.array([float(self._store.rows_used)]), None, None)
+        runs = Runs.together(cells)
+        limits = np.array([np.inf]) if self._store.has_whole else self._store.bucket_limits(runs)
+        return Grouping(runs, np.array([float(self._store.rows_used)]), limits, None, None)
 
     def _slices(self) -> Grouping:
         if self._has_a_cell_a_key:
@@ -90,7 +94,8 @@ class CellIndex:
         return self._counted(runs, self._keys[live.key_places[bringers[order]]], windows[order])
 
     def _counted(self, runs: Runs, keys: Integers | None, windows: Integers | None) -> Grouping:
-        return Grouping(runs, runs.totals(self._store.addresses().used[runs.members]), keys, windows)
+        rows = runs.totals(self._store.addresses().used[runs.members])
+        return Grouping(runs, rows, self._store.bucket_limits(runs), keys, windows)
 
     @cached_property
     def _keys(self) -> Integers:

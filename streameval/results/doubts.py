@@ -113,9 +113,14 @@ class Doubts:
 
     def _from_all_rows(self, subject: Subject) -> Iterator[Note]:
         rows, overall = self.rows, self.rows.overall
-        # Rows without a time are in no window or slice, and could be all the rows of one.
-        untimed = 0 if rows.whole.by_window else rows.snapshot.store.untimed_unscored
-        if untimed >= max(self.min_rows, 1) and (subject.contrast or any(subject.grouping(rows))):
+        store, (by_window, by_slice) = rows.snapshot.store, subject.grouping(rows)
+        # Rows without a time are in no window, and could be all the rows of one. In format 2 they have no slice.
+        untimed = store.untimed_unscored if by_window else store.header.keyless_unscored
+        if (
+            untimed >= max(self.min_rows, 1)
+            and (subject.contrast or by_window or by_slice)
+            and not rows.whole.by_window
+        ):
             [is_allowed], remedy = self._allowance(Subject("n", "overall."), rows.whole, "")
             lack = f"lack both a {overall.about.scored_input} and a time"
             reason = Text("rows that {}, {:,} in all, are in no window{}", lack, untimed, remedy)

@@ -28,6 +28,7 @@ from streameval.results.metric import Number
 from streameval.results.notes import Note
 from streameval.results.record import FrozenDict
 from streameval.results.table import result_table, stacked, with_leading
+from streameval.results.text import LARGER_BUDGET, Text
 from streameval.state.kind import Kind
 from streameval.state.store import Store
 from streameval.state.summaries import Runs, Summaries
@@ -64,6 +65,10 @@ class Snapshot:
         # Only one that was unpickled needs it.
         store.settle()
         return store
+
+    @cached_property
+    def whole_store(self) -> Store | None:
+        return self.store.whole()
 
     @property
     def is_sliced(self) -> bool:
@@ -184,12 +189,17 @@ class GroupBy:
         return self.grouping.rows
 
     @property
+    def bucket_limits(self) -> Floats:
+        """The fewest buckets that the budget has left a cell of each group. Infinity where it has coarsened none."""
+        return self.grouping.bucket_limits
+
+    @property
     def unscored(self) -> Floats:
         """The rows that lack a prediction."""
         store, runs = self.snapshot.store, self.grouping.runs
         if "unscored" not in self.cache:
             in_cells = runs.totals(store.unscored_rows(runs.members)) if store.rows_skipped else np.zeros(len(self))
-            self.cache["unscored"] = in_cells + self._untimed[1]
+            self.cache["unscored"] = in_cells + self._keyless[1]
         unscored: Floats = self.cache["unscored"]
         return unscored
 
@@ -217,6 +227,16 @@ class GroupBy:
         columns: Mapping[str, pa.Array] = self.cache.get("keys", {})
         return columns
 
+    def budget_notes(self) -> tuple[str, ...]:
+        """For the result that these slices or windows are the parts of."""
+        if (fewest := self.bucket_limits.min(initial=np.inf)) == np.inf:
+            return ()
+        words = (
+            "The budget leaves each histogram of a {} as few as {:,.0f} buckets, which widens its bounds. "
+            "To narrow them, score the rows again with {}."
+        )
+        return (Text(words, "slice" if self.by_slice else "window", fewest, LARGER_BUDGET),)
+
     def key(self, row: int) -> Mapping[str, str]:
         return FrozenDict({name: texts[row].as_py() for name, texts in self.key_columns.items()})
 
@@ -233,7 +253,8 @@ class GroupBy:
         """Slices of all time, each joined with its neighbours up to the next of these places."""
         members, starts, ends = self.grouping.runs
         runs = Runs(members, starts[firsts], ends[np.append(firsts[1:], len(self)) - 1])
-        grouping = self.grouping.take(firsts)._replace(runs=runs, rows=np.add.reduceat(self.rows, firsts))
+        rows, limits = np.add.reduceat(self.rows, firsts), np.minimum.reduceat(self.bucket_limits, firsts)
+        grouping = self.grouping.take(firsts)._replace(runs=runs, rows=rows, bucket_limits=limits)
         return GroupBy(self.snapshot, grouping, None)
 
     def get(self, names: Sequence[str], *, with_intervals: bool = False) -> list[Estimates]:
@@ -281,10 +302,19 @@ class GroupBy:
         return self._each_batch(lambda batch: use(batch.summaries()))[0]
 
     def buckets(self) -> Floats:
-        """The most that each group can have, but without a limit on buckets no more than would fill a batch."""
-        recipe = self.kind.recipe
-        buckets: Floats = recipe.histograms * np.minimum(self.rows, min(recipe.most_buckets, BATCH_SIZE))
+        """About the most that each group can have, but without a limit on buckets no more than would fill a batch."""
+        recipe, runs = self.kind.recipe, self.grouping.runs
+        most = np.minimum(
+            self.bucket_limits * np.maximum(runs.lasts - runs.firsts, 1), min(recipe.most_buckets, BATCH_SIZE)
+        )
+        buckets: Floats = recipe.histograms * np.minimum(self.rows, most)
         return buckets
+
+    def cells(self) -> tuple[Store, Runs]:
+        """Where the groups' summaries are to be read."""
+        if self._is_whole and (whole := self.snapshot.whole_store):
+            return whole, Runs.together(np.array([0])).take(slice(len(self)))
+        return self.snapshot.store, self.grouping.runs
 
     # The methods from here on read all the groups at once, so they are for a batch.
 
@@ -303,9 +333,10 @@ class GroupBy:
         shelf = self.cache if self.shelf is None else self.shelf
         grouping, summaries = shelf.get(Summaries, (None, None))
         if grouping is not self.grouping:
-            summaries = self.snapshot.store.summaries(self.grouping.runs, int(self.buckets().sum()))
-            if self._untimed[0]:
-                skipped, unscored = map(np.uint64, self._untimed)
+            store, runs = self.cells()
+            summaries = store.summaries(runs, int(self.buckets().sum()))
+            if self._keyless[0]:
+                skipped, unscored = map(np.uint64, self._keyless)
                 summaries = summaries.replace(
                     skipped=summaries.skipped + skipped, unscored=summaries.unscored + unscored
                 )
@@ -317,8 +348,9 @@ class GroupBy:
         """Of clustered cells: each group's smooth numbers without each group of clusters in turn."""
         if Replicates not in self.cache:
             runs, has_rows, is_left_out = leaving_out_each(self.grouping.runs, self.snapshot.store)
-            rows = np.broadcast_to(self.rows[:, None], is_left_out.shape)[is_left_out]
-            smaller = GroupBy(self.snapshot, Grouping(runs, rows, None, None), None, is_sliding=True, is_replicate=True)
+            owners = is_left_out.nonzero()[0]
+            grouping = Grouping(runs, self.rows[owners], self.bucket_limits[owners], None, None)
+            smaller = GroupBy(self.snapshot, grouping, None, is_sliding=True, is_replicate=True)
             numbers = {number.name: np.full(is_left_out.shape, np.nan) for number in self.smooth_numbers()}
             for matrix, found in zip(numbers.values(), smaller._estimates(GroupBy.smooth_numbers), strict=True):
                 matrix[is_left_out] = found.value
@@ -331,10 +363,14 @@ class GroupBy:
         return [self.replicates().few_groups_note(), self.replicates().no_spread_note(np.any(lacking, axis=0))]
 
     @property
-    def _untimed(self) -> tuple[int, int]:
-        """The skipped and the unscored rows that have no time, and so no cell. They count only in the whole."""
-        store, is_whole = self.snapshot.store, not (self.by_window or self.by_slice or self.is_replicate)
-        return (store.untimed, store.untimed_unscored) if is_whole else (0, 0)
+    def _is_whole(self) -> bool:
+        return not (self.by_window or self.by_slice or self.is_replicate)
+
+    @property
+    def _keyless(self) -> tuple[int, int]:
+        """The skipped and the unscored rows that have no cell. They count only in the whole."""
+        header = self.snapshot.store.header
+        return (header.keyless, header.keyless_unscored) if self._is_whole else (0, 0)
 
     def _group_mean(self, name: str) -> Estimates:
         means = self.snapshot.group_means(by_window=self.by_window).estimates.mapped(lambda x: x[self.window_places])

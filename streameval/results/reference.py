@@ -104,9 +104,9 @@ class Reference:
 
 def _derived_from(groups: GroupBy, derive: Callable[[Kind, Summaries], T]) -> T:
     """An empty run follows the groups' own, and stands for every absent one."""
-    members, firsts, lasts = groups.grouping.runs
+    store, (members, firsts, lasts) = groups.cells()
     runs = Runs(members, np.append(firsts, 0), np.append(lasts, 0))
-    return derive(groups.kind, groups.snapshot.store.summaries(runs, int(groups.buckets().sum())))
+    return derive(groups.kind, store.summaries(runs, int(groups.buckets().sum())))
 
 
 def _needed(places: Integers) -> tuple[Integers, Integers]:

@@ -78,6 +78,8 @@ class SlicedResult(Result, Generic[R]):
     @property
     def notes(self) -> tuple[str, ...]:
         notes = self._overall.notes
+        if self.snapshot.store.is_over_budget:
+            notes += self.groups.budget_notes()
         if (mean := self.snapshot.about.group_mean) is None:
             return notes
         means, at = self.snapshot.group_means(by_window=bool(self.window)), self._place

@@ -107,3 +107,6 @@ def _pieces(template: str) -> list[str | MetricName | _Blank]:
         if field is not None:
             pieces.append(_Blank(conversion, style or ""))
     return pieces
+
+
+LARGER_BUDGET = Text("a larger {}, or none", setting("bucket_budget", "--bucket-budget"))

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -16,56 +18,95 @@ from streameval.state import layout
 from streameval.state.store import Header, Store
 from streameval.state.summaries import Runs
 
-# The cells of an accumulator that has none.
-NO_CELLS = b"\0"
-
 # The sums of a stored state are checked about this many at a time.
 _CHECKED_AT_ONCE = 1 << 18
 _TIMES = "<qQQQ"
+_INDEX_ENTRY = np.dtype([("pane", "<i8"), ("size", "<u8"), ("checksum", "<u4")])
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Blocks(NamedTuple):
+    """Block i has the cells of ``panes[i]``, and runs from ``offsets[i]`` up to ``offsets[i + 1]`` in `data`."""
+
+    data: NDArray[np.uint8]
+    panes: Integers
+    offsets: Integers
+
+    @classmethod
+    def of(cls, blocks: Mapping[int, bytes | memoryview]) -> "Blocks":
+        """From the bytes of each pane."""
+        data = np.frombuffer(b"".join(blocks.values()), np.uint8)
+        return cls(data, np.array([*blocks], np.int64), np.cumsum([0, *map(len, blocks.values())]))
+
+    def each(self) -> Iterator[memoryview]:
+        return map(self.data.data.__getitem__, starmap(slice, pairwise(self.offsets.tolist())))
 
 
 class StoredCells(NamedTuple):
     """A state's cells, read but not yet decoded."""
 
     header: Header
-    # The time of the newest used row.
+    # The time of the newest used row, if it was stored.
     newest: int
-    data: bytes | memoryview
+    blocks: Blocks
     # Each summary has this many of the recipe's sums. Any others are undefined for its rows.
     sums: int
+    version: int = layout.VERSION
 
 
-def write_cells(writer: layout.Writer, store: Store) -> None:
-    """The caller holds the lock."""
-    store.native.settle()
-    write_header(writer, store)
-    summaries, reasons = store.native.encode(store.kind.class_ids(store.header.labels))
-    writer.raw(summaries)
-    writer.raw(reasons)
-
-
-def each_alone(store: Store, numbers: Integers) -> Iterator[bytes]:
-    """Each of these cells, as a plain accumulator would store its one cell."""
+def write_cells(writer: layout.Writer, store: Store, is_complete: bool) -> None:
+    """The caller holds the lock. Unless the state `is_complete`, it lacks the repeated scores and the whole."""
     store.settle()
-    return map(b"".join, store.native.encode_each(numbers, store.kind.class_ids(store.labels)))
+    # Only expiry needs the time, and a state that is added up from panes could not tell it.
+    write_header(writer, store, store.newest if store.timeline and store.timeline.keep else kernel.NEVER)
+    write_blocks(writer, Blocks(*store.native.encode(store.kind.class_ids(store.labels), is_complete)))
 
 
-def write_header(writer: layout.Writer, store: Store) -> None:
+def each_alone(store: Store, numbers: Integers) -> Iterator[memoryview]:
+    """Each of these cells, as the block of a plain accumulator."""
+    store.settle()
+    return Blocks(*store.native.encode_each(numbers, store.kind.class_ids(store.labels))).each()
+
+
+def write_header(writer: layout.Writer, store: Store, newest: int) -> None:
     header = store.header
     writer.json(in_order(header.labels))
     if store.is_keyed:
         writer.json(header.names)
     if store.timeline is not None:
-        writer.pack(_TIMES, store.native.newest, store.expired, header.untimed, header.untimed_unscored)
+        writer.pack(_TIMES, newest, store.expired, header.keyless, header.keyless_unscored)
+
+
+def write_blocks(writer: layout.Writer, blocks: Blocks) -> None:
+    """After an index, whose checksums let a reader trust one block without reading the others."""
+    index = np.empty(len(blocks.panes), _INDEX_ENTRY)
+    index["pane"], index["size"] = blocks.panes, np.diff(blocks.offsets)
+    index["checksum"] = list(map(zlib.crc32, blocks.each()))
+    writer.pack("<Q", len(index))
+    writer.raw(index.tobytes())
+    writer.pack("<I", writer.checksum())
+    writer.raw(blocks.data.data)
 
 
 def stored_cells(reader: layout.Reader, store: Store) -> StoredCells:
-    """The rest of a state that has the settings of `cells`."""
+    """The rest of a state that has the settings of `store`."""
+    header, newest = read_header(reader, store)
+    index = np.frombuffer(reader.raw(reader.unpack("<Q")[0] * _INDEX_ENTRY.itemsize), _INDEX_ENTRY)
+    # The envelope's checksum has covered all that this one and those of the index do.
+    reader.unpack("<I")
+    data, panes, sizes = np.frombuffer(reader.rest(), np.uint8), index["pane"].copy(), index["size"]
+    layout.require(sum(sizes.tolist()) == len(data), "its index does not fit its blocks")
+    layout.require((panes[:-1] < panes[1:]).all(), "a pane is out of place")
+    blocks = Blocks(data, panes, np.append(0, sizes.astype(np.int64).cumsum()))
+    return StoredCells(header, newest, blocks, store.kind.recipe.sums)
+
+
+def read_header(reader: layout.Reader, store: Store) -> tuple[Header, int]:
+    """With the time of the newest used row."""
     labels = read_labels(reader, store)
     names = read_key_names(reader) if store.is_keyed else ()
     newest, *counts = (kernel.NEVER,) if store.timeline is None else reader.unpack(_TIMES)
-    return StoredCells(Header(labels, names, *counts), newest, reader.rest(), store.kind.recipe.sums)
+    return Header(labels, names, *counts), newest
 
 
 def read_key_names(reader: layout.Reader) -> tuple[str, ...]:
@@ -83,9 +124,9 @@ def read_labels(reader: layout.Reader, store: Store) -> Labels:
 
 def decode(store: Store, stored: StoredCells) -> None:
     """Adds to cells that are being loaded, which `finish` then completes."""
-    data, header = np.frombuffer(stored.data, np.uint8), stored.header
+    key_columns, class_ids = len(stored.header.names), store.kind.class_ids(stored.header.labels)
     try:
-        store.native.decode(data, len(header.names), store.kind.class_ids(header.labels), stored.sums)
+        store.native.decode(*stored.blocks, key_columns, class_ids, stored.sums, stored.version)
     except kernel.Malformed as error:
         layout.require(False, str(error))
 
@@ -95,18 +136,23 @@ def finish(store: Store, header: Header, newest: int) -> None:
     native = store.native
     has_cells = native.used + native.skipped > 0
     layout.require(not store.is_keyed or header.names or not has_cells, "it has slices but no key columns")
-    layout.require(header.untimed_unscored <= header.untimed, "more rows lack a prediction than were skipped")
+    layout.require(header.keyless_unscored <= header.keyless, "more rows lack a prediction than were skipped")
+    layout.require(native.agrees_with_whole, "the summary of all rows does not count those of the cells")
     if store.timeline is not None:
-        layout.require(store.timeline.can_hold(newest, np.unique(native.addresses(0)[0])), "a pane is out of place")
+        layout.require(store.timeline.can_hold(newest, store.pane_starts()), "a pane is out of place")
+        if newest == kernel.NEVER and store.timeline.keep is None:
+            panes, _, used, _ = store.addresses()
+            newest = int(panes.max(initial=newest, where=used > 0))
     for column in range(len(header.names) if has_cells else 0):
         _check_keys(*native.key_texts(column, native.keys_in_order()))
     store.restore(header, newest)
     layout.require(store.rows_seen <= layout.MAX_ROWS, "it counts too many rows")
-    _check_sums(store)
+    store.settle()
+    for each in filter(None, [store, store.whole()]):
+        _check_sums(each)
 
 
 def _check_sums(store: Store) -> None:
-    store.settle()
     step = _CHECKED_AT_ONCE // store.kind.recipe.sums + 1
     for first in range(0, store.size, step):
         summaries = store.summaries(Runs.each(np.arange(first, min(first + step, store.size))))
@@ -130,17 +176,10 @@ def _check_keys(offsets: Integers, data: NDArray[np.uint8]) -> None:
     layout.require(all(map(_is_key, texts.unique().to_pylist())), "a key is invalid")
 
 
-def placed(stored: StoredCells, pane: int, key: Mapping[str, str], group: int | None) -> StoredCells:
-    """A plain accumulator's one cell, as a cell with a pane, a key and perhaps a group of clusters."""
-    place = address(pane - kernel.NEVER, key.values()) + (b"" if group is None else varint(group))
-    header = stored.header._replace(names=tuple(key))
-    return stored._replace(header=header, data=varint(1) + place + bytes(stored.data[1:]))
-
-
-def address(rise: int | None, key: Iterable[str]) -> bytes:
-    """What precedes a cell's summary. `rise` is how far its pane lies after that of the cell before."""
+def address(key: Iterable[str], group: int | None = None) -> bytes:
+    """What precedes a cell's summary in a block."""
     texts = [text.encode(errors="surrogatepass") for text in key]
-    return b"".join([b"" if rise is None else varint(rise), *(varint(len(text)) + text for text in texts)])
+    return b"".join([*(varint(len(text)) + text for text in texts), b"" if group is None else varint(group)])
 
 
 def varint(value: int) -> bytes:

@@ -19,6 +19,10 @@ class Buckets(NamedTuple):
     negatives: Floats
     positives: Floats
 
+    @property
+    def weights(self) -> Floats:
+        return self.negatives + self.positives
+
 
 class Counts(NamedTuple):
     """The weights that a threshold predicts rightly and wrongly, as columns."""
@@ -48,6 +52,11 @@ class Counts(NamedTuple):
     def total(self) -> Floats:
         return self.predicted_positives + self.predicted_negatives
 
+    def moved(self, negatives: Floats | float, positives: Floats | float) -> "Counts":
+        """With this much more of each class predicted positive. Rounding takes no count under 0."""
+        moved = self.tp + positives, self.fp + negatives, self.fn - positives, self.tn - negatives
+        return Counts(*(np.maximum(count, 0) for count in moved))
+
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
@@ -57,19 +66,28 @@ class Histograms:
     table: Floats
     # Histogram i has the buckets from offsets[i] up to offsets[i + 1].
     offsets: Integers
+    # For some buckets of several scores, one of those scores, with the rows that are known to have it.
+    known_ties: "Histograms | None" = None
+
+    @classmethod
+    def of(cls, buckets: tuple[Floats, Integers], ties: tuple[Floats, Integers]) -> "Histograms":
+        """From what the kernel reads."""
+        return cls(*buckets, cls(*ties) if len(ties[0]) else None)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def one(self, at: int) -> "Histograms":
         first, last = self.offsets[at : at + 2].tolist()
-        return Histograms(self.table[first:last], np.array([0, last - first]))
+        return Histograms(
+            self.table[first:last], np.array([0, last - first]), self.ties.one(at) if self.known_ties else None
+        )
 
     def take(self, which: Integers) -> "Histograms":
         sizes = self.sizes[which]
         offsets = np.concatenate([[0], sizes.cumsum()])
         places = np.arange(offsets[-1]) + np.repeat(self.offsets[which] - offsets[:-1], sizes)
-        return Histograms(self.table.take(places, axis=0), offsets)
+        return Histograms(self.table.take(places, axis=0), offsets, self.ties.take(which) if self.known_ties else None)
 
     @cached_property
     def sizes(self) -> Integers:
@@ -88,7 +106,26 @@ class Histograms:
         """With every score negated."""
         opposite = (self.offsets[:-1] + self.offsets[1:] - 1)[self.owners] - np.arange(len(self.table))
         low, high, negatives, positives = self.table[opposite].T
-        return Histograms(np.column_stack([0.0 - high, 0.0 - low, negatives, positives]), self.offsets)
+        table = np.column_stack([0.0 - high, 0.0 - low, negatives, positives])
+        return Histograms(table, self.offsets, self.ties.mirrored() if self.known_ties else None)
+
+    @property
+    def ties(self) -> "Histograms":
+        return self.known_ties or Histograms(np.empty((0, 4)), np.zeros_like(self.offsets))
+
+    @cached_property
+    def tied(self) -> "Histograms":
+        """The same buckets with only the rows that certainly share one score: all, those of a known tie, or none."""
+        table, ties = self.table.copy(), self.ties
+        table[table[:, 0] < table[:, 1], 2:] = 0
+        table[self.tie_places] = ties.table
+        return Histograms(table, self.offsets)
+
+    @property
+    def tie_places(self) -> Integers:
+        """The row of `table` that holds each known tie."""
+        ties = self.ties
+        return kernel.search_runs(self.buckets.high, self.offsets, ties.buckets.low, ties.offsets, np.arange(len(self)))
 
     def reduce(self, operation: np.ufunc, values: Floats) -> Floats:
         """The sum or the maximum, over each histogram, of a value for each bucket. An empty one gives 0."""
@@ -142,10 +179,10 @@ class Histograms:
 def histogram_of(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) -> Histograms:
     """One histogram, with no sums. Each table comes with the class of its rows, and has scores and perhaps weights."""
     store = kernel.Store(kernel.Recipe.terms(max_buckets, [], 2, [], [[0, 1]], False), False, False, None)
-    limits = store.limits(kernel.NEVER, kernel.NEVER, np.empty(0, np.int64), 1)
+    limits = store.limits(kernel.NEVER, kernel.NEVER, np.empty(0, np.int64), 1, kernel.Budget(None, False))
     for actual, table in tables:
         terms = np.column_stack([table[:, 0], np.full(len(table), float(actual))])
         weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
         store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
     store.settle()
-    return Histograms(*store.read_histograms(np.array([0]), np.array([0]), np.array([1]), 0))
+    return Histograms.of(*store.read_histograms(np.array([0]), np.array([0]), np.array([1]), 0))

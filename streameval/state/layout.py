@@ -55,13 +55,17 @@ class Writer:
         self.pack("<I", len(text))
         self.raw(text)
 
-    def sealed(self) -> list[bytes | memoryview]:
-        """The parts of the whole state, in order."""
+    def checksum(self) -> int:
+        """Of the body so far."""
         checksum = 0
         for part in self._parts:
             checksum = zlib.crc32(part, checksum)
+        return checksum
+
+    def sealed(self) -> list[bytes | memoryview]:
+        """The parts of the whole state, in order."""
         header = _HEADER.pack(MAGIC, VERSION, sum(map(len, self._parts)))
-        return [header, _CHECKSUM.pack(zlib.crc32(header)), *self._parts, _CHECKSUM.pack(checksum)]
+        return [header, _CHECKSUM.pack(zlib.crc32(header)), *self._parts, _CHECKSUM.pack(self.checksum())]
 
 
 def check_header(start: bytes | memoryview, size: int | None) -> int:

@@ -10,7 +10,10 @@ from streameval.inputs.arrays import Integers
 
 
 class Panes:
-    """An index that catches up with its store whenever it is asked, so a change to the store need not touch it."""
+    """An index that catches up with its store whenever it is asked, so a change to the store need not touch it.
+
+    The cells of the rows without a time are in no pane.
+    """
 
     def __init__(self, native: kernel.Store) -> None:
         self.native = native
@@ -43,3 +46,4 @@ class Panes:
         starts, places = np.unique(panes[order], return_index=True)
         for start, cells in zip(starts.tolist(), np.split(first + order, places[1:]), strict=True):
             self._cells.setdefault(start, array("q")).frombytes(cells.tobytes())
+        self._cells.pop(kernel.NO_TIME, None)

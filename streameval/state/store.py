@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval import kernel
-from streameval.inputs.arrays import Integers, Mask, arrow_texts, column
+from streameval.inputs.arrays import Floats, Integers, Mask, arrow_texts, column
 from streameval.inputs.class_spellings import Spellings, with_spellings
 from streameval.inputs.errors import ConflictError, InputError, listed
 from streameval.inputs.key_columns import keys_in_order
@@ -42,11 +42,13 @@ class Header(NamedTuple):
     names: tuple[str, ...] = ()
     # Expired rows that the present store never held.
     expired: int = 0
-    # The skipped rows that have no time, and how many of those lack a prediction too.
-    untimed: int = 0
-    untimed_unscored: int = 0
-    # The limit on keys, which a merge may raise. It is stored among the settings.
+    # The skipped rows that have no cell, and how many of those lack a prediction. Formats 1 and 2 kept no key for a
+    # row without a time.
+    keyless: int = 0
+    keyless_unscored: int = 0
+    # The two limits, of which a merge may raise the first and lower the second. They are stored among the settings.
     max_keys: int | None = None
+    bucket_budget: int | None = None
 
 
 class Addresses(NamedTuple):
@@ -65,7 +67,12 @@ class Store:
     """
 
     def __init__(
-        self, kind: Kind, max_keys: int | None = None, timeline: Timeline | None = None, is_clustered: bool = False
+        self,
+        kind: Kind,
+        max_keys: int | None = None,
+        timeline: Timeline | None = None,
+        is_clustered: bool = False,
+        bucket_budget: int | None = None,
     ) -> None:
         self.kind = kind
         self.is_keyed = max_keys is not None
@@ -73,7 +80,7 @@ class Store:
         self.is_clustered = is_clustered
         # Held round every use of the store. The methods that take it are those that say so.
         self.lock = new_lock()
-        self.native = self._new_native(max_keys)
+        self.native = self._new_native(Header(max_keys=max_keys, bucket_budget=bucket_budget))
         self._panes = Panes(self.native)
         self._spellings: Spellings = {}
         self._renew_offer()
@@ -86,6 +93,10 @@ class Store:
     @property
     def max_keys(self) -> int | None:
         return self.header.max_keys
+
+    @property
+    def bucket_budget(self) -> int | None:
+        return self.header.bucket_budget
 
     @property
     def panes(self) -> Panes:
@@ -105,7 +116,7 @@ class Store:
     @property
     def rows_seen(self) -> int:
         """The used, skipped and expired rows together."""
-        return self.native.used + self.native.skipped + self.expired + self.header.untimed
+        return self.native.used + self.native.skipped + self.expired + self.header.keyless
 
     @property
     def rows_skipped(self) -> int:
@@ -113,14 +124,10 @@ class Store:
         return self.native.skipped
 
     @property
-    def untimed(self) -> int:
-        """The skipped rows that have no time, and so no cell."""
-        return self.header.untimed
-
-    @property
     def untimed_unscored(self) -> int:
-        """Those of them that lack a prediction too."""
-        return self.header.untimed_unscored
+        """The rows that lack both a time and a prediction."""
+        cells = np.flatnonzero(self.addresses().panes == kernel.NO_TIME) if self.rows_skipped else _NO_CELLS
+        return self.header.keyless_unscored + int(self.unscored_rows(cells).sum())
 
     @property
     def labels(self) -> Labels:
@@ -134,7 +141,7 @@ class Store:
 
     @property
     def newest(self) -> int:
-        """The time of the newest used row, in seconds since 1970."""
+        """The time of the newest used row, in seconds since 1970. Without `keep`, a loaded state has only its pane."""
         return self.native.newest
 
     @property
@@ -150,6 +157,37 @@ class Store:
     def addresses(self, first: int = 0) -> Addresses:
         """Of the cells from this number on."""
         return Addresses(*self.native.addresses(first))
+
+    def pane_starts(self) -> Integers:
+        """Of every cell that has a time, ascending."""
+        return np.setdiff1d(self.addresses().panes, [kernel.NO_TIME])
+
+    def bucket_limits(self, runs: Runs) -> Floats:
+        """For each run, the fewest buckets that the budget leaves a cell with more rows. Infinity if there is none."""
+        lowest = np.full(len(runs.firsts), np.inf)
+        if self.is_over_budget:
+            limits = self.native.bucket_limits(runs.members)
+            for limit in np.unique(limits[limits > 0])[::-1]:
+                lowest[runs.totals((limits == limit).astype(np.uint64)) > 0] = limit
+        return lowest
+
+    @property
+    def is_over_budget(self) -> bool:
+        """Of a settled store: the budget has lowered the limit on buckets in some pane."""
+        return self.native.is_over_budget
+
+    @property
+    def has_whole(self) -> bool:
+        return self.native.has_whole
+
+    def whole(self) -> "Store | None":
+        """Once the budget coarsens the cells, one more has all their rows at full resolution, unless rows expire."""
+        if (native := self.native.whole()) is None:
+            return None
+        whole = Store(self.kind)
+        native.header = Header(self.labels)
+        whole._use(native, {})
+        return whole
 
     def cluster_groups(self, cells: Integers) -> tuple[Integers, NDArray[np.uint64]]:
         """Each cell's group of clusters, and its used rows."""
@@ -175,7 +213,7 @@ class Store:
         return Summaries(self.native, runs, expected_buckets)
 
     def empty(self) -> "Store":
-        return Store(self.kind, self.max_keys, self.timeline, self.is_clustered)
+        return Store(self.kind, self.max_keys, self.timeline, self.is_clustered, self.bucket_budget)
 
     def copy(self) -> "Store":
         """Takes the lock, and time in proportion to the cells: their rows are shared until either side changes."""
@@ -188,7 +226,7 @@ class Store:
     def clear(self) -> None:
         """Takes the lock."""
         with self.lock:
-            self._use(self._new_native(self.max_keys), {})
+            self._use(self._new_native(self._with_limits(Header())), {})
 
     def prepare(self, given: Sequence[object], weight: object = None, missing: Mapping[str, Mask] = {}) -> Batch:
         """`given` are the kind's inputs, as ``update`` got them. The batch's selection lists any bad rows."""
@@ -232,12 +270,7 @@ class Store:
                 raise InputError(
                     f"the slices so far are by {listed(known.names)}, but this chunk is by {listed(keys.lengths)}"
                 )
-            header = known._replace(
-                labels=self.kind.admit(known.labels, batch),
-                names=known.names or places.names,
-                untimed=known.untimed + places.untimed,
-                untimed_unscored=known.untimed_unscored + places.untimed_unscored,
-            )
+            header = known._replace(labels=self.kind.admit(known.labels, batch), names=known.names or places.names)
             selection.raise_first()
             spellings = with_spellings(self._spellings, batch.spellings)
             columns = batch.first, batch.second, None if batch.holds_weights else weights
@@ -264,17 +297,18 @@ class Store:
 
     def chosen(self, cells: Integers, into: "Store") -> "Store":
         """Fills an empty store with these cells. If it has no time, the panes are joined."""
-        header = Header(self.labels, self.key_names, max_keys=into.max_keys)
+        header = into._with_limits(Header(self.labels, self.key_names))
         into.native.merge([(self.native, cells)], into._limits(kernel.NEVER, header), header)
         into._after_change()
         return into
 
     def restore(self, header: Header, newest: int) -> None:
         """Completes a store into which stored cells were decoded."""
-        header = header._replace(max_keys=self.max_keys)
-        if not self.native.merge([], self._limits(newest, header), header):
-            raise InputError(_too_many_keys(header))
-        self._after_change()
+        self._set_header(self._with_limits(header), newest)
+
+    def set_bucket_budget(self, budget: int | None) -> None:
+        """Also shares it out anew, as the timeline now calls for. A larger one divides no bucket that was joined."""
+        self._set_header(self.header._replace(bucket_budget=budget), self.newest)
 
     def expire(self) -> None:
         """Takes the lock. Drops the panes that the timeline has stopped keeping, although no newer row has come."""
@@ -282,7 +316,7 @@ class Store:
         with self.lock:
             native = self.native
             if (horizon := self.timeline.horizon(native.newest)) > native.horizon:
-                limits = native.limits(native.newest, horizon, self.panes.cells(None, horizon), self.max_keys or 1)
+                limits = self._native_limits(native.newest, horizon, self.panes.cells(None, horizon), self.header)
                 native.merge([], limits, self.header)
                 self._after_change()
 
@@ -295,7 +329,7 @@ class Store:
         except InputError as error:
             raise ConflictError(str(error)) from None
         filled = [part for part in (self, *others) if part.rows_seen]
-        if len(filled) == 1 and filled[0] is not self:
+        if len(filled) == 1 and filled[0] is not self and filled[0].bucket_budget == header.bucket_budget:
             filled[0].native.settle()
             native = filled[0].native.copy()
             native.header = filled[0].header._replace(max_keys=header.max_keys)
@@ -309,16 +343,31 @@ class Store:
         self._spellings = spellings
         self._after_change()
 
-    def _new_native(self, max_keys: int | None) -> kernel.Store:
+    def _set_header(self, header: Header, newest: int) -> None:
+        if not self.native.merge([], self._limits(newest, header), header):
+            raise InputError(_too_many_keys(header))
+        self._after_change()
+
+    def _with_limits(self, header: Header) -> Header:
+        return header._replace(max_keys=self.max_keys, bucket_budget=self.bucket_budget)
+
+    def _new_native(self, header: Header) -> kernel.Store:
         is_timed = self.timeline is not None
-        return kernel.Store(self.kind.recipe, self.is_keyed, is_timed, Header(max_keys=max_keys), self.is_clustered)
+        return kernel.Store(self.kind.recipe, self.is_keyed, is_timed, header, self.is_clustered, self._budget(header))
+
+    def _budget(self, header: Header) -> kernel.Budget:
+        buckets, panes = header.bucket_budget, self.timeline and self.timeline.most_panes
+        return kernel.Budget(buckets and buckets // (panes or 1), bool(panes))
+
+    def _native_limits(self, newest: int, horizon: int, expiring: Integers, header: Header) -> kernel.Limits:
+        return self.native.limits(newest, horizon, expiring, header.max_keys or 1, self._budget(header))
 
     def _limits(self, newest: int, header: Header) -> kernel.Limits:
         native = self.native
         horizon, expiring = native.horizon, _NO_CELLS
         if self.timeline and newest > native.newest and (horizon := self.timeline.horizon(newest)) > native.horizon:
             expiring = self.panes.cells(None, horizon)
-        return native.limits(max(newest, native.newest), horizon, expiring, header.max_keys or 1)
+        return self._native_limits(max(newest, native.newest), horizon, expiring, header)
 
     def _joined_header(self, others: Sequence["Store"]) -> Header:
         headers = [part.header for part in (self, *others)]
@@ -332,9 +381,10 @@ class Store:
             labels,
             names,
             expired=self.header.expired + sum(other.expired for other in others),
-            untimed=sum(header.untimed for header in headers),
-            untimed_unscored=sum(header.untimed_unscored for header in headers),
+            keyless=sum(header.keyless for header in headers),
+            keyless_unscored=sum(header.keyless_unscored for header in headers),
             max_keys=max(header.max_keys or 0 for header in headers) or None,
+            bucket_budget=min(filter(None, (header.bucket_budget for header in headers)), default=None),
         )
 
     def _after_change(self) -> None:
@@ -361,8 +411,8 @@ class Store:
 
     def _renumber(self) -> None:
         """Moves the cells that are kept to a new store, which frees the keys of the others."""
-        old, new = self.native, self._new_native(self.max_keys)
-        limits = new.limits(old.newest, old.horizon, _NO_CELLS, self.max_keys or 1)
+        old, new = self.native, self._new_native(self.header)
+        limits = self._native_limits(old.newest, old.horizon, _NO_CELLS, self.header)
         try:
             new.merge([(old, None)], limits, self.header._replace(expired=self.expired))
         except MemoryError:

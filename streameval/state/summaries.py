@@ -91,7 +91,7 @@ class Summaries:
         return {"sums": list(map(Exact, sums)), "max_error": max_error, "non_binary": non_binary > 0}
 
     def _histograms(self) -> dict[str, object]:
-        return {"histograms": Histograms(*self._store.read_histograms(*self._runs, self._expected_buckets))}
+        return {"histograms": Histograms.of(*self._store.read_histograms(*self._runs, self._expected_buckets))}
 
     def _pairs(self) -> dict[str, object]:
         pairs, offsets, ranks = self._store.read_pairs(*self._runs)

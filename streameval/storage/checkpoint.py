@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs.errors import StateError, StreamevalError
 from streameval.inputs.files import real_path
-from streameval.kernel import NEVER
+from streameval.kernel import NEVER, NO_TIME
 from streameval.state import layout
 from streameval.storage.pane_states import CellState, assembled, released
 
@@ -178,6 +178,6 @@ def _checked_cell(start: Any, key_json: Any, state: Any) -> CellState:
     with suppress(ValueError, TypeError, RecursionError):
         key = json.loads(key_json)
     layout.require(isinstance(key, list) and all(isinstance(text, str) for text in key), "a pane's key is invalid")
-    layout.require(isinstance(start, int) and start > NEVER, "a pane is out of place")
+    layout.require(isinstance(start, int) and start > NEVER and start != NO_TIME, "a pane is out of place")
     layout.require(isinstance(state, bytes), "a pane has no state")
     return start, key, state

@@ -1,6 +1,6 @@
 """All that is needed only to open what earlier releases stored. Nothing but loading imports this.
 
-docs/format.md draws each format. Format 1 is converted to the longest form of each field of the present one, so that
+docs/format.md draws each format. Format 1 is converted to the longest form of each field of format 2, so that
 needs no choices, and the kernel then checks and loads it.
 """
 
@@ -17,8 +17,8 @@ from streameval.metrics.regression.accumulator import RegressionAccumulator, Reg
 from streameval.metrics.regression.extra import extra_names
 from streameval.metrics.regression.result import RegressionResult
 from streameval.state import encoding
-from streameval.state.encoding import StoredCells, address, varint
-from streameval.state.layout import Reader, require
+from streameval.state.encoding import Blocks, StoredCells, address, varint
+from streameval.state.layout import VERSION, Reader, require
 from streameval.state.store import Header, Store
 
 _WEIGHTED = 1
@@ -31,14 +31,30 @@ _BUCKET = np.dtype([("tag", "u1"), ("numbers", "<f8", 4)])
 
 def stored_cells(reader: Reader, store: Store) -> StoredCells:
     """As `encoding.stored_cells`, from any format."""
-    kind = store.kind
+    if reader.version == VERSION:
+        return encoding.stored_cells(reader, store)
+    kind, sums = store.kind, store.kind.recipe.sums
     if reader.version == 1:
-        return _cells_of_format_1(reader, store)
-    stored = encoding.stored_cells(reader, store)
-    if reader.version == 2 and isinstance(kind, RankingKind):
-        # It lacks two counts, and for each k the sums and squares of MAP and MRR.
-        return stored._replace(sums=stored.sums - 2 - 4 * len(kind.settings["k"]))
-    return stored
+        header, newest, data = _cells_of_format_1(reader, store)
+    else:
+        header, newest = encoding.read_header(reader, store)
+        data = bytes(reader.rest())
+        # A ranking lacks two counts, and for each k the sums and squares of MAP and MRR.
+        sums -= 2 + 4 * len(kind.settings["k"]) if isinstance(kind, RankingKind) else 0
+    # There is one list of cells. With time, each of them names its own pane.
+    blocks = {0 if store.timeline is None else kernel.NEVER: data}
+    if header.keyless and not (store.is_keyed or store.is_clustered):
+        blocks[kernel.NO_TIME] = b"".join(map(varint, [1, 0, header.keyless, header.keyless_unscored]))
+        header = header._replace(keyless=0, keyless_unscored=0)
+    return StoredCells(header, newest, Blocks.of(blocks), sums, 2)
+
+
+def placed(stored: StoredCells, pane: int, key: Mapping[str, str], group: int | None) -> StoredCells:
+    """A plain accumulator's one cell, as a cell with a pane, a key and perhaps a group of clusters."""
+    data, place = stored.blocks.data.tobytes(), address(key.values(), group)
+    # In format 2, the number of cells comes first.
+    block = place + data if stored.version == VERSION else data[:1] + place + data[1:]
+    return stored._replace(header=stored.header._replace(names=tuple(key)), blocks=Blocks.of({pane: block}))
 
 
 def _regression(settings: Mapping[str, Any]) -> RegressionAccumulator:
@@ -53,14 +69,14 @@ def _regression(settings: Mapping[str, Any]) -> RegressionAccumulator:
 CONSTRUCTORS = {"regression": _regression}
 
 
-def _cells_of_format_1(reader: Reader, store: Store) -> StoredCells:
-    """A windowed state has a list of key columns even if it is not sliced."""
+def _cells_of_format_1(reader: Reader, store: Store) -> tuple[Header, int, bytes]:
+    """With the newest time. A windowed state has a list of key columns even if it is not sliced."""
     labels, is_timed = encoding.read_labels(reader, store), store.timeline is not None
     has_names = store.is_keyed or is_timed
     names = encoding.read_key_names(reader) if has_names else ()
     require(store.is_keyed or not names, "its key columns are invalid")
     (newest, *counts), data = _converted(reader, store.kind.recipe, len(names) if has_names else None, is_timed)
-    return StoredCells(Header(labels, names, *counts), newest, data, store.kind.recipe.sums)
+    return Header(labels, names, *counts), newest, data
 
 
 def _converted(
@@ -94,7 +110,7 @@ def _slices(reader: Reader, recipe: kernel.Recipe, key_columns: int, rise: int |
         is_key = isinstance(key, list) and len(key) == key_columns and all(isinstance(text, str) for text in key)
         require(is_key, "a key is invalid")
         summary, has_skipped = _summary(reader, recipe)
-        cells.append((address(rise, key) + summary, has_skipped))
+        cells.append(((b"" if rise is None else varint(rise)) + address(key) + summary, has_skipped))
         rise = rise and 0
     return cells
 

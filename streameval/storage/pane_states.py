@@ -1,6 +1,7 @@
 """A windowed accumulator as many small states, so that a monitor stores only the cells that changed.
 
 The head is the accumulator without its cells. Each cell is an ordinary state of the plain accumulator inside it.
+So is the whole, if there is one, under the pane WHOLE.
 """
 
 from collections.abc import Iterable, Iterator
@@ -58,13 +59,15 @@ def addresses_of(store: Store, numbers: Integers) -> tuple[Integers, Integers, I
 def head_state(accumulator: Windowed[Any]) -> bytes:
     writer = layout.Writer()
     writer.json(description_of(accumulator))
-    encoding.write_header(writer, store_of(accumulator))
-    writer.raw(encoding.NO_CELLS)
+    store = store_of(accumulator)
+    # With the newest time in any case, since a monitor may be given a `keep` later.
+    encoding.write_header(writer, store, store.newest)
+    encoding.write_blocks(writer, encoding.Blocks.of({}))
     return b"".join(writer.sealed())
 
 
 def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellState]:
-    """Of these cells, by the store's numbers. The accumulator must not change meanwhile."""
+    """Of these cells, by the store's numbers, and of the whole. The accumulator must not change meanwhile."""
     if not len(numbers):
         return
     store, description = store_of(accumulator), description_of(layers_of(accumulator)[-1])
@@ -73,12 +76,18 @@ def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellS
     if store.is_clustered:
         texts.append(list(map(str, store.cluster_groups(numbers)[0].tolist())))
     labels = in_order(store.labels)
-    for start, data, *key in zip(panes.tolist(), encoding.each_alone(store, numbers), *texts, strict=True):
+
+    def state_of(block: memoryview) -> bytes:
         writer = layout.Writer()
         writer.json(description)
         writer.json(labels)
-        writer.raw(data)
-        yield start, key, b"".join(writer.sealed())
+        encoding.write_blocks(writer, encoding.Blocks.of({0: block}))
+        return b"".join(writer.sealed())
+
+    for start, block, *key in zip(panes.tolist(), encoding.each_alone(store, numbers), *texts, strict=True):
+        yield start, key, state_of(block)
+    if whole := store.whole():
+        yield kernel.WHOLE, [], state_of(*encoding.each_alone(whole, np.array([0])))
 
 
 def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> Windowed[Any]:
@@ -89,17 +98,21 @@ def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> 
     store, plain = store_of(accumulator), layers_of(accumulator)[-1]
     if horizon is not None:
         store.timeline = HeldTimeline(timeline_of(empty), horizon, horizon)
-    header, description = store_of(empty).header, description_of(plain)
+    header, descriptions = store_of(empty).header, [description_of(plain)]
     try:
         for start, key, state in states:
-            key, group = _apart(key) if store.is_clustered else (key, None)
+            names = () if start == kernel.WHOLE else header.names
+            key, group = _apart(key) if store.is_clustered and start != kernel.WHOLE else (key, None)
             reader = layout.Reader(memoryview(state))
             stored = reader.json(dict)
-            is_alike = stored == description or described(stored, old_formats.CONSTRUCTORS) == plain
-            layout.require(is_alike and len(key) == len(header.names), "a pane does not fit the monitor's accumulator")
+            if stored not in descriptions and described(stored, old_formats.CONSTRUCTORS) == plain:
+                descriptions.append(stored)
+            layout.require(
+                stored in descriptions and len(key) == len(names), "a pane does not fit the monitor's accumulator"
+            )
             own = old_formats.stored_cells(reader, store_of(plain))
             layout.require(own.header.labels <= header.labels, "a pane has a label that the monitor has not seen")
-            encoding.decode(store, encoding.placed(own, start, dict(zip(header.names, key, strict=True)), group))
+            encoding.decode(store, old_formats.placed(own, start, dict(zip(names, key, strict=True)), group))
         encoding.finish(store, header, store_of(empty).newest)
     except InputError as error:
         raise StateError(f"the state is malformed: {error}") from error

@@ -51,7 +51,7 @@ def folder(tmp_path_factory):
     with pd.ExcelWriter(folder / "book.xlsx") as book:
         rows[:20].to_excel(book, sheet_name="old", index=False)
         rows[20:].to_excel(book, sheet_name="new", index=False)
-    pd.DataFrame(dict(zip("py", shapes.rows("spike", 200_000), strict=True))).to_parquet(folder / "spike.parquet")
+    pd.DataFrame(dict(zip("py", shapes.rows("crowd", 200_000), strict=True))).to_parquet(folder / "crowd.parquet")
     se.BinaryAccumulator().update(rows.r, rows.y).save(folder / "launch.state")
     (folder / "damaged").mkdir()
     (folder / "damaged/monitor.sqlite").write_text("no database")
@@ -166,9 +166,12 @@ CASES = {
     f"{BINARY} --max-buckets 16 --exact": lambda: se.exact_ranking(
         "rows.csv", se.BinaryAccumulator(max_buckets=16), **PY
     ),
-    f"binary spike.parquet {FLAGS} --one-pass": lambda: binary("spike.parquet", tolerance=math.inf),
-    f"binary spike.parquet {FLAGS} --one-pass --focus 0.137": lambda: binary(
-        "spike.parquet", {"focus": [0.137]}, tolerance=math.inf
+    f"binary crowd.parquet {FLAGS} --one-pass --bucket-budget 2000": lambda: binary(
+        "crowd.parquet", {"bucket_budget": 2000}, tolerance=math.inf
+    ),
+    f"binary crowd.parquet {FLAGS} --one-pass": lambda: binary("crowd.parquet", tolerance=math.inf),
+    f"binary crowd.parquet {FLAGS} --one-pass --focus 0.137:0.1371": lambda: binary(
+        "crowd.parquet", {"focus": [(0.137, 0.1371)]}, tolerance=math.inf
     ),
     f"regression rows.csv {FLAGS} --predictors 3": lambda: of(se.RegressionAccumulator(predictors=3), **PY),
     f"regression rows.csv {FLAGS} --quantile 0.9": lambda: of(se.RegressionAccumulator(quantiles=[0.9]), **PY),

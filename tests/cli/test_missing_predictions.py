@@ -176,12 +176,13 @@ def test_rows_that_lack_their_time_too_could_be_from_any_window(gate):
     assert gate(without("t", 100), start, "auc > 0").code == 0
 
 
-def test_and_however_few_they_are_they_could_be_a_whole_slice(gate):
+def test_and_however_few_they_are_they_could_be_a_whole_window(gate):
     rows, start = without("t", 20, rows=without("p", 20)), ("binary", *COLUMNS, *BY, *DAILY)
     rows.loc[:19, "land"] = "NZ"
-    failed = gate(rows, start, "slices.auc > 0", "slices.skipped <= 0")
+    failed = gate(rows, start, "windows.auc > 0", "windows.skipped <= 0")
     assert (failed.code, "lack both a prediction and a time, 20 in all" in failed.err) == (3, True)
-    assert gate(rows, start, "slices.auc > 0", re.search(r"--require '(.*)'", failed.err)[1]).code == 0
+    assert gate(rows, start, "windows.auc > 0", re.search(r"--require '(.*)'", failed.err)[1]).code == 0
+    assert "unknown for land='NZ': 20 of 20 rows lack a prediction" in gate(rows, start, "slices.auc > 0").err
     assert [gate(rows, (*start, "--min-rows", n), "auc > 0").code for n in (20, 21)] == [3, 0]
 
 

@@ -55,9 +55,9 @@ def test_a_state_without_a_focus_does_not_name_one():
 
 def test_a_stored_bucket_must_be_at_its_own_depth():
     body = body_of(se.BinaryAccumulator(focus=(2, 4)).update([1, 3], [0, 1]).to_bytes())
-    assert se.from_bytes(sealed(body.replace(b"4.0]", b"5.0]"), 2)).compute().auc == 1
+    assert se.from_bytes(sealed(body.replace(b"4.0]", b"5.0]"), 3)).compute().auc == 1
     with pytest.raises(se.StateError, match="wrong depth"):
-        se.from_bytes(sealed(body.replace(b"4.0]", b"2.5]"), 2))
+        se.from_bytes(sealed(body.replace(b"4.0]", b"2.5]"), 3))
 
 
 def advised(result):
@@ -67,7 +67,7 @@ def advised(result):
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_focus_in_a_note_settles_the_auc(sign):
-    scores, labels = shapes.rows("spike", 200_000)
+    scores, labels = shapes.rows("crowd", 200_000)
     settings = {"higher_is_positive": sign > 0}
     first = se.BinaryAccumulator(**settings).update(sign * scores, labels).compute()
     low, high = (
@@ -77,7 +77,7 @@ def test_the_focus_in_a_note_settles_the_auc(sign):
 
 
 def test_a_multiclass_note_gives_a_focus_too():
-    scores, labels = shapes.rows("spike", 100_000)
+    scores, labels = shapes.rows("crowd", 100_000)
     matrix = np.column_stack([np.full(len(scores), 0.0), scores, 1 - scores])
     result = se.MulticlassAccumulator(classes=3).update(matrix, 2 - labels).compute()
     low, high = advised(result)

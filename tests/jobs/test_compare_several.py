@@ -140,11 +140,12 @@ def crowded():
     rng, n = np.random.default_rng(0), 200_000
     new = np.where(rng.random(n) < 0.4, 0.3, rng.random(n))
     old = np.where(new == 0.3, 0.31, np.clip(new + 0.08 * rng.normal(size=n), 0, 1))
+    old, new = (scores + rng.integers(100, size=n) / 1e12 for scores in (old, new))
     return pd.DataFrame({"a": old, "b": new, "y": rng.random(n) < new, "user": np.arange(n) // 10})
 
 
 @pytest.mark.parametrize("cluster", [None, "user"])
-def test_a_fallback_score_does_not_hide_the_winner(crowded, cluster):
+def test_crowded_scores_do_not_hide_the_winner(crowded, cluster):
     result = se.compare(crowded, se.BinaryAccumulator(), candidate="b", cluster=cluster, **MODELS)
     low, high = result.auc.difference_bounds
     exact = metrics.roc_auc_score(crowded.y, crowded.b) - metrics.roc_auc_score(crowded.y, crowded.a)

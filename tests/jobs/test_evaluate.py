@@ -68,7 +68,7 @@ def test_hundreds_of_repeated_scores():
 
 
 def test_only_the_ranking_changes():
-    rows, accumulator = rows_of("spike"), se.BinaryAccumulator(thresholds=[0.137, 0.5])
+    rows, accumulator = rows_of("crowd"), se.BinaryAccumulator(thresholds=[0.137, 0.5])
     first = se.accumulate(rows, accumulator, **PAIR).compute(confidence=0.9)
     last = se.evaluate(rows, accumulator, **PAIR, confidence=0.9)
     assert (last.log_loss, last.confusion, last.confidence) == (first.log_loss, first.confusion, 0.9)
@@ -77,7 +77,7 @@ def test_only_the_ranking_changes():
 
 @pytest.mark.parametrize("scale", [1, 100])
 def test_fractional_weights_are_not_taken_for_a_change(scale):
-    rows = rows_of("spike") | {"w": np.full(ROWS, 0.1)}
+    rows = rows_of("crowd") | {"w": np.full(ROWS, 0.1)}
     rows["p"] *= scale
     result = se.evaluate(rows, se.BinaryAccumulator(), **PAIR, weight="w")
     assert width(result) <= 1e-4
@@ -92,7 +92,7 @@ def test_a_crowd_that_only_one_part_notices(crowded, passes):
     is_own = np.ones(len(place), bool)
     is_own &= rows["shop"] == 1 if "slice" in crowded else True
     is_own &= rows["at"] == 3600 if "window" in crowded else True
-    rows["p"][np.flatnonzero(is_own)[: is_own.sum() // 6]] = 0.137
+    rows["p"][np.flatnonzero(is_own)[: is_own.sum() // 6]] = 0.137 + np.arange(is_own.sum() // 6) / 1e15
     accumulator = se.Windowed(se.Sliced(se.BinaryAccumulator(max_buckets=1024)), size="1h")
     if crowded != "slice of a window":
         rows["p"][is_own] = np.random.default_rng(0).permutation(rows["p"][is_own])
@@ -111,22 +111,35 @@ def test_a_crowd_that_only_one_part_notices(crowded, passes):
     assert (width(last) <= 0.0064, len(passes)) == (True, 3)
 
 
-@pytest.mark.parametrize("has_fallback", [False, True])
-def test_multiclass_is_read_again_for_a_fallback_but_not_for_its_few_buckets(has_fallback, passes):
+@pytest.mark.parametrize("repeats", ["none", "a fallback", "a crowd"])
+def test_multiclass_is_read_again_for_a_crowd_but_not_for_a_fallback_or_its_few_buckets(repeats, passes):
     rng = np.random.default_rng(0)
     matrix, actual = rng.dirichlet([1, 2, 3], 60_000), rng.integers(0, 3, 60_000)
-    matrix[: 20_000 * has_fallback] = [0.2, 0.3, 0.5]
+    if repeats != "none":
+        matrix[:20_000] = [0.2, 0.3, 0.5] + rng.integers(50, size=(20_000, 3)) / 1e12 * (repeats == "a crowd")
     rows = dict(zip("abc", matrix.T, strict=True)) | {"y": actual}
     result = se.evaluate(rows, se.MulticlassAccumulator(classes=3), prediction=list("abc"), actual="y")
-    assert len(passes) == 1 + has_fallback
-    assert has_fallback or width(result.macro) > 1e-4
+    assert len(passes) == 1 + (repeats == "a crowd")
+    assert repeats != "none" or width(result.macro) > 1e-4
     for at, each in enumerate(result.classes):
         low, high = each.auc_bounds
         assert low <= by_sorting(matrix[:, at], actual == at)[0] <= high < low + 8e-4
 
 
+@pytest.mark.parametrize("keep", [None, "9d"])
+@pytest.mark.parametrize("shape", [*shapes.EVERYDAY, "crowd"])
+def test_bounds_that_only_the_budget_made_wide_are_not_chased(shape, keep, passes):
+    """The crowd is in just one of the small slices."""
+    rows = rows_of("ordinary" if shape == "crowd" else shape) | {"shop": np.arange(ROWS) // 2_000}
+    rows["p"][:2_000], rows["y"][:2_000] = shapes.rows(shape, 2_000, 1)
+    accumulator = se.Windowed(se.Sliced(se.BinaryAccumulator(bucket_budget=1)), size="1d", keep=keep)
+    result = se.evaluate(rows | {"at": np.zeros(ROWS, "datetime64[D]")}, accumulator, **PAIR, by="shop", time="at")
+    assert len(passes) == 1 + (shape == "crowd")
+    assert shape == "rare" or width(result.overall.slices[0].result) < 0.0064
+
+
 def test_clusters_in_slices_keep_their_intervals():
-    rows = rows_of("spike") | {"user": np.arange(ROWS) // 50, "shop": np.arange(ROWS) % 10 == 0}
+    rows = rows_of("crowd") | {"user": np.arange(ROWS) // 50, "shop": np.arange(ROWS) % 10 == 0}
     accumulator = se.Sliced(se.Clustered(se.BinaryAccumulator()))
     result = se.evaluate(rows, accumulator, **PAIR, cluster="user", by="shop")
     assert_tight(result.overall, rows["p"], rows["y"])
@@ -135,7 +148,7 @@ def test_clusters_in_slices_keep_their_intervals():
 
 
 def test_rows_that_expire_are_not_taken_for_a_change():
-    rows = rows_of("spike") | {"at": 1_700_002_800 + np.arange(ROWS) % 4 * 3600}
+    rows = rows_of("crowd") | {"at": 1_700_002_800 + np.arange(ROWS) % 4 * 3600}
     accumulator = se.Windowed(se.BinaryAccumulator(max_buckets=4096), size="1h", keep="2h")
     orders = iter([np.argsort(rows["at"]), *[np.argsort(-rows["at"])] * 4])
 
@@ -148,16 +161,16 @@ def test_rows_that_expire_are_not_taken_for_a_change():
 
 
 def test_the_tolerance_decides(passes):
-    assert width(se.evaluate(rows_of("spike"), se.BinaryAccumulator(), **PAIR, tolerance=0.5)) > 0.1
+    assert width(se.evaluate(rows_of("crowd"), se.BinaryAccumulator(), **PAIR, tolerance=0.5)) > 0.1
     assert len(passes) == 1
-    se.evaluate(rows_of("spike"), se.BinaryAccumulator(max_buckets=16), **PAIR, tolerance=0)
+    se.evaluate(rows_of("crowd"), se.BinaryAccumulator(max_buckets=16), **PAIR, tolerance=0)
     assert 3 <= len(passes) <= 6
     with pytest.raises(se.InputError, match="tolerance must be"):
-        se.evaluate(rows_of("spike"), se.BinaryAccumulator(), **PAIR, tolerance=-1)
+        se.evaluate(rows_of("crowd"), se.BinaryAccumulator(), **PAIR, tolerance=-1)
 
 
 def test_a_given_focus_is_narrowed_unless_it_is_already_four_deep(passes):
-    rows = rows_of("spike")
+    rows = rows_of("crowd")
     assert_tight(se.evaluate(rows, se.BinaryAccumulator(focus=(0, 1)), **PAIR), rows["p"], rows["y"])
     deepest = se.BinaryAccumulator(focus=[(0, end) for end in (1, 2, 3, 4)])
     assert width(se.evaluate(rows, deepest, **PAIR)) > 0.1
@@ -165,14 +178,14 @@ def test_a_given_focus_is_narrowed_unless_it_is_already_four_deep(passes):
 
 
 def test_kinds_without_an_auc_take_one_pass(passes):
-    rows = rows_of("spike")
+    rows = rows_of("crowd")
     assert se.evaluate(rows, se.ScoreAccumulator(), prediction="p").mean == pytest.approx(rows["p"].mean())
     assert se.evaluate(rows, se.MeanAccumulator(quantiles=[0.5]), value="p").n == ROWS
     assert len(passes) == 2
 
 
 def test_rows_that_cannot_be_read_again_get_a_note():
-    rows = rows_of("spike")
+    rows = rows_of("crowd")
     stream = se.evaluate(iter([rows]), se.BinaryAccumulator(), **PAIR)
     earlier = se.evaluate(rows, se.BinaryAccumulator().update([0.5], [1]), **PAIR)
     assert (stream.n, earlier.n) == (ROWS, ROWS + 1)
@@ -180,7 +193,7 @@ def test_rows_that_cannot_be_read_again_get_a_note():
 
 
 def test_labels_from_another_source():
-    rows, ids = rows_of("spike"), np.arange(ROWS)
+    rows, ids = rows_of("crowd"), np.arange(ROWS)
     labels = {"id": ids[::-1], "y": rows["y"][::-1]}
     result = se.evaluate({"id": ids, "p": rows["p"]}, se.BinaryAccumulator(), **PAIR, labels=labels, id="id")
     assert_tight(result, rows["p"], rows["y"])
@@ -198,7 +211,7 @@ CHANGES = {
 @pytest.mark.parametrize("scale", [1, 100])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_source_that_changed(change, scale):
-    scores, labels = shapes.rows("spike", 20_000)
+    scores, labels = shapes.rows("crowd", 20_000)
     first = se.BinaryAccumulator(max_buckets=1024).update(scale * scores, labels)
 
     def read(blanks):
@@ -209,23 +222,23 @@ def test_a_source_that_changed(change, scale):
 
 
 @pytest.fixture(scope="module")
-def spike(tmp_path_factory):
-    path = tmp_path_factory.mktemp("crowded") / "spike.parquet"
-    pq.write_table(pa.table(rows_of("spike")), path)
+def crowd(tmp_path_factory):
+    path = tmp_path_factory.mktemp("crowded") / "crowd.parquet"
+    pq.write_table(pa.table(rows_of("crowd")), path)
     return path
 
 
-def test_the_command_decides_a_gate_and_saves_the_first_pass(cli, spike, tmp_path):
-    auc = by_sorting(*shapes.rows("spike", ROWS))[0]
+def test_the_command_decides_a_gate_and_saves_the_first_pass(cli, crowd, tmp_path):
+    auc = by_sorting(*shapes.rows("crowd", ROWS))[0]
     gate = "--require", f"auc >= {auc - 0.001}"
-    low, high = cli("binary", spike, *FLAGS, *gate, "--json", "--save", tmp_path / "a.state").json["auc_bounds"]
+    low, high = cli("binary", crowd, *FLAGS, *gate, "--json", "--save", tmp_path / "a.state").json["auc_bounds"]
     assert low <= auc <= high < low + 1e-4
-    assert se.load(tmp_path / "a.state") == se.BinaryAccumulator().update(*shapes.rows("spike", ROWS))
-    assert cli("binary", spike, *FLAGS, *gate, "--one-pass").code == 3
+    assert se.load(tmp_path / "a.state") == se.BinaryAccumulator().update(*shapes.rows("crowd", ROWS))
+    assert cli("binary", crowd, *FLAGS, *gate, "--one-pass").code == 3
 
 
 def test_the_command_refuses_a_file_that_changed(cli, tmp_path, monkeypatch):
-    module, table, path = import_module("streameval.jobs.focus"), pa.table(rows_of("spike")), tmp_path / "log.parquet"
+    module, table, path = import_module("streameval.jobs.focus"), pa.table(rows_of("crowd")), tmp_path / "log.parquet"
     pq.write_table(table, path)
     choose = module.crowded_ranges
     monkeypatch.setattr(module, "crowded_ranges", lambda *given: pq.write_table(table[1:], path) or choose(*given))
@@ -235,7 +248,7 @@ def test_the_command_refuses_a_file_that_changed(cli, tmp_path, monkeypatch):
 
 
 def test_the_flag_in_the_note_about_a_pipe_can_be_pasted(cli, monkeypatch):
-    rows, text = rows_of("spike"), io.BytesIO()
+    rows, text = rows_of("crowd"), io.BytesIO()
     rows["p"] -= 1
     pyarrow.csv.write_csv(pa.table(rows), text)
 
@@ -249,7 +262,7 @@ def test_the_flag_in_the_note_about_a_pipe_can_be_pasted(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("text", ["low", "1:2:3", "0.5:", "2:1", "nan"])
-def test_a_bad_focus_is_bad_usage(cli, spike, text):
-    outcome = cli("binary", spike, *FLAGS, "--focus", text)
+def test_a_bad_focus_is_bad_usage(cli, crowd, text):
+    outcome = cli("binary", crowd, *FLAGS, "--focus", text)
     assert outcome.code == 2
     assert "focus" in outcome.err

@@ -111,7 +111,7 @@ def test_the_best_and_worst_order_inside_a_bucket(inside, tied, weight):
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("seed", range(12))
 def test_any_focus_on_more_scores_than_its_buckets(seed, sign):
-    scores, labels = shapes.rows((shapes.EVERYDAY + shapes.HARD)[seed % 11], 3_000, seed)
+    scores, labels = shapes.rows((shapes.EVERYDAY + shapes.HARD)[seed], 3_000, seed)
     scores = scores.astype(np.float64)
     focus = shapes.focus_on(scores, np.random.default_rng(seed))
     acc = se.BinaryAccumulator(max_buckets=16, focus=focus, higher_is_positive=sign > 0).update(scores, labels)

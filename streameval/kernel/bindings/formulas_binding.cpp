@@ -83,15 +83,15 @@ class Histograms {
 
   size_t size() const { return size_; }
   size_t buckets() const { return static_cast<size_t>(offsets_[size_]); }
+  Run operator[](size_t i) const {
+    return {buckets_ + offsets_[i], static_cast<size_t>(offsets_[i + 1] - offsets_[i])};
+  }
 
   // Calls visit(histogram, place of its first bucket, buckets, n) without the GIL.
   template <class Visit>
   void each(Visit visit) const {
     const Unlocked unlocked(buckets());
-    for (size_t i = 0; i < size_; ++i) {
-      visit(i, static_cast<size_t>(offsets_[i]), buckets_ + offsets_[i],
-            static_cast<size_t>(offsets_[i + 1] - offsets_[i]));
-    }
+    for (size_t i = 0; i < size_; ++i) visit(i, static_cast<size_t>(offsets_[i]), (*this)[i].first, (*this)[i].size);
   }
 
  private:
@@ -106,13 +106,15 @@ nb::object to_matrix(Buffer<Record> records, size_t n) {
   return to_numpy<double>(std::move(records), {n, sizeof(Record) / sizeof(double)});
 }
 
-nb::object rank_each(Matrix<const double> table, Vector<int64_t> offsets,
-                     std::optional<std::tuple<double, double, double, double>> weights) {
-  const Histograms histograms(table, offsets);
+nb::object rank_each(Matrix<const double> table, Vector<int64_t> offsets, Matrix<const double> tie_table,
+                     Vector<int64_t> tie_offsets, std::optional<std::tuple<double, double, double, double>> weights) {
+  const Histograms histograms(table, offsets), ties(tie_table, tie_offsets);
+  require(ties.size() == histograms.size(), "each histogram needs its ties");
   std::optional<Tier> tier;
   if (weights) tier = std::apply([](auto... weight) { return Tier{weight...}; }, *weights);
   Buffer<Ranks> ranks(histograms.size());
-  histograms.each([&](size_t i, size_t, const BucketRow* buckets, size_t n) { ranks[i] = rank(buckets, n, tier); });
+  histograms.each(
+      [&](size_t i, size_t, const BucketRow* buckets, size_t n) { ranks[i] = rank(buckets, n, ties[i], tier); });
   return to_matrix(std::move(ranks), histograms.size());
 }
 
@@ -296,7 +298,7 @@ nb::object hash_texts(Vector<int64_t> offsets, Vector<uint8_t> bytes) {
 
 void bind_formulas(nb::module_& module) {
   bind_exacts(module);
-  module.def("rank", rank_each, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("rank", rank_each, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("count_edges", edges_of_each);
   module.def("calibration_errors", calibration_errors);
   module.def("bucket_probabilities", bucket_probabilities);

@@ -189,7 +189,7 @@ bool offer_one_placed(BoundStore& self, Chunk& chunk, nb::handle by, nb::handle 
     PyObject* value = PyDict_GetItem(by.ptr(), names[c].ptr());
     if (!value || !keys[c].read(value, places.keys[c])) return false;
   }
-  const Limits limits{std::max(store.newest, time), store.horizon, {}, self.expected->max_keys};
+  const Limits limits{std::max(store.newest, time), store.horizon, {}, self.expected->max_keys, store.budget};
   return add_checked(store, chunk, places, limits) == Outcome::ADDED;
 }
 
@@ -314,8 +314,33 @@ nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Intege
   return columns.to_python();
 }
 
-nb::tuple encoded_pair(const Encoded& encoded) {
-  return nb::make_tuple(bytes_of(encoded.cells), bytes_of(encoded.reasons));
+nb::object bucket_limits(const BoundStore& self, Integers cells) {
+  const Store& store = settled(self);
+  std::vector<int64_t> limits = listed(cells);
+  for (int64_t& cell : limits) {
+    require(static_cast<size_t>(cell) < store.size(), "there is no such cell");
+    cell = store.is_over_budget(cell) ? static_cast<int64_t>(store.max_buckets(cell)) : 0;
+  }
+  return to_numpy(std::move(limits));
+}
+
+nb::tuple to_python(Blocks blocks) {
+  const size_t size = static_cast<size_t>(blocks.offsets.back());
+  return nb::make_tuple(to_numpy<uint8_t>(std::move(blocks.bytes), {size}), to_numpy(std::move(blocks.panes)),
+                        to_numpy(std::move(blocks.offsets)));
+}
+
+void decode_blocks(BoundStore& self, Vector<uint8_t> bytes, Integers panes, Integers offsets, size_t key_columns,
+                   Integers class_ids, size_t sums, int version) {
+  require(key_columns == 0 || self.store.is_keyed(), "key columns and keys go together");
+  require(offsets.size() == panes.size() + 1, "each block needs a pane");
+  const Stored stored{key_columns, listed(class_ids), sums};
+  const std::string_view all(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const Unlocked unlocked(bytes.size());
+  for (size_t i = 0; i < panes.size(); ++i) {
+    const std::string_view block = all.substr(offsets(i), offsets(i + 1) - offsets(i));
+    (version < 3 ? decode_format_2 : decode)(self.store, block, panes(i), stored);
+  }
 }
 
 }  // namespace
@@ -324,6 +349,8 @@ void bind_store(nb::module_& module) {
   Argument::find_numpy();
   nb::exception<Malformed>(module, "Malformed");
   module.attr("NEVER") = NEVER;
+  module.attr("NO_TIME") = NO_TIME;
+  module.attr("WHOLE") = WHOLE;
   module.attr("GROUPS") = GROUPS;
   nb::enum_<Fate>(module, "Fate", nb::is_arithmetic())
       .value("USED", USED)
@@ -338,17 +365,24 @@ void bind_store(nb::module_& module) {
       .value("DECLINED", Outcome::DECLINED)
       .value("TOO_MANY_KEYS", Outcome::TOO_MANY_KEYS);
   nb::class_<Limits>(module, "Limits");
+  nb::class_<Budget>(module, "Budget")
+      .def(
+          "__init__",
+          [](Budget* self, std::optional<size_t> buckets, bool is_for_each_pane) {
+            new (self) Budget{buckets.value_or(Budget().buckets), is_for_each_pane};
+          },
+          nb::arg().none(), nb::arg());
 
   const auto any = nb::arg().none();
   nb::class_<BoundStore>(module, "Store")
       .def(
           "__init__",
-          [](BoundStore* self, const Recipe& recipe, bool is_keyed, bool is_timed, nb::object header,
-             bool is_clustered) {
-            new (self)
-                BoundStore{Store(std::make_shared<Recipe>(recipe), is_keyed, is_timed, is_clustered), header, {}};
+          [](BoundStore* self, const Recipe& recipe, bool is_keyed, bool is_timed, nb::object header, bool is_clustered,
+             Budget budget) {
+            new (self) BoundStore{
+                Store(std::make_shared<Recipe>(recipe), is_keyed, is_timed, is_clustered, budget), header, {}};
           },
-          nb::arg(), nb::arg(), nb::arg(), any, nb::arg("is_clustered") = false)
+          nb::arg(), nb::arg(), nb::arg(), any, nb::arg("is_clustered") = false, nb::arg("budget") = Budget())
       .def_rw("header", &BoundStore::header)
       .def_prop_ro("size", [](const BoundStore& self) { return self.store.size(); })
       .def_prop_ro("used", [](const BoundStore& self) { return self.store.total.used; })
@@ -359,9 +393,8 @@ void bind_store(nb::module_& module) {
       .def_prop_ro("horizon", [](const BoundStore& self) { return self.store.horizon; })
       .def_prop_ro("has_words", [](const BoundStore& self) { return self.store.directory.vocabulary.size() > 0; })
       .def("limits",
-           [](const BoundStore& self, int64_t newest, int64_t horizon, Integers expiring, size_t max_keys) {
-             return Limits{newest, horizon, live_cells(self.store, expiring), max_keys};
-           })
+           [](const BoundStore& self, int64_t newest, int64_t horizon, Integers expiring, size_t max_keys,
+              Budget budget) { return Limits{newest, horizon, live_cells(self.store, expiring), max_keys, budget}; })
       .def("expect",
            [](BoundStore& self, std::pair<double, double> numbers, nb::tuple texts,
               std::pair<int64_t, Integers> classes, nb::tuple key_names, size_t max_keys, nb::object lock) {
@@ -379,6 +412,15 @@ void bind_store(nb::module_& module) {
              self.store.settle();
            })
       .def("copy", [](BoundStore& self) { return BoundStore{self.store.copy(), self.header, {}}; })
+      .def("whole",
+           [](const BoundStore& self) -> std::optional<BoundStore> {
+             if (Store* whole = settled(self).whole()) return BoundStore{whole->copy(), nb::none(), {}};
+             return std::nullopt;
+           })
+      .def_prop_ro(
+          "agrees_with_whole",
+          [](const BoundStore& self) { return !self.store.whole() || self.store.whole()->total == self.store.total; })
+      .def_prop_ro("has_whole", [](const BoundStore& self) { return self.store.whole() != nullptr; })
       .def("addresses", addresses)
       .def("unscored_rows", unscored_rows)
       .def("groups", groups)
@@ -392,31 +434,23 @@ void bind_store(nb::module_& module) {
       .def("read_sums", read<SumColumns>)
       .def("read_histograms", read<HistogramColumns, size_t>)
       .def("read_pairs", read<PairColumns>)
+      .def_prop_ro("is_over_budget", [](const BoundStore& self) { return settled(self).is_over_budget(); })
+      .def("bucket_limits", bucket_limits)
       .def("encode",
-           [](const BoundStore& self, Integers class_ids) {
+           [](const BoundStore& self, Integers class_ids, bool is_complete) {
              const Store& store = settled(self);
-             Encoded encoded;
+             Blocks blocks;
              {
                const Unlocked unlocked(store.total.used);
-               encoded = encode(store, listed(class_ids));
+               blocks = encode(store, listed(class_ids), is_complete);
              }
-             return encoded_pair(encoded);
+             return to_python(std::move(blocks));
            })
       .def("encode_each",
            [](const BoundStore& self, Integers cells, Integers class_ids) {
-             nb::list all;
-             for (const Encoded& each : encode_each(settled(self), live_cells(self.store, cells), listed(class_ids))) {
-               all.append(encoded_pair(each));
-             }
-             return all;
+             return to_python(encode_each(settled(self), live_cells(self.store, cells), listed(class_ids)));
            })
-      .def("decode",
-           [](BoundStore& self, Vector<uint8_t> bytes, size_t key_columns, Integers class_ids, size_t stored_sums) {
-             require(key_columns == 0 || self.store.is_keyed(), "key columns and keys go together");
-             const Unlocked unlocked(bytes.size());
-             decode(self.store, {reinterpret_cast<const char*>(bytes.data()), bytes.size()}, key_columns,
-                    listed(class_ids), stored_sums);
-           });
+      .def("decode", decode_blocks);
 }
 
 }  // namespace streameval

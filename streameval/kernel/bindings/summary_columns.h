@@ -94,8 +94,8 @@ class HistogramColumns {
   static constexpr Parts PARTS{false, true, false};
 
   HistogramColumns(const Recipe& recipe, size_t runs, size_t expected_buckets) : recipe_(recipe) {
-    buckets_.reserve(expected_buckets);
-    offsets_.reserve(runs * recipe.histograms + 1);
+    buckets_.rows.reserve(expected_buckets);
+    for (Table* table : {&buckets_, &ties_}) table->offsets.reserve(runs * recipe.histograms + 1);
   }
 
   void append(const Counts&, const Summary& summary) {
@@ -104,47 +104,62 @@ class HistogramColumns {
     if (recipe_.loop == Loop::MULTILABEL) append_pool(summary);
   }
 
-  nb::tuple to_python() {
-    const size_t buckets = buckets_.size();
-    return nb::make_tuple(to_numpy<double>(std::move(buckets_), {buckets, 4}), to_numpy(std::move(offsets_)));
-  }
+  nb::tuple to_python() { return nb::make_tuple(buckets_.to_python(), ties_.to_python()); }
 
  private:
+  // Ascending runs of buckets, one for each histogram.
+  struct Table {
+    std::vector<BucketRow> rows;
+    std::vector<int64_t> offsets{0};
+
+    // No two buckets of a histogram's layers overlap, so in order they make one histogram.
+    template <class Row>
+    void add_layer(const std::vector<Row>& layer, bool mirrored) {
+      const size_t middle = rows.size();
+      if (mirrored) {
+        for (auto each = layer.rbegin(); each != layer.rend(); ++each) {
+          rows.push_back({-each->high, -each->low, {each->totals[1], each->totals[0]}});
+        }
+      } else {
+        rows.insert(rows.end(), layer.begin(), layer.end());
+      }
+      std::inplace_merge(rows.begin() + offsets.back(), rows.begin() + middle, rows.end(),
+                         [](const BucketRow& a, const BucketRow& b) { return a.low < b.low; });
+    }
+
+    void end_histogram() { offsets.push_back(static_cast<int64_t>(rows.size())); }
+
+    nb::tuple to_python() {
+      const size_t size = rows.size();
+      return nb::make_tuple(to_numpy<double>(std::move(rows), {size, 4}), to_numpy(std::move(offsets)));
+    }
+  };
+
   // One histogram of all the labels' rows. It has no limit on buckets, so it is as fine as the coarsest of theirs.
   void append_pool(const Summary& summary) {
     const Resolution unlimited{std::numeric_limits<size_t>::max(), recipe_.resolution->cuts};
     const size_t layers = recipe_.focus.layers();
     std::vector<Histogram> pool(layers, Histogram(std::make_shared<Resolution>(unlimited)));
-    for (size_t at = 0; at < summary.histograms.size(); ++at) pool[at % layers].merge(summary.histograms[at]);
+    for (size_t at = 0; at < summary.histograms.size(); ++at)
+      pool[at % layers].merge(summary.histograms[at], Ties::NOTABLE);
     for (Histogram& layer : pool) layer.settle();
     append(pool.data(), layers);
   }
 
-  // No two buckets of a histogram's layers overlap, so in order they make one histogram.
   void append(const Histogram* layers, size_t count) {
-    const size_t first = buckets_.size();
     for (size_t depth = 0; depth < count; ++depth) {
-      const size_t middle = buckets_.size();
-      append(layers[depth].buckets());
-      std::inplace_merge(buckets_.begin() + first, buckets_.begin() + middle, buckets_.end(),
-                         [](const BucketRow& a, const BucketRow& b) { return a.low < b.low; });
+      buckets_.add_layer(layers[depth].buckets(), recipe_.mirrored);
+      std::vector<BucketRow> ties;
+      for (const Tie& tie : layers[depth].ties(Ties::NOTABLE)) ties.push_back(tie.as_bucket());
+      ties_.add_layer(ties, recipe_.mirrored);
     }
-    offsets_.push_back(static_cast<int64_t>(buckets_.size()));
-  }
-
-  void append(const std::vector<Bucket>& buckets) {
-    if (recipe_.mirrored) {
-      for (auto each = buckets.rbegin(); each != buckets.rend(); ++each) {
-        buckets_.push_back({-each->high, -each->low, {each->totals[1], each->totals[0]}});
-      }
-    } else {
-      buckets_.insert(buckets_.end(), buckets.begin(), buckets.end());
-    }
+    buckets_.end_histogram();
+    ties_.end_histogram();
   }
 
   const Recipe& recipe_;
-  std::vector<BucketRow> buckets_;
-  std::vector<int64_t> offsets_{0};
+  Table buckets_;
+  Table ties_;
 };
 
 }  // namespace streameval

@@ -57,25 +57,59 @@ void descend(const BucketRow* buckets, size_t n, double tp, double fp, Visit vis
 // TPR - FPR, times the pairs. Whole counts then compare without rounding.
 double gap(const Tier& whole, double tp, double fp) { return tp * whole.negatives - fp * whole.positives; }
 
+// The rows of a mixed bucket that are known to tie, if any are, and the rest. Each of those may lie before the tie,
+// after it or on it.
+struct Mixture {
+  double tied_positives, tied_negatives;
+  double rest_positives, rest_negatives;
+
+  Mixture(const Step& step, const BucketRow& tie)
+      : tied_positives(tie.totals[1]),
+        tied_negatives(tie.totals[0]),
+        rest_positives(step.positives - tied_positives),
+        rest_negatives(step.negatives - tied_negatives) {}
+};
+
+// The gap is widest at a threshold that takes in just one class of the rest, with the tie or without it.
+double widest_gap(const Step& step, const Mixture& own, const Tier& whole) {
+  const double above = gap(whole, step.tp_above, step.fp_above),
+               tie = gap(whole, own.tied_positives, own.tied_negatives);
+  return std::max(above + std::max(tie, 0.0) + own.rest_positives * whole.negatives,
+                  own.rest_negatives * whole.positives - above - std::min(tie, 0.0));
+}
+
+// No order gives the bucket's positives a higher sum of precisions. The rest's negatives come last. The rest's
+// positives count towards the tie's precision, and have that or the one before the tie, whichever is higher.
+double best_precisions(const Step& step, const Mixture& own) {
+  const double with_tie = step.tp / (step.tp + step.fp_above + own.tied_negatives),
+               tp = step.tp_above + own.rest_positives;
+  const double before_tie = tp > 0 ? tp / (tp + step.fp_above) : 0;
+  return own.tied_positives * with_tie + own.rest_positives * std::max(with_tie, before_tie);
+}
+
+// Nor a lower sum. The rest's negatives come first, and its positives trail them one by one, with no help from the tie.
+double worst_precisions(const Step& step, const Mixture& own) {
+  const double tp = step.tp_above + own.tied_positives, ahead = step.tp_above + step.fp;
+  const double of_tie = tp > 0 ? own.tied_positives * (tp / (tp + step.fp)) : 0;
+  return of_tie + own.rest_positives - step.fp * std::log1p(own.rest_positives / (ahead > 0 ? ahead : 1));
+}
+
 // Adds the bounds, which only mixed buckets widen.
-void bound(const BucketRow* buckets, size_t n, const Tier& whole, Ranks& ranks) {
+void bound(const BucketRow* buckets, size_t n, Run ties, const Tier& whole, Ranks& ranks) {
   Sums<3> sums;
   double widest = 0, most_pairs = -1, most_weight = -1;
   descend(buckets, n, whole.positives_above, whole.negatives_above, [&](const Step& step) {
     if (!step.is_mixed) return;
-    const double pairs = step.positives * step.negatives, weight = step.positives + step.negatives;
+    const bool has_tie = ties.size > 0 && ties.first[ties.size - 1].low >= buckets[step.at].low;
+    const Mixture own(step, has_tie ? ties.first[--ties.size] : BucketRow{});
+    const double pairs = own.rest_positives * step.negatives + own.tied_positives * own.rest_negatives;
+    const double weight = own.rest_positives + own.rest_negatives;
     if (pairs >= most_pairs) std::tie(most_pairs, ranks.most_pairs_at) = std::pair(pairs, step.at);
     if (weight >= most_weight) std::tie(most_weight, ranks.most_weight_at) = std::pair(weight, step.at);
-    // Inside a bucket the gap is widest if one class comes first.
-    const double above = gap(whole, step.tp_above, step.fp_above);
-    widest = std::max({widest, above + step.positives * whole.negatives, step.negatives * whole.positives - above});
+    widest = std::max(widest, widest_gap(step, own, whole));
     if (step.positives == 0) return;
-    // At best a bucket's positives are one tie above its negatives. At worst they trail them one by one.
-    const double tied = step.positives * (step.tp / (step.tp + step.fp));
-    const double best = step.positives * (step.tp / (step.tp + step.fp_above));
-    const double ahead = step.tp_above + step.fp;
-    const double worst = step.positives - step.fp * std::log1p(step.positives / (ahead > 0 ? ahead : 1));
-    sums.add({pairs, tied - worst, best - tied});
+    const double estimate = step.positives * (step.tp / (step.tp + step.fp));
+    sums.add({pairs, estimate - worst_precisions(step, own), best_precisions(step, own) - estimate});
   });
   const auto [unknown_pairs, loss, gain] = sums.totals();
   const double pairs = whole.positives * whole.negatives;
@@ -123,7 +157,7 @@ class BinFinder {
 
 }  // namespace
 
-Ranks rank(const BucketRow* buckets, size_t n, const std::optional<Tier>& tier) {
+Ranks rank(const BucketRow* buckets, size_t n, Run ties, const std::optional<Tier>& tier) {
   Ranks ranks{};
   descend(buckets, n, 0, 0, [&](const Step& step) {
     ranks.positives = step.tp;
@@ -150,7 +184,7 @@ Ranks rank(const BucketRow* buckets, size_t n, const std::optional<Tier>& tier) 
   ranks.average_precision = precisions / whole.positives;
   ranks.average_precision_low = ranks.average_precision_high = ranks.average_precision;
   ranks.ks = ranks.ks_high = widest / pairs;
-  if (ranks.mixed_buckets > 0) bound(buckets, n, whole, ranks);
+  if (ranks.mixed_buckets > 0) bound(buckets, n, ties, whole, ranks);
 
   const double usual_negatives = ranks.positives > 0 ? wrong_pairs / ranks.positives : 0;
   const double usual_positives = ranks.negatives > 0 ? right_pairs / ranks.negatives : 0;

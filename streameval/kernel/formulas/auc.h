@@ -15,7 +15,7 @@ struct Tier {
   double positives, negatives;
 };
 
-// Only the order of the rows inside a mixed bucket, one of several scores, is unknown. Each low and high is what the
+// Only the order of the rows inside a mixed bucket, one of several scores, is unknown. Each low and high holds what the
 // worst and the best such order would give, before rounding. For a tier, AUC and average precision are its share.
 struct Ranks {
   double positives, negatives;
@@ -27,11 +27,19 @@ struct Ranks {
   // class's mean placement, and from its weighted sum of squares about that mean.
   double positive_mean, positive_squares;
   double negative_mean, negative_squares;
-  // The places of the mixed buckets with the most pairs of unknown order, and with the most weight.
+  // The places of the mixed buckets with the most pairs of unknown order, and with the most weight
+  // outside a tie.
   double most_pairs_at, most_weight_at;
 };
 
-Ranks rank(const BucketRow* buckets, size_t n, const std::optional<Tier>& tier);
+// Ascending buckets.
+struct Run {
+  const BucketRow* first;
+  size_t size;
+};
+
+// Each of `ties` has one score, and holds some of the rows of a mixed bucket. No bucket has two.
+Ranks rank(const BucketRow* buckets, size_t n, Run ties, const std::optional<Tier>& tier);
 
 // The counts at an edge that predicts the buckets above it positive.
 struct Edge {

@@ -7,6 +7,8 @@ namespace streameval {
 struct BucketRow {
   double low, high;
   double totals[2];
+
+  double weight() const { return totals[0] + totals[1]; }
 };
 
 // In a histogram, no bucket straddles two cache lines.

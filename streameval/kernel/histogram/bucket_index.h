@@ -49,6 +49,10 @@ class BucketIndex {
 
   bool is_built() const { return !slots_.empty(); }
   void clear() { slots_.clear(); }
+  void release() {
+    slots_ = std::vector<uint64_t>();
+    detours_ = std::vector<uint32_t>();
+  }
 
   // The multiplier is odd. With 1, a key's own low bits pick its slot; with any other, the product's upper bits do.
   void reset(int bits, uint64_t multiplier) {

@@ -37,7 +37,7 @@ class Focus {
   size_t layers() const { return layers_; }
 
   void find_depths(const double* scores, size_t n, uint32_t* depths) const {
-    // One range, as for a fallback score, needs no search.
+    // One range needs no search.
     if (starts_.size() == 3 && depths_[0] == 0 && depths_[2] == 0) {
       const double first = starts_[1], end = starts_[2];
       for (size_t i = 0; i < n; ++i) depths[i] = (first <= scores[i]) & (scores[i] < end);

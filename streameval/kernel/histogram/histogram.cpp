@@ -8,6 +8,7 @@
 #include "bits.h"
 #include "buffer.h"
 #include "histogram/rank_bitmap.h"
+#include "histogram/ties.h"
 #include "loops.h"
 #include "sorting.h"
 
@@ -44,6 +45,8 @@ constexpr size_t MIN_BITMAP_TAIL = 64;
 constexpr size_t MAX_SPARE_ROOM = 4;
 // Past this many buckets, room is reserved all at once.
 constexpr size_t MAX_GROWN_BY_STEPS = 4 * BLOCK;
+// At least one row in this many is sampled for repeated scores.
+constexpr size_t MAX_STRIDE = 128;
 
 void count(Bucket& bucket, double score, uint8_t actual, double weight) {
   bucket.low = bucket.low < score ? bucket.low : score;
@@ -87,6 +90,8 @@ bool is_total(double total) {
   return cast<uint64_t>(total) == 0 || (MIN_WEIGHT <= total && total <= MAX_WEIGHT * 0x1p64);
 }
 
+bool is_score(double score) { return !std::isnan(score) && cast<uint64_t>(score) != SIGN; }
+
 template <class Weight>
 void Histogram::add_indexed(const double* scores, const uint8_t* classes, size_t n, Weight weight) {
   uint64_t keys[BLOCK];
@@ -120,18 +125,50 @@ void Histogram::make_room(size_t n) {
   if (intake_ == Intake::INDEXED && !index_.is_built()) build_index();
   // Growing by steps would copy, and fault in, a large table again and again. Untouched room costs nothing.
   if (limit_ > MAX_GROWN_BY_STEPS && buckets_.size() + n > buckets_.capacity()) {
-    const bool is_nearly_full = resolution_->max_buckets < SLOW_GROWTH * limit_;
+    const bool is_nearly_full = max_buckets_ < SLOW_GROWTH * limit_;
     buckets_.reserve(std::max(limit_ + BLOCK, is_nearly_full ? usual_room() : 0));
   }
   reserve_more(buckets_, n);
+  if (level_ > 0) repeated_.make_room();
 }
 
 // Enough for a full run and its tail.
-size_t Histogram::usual_room() const {
-  return resolution_->max_buckets + resolution_->max_buckets / APPENDED_PART + BLOCK;
-}
+size_t Histogram::usual_room() const { return max_buckets_ + max_buckets_ / APPENDED_PART + BLOCK; }
 
 void Histogram::add(const double* scores, const uint8_t* classes, const double* weights, size_t n) {
+  // About a stride of a score's rows pass before it is noticed. They should weigh no more than a bucket does.
+  if (level_ > 0) repeated_.sample_rows(scores, n, std::min(1 + rows_ / max_buckets_, MAX_STRIDE));
+  repeated_.size() > 0 ? add_with_repeats(scores, classes, weights, n) : add_to_buckets(scores, classes, weights, n);
+  rows_ += n;
+}
+
+// Each repeated score's bucket is set aside for the block. If the empty one in its place then holds no other score,
+// as it mostly does, it has counted that score's rows.
+void Histogram::add_with_repeats(const double* scores, const uint8_t* classes, const double* weights, size_t n) {
+  uint32_t places[RepeatedScores::MAX_ENTRIES];
+  Bucket aside[RepeatedScores::MAX_ENTRIES];
+  size_t found = 0;
+  for (; intake_ == Intake::INDEXED && found < repeated_.size(); ++found) {
+    const double score = repeated_[found].score;
+    if ((places[found] = index_.homes().find(bucket_key(score, level_))) == NONE) break;
+    aside[found] = std::exchange(buckets_[places[found]], empty_at(score));
+  }
+  add_to_buckets(scores, classes, weights, n);
+
+  bool are_counted = found == repeated_.size();
+  // In reverse, since two scores may share a bucket.
+  for (size_t at = found; at-- > 0;) {
+    Bucket& bucket = buckets_[places[at]];
+    std::swap(bucket, aside[at]);
+    are_counted &= aside[at].low == aside[at].high;
+    absorb(bucket, aside[at]);
+  }
+  for (size_t at = 0; are_counted && at < found; ++at) repeated_.count(at, aside[at].totals);
+  if (!are_counted) repeated_.count_rows(scores, classes, weights, n);
+  repeated_.finish_rows(weights, n);
+}
+
+void Histogram::add_to_buckets(const double* scores, const uint8_t* classes, const double* weights, size_t n) {
   if (intake_ == Intake::APPENDING) {
     for (size_t i = 0; i < n; ++i) {
       Bucket& fresh = buckets_.emplace_back(empty_at(scores[i] + 0.0));
@@ -142,7 +179,6 @@ void Histogram::add(const double* scores, const uint8_t* classes, const double* 
   } else {
     add_indexed(scores, classes, n, [](size_t) { return 1.0; });
   }
-  rows_ += n;
 }
 
 void Histogram::expect(size_t n) {
@@ -159,6 +195,40 @@ void Histogram::clear() {
   level_ = 0;
   rows_ = 0;
   intake_ = Intake::APPENDING;
+  repeated_ = RepeatedScores();
+}
+
+void Histogram::set_max_buckets(size_t max_buckets) {
+  if (may_exceed(max_buckets)) {
+    settle();
+    if (level_ == 0) list_repeated_scores();
+    max_buckets_ = max_buckets;
+    join([](size_t) { return Bucket(); }, 0);
+  } else if (std::exchange(max_buckets_, max_buckets) > max_buckets) {
+    // The index was built for the old limit on the tail, and still has room for a shorter one.
+    limit_ = std::min(limit_, std::max(next_limit(), settled_ + MIN_TAIL));
+  }
+}
+
+void Histogram::shrink() {
+  settle();
+  index_.release();
+  buckets_.shrink_to_fit();
+  repeated_.shrink();
+}
+
+// The last moment at which every score's weight is known. If the level stays 0 after all, settling drops the list.
+void Histogram::list_repeated_scores() {
+  RepeatedScores listed;
+  listed.add_buckets(buckets_.data(), buckets_.size(), rows_);
+  repeated_ = std::move(listed);
+}
+
+std::vector<Tie> Histogram::ties(Ties which) const {
+  if (which == Ties::NONE || repeated_.size() == 0) return {};
+  std::vector<Tie> ties = hidden_ties(repeated_, buckets_);
+  if (which == Ties::NOTABLE) keep_notable(ties, buckets_, rows_);
+  return ties;
 }
 
 // The score's bucket, which may be a new one.
@@ -218,7 +288,7 @@ void Histogram::build_index() {
 double Histogram::fill_index(int bits, uint64_t multiplier) {
   index_.reset(bits, multiplier);
   const BucketIndex::Homes homes = index_.homes();
-  const auto weight = [&](uint32_t at) { return buckets_[at].totals[0] + buckets_[at].totals[1]; };
+  const auto weight = [&](uint32_t at) { return buckets_[at].weight(); };
   double all = 0, displaced = 0;
   for (uint32_t at = 0; at < buckets_.size(); ++at) {
     const uint64_t key = bucket_key(buckets_[at].low, level_);
@@ -238,32 +308,44 @@ double Histogram::fill_index(int bits, uint64_t multiplier) {
   return displaced / all;
 }
 
-void Histogram::merge(const Histogram& settled) {
+void Histogram::merge(const Histogram& settled, Ties which) {
   const std::vector<Bucket>& others = settled.buckets_;
   if (others.empty()) return;
-  rows_ += settled.rows_;
+  const auto count_repeated_scores = [&](size_t first) {
+    repeated_.add_buckets(others.data() + first, others.size() - first, settled.rows_, settled.ties(which));
+  };
   if (settled.level_ > level_ || others.size() >= settled_ / 2) {
     settle();
+    const bool stays_exact = level_ == 0 && settled.level_ == 0 && settled_ + others.size() <= max_buckets_;
+    if (!stays_exact && level_ == 0) list_repeated_scores();
+    if (!stays_exact) count_repeated_scores(0);
+    rows_ += settled.rows_;
     buckets_.insert(buckets_.end(), others.begin(), others.end());
     level_ = std::max(level_, settled.level_);
     if (!settle_by_bitmap()) join([&](size_t i) -> const Bucket& { return others[i]; }, others.size());
     return;
   }
   // A small part enters as rows do, so merging many stays linear.
+  size_t added_exactly = 0;
+  rows_ += settled.rows_;
   for (const Bucket& bucket : others) {
     make_room(1);
+    added_exactly += level_ == 0;
     if (intake_ == Intake::INDEXED) {
       absorb(place(bucket.low, bucket_key(bucket.low, level_)), bucket);
     } else {
       buckets_.push_back(bucket);
     }
   }
+  if (level_ > 0) count_repeated_scores(added_exactly);
 }
 
 // The tail is sorted by way of a copy, so nothing is lost if memory runs out.
 void Histogram::settle() {
   const size_t n = buckets_.size() - settled_;
-  if (n == 0 || settle_by_bitmap()) return;
+  if (n == 0) return;
+  if (level_ == 0 && buckets_.size() > max_buckets_) list_repeated_scores();
+  if (settle_by_bitmap()) return;
   Scratch<Keyed> keyed(2 * n);
   Scratch<Bucket> tail(n);
   std::copy_n(buckets_.data() + settled_, n, tail.data());
@@ -276,15 +358,15 @@ void Histogram::settle() {
 // False, changing nothing, where sorting is the better way or the only one.
 bool Histogram::settle_by_bitmap() noexcept try {
   const size_t n = buckets_.size(), cuts = resolution_->cuts.size();
-  const bool stays_exact = level_ == 0 && n <= resolution_->max_buckets;
+  const bool stays_exact = level_ == 0 && n <= max_buckets_;
   if (stays_exact || n - settled_ < std::max({MIN_BITMAP_TAIL, settled_ / BITMAP_PART, cuts})) return false;
-  const RankBitmap bitmap(buckets_, level_, resolution_->max_buckets);
+  const RankBitmap bitmap(buckets_, level_, max_buckets_);
   if (!bitmap.is_complete()) return false;
 
   // Rank and piece both rise with the score, so their sum gives each bucket a place. A cut may leave two unused.
   constexpr double ENDLESS = std::numeric_limits<double>::infinity();
   std::vector<Bucket> placed;
-  if (resolution_->max_buckets < n) placed.reserve(usual_room() + 2 * cuts);
+  if (max_buckets_ < n) placed.reserve(usual_room() + 2 * cuts);
   placed.resize(bitmap.keys() + 2 * cuts, Bucket{{ENDLESS, -ENDLESS, {0, 0}}});
   for (size_t start = 0; start < n; start += BLOCK) {
     const size_t count = std::min(BLOCK, n - start);
@@ -325,7 +407,7 @@ void Histogram::join(Sorted sorted, size_t n) {
 
 // The lowest level from `level` up at which the sorted buckets have few enough keys.
 int Histogram::fitting_level(const std::vector<Bucket>& buckets, int level) const {
-  if (buckets.size() <= resolution_->max_buckets) return level;
+  if (buckets.size() <= max_buckets_) return level;
   // Neighbours stay apart up to the level of the highest bit in which their level-1 keys differ.
   size_t apart_until[MAX_LEVEL + 1] = {};
   uint64_t previous = folded(buckets[0].low);
@@ -336,7 +418,7 @@ int Histogram::fitting_level(const std::vector<Bucket>& buckets, int level) cons
   }
   size_t keys = 1;
   for (int i = level; i <= MAX_LEVEL; ++i) keys += apart_until[i];
-  while (keys > resolution_->max_buckets) keys -= apart_until[level++];
+  while (keys > max_buckets_) keys -= apart_until[level++];
   return level;
 }
 
@@ -368,11 +450,12 @@ void Histogram::mark_settled() {
   intake_ = repeats && settled_ > 0 && settled_ < MAX_INDEXED ? Intake::INDEXED : Intake::APPENDING;
   limit_ = std::max(next_limit(), settled_ + MIN_TAIL);
   index_.clear();
+  if (level_ == 0) repeated_ = RepeatedScores();
   if (buckets_.capacity() > MAX_SPARE_ROOM * limit_) buckets_.shrink_to_fit();
 }
 
 size_t Histogram::next_limit() const {
-  const size_t cap = resolution_->max_buckets;
+  const size_t cap = max_buckets_;
   const auto capped = [=](size_t size, size_t part) { return size < cap ? size : std::min(size, cap + cap / part); };
   if (intake_ == Intake::INDEXED) {
     // The tail holds only new keys, so the level must rise once they pass the cap.
@@ -385,19 +468,20 @@ size_t Histogram::next_limit() const {
   return std::max(settled_ + settled_ / APPENDED_PART, capped(grown, APPENDED_PART));
 }
 
-bool Histogram::restore(int level, std::vector<Bucket> buckets) {
+bool Histogram::restore(int level, std::vector<Bucket> buckets, const std::vector<Tie>& ties, size_t rows) {
   if (level < 0 || level > MAX_LEVEL || (level > 0 && buckets.empty())) return false;
   const auto place_of = [&](double score) { return std::make_pair(bucket_key(score, level), piece(score)); };
-  const auto is_score = [](double score) { return !std::isnan(score) && cast<uint64_t>(score) != SIGN; };
   for (size_t i = 0; i < buckets.size(); ++i) {
     const Bucket& bucket = buckets[i];
     if (!is_score(bucket.low) || !is_score(bucket.high) || bucket.low > bucket.high) return false;
     if (!is_total(bucket.totals[0]) || !is_total(bucket.totals[1])) return false;
-    if (bucket.totals[0] + bucket.totals[1] == 0 || place_of(bucket.low) != place_of(bucket.high)) return false;
+    if (bucket.weight() == 0 || place_of(bucket.low) != place_of(bucket.high)) return false;
     if (i > 0 && place_of(buckets[i - 1].low) >= place_of(bucket.low)) return false;
   }
-  if (fitting_level(buckets, level) != level) return false;
+  if (fitting_level(buckets, level) != level || !are_hidden_in(ties, buckets)) return false;
+  if (level > 0) repeated_.restore(buckets, rows, ties);
   buckets_ = std::move(buckets);
+  rows_ = rows;
   level_ = level;
   mark_settled();
   return true;

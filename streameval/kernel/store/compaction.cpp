@@ -13,6 +13,8 @@ constexpr size_t MIN_LOG_BYTES = 32 << 10;
 constexpr size_t LOG_BYTES_PER_CELL = 2048;
 // Rows in batches also find a summary's buckets in the cache, for which this share of the summaries' size is enough.
 constexpr size_t SUMMARY_BYTES_PER_LOG_BYTE = 4;
+// A store with a budget trades some of that time for memory. Its log stops at this size, or this share of all it holds.
+constexpr size_t LOG_BYTES_ON_A_BUDGET = 24 << 20, BYTES_PER_LOG_BYTE_ON_A_BUDGET = 8;
 // What a summary takes for each of its sums, with the allocator's own share.
 constexpr size_t BYTES_PER_SUM = 64;
 // Below this many rows, the time to keep a summary is worth more than the memory that it would save.
@@ -25,19 +27,30 @@ constexpr size_t MAX_BYTES_OF_FEW_ROWS = 256 << 10;
 void Store::settle() {
   if (is_settled_) return;
   compact();
+  // Rows that found no memory in a summary would be read more finely than the same cell is stored.
+  for (const Lane& lane : lanes_) {
+    if (has_raw_rows_over_budget(lane)) throw std::bad_alloc();
+  }
   for (const Cell& cell : cells_) {
     if (cell.summary) cell.summary->seal();
   }
+  if (whole_) whole_->settle();
   is_settled_ = true;
 }
 
 void Store::compact_if_due() noexcept {
   size_t backlog = pending_bytes_;
   for (const Lane& lane : lanes_) backlog += lane.log.size() * lane.log.row_bytes();
-  const size_t allowance =
-      raw_bytes_ + LOG_BYTES_PER_CELL * cells_.size() + summary_bytes_ / SUMMARY_BYTES_PER_LOG_BYTE;
+  size_t allowance = raw_bytes_ + summary_bytes_ / SUMMARY_BYTES_PER_LOG_BYTE;
+  if (budget.can_bind(*recipe_)) {
+    const size_t share = (raw_bytes_ + summary_bytes_) / BYTES_PER_LOG_BYTE_ON_A_BUDGET;
+    allowance = std::min(allowance, std::max(LOG_BYTES_ON_A_BUDGET, share));
+  }
+  allowance += LOG_BYTES_PER_CELL * cells_.size();
   try {
-    if (backlog > MIN_LOG_BYTES + allowance) compact();
+    if (backlog <= MIN_LOG_BYTES + allowance) return;
+    compact();
+    if (backlog > WORTH_RELEASING) release_free_memory();
   } catch (const std::bad_alloc&) {
     // The rows are in, and the next change that finds no room for its own will say so.
   }
@@ -45,14 +58,14 @@ void Store::compact_if_due() noexcept {
 
 void Store::compact() {
   finish_merges();
-  for (Lane& lane : lanes_) {
-    if (lane.log.size() == 0) continue;
-    const std::shared_ptr<Grouped> grouped = regrouped(lane);
-    lane.grouped = grouped;
-    lane.log.resize(0);
-    lane.log.shrink(MIN_LOG_BYTES / lane.log.row_bytes());
-    lane.cells.shrink(MIN_LOG_BYTES / lane.log.row_bytes());
-    summarise_large_cells(*grouped);
+  std::array<std::shared_ptr<Grouped>, LANES> fresh;
+  for (size_t at = 0; at < LANES; ++at) {
+    if (lanes_[at].log.size() > 0) fresh[at] = regroup(lanes_[at]);
+  }
+  apply_budget();
+  for (size_t at = 0; at < LANES; ++at) {
+    if (!fresh[at] && has_raw_rows_over_budget(lanes_[at])) fresh[at] = regroup(lanes_[at]);
+    if (fresh[at]) summarise_large_cells(*fresh[at]);
   }
   raw_bytes_ = 0;
   for (const Lane& lane : lanes_) raw_bytes_ += lane.grouped ? lane.grouped->table.size() * lane.log.row_bytes() : 0;
@@ -65,7 +78,8 @@ void Store::finish_merges() {
   std::stable_sort(pending_merges_.begin(), pending_merges_.end(),
                    [](const PendingMerge& a, const PendingMerge& b) { return a.cell < b.cell; });
   while (!pending_merges_.empty()) {
-    Cell& cell = cells_[pending_merges_.back().cell];
+    const uint32_t number = pending_merges_.back().cell;
+    Cell& cell = cells_[number];
     auto first = pending_merges_.end() - 1;
     while (first != pending_merges_.begin() && first[-1].cell == first->cell) --first;
     if (cell.counts.seen()) {
@@ -74,14 +88,25 @@ void Store::finish_merges() {
       if (next != pending_merges_.end()) {
         merged = std::make_shared<Summary>(*merged);
         merged->open();
-        for (; next != pending_merges_.end(); ++next) merged->merge(*next->summary);
-        merged->close_sums();
+        merged->set_max_buckets(max_buckets(number));
+        for (; next != pending_merges_.end(); ++next) merged->merge(*next->summary, Ties::ALL);
+        is_over_budget(number) ? merged->shrink() : merged->close_sums();
       }
       cell.summary = std::move(merged);
     }
     pending_merges_.erase(first, pending_merges_.end());
   }
   pending_bytes_ = 0;
+}
+
+// Empties the log. No other store shares the new raw rows yet, so the caller may change them.
+std::shared_ptr<Grouped> Store::regroup(Lane& lane) {
+  const std::shared_ptr<Grouped> grouped = regrouped(lane);
+  lane.grouped = grouped;
+  lane.log.resize(0);
+  lane.log.shrink(MIN_LOG_BYTES / lane.log.row_bytes());
+  lane.cells.shrink(MIN_LOG_BYTES / lane.log.row_bytes());
+  return grouped;
 }
 
 // The lane's raw rows and its log, sorted by cell. Expired cells lose their rows here.
@@ -142,10 +167,10 @@ void Store::summarise_large_cells(Grouped& grouped) noexcept {
   for (size_t cell = 0; cell < grouped.ends.size(); ++cell) {
     const size_t end = grouped.ends[cell];
     try {
-      if (start < end && (cells_[cell].summary || is_worth_a_summary(table, start, end))) {
+      if (start < end && (cells_[cell].summary || is_over_budget(cell) || is_worth_a_summary(table, start, end))) {
         Summary& summary = own_summary(cell);
         feed(*recipe_, summary, table.rows(), start, end);
-        if (!has_one_cell()) summary.close_sums();
+        if (!has_one_cell()) is_over_budget(cell) ? summary.shrink() : summary.close_sums();
       }
     } catch (const std::bad_alloc&) {
     }
@@ -175,7 +200,7 @@ bool Store::is_worth_a_summary(const Table& table, size_t start, size_t end) con
   return !table.has_distinct(start, end, affordable);
 }
 
-// The cell's summary, open, and shared with no other store.
+// The cell's summary, open, within the budget, and shared with no other store.
 Summary& Store::own_summary(size_t cell) {
   std::shared_ptr<Summary>& summary = cells_[cell].summary;
   if (!summary) {
@@ -186,6 +211,7 @@ Summary& Store::own_summary(size_t cell) {
   // If another thread has just let go of the summary, its last reads come before our writes.
   std::atomic_thread_fence(std::memory_order_acquire);
   summary->open();
+  summary->set_max_buckets(max_buckets(cell));
   return *summary;
 }
 

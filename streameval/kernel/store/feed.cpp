@@ -1,7 +1,6 @@
 #include "store/feed.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace streameval {
 namespace {
@@ -9,18 +8,6 @@ namespace {
 constexpr uint8_t ALL_CLASS_ZERO[BLOCK] = {};
 // More classes than this have about as many pairs as a block has rows.
 constexpr size_t MAX_TALLIED_CLASSES = 16;
-
-// The rows of a fallback score enter as one for each class, since each would wait for the last to reach their bucket.
-bool add_if_one_score(Histogram& histogram, const double* scores, const uint8_t* classes, size_t n) {
-  if (!loops().within({scores}, n, scores[0], scores[0])) return false;
-  const size_t positives = std::accumulate(classes, classes + n, uint32_t{0});
-  const double score[MAX_LANES] = {scores[0]};
-  for (const uint8_t actual : {0, 1}) {
-    const double total = static_cast<double>(actual ? positives : n - positives);
-    if (total > 0) histogram.add(score, &actual, &total, 1);
-  }
-  return true;
-}
 
 // At most BLOCK rows, for which the summary has made room. Nothing here allocates.
 struct Block {
@@ -59,8 +46,6 @@ struct Block {
     const size_t layers = recipe.focus.layers();
     for (size_t depth = 0; depth < layers; ++depth) {
       Histogram& layer = summary.histograms[histogram * layers + depth];
-      const bool may_tally = depth > 0 && !weights && counts[depth] > 0;
-      if (may_tally && add_if_one_score(layer, own_scores[depth], own_classes[depth], counts[depth])) continue;
       // The vector loops read on to the end of the last vector.
       std::fill_n(own_scores[depth] + counts[depth], MAX_LANES, 0.0);
       layer.add(own_scores[depth], own_classes[depth], weights ? own_weights[depth] : nullptr, counts[depth]);

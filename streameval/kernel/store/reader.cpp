@@ -92,7 +92,7 @@ const Reader::Merged& Reader::extend(const Merged* shared, int64_t first, int64_
     for (int64_t member = start; reads_cells_ && member < end; ++member) {
       const size_t cell = static_cast<size_t>(runs_.members[member]);
       merged.counts += store_.counts(cell);
-      if (store_.summary(cell)) merged.summary.merge(*store_.summary(cell));
+      if (store_.summary(cell)) merged.summary.merge(*store_.summary(cell), Ties::NOTABLE);
     }
   }
   for (size_t lane = 0; lane < Store::LANES; ++lane) {

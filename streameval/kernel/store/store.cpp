@@ -76,20 +76,22 @@ class Store::Rollback {
   Directory& directory_;
 };
 
-Store::Store(std::shared_ptr<const Recipe> recipe, bool is_keyed, bool is_timed, bool is_clustered)
+Store::Store(std::shared_ptr<const Recipe> recipe, bool is_keyed, bool is_timed, bool is_clustered, Budget budget)
     : directory(is_timed, is_clustered),
       recipe_(std::move(recipe)),
       is_keyed_(is_keyed),
-      lanes_{Lane{Table(*recipe_, recipe_->loop), {}, {}}, Lane{Table(*recipe_, Loop::LABELS), {}, {}}} {
+      lanes_{Lane{Table(*recipe_, recipe_->loop), {}, {}}, Lane{Table(*recipe_, Loop::LABELS), {}, {}}},
+      bucket_limits_(*recipe_) {
   if (has_one_cell()) {
     directory.key(nullptr);
     admit(Limits());
   }
+  this->budget = budget;
 }
 
 Store Store::copy() {
   settle();
-  Store twin(recipe_, is_keyed_, directory.is_timed(), directory.is_clustered());
+  Store twin(recipe_, is_keyed_, directory.is_timed(), directory.is_clustered(), budget);
   twin.directory = directory;
   twin.total = total;
   twin.expired = expired;
@@ -100,6 +102,8 @@ Store Store::copy() {
   for (size_t lane = 0; lane < LANES; ++lane) twin.lanes_[lane].grouped = lanes_[lane].grouped;
   twin.raw_bytes_ = raw_bytes_;
   twin.summary_bytes_ = summary_bytes_;
+  twin.bucket_limits_ = bucket_limits_;
+  if (whole_) twin.whole_ = std::make_unique<Store>(whole_->copy());
   return twin;
 }
 
@@ -119,6 +123,7 @@ void Store::Lane::reserve(size_t more, bool with_weights) {
 bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
   Lane& lane = lane_of(rows.loop);
   lane.reserve(rows.size, rows.weights.data);
+  if (whole_) whole_->lane_of(rows.loop).reserve(rows.size, rows.weights.data);
   uint32_t* const logged_cells = lane.cells.data() + lane.log.size();
   size_t fed = 0;
   if (has_one_cell()) {
@@ -138,6 +143,7 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
       count(cells[i], Counts::of(fate));
       if (fate == USED && used < rows.size) logged_cells[used++] = cells[i];
     }
+    if (whole_) whole_->add(rows, places, limits);
   }
   lane.log.append(rows, fed, rows.size - fed);
   if (fed > SPARE_ROWS) {
@@ -166,7 +172,9 @@ size_t Store::feed_at_once(const Rows& rows) noexcept {
       rows.loop != Loop::LABELS && recipe_->histograms == 0 && rows.size * recipe_->width >= DIRECT_VALUES;
   size_t fed = 0;
   try {
-    if (rows.size >= DIRECT_ROWS || is_wide) feed(*recipe_, own_summary(0), rows, fed, rows.size);
+    if (rows.size < DIRECT_ROWS && !is_wide) return 0;
+    bucket_limits_ = fitting_limits();
+    feed(*recipe_, own_summary(0), rows, fed, rows.size);
   } catch (const std::bad_alloc&) {
   }
   return fed;
@@ -215,7 +223,14 @@ bool Store::admit(const Limits& limits) {
   expired_cells += limits.expiring.size();
   newest = limits.newest;
   horizon = limits.horizon;
+  budget = limits.budget;
+  if (!may_have_whole(limits)) whole_.reset();
   return true;
+}
+
+// A summary cannot give rows back, so there is no whole where they expire.
+bool Store::may_have_whole(const Limits& limits) const {
+  return !has_one_cell() && !limits.budget.is_for_each_pane && limits.horizon == NEVER;
 }
 
 void Store::count(uint32_t cell, const Counts& counts) noexcept {
@@ -228,14 +243,47 @@ void Store::count(uint32_t cell, const Counts& counts) noexcept {
 }
 
 bool Store::merge(const std::vector<Part>& parts, const Limits& limits) {
+  // Once another store's coarse cells are in, it is too late to form the whole from the cells.
+  const auto brings_whole = [](const Part& part) { return part.whole() != nullptr; };
+  std::unique_ptr<Store> new_whole;
+  if (!whole_ && may_have_whole(limits) && std::any_of(parts.begin(), parts.end(), brings_whole)) {
+    settle();
+    if (!whole_) new_whole = merged_cells();
+  }
+  Store* const whole = new_whole ? new_whole.get() : whole_.get();
+
   const Rollback rollback(directory);
+  const Plan own = plan(parts, limits.horizon), of_whole = whole ? whole->plan(parts, NEVER) : Plan();
+  if (!admit(limits)) return false;
+  if (new_whole) whole_ = std::move(new_whole);
+  if (whole_) whole_->carry_out(of_whole);
+  carry_out(own);
+  return true;
+}
+
+Counts Store::Part::counts() const {
+  Counts counts;
+  for (const uint32_t cell : cells) counts += store->counts(cell);
+  return counts;
+}
+
+Store* Store::Part::whole() const {
+  return store->whole() && counts().used == store->total.used ? store->whole() : nullptr;
+}
+
+Store::Plan Store::plan(std::vector<Part> parts, int64_t horizon) {
   std::vector<std::vector<uint32_t>> targets;
+  Counts counts;
   std::array<size_t, LANES> rows{};
   std::array<bool, LANES> has_weights{};
   size_t merges = 0;
-  for (const Part& part : parts) {
+  for (Part& part : parts) {
+    if (has_one_cell()) {
+      counts += part.counts();
+      if (Store* whole = part.whole()) part = {whole, whole->live_cells()};
+    }
     Store& other = *part.store;
-    const std::vector<uint32_t>& target = targets.emplace_back(find_cells(part, limits.horizon));
+    const std::vector<uint32_t>& target = targets.emplace_back(find_cells(part, horizon));
     merges += other.pending_merges_.size();
     for (const uint32_t cell : part.cells) {
       if (other.cells_[cell].summary) {
@@ -256,12 +304,14 @@ bool Store::merge(const std::vector<Part>& parts, const Limits& limits) {
   }
   for (size_t at = 0; at < LANES; ++at) lanes_[at].reserve(rows[at], has_weights[at]);
   reserve_more(pending_merges_, merges);
-  if (!admit(limits)) return false;
+  return {std::move(parts), std::move(targets), counts};
+}
 
-  for (size_t i = 0; i < parts.size(); ++i) append(parts[i], targets[i]);
+void Store::carry_out(const Plan& plan) noexcept {
+  if (has_one_cell()) count(0, plan.counts);
+  for (size_t i = 0; i < plan.parts.size(); ++i) append(plan.parts[i], plan.targets[i]);
   is_settled_ = false;
   compact_if_due();
-  return true;
 }
 
 // For each cell of the other store, its cell here. It is NO_NUMBER if that cell is not meant, or is too old.
@@ -288,7 +338,7 @@ void Store::append(const Part& part, const std::vector<uint32_t>& targets) noexc
     pending_bytes_ += summary->bytes();
   };
   for (const uint32_t cell : part.cells) {
-    count(targets[cell], other.cells_[cell].counts);
+    if (!has_one_cell()) count(targets[cell], other.cells_[cell].counts);
     queue(cell, other.cells_[cell].summary);
   }
   for (const PendingMerge& pending : other.pending_merges_) queue(pending.cell, pending.summary);
@@ -311,14 +361,16 @@ void Store::append(const Part& part, const std::vector<uint32_t>& targets) noexc
 }
 
 void Store::restore(uint32_t cell, Counts counts, Summary summary) {
-  Limits unchanged;
-  unchanged.newest = newest;
-  unchanged.horizon = horizon;
-  admit(unchanged);
+  admit(present_limits());
   count(cell, counts);
   summary.seal();
   summary_bytes_ += summary.bytes();
   if (counts.used) cells_[cell].summary = std::make_shared<Summary>(std::move(summary));
+}
+
+Store& Store::restore_whole() {
+  whole_ = std::make_unique<Store>(recipe_, false, false, false);
+  return *whole_;
 }
 
 }  // namespace streameval

@@ -5,6 +5,9 @@
 //
 // `add` and `merge` are all or nothing. They get all the memory that they need before they change anything, which
 // is easy, since they only append. Compaction moves rows from place to place, so it may stop anywhere and lose none.
+//
+// Compaction also coarsens the histograms to fit a budget. Just before it first does so, it merges all the cells into
+// one more summary, the whole, which every later row joins too. So the figure for all rows keeps its full resolution.
 #pragma once
 
 #include <array>
@@ -12,6 +15,7 @@
 #include <memory>
 #include <vector>
 
+#include "store/budget.h"
 #include "store/directory.h"
 #include "store/summary.h"
 #include "store/table.h"
@@ -20,6 +24,10 @@ namespace streameval {
 
 // Before any time that a row can have.
 constexpr int64_t NEVER = -(int64_t{1} << 62);
+// The pane of the rows that have no time. It comes after every other, so it never expires.
+constexpr int64_t NO_TIME = -NEVER;
+// In a stored state, the whole takes this place among the panes.
+constexpr int64_t WHOLE = NO_TIME + 1;
 
 // What becomes of a row of a chunk. An unscored row is skipped, for lack of a prediction. A blank one is unscored, and
 // lacks another value too, such as its label. An ungraded one is skipped, and is the first row of a ranking's group
@@ -41,6 +49,10 @@ struct Counts {
   }
 
   uint64_t seen() const { return used + skipped; }
+  bool operator==(const Counts& other) const {
+    return std::tie(used, skipped, unscored, blank, ungraded) ==
+           std::tie(other.used, other.skipped, other.unscored, other.blank, other.ungraded);
+  }
   Counts& operator+=(const Counts& other) {
     used += other.used;
     skipped += other.skipped;
@@ -82,6 +94,7 @@ struct Limits {
   // The cells that now lie before the horizon.
   std::vector<uint32_t> expiring;
   size_t max_keys = std::numeric_limits<size_t>::max();
+  Budget budget = {};
 };
 
 // The raw rows of one loop, cell after cell. Copies of a store share it, so it never changes once it is made.
@@ -100,11 +113,15 @@ class Store {
   struct Part {
     Store* store;
     std::vector<uint32_t> cells;
+
+    Counts counts() const;
+    // The store's whole, if it has one and these cells hold all its used rows.
+    Store* whole() const;
   };
   // Multiclass rows come as probabilities or as labels, and each form has a lane of its own.
   static constexpr size_t LANES = 2;
 
-  Store(std::shared_ptr<const Recipe> recipe, bool is_keyed, bool is_timed, bool is_clustered);
+  Store(std::shared_ptr<const Recipe> recipe, bool is_keyed, bool is_timed, bool is_clustered, Budget budget = {});
   // Shares the summaries and raw rows, until either store changes them.
   Store copy();
 
@@ -118,11 +135,14 @@ class Store {
   // For loading: adds counts to a cell, and if they have used rows, its first summary. After an error the store is of
   // no more use.
   void restore(uint32_t cell, Counts counts, Summary summary);
+  // For loading: the store of one cell that the whole is to be restored into.
+  Store& restore_whole();
 
   // Empties the log, and seals every summary. Reading needs this first, and may then go on in many threads at once.
   void settle();
   bool is_settled() const { return is_settled_; }
 
+  Limits present_limits() const { return {newest, horizon, {}, std::numeric_limits<size_t>::max(), budget}; }
   const Recipe& recipe() const { return *recipe_; }
   bool is_keyed() const { return is_keyed_; }
   bool has_one_cell() const { return !is_keyed_ && !directory.numbers_cells(); }
@@ -134,6 +154,13 @@ class Store {
   bool has_summaries() const { return summary_bytes_ > 0; }
   const Grouped* raw(size_t lane) const { return lanes_[lane].grouped.get(); }
   std::vector<uint32_t> live_cells() const;
+  // The most buckets that the budget leaves each of the cell's histograms.
+  size_t max_buckets(size_t cell) const { return bucket_limits_.of(directory.pane_of(cell)); }
+  bool is_over_budget() const { return bucket_limits_.binds(); }
+  // The cell has more rows than that, and the budget is the cause.
+  bool is_over_budget(size_t cell) const;
+  // A store of one cell with all the rows. It is null until the budget binds, and where rows expire.
+  Store* whole() const { return whole_.get(); }
 
   Directory directory;
   // The rows of the cells that have not expired, and those of the others.
@@ -142,6 +169,7 @@ class Store {
   size_t expired_cells = 0;
   int64_t newest = NEVER;
   int64_t horizon = NEVER;
+  Budget budget;
 
  private:
   struct Cell {
@@ -161,6 +189,14 @@ class Store {
     uint32_t cell;
     std::shared_ptr<Summary> summary;
   };
+  // What a merge is to add, for which all memory has been found.
+  struct Plan {
+    std::vector<Part> parts;
+    // For each cell of each part, its cell here.
+    std::vector<std::vector<uint32_t>> targets;
+    // For a store of one cell, which may take a part's whole in place of its cells.
+    Counts counts;
+  };
   class Rollback;
 
   Lane& lane_of(Loop loop) { return lanes_[loop == Loop::LABELS]; }
@@ -169,16 +205,26 @@ class Store {
   bool admit(const Limits& limits);
   void count(uint32_t cell, const Counts& counts) noexcept;
   size_t feed_at_once(const Rows& rows) noexcept;
+  Plan plan(std::vector<Part> parts, int64_t horizon);
+  void carry_out(const Plan& plan) noexcept;
   void append(const Part& part, const std::vector<uint32_t>& targets) noexcept;
+  bool may_have_whole(const Limits& limits) const;
 
   // These are in compaction.cpp.
   void compact_if_due() noexcept;
   void compact();
   void finish_merges();
+  std::shared_ptr<Grouped> regroup(Lane& lane);
   std::unique_ptr<Grouped> regrouped(const Lane& lane) const;
   void summarise_large_cells(Grouped& grouped) noexcept;
   bool is_worth_a_summary(const Table& table, size_t start, size_t end) const;
   Summary& own_summary(size_t cell);
+
+  // These are in coarsening.cpp.
+  BucketLimits fitting_limits() const;
+  void apply_budget();
+  std::unique_ptr<Store> merged_cells();
+  bool has_raw_rows_over_budget(const Lane& lane) const;
 
   std::shared_ptr<const Recipe> recipe_;
   bool is_keyed_;
@@ -186,6 +232,9 @@ class Store {
   std::array<Lane, LANES> lanes_;
   std::vector<PendingMerge> pending_merges_;
   size_t pending_bytes_ = 0;
+  // As of the last compaction. They may have fallen since, which the next one will catch up with.
+  BucketLimits bucket_limits_;
+  std::unique_ptr<Store> whole_;
   // The memory that the raw rows and the summaries took after the last compaction.
   size_t raw_bytes_ = 0;
   size_t summary_bytes_ = 0;

@@ -49,6 +49,20 @@ void Summary::seal() {
   close_sums();
 }
 
+void Summary::shrink() {
+  for (Histogram& histogram : histograms) histogram.shrink();
+  close_sums();
+}
+
+void Summary::set_max_buckets(size_t max_buckets) {
+  for (Histogram& histogram : histograms) histogram.set_max_buckets(max_buckets);
+}
+
+bool Summary::may_exceed(size_t max_buckets) const {
+  return std::any_of(histograms.begin(), histograms.end(),
+                     [=](const Histogram& it) { return it.may_exceed(max_buckets); });
+}
+
 size_t Summary::bytes() const {
   size_t total = sizeof(Summary) + closed_sums_.bytes() + pairs.size() * sizeof(Pairs::Entry);
   for (const Histogram& histogram : histograms)
@@ -65,7 +79,7 @@ void Summary::clear() {
   ranks.clear();
 }
 
-void Summary::merge(const Summary& settled) {
+void Summary::merge(const Summary& settled, Ties which) {
   weighted |= settled.weighted;
   non_binary |= settled.non_binary;
   max_error = std::max(max_error, settled.max_error);
@@ -75,7 +89,7 @@ void Summary::merge(const Summary& settled) {
   } else if (!settled.has_probabilities()) {
     open_sums_[0].undefined = true;
   }
-  for (size_t i = 0; i < histograms.size(); ++i) histograms[i].merge(settled.histograms[i]);
+  for (size_t i = 0; i < histograms.size(); ++i) histograms[i].merge(settled.histograms[i], which);
   if (parts.pairs) {
     pairs.reserve(settled.pairs.size());
     for (size_t i = 0; i < settled.pairs.size(); ++i) pairs.add(settled.pairs[i]);

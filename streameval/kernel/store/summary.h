@@ -53,14 +53,19 @@ class Summary {
   void open();
   void close_sums();
   void seal();
+  // Seals it, in as little memory as it can have.
+  void shrink();
   size_t bytes() const;
 
   // These need it open.
   ExactSum* sums() { return open_sums_.data(); }
   void clear();
-  void merge(const Summary& settled);
+  void merge(const Summary& settled, Ties which);
   // Multiclass: some row had a bare label, so the sums are undefined and the classes have no scores.
   void void_probabilities();
+
+  void set_max_buckets(size_t max_buckets);
+  bool may_exceed(size_t max_buckets) const;
 
   bool has_probabilities() const;
   void append_sum(size_t which, Exacts& column) const;

@@ -42,6 +42,7 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
             at or below the threshold, and a probability is read as that of the negative class.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         max_buckets: Results are exact up to this many distinct scores, and bounded beyond. None keeps every score.
+        bucket_budget: The buckets that all slices and windows share. None is no limit.
         focus: Scores, and (low, high) ranges of them, whose rows get `max_buckets` further buckets.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
@@ -62,6 +63,7 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
         higher_is_positive: bool = True,
         frequency_weights: bool = False,
         max_buckets: int | None = 65_536,
+        bucket_budget: int | None = 2**23,
         focus: Focus = (),
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
@@ -75,6 +77,7 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
             logits=logits,
             higher_is_positive=settings.flag(higher_is_positive, "higher_is_positive"),
             max_buckets=settings.bucket_limit(max_buckets),
+            bucket_budget=settings.bucket_budget(bucket_budget),
             focus=focus,
             frequency_weights=frequency_weights,
             missing=missing,

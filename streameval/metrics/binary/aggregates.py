@@ -10,6 +10,7 @@ from streameval.metrics.auc import Ranks, auc_interval, ranks_of
 from streameval.metrics.binary import notes
 from streameval.metrics.binary.scale import ChosenThresholds, Scale
 from streameval.metrics.confusion import Cut
+from streameval.metrics.repeats import Repeats
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.estimate import Intervals
 from streameval.results.notes import Note
@@ -50,6 +51,11 @@ class BinaryAggregates(Aggregates):
         return dict(zip(thresholds, self.scale.cuts(self.summaries.histograms, thresholds), strict=True))
 
     @cached
+    def repeats(self) -> Repeats:
+        score, share = Repeats.of(self.summaries.histograms, self.rows, self.is_weighted)
+        return Repeats(self.scale.turned(score), share)
+
+    @cached
     def is_reversed(self) -> Mask:
         return notes.is_reversed(self.ranks, self.summaries)
 
@@ -70,7 +76,8 @@ class BinaryAggregates(Aggregates):
     def own_notes(self) -> Iterator[Note]:
         histograms, ranks, scale = self.summaries.histograms, self.ranks, self.scale
         yield from notes.class_notes(ranks, self.positive)
-        yield from notes.crowding_notes(histograms, ranks, scale)
+        yield from notes.crowding_notes(histograms, ranks, scale, self.groups.bucket_limits)
+        yield self.repeats.note(self.is_weighted)
         yield notes.reversal_note(self.is_reversed, scale, self.positive)
         yield from notes.probability_notes(histograms, self.are_probabilities, scale, _NEED_PROBABILITIES)
         yield from notes.threshold_notes(histograms, ranks, self.cuts, scale, ~self.lacks_threshold)

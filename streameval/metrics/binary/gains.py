@@ -11,6 +11,7 @@ from streameval.metrics.binary.ranked_buckets import RankedBuckets
 from streameval.results.estimate import Interval
 from streameval.results.record import Record
 from streameval.results.table import records_table
+from streameval.state.histogram import Buckets
 
 # A cut that moves by some share of the weight moves the recall by that share times the lift at the cut. Up to this
 # lift, the rounding of a cut costs three digits at most, and an exact ranking reports no bounds for it.
@@ -96,12 +97,15 @@ def _recall(ranking: RankedBuckets, cuts: _Cuts, caught: Floats) -> Floats:
 
 
 def _recall_in_order(ranking: RankedBuckets, cuts: _Cuts, *, positives_first: bool) -> Floats:
-    """The recall at each cut, if one class comes first in every bucket of several scores."""
+    """The recall at each cut, if one class comes first in every bucket of several scores, and the other last."""
     pos, neg = ranking.pos[cuts.bucket], ranking.neg[cuts.bucket]
+    tie, rest = (Buckets(*(column[cuts.bucket] for column in part)) for part in (ranking.tie, ranking.rest))
+    depth = cuts.taken * (pos + neg)
     if positives_first:
-        caught = np.minimum(cuts.taken * (pos + neg), pos)
+        caught, before_tie = np.minimum(depth, rest.positives), rest.positives
     else:
-        caught = np.maximum(pos - (1 - cuts.taken) * (pos + neg), 0)
+        caught, before_tie = np.maximum(rest.positives - (1 - cuts.taken) * (pos + neg), 0), rest.negatives
+    caught += tie.positives * np.clip((depth - before_tie) / np.where(tie.weights > 0, tie.weights, 1), 0, 1)
     return _recall(ranking, cuts, np.where(ranking.mixed[cuts.bucket], caught, cuts.taken * pos))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.errors import InputError, quoted
 from streameval.metrics.confusion import Confusion, rate_of
-from streameval.state.histogram import Counts, Histograms
+from streameval.state.histogram import Buckets, Counts, Histograms
 
 # For each rate that can be a goal, the count that keeps it under 1.
 _AGAINST = {"recall": "fn", "precision": "fp", "fpr": "tn", "neg_rate": "predicted_positives"}
@@ -58,26 +58,63 @@ class Goal(NamedTuple):
         edges: Integers = np.maximum.reduceat(np.where(is_met, _edge_numbers(histograms), -1), firsts)
         return edges
 
-    def reach(self, histograms: Histograms, edges: Integers) -> tuple[Integers, Integers]:
-        """The two edges between which the threshold would lie if every score had a bucket of its own."""
-        low, high, _, positives = histograms.buckets
-        last_included = histograms.buckets_at(edges[:, None])
-        upper = np.maximum(edges + (last_included.low < last_included.high)[:, 0], 0)
-        lower = np.maximum(edges, 0)
+    def reach(self, histograms: Histograms, edges: Integers) -> "Reach":
+        """Where the threshold would lie if every score had a bucket of its own."""
+        last, last_tie = (each.buckets_at(edges[:, None]) for each in (histograms, histograms.tied))
+        is_divided = (last.low < last.high)[:, 0]
+        lower, upper = np.maximum(edges, 0), np.maximum(edges + is_divided, 0)
+        without_tie, with_tie = best_inside(histograms)
+        nothing = np.zeros((2, len(edges)))
         if self.rate == "recall":
-            return lower, upper
-        # A threshold inside a lower bucket can at best take in one of its positives, or all, and none of its negatives.
-        counts = Counts(*histograms.edge_counts.T)
-        gained = np.nan_to_num(histograms.under_edges(positives))
-        hopes = Counts(counts.tp + gained, counts.fp, counts.fn - gained, counts.tn)
-        may_do = (histograms.under_edges(np.where(low < high, 1.0, 0.0)) > 0) & (gained > 0)
-        may_do &= self._is_met(counts) | self._is_met(hopes)
-        candidates = np.where(may_do, _edge_numbers(histograms) - 1, len(may_do))
-        return np.minimum(lower, np.minimum.reduceat(candidates, histograms.edge_offsets[:-1])), upper
+            is_met_without_tie = np.append(self._is_met(without_tie), True)[histograms.offsets[:-1] + lower]
+            return Reach(lower, upper, nothing, _weights(last_tie, is_divided & ~is_met_without_tie))
+
+        # A threshold inside a lower bucket takes in one of its positives at least, and all of them at best.
+        low, high, _, positives = histograms.buckets
+        above = Counts(*histograms.edge_counts[np.arange(len(low)) + histograms.owners + 1].T)
+        may_take_tie = self._is_met(with_tie) | self._is_met(above.moved(*histograms.tied.buckets[2:]))
+        may_do = (low < high) & (positives > 0) & (self._is_met(above) | self._is_met(without_tie) | may_take_tie)
+        places = np.arange(len(low)) - histograms.offsets[histograms.owners]
+        lowest = histograms.sizes - histograms.reduce(
+            np.maximum, (histograms.sizes[histograms.owners] - places) * may_do
+        )
+        lacks_tie = (lowest < lower) & ~np.append(may_take_tie, True)[histograms.offsets[:-1] + lowest.astype(np.int64)]
+        lower = np.minimum(lower, lowest.astype(np.int64))
+        # No threshold with the most recall leaves out a positive that the edge takes in.
+        has_tie = is_divided & (last_tie.positives[:, 0] > 0)
+        return Reach(
+            lower, upper, _weights(histograms.tied.buckets_at(lower[:, None]), lacks_tie), _weights(last_tie, has_tie)
+        )
 
     def _is_met(self, counts: Counts) -> Mask:
         rates = self.rates(counts)
         return rates <= self.value if self.rate == "fpr" else rates >= self.value
+
+
+class Reach(NamedTuple):
+    """Two edges between which a threshold lies. The others have a row of negatives, and one of positives."""
+
+    lower: Integers
+    upper: Integers
+    # The tie just above the lower edge, if the threshold certainly leaves it out.
+    left_out: Floats
+    # The tie just under the upper edge, if the threshold certainly takes it in.
+    taken_in: Floats
+
+
+def best_inside(histograms: Histograms) -> tuple[Counts, Counts]:
+    """The best counts that a threshold inside each bucket can have, if it leaves out the bucket's tie, and if not.
+
+    Of the other rows, it takes in all the positives and none of the negatives.
+    """
+    edges = np.arange(len(histograms.table)) + histograms.owners
+    under, above = (Counts(*histograms.edge_counts[at].T) for at in (edges, edges + 1))
+    best, tie = under._replace(fp=above.fp, tn=above.tn), histograms.tied.buckets
+    return best.moved(0.0, -tie.positives), best.moved(tie.negatives, 0.0)
+
+
+def _weights(ties: Buckets, where: Mask) -> Floats:
+    return np.where(where, [ties.negatives[:, 0], ties.positives[:, 0]], 0.0)
 
 
 def has_threshold(histograms: Histograms, inclusive: bool) -> Mask:

@@ -9,10 +9,10 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import listed, quoted
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import Ranks
+from streameval.metrics.auc import Crowds, Ranks, is_crowd
 from streameval.metrics.binary.scale import Scale
 from streameval.metrics.confusion import Cut
-from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on
+from streameval.metrics.remedies import KEEP_EVERY_SCORE, focus_on, over_budget
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import WIDE, is_wide
 from streameval.results.notes import Note
@@ -35,7 +35,7 @@ _NO_NEGATIVE = (
     "so `auc`, `gini`, `ks`, `normalized_entropy`, `specificity`, `fpr`, `balanced_accuracy` and `mcc` are undefined."
 )
 _CROWDED = (
-    "The bounds on {} are more than {} apart: {:.1%} of the rows crowd into one bucket, with scores from {!r} to {!r}, "
+    "{} are more than {} apart: {:.1%} of the rows crowd into one bucket, with scores from {!r} to {!r}, "
     "and their order is unknown. Curves and threshold searches see only bucket edges. To divide that bucket, score the "
     "rows again and add {}. For exact values, {}. For one model without slices or windows, {} needs no such memory."
 )
@@ -54,19 +54,28 @@ def interval_note(ranks: Ranks, z: Floats) -> Note:
     return Note(is_too_few, Text(words, interval_of("auc"), interval_of("gini")))
 
 
-def crowding_notes(histograms: Histograms, ranks: Ranks, scale: Scale) -> Iterator[Note]:
+def crowding_notes(histograms: Histograms, ranks: Ranks, scale: Scale, bucket_limits: Floats) -> Iterator[Note]:
     if not ranks.slack.any():
         return
 
-    def words(are_wide: list[bool], share: float, *ends: float) -> Text:
-        names = metric_names(compress(["auc", "ks", "average_precision"], are_wide))
+    def subject(are_wide: list[bool]) -> Text:
+        return Text("The bounds on {}", metric_names(compress(["auc", "ks", "average_precision"], are_wide)))
+
+    def crowded(are_wide: list[bool], *crowd: float) -> Text:
+        *ends, share = crowd
         low, high = sorted(map(scale.turned, ends))
-        return Text(_CROWDED, names, WIDE, share, low, high, focus_on(low, high), KEEP_EVERY_SCORE, _EXACT_RANKING)
+        return Text(
+            _CROWDED, subject(are_wide), WIDE, share, low, high, focus_on(low, high), KEEP_EVERY_SCORE, _EXACT_RANKING
+        )
 
     are_wide = np.column_stack([is_wide(ranks.auc), is_wide(ranks.ks), is_wide(ranks.average_precision)])
-    low, high, negatives, positives = (column[:, 0] for column in histograms.buckets_at(ranks.most_crowded[:, None]))
-    share = ratio(positives + negatives, ranks.positives + ranks.negatives)
-    yield Note(are_wide.any(axis=1), words, (are_wide, share, low, high))
+    if (is_any_wide := np.asarray(are_wide.any(axis=1))).any():
+        crowds = Crowds.of(histograms, ranks)
+        is_crowded = is_crowd(crowds.share, bucket_limits)
+        yield Note(is_any_wide & is_crowded, crowded, (are_wide, *crowds))
+        yield Note(
+            is_any_wide & ~is_crowded, lambda wide, limit: over_budget(subject(wide), limit), (are_wide, bucket_limits)
+        )
     yield Note(
         ranks.exact & (ranks.slack > 0),
         "`auc`, `ks` and `average_precision` are exact. Curves and threshold searches see only bucket edges.",

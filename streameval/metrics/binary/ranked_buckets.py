@@ -11,12 +11,12 @@ import pyarrow as pa
 from streameval.inputs.arrays import Floats
 from streameval.inputs.errors import InputError
 from streameval.metrics.auc import estimate, rounding_slack
-from streameval.metrics.binary.goals import Goal, has_threshold
+from streameval.metrics.binary.goals import Goal, best_inside, has_threshold
 from streameval.metrics.binary.scale import Scale
 from streameval.metrics.confusion import Confusion, Cut, rate_of
 from streameval.results.estimate import Estimate, exactly, picked
 from streameval.results.table import arrow_table
-from streameval.state.histogram import Counts, Histograms
+from streameval.state.histogram import Buckets, Counts, Histograms
 
 
 class RocCurve(NamedTuple):
@@ -42,7 +42,8 @@ class PrecisionRecallCurve(NamedTuple):
 class RankedBuckets:
     """One histogram's buckets from the highest score down. Edge k predicts the first k of them positive.
 
-    Only the order of rows inside a `mixed` bucket, one of several scores, is unknown.
+    Only the order of rows inside a `mixed` bucket, one of several scores, is unknown. Some of its rows may be known to
+    tie, and the rest may then lie before that tie, after it or on it. A bucket of one score is all tie.
     """
 
     def __init__(self, histogram: Histograms, scale: Scale, rounded_rows: float) -> None:
@@ -58,14 +59,34 @@ class RankedBuckets:
         self.exact = not self.mixed.any()
         self.slack = float(rounding_slack(len(self.low), rounded_rows))
 
+    @cached_property
+    def tie(self) -> Buckets:
+        return Buckets(*self.histogram.tied.table[::-1].T)
+
+    @cached_property
+    def rest(self) -> Buckets:
+        return Buckets(self.low, self.high, self.neg - self.tie.negatives, self.pos - self.tie.positives)
+
     def partial_auc(self, max_fpr: float) -> Estimate[float]:
         """The area left of `max_fpr`, rescaled so that chance gives 0.5 and a perfect model 1 (McClish)."""
         if not self.pairs:
             return exactly(math.nan)
         width = np.clip(max_fpr * self.negatives - self.fp[:-1], 0, self.neg)
-        rise = self.pos * width / np.where(self.neg > 0, self.neg, 1) / 2
-        heights = rise, np.where(self.mixed, 0, rise), np.where(self.mixed, self.pos, rise)
-        areas = (float((width * (self.tp[:-1] + height)).sum()) / self.pairs for height in heights)
+        tie, rest = self.tie, self.rest
+
+        def area_over(start: Floats, positives: Floats, negatives: Floats) -> Floats:
+            """Under the part of the curve that a tie adds, if the tie starts this far into its bucket."""
+            rising = np.clip(width - start, 0, negatives)
+            beyond = np.maximum(width - start - negatives, 0)
+            return positives * (rising * (rising / np.where(negatives > 0, negatives, 1) / 2) + beyond)
+
+        start = np.zeros_like(width)
+        added = (
+            area_over(start, self.pos, self.neg),
+            area_over(rest.negatives, tie.positives, tie.negatives),
+            area_over(start, tie.positives, tie.negatives) + width * rest.positives,
+        )
+        areas = (float((width * self.tp[:-1] + area).sum()) / self.pairs for area in added)
         chance = max_fpr**2 / 2
         return self.estimate(*((1 + (area - chance) / (max_fpr - chance)) / 2 for area in areas))
 
@@ -87,12 +108,11 @@ class RankedBuckets:
 
         The merit must rise with TP and fall with FP.
         """
-        counts, merits = self.counts, merit(self.counts)
+        merits = merit(self.counts)
         is_allowed = has_threshold(self.histogram, self.scale.inclusive)[::-1] & ~np.isnan(merits)
         best = int(np.where(is_allowed, merits, -math.inf).argmax())
         value = float(merits[best])
-        # A threshold inside a bucket can at best take in all of its positives and none of its negatives.
-        hopes = merit(Counts(counts.tp[1:], counts.fp[:-1], counts.fn[1:], counts.tn[:-1]))[self.mixed]
+        hopes = np.concatenate([merit(best)[self.mixed[::-1]] for best in best_inside(self.histogram)])
         low, high = sorted([value / unit + 0.0, float(hopes.max(initial=value)) / unit + 0.0])
         if not self.exact:
             # A cost rounds in proportion to its size, and a rate in proportion to 1.

@@ -77,7 +77,7 @@ class Scale:
     def cut_for_goal(self, histograms: Histograms, goal: Goal) -> Cut:
         """At each histogram's own threshold for the goal. The counts are NaN where there is none."""
         edges = goal.edges(histograms, self.inclusive)
-        lower, upper = goal.reach(histograms, edges)
+        lower, upper, left_out, taken_in = goal.reach(histograms, edges)
         is_met = edges >= 0
 
         def where_met(cut: Cut) -> Cut:
@@ -87,7 +87,9 @@ class Scale:
         if (lower == upper).all():
             return cut
         first, second = map(where_met, self._ends(histograms, lower, upper))
-        return cut._replace(is_exact=lower == upper, ends=(first, second))
+        most, fewest = (first.counts, second.counts)[:: self.sign]
+        extremes = most.moved(*-left_out), fewest.moved(*taken_in)
+        return cut._replace(is_exact=lower == upper, ends=(first, second), extremes=extremes)
 
     def _ends(self, histograms: Histograms, lower: Integers, upper: Integers) -> tuple[Cut, Cut]:
         """By rising threshold on the user's scale."""

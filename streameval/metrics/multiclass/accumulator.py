@@ -60,6 +60,7 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
         auc: False keeps no histograms, so there is no AUC or average precision. That is faster and far smaller,
             and raises the limit from 5,000 classes to 250,000.
         max_buckets: Each class's AUC is exact up to this many distinct scores, and bounded beyond.
+        bucket_budget: The buckets that all classes, slices and windows share. None is no limit.
         focus: Probabilities, and (low, high) ranges of them, whose rows get further buckets in every class.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave `accuracy_ci` undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
@@ -76,6 +77,7 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
         logits: bool = False,
         auc: bool = True,
         max_buckets: int | None = 8192,
+        bucket_budget: int | None = 2**23,
         focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
@@ -95,6 +97,7 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
             logits=settings.flag(logits, "logits"),
             auc=auc,
             max_buckets=settings.bucket_limit(max_buckets),
+            bucket_budget=settings.bucket_budget(bucket_budget),
             focus=focus,
             frequency_weights=frequency_weights,
             missing=missing,

@@ -13,10 +13,11 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.errors import listed
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import crowded_ends, ranks_of
+from streameval.metrics.auc import Crowds, ranks_of
 from streameval.metrics.averages import labels_note, wide_note
 from streameval.metrics.confusion import covariances, matthews
 from streameval.metrics.multiclass.classes import MAX_CLASSES, Classes, classes_of
+from streameval.metrics.repeats import Repeats
 from streameval.results.aggregates import Aggregates, cached
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimates, exactly
@@ -42,9 +43,9 @@ class ClassRanks(NamedTuple):
 
     auc: Estimates
     average_precision: Estimates
-    # For each group: whether all of those are exact, and the ends of the bucket that widens its widest bounds most.
+    # For each group: whether all of those are exact, and the bucket that widens its widest bounds most.
     exact: Mask
-    crowded_ends: Floats
+    crowds: Crowds
 
 
 class MulticlassAggregates(Aggregates):
@@ -98,11 +99,11 @@ class MulticlassAggregates(Aggregates):
         histograms, shape = self.summaries.histograms, (len(self), len(self.classes.labels))
         if not len(histograms):
             unknown = exactly(np.full(shape, np.nan))
-            return ClassRanks(unknown, unknown, np.ones(len(self), np.bool_), np.full((len(self), 2), np.nan))
+            return ClassRanks(unknown, unknown, np.ones(len(self), np.bool_), Crowds(*np.zeros((3, len(self)))))
         ranks = ranks_of(histograms, lambda: np.repeat(self.summaries.rounded_rows, shape[1]))
         auc, precision = (each.mapped(lambda x: x.reshape(shape)) for each in (ranks.auc, ranks.average_precision))
         exact = np.asarray(ranks.exact.reshape(shape).all(axis=1))
-        return ClassRanks(auc, precision, exact, crowded_ends(histograms, ranks, shape[1]))
+        return ClassRanks(auc, precision, exact, Crowds.of(histograms, ranks).of_widest(auc))
 
     @cached
     def top_k_shares(self) -> Floats:
@@ -132,7 +133,10 @@ class MulticlassAggregates(Aggregates):
         yield Note(~has_scores, Text(_NO_SCORES, metric_names(lacking)))
         yield Note(np.full(len(self), not has_auc), _NO_AUC)
         yield Note(np.full(len(self), len(labels) > MAX_CLASSES), _NO_MATRIX)
-        yield wide_note(labels, self.ranks.auc, self.ranks.crowded_ends)
+        yield wide_note(labels, self.ranks.auc, self.ranks.crowds, self.groups.bucket_limits)
+        if len(histograms := self.summaries.histograms):
+            rows, is_weighted = self.rows.repeat(len(labels)), self.is_weighted.repeat(len(labels))
+            yield Repeats.of(histograms, rows, is_weighted).note(self.is_weighted, labels)
         yield self.weights_note()
 
 

@@ -36,6 +36,17 @@ MAX_LABELS = 5000
 _LACKING = max(kernel.Mark) + 1
 _STRANGE = _LACKING + 1
 
+_SHARED_SETTINGS = (
+    "thresholds",
+    "inclusive",
+    "logits",
+    "max_buckets",
+    "bucket_budget",
+    "focus",
+    "frequency_weights",
+    "missing",
+)
+
 
 class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="multilabel"):
     """A binary result for each of several labels or tasks, and their averages.
@@ -52,6 +63,7 @@ class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="mult
         ignore_labels: Actual values, such as -100, whose cells are skipped.
         logits: Apply the sigmoid for log loss and Brier score. Ranking and thresholds stay on the raw scale.
         max_buckets: Each label's results are exact up to this many distinct scores, and bounded beyond.
+        bucket_budget: The buckets that all labels, slices and windows share. None is no limit.
         focus: Scores, and (low, high) ranges of them, whose rows get further buckets in every label.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         missing: Whether a cell with a null or NaN is skipped or refused.
@@ -71,6 +83,7 @@ class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="mult
         ignore_labels: Iterable[Label] = (),
         logits: bool = False,
         max_buckets: int | None = 8192,
+        bucket_budget: int | None = 2**23,
         focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
@@ -88,6 +101,7 @@ class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="mult
             inclusive=inclusive,
             logits=logits,
             max_buckets=max_buckets,
+            bucket_budget=bucket_budget,
             focus=focus,
             frequency_weights=frequency_weights,
             missing=missing,
@@ -104,8 +118,7 @@ class MultilabelKind(Kind):
 
     def __init__(self, labels: list[Label], ignored: list[Label], each: BinaryAccumulator) -> None:
         self._binary = binary_kind(each)
-        names = "thresholds", "inclusive", "logits", "max_buckets", "focus", "frequency_weights", "missing"
-        shared = {name: self._binary.settings[name] for name in names}
+        shared = {name: self._binary.settings[name] for name in _SHARED_SETTINGS}
         if not shared["thresholds"]:
             raise InputError("thresholds cannot be empty: the averages of precision, recall and f1 need one")
         super().__init__(labels=labels, ignore_labels=ignored, **shared)

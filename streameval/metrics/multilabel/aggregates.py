@@ -10,10 +10,11 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.labels import Label
-from streameval.metrics.auc import Ranks, crowded_ends, ranks_of
+from streameval.metrics.auc import Crowds, Ranks, ranks_of
 from streameval.metrics.averages import labels_note, wide_note
 from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.notes import no_threshold_note
+from streameval.metrics.repeats import Repeats
 from streameval.results.aggregates import Aggregates, Part, cached
 from streameval.results.estimate import Estimates, combined, is_wide
 from streameval.results.notes import Note
@@ -91,9 +92,11 @@ class MultilabelAggregates(Aggregates):
         yield from _notes(names, self.counts, is_incomplete, self.settings["thresholds"])
         yield no_threshold_note(self.lacks_threshold)
         if is_wide(self.auc).any():
-            ends = np.stack([crowded_ends(label.summaries.histograms, label.ranks, 1) for label in labels])
-            widest = np.nan_to_num(self.auc.high - self.auc.low).argmax(axis=1)
-            yield wide_note(names, self.auc, ends[widest, np.arange(len(self))])
+            crowds = np.stack([Crowds.of(label.summaries.histograms, label.ranks) for label in labels], axis=2)
+            yield wide_note(
+                names, self.auc, Crowds(*crowds.reshape(3, -1)).of_widest(self.auc), self.groups.bucket_limits
+            )
+        yield Repeats(*np.stack([label.repeats for label in labels], axis=2)).note(self.is_weighted, names)
         yield self.weights_note()
 
 

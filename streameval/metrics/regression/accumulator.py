@@ -32,6 +32,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
         extra: Further losses, for `result.extra`: "rmsle", "poisson_deviance", "gamma_deviance",
             "tweedie_deviance@POWER", "huber@DELTA", and "mase" or "rmsse", for which `update` needs `scale`.
         max_buckets: Quantiles are exact up to this many distinct errors, and bounded beyond.
+        bucket_budget: The buckets that all slices and windows share. None is no limit.
         frequency_weights: Each weight counts repeats of its row. Otherwise weights leave intervals undefined.
         missing: Whether a row with a null or NaN is counted in `skipped` or refused.
 
@@ -48,6 +49,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
         quantiles: Iterable[float] = (),
         extra: Iterable[str] = (),
         max_buckets: int | None = 65_536,
+        bucket_budget: int | None = 2**23,
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
@@ -56,6 +58,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
             quantiles=quantile_levels(quantiles),
             extra=extra_names(extra),
             max_buckets=settings.bucket_limit(max_buckets),
+            bucket_budget=settings.bucket_budget(bucket_budget),
             frequency_weights=frequency_weights,
             missing=missing,
         )
