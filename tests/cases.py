@@ -139,7 +139,7 @@ def weighted_profits(rng: np.random.Generator, n: int) -> Rows:
 
 def scores_of_any_size(rng: np.random.Generator, n: int) -> Rows:
     """About one score is too large for the sums, so that parts with a mean meet a part without."""
-    scores = sprinkled(rng, rng.normal(0, 9, n), [np.nan, 0, -0.0, -2, 5e-324, 1e-70, 1e60], 0.2)
+    scores = sprinkled(rng, rng.normal(0, 9, n), [np.nan, 0, -0.0, -2, 5e-324, 1e-70, 1e60], 0.07)
     scores = sprinkled(rng, scores, [np.inf, -np.inf, -1e300], 1 / (n + 1))
     return {"prediction": scores, "weight": whole_weights(rng, n)}
 

@@ -80,7 +80,7 @@ def _inexact_groups(accumulator: Accumulator[Any], max_buckets: int) -> Iterator
     yield large(snapshot.group_by())
     _, keys, used, _ = store.addresses()
     # Putting a great many small slices in order would take longer than all the rest.
-    has_large_slices = store.is_keyed and (store.is_over_budget or np.bincount(keys, used).max(initial=0) > max_buckets)
+    has_large_slices = store.is_keyed and (store.is_coarsened or np.bincount(keys, used).max(initial=0) > max_buckets)
     for by_window, by_slice in (True, False), (False, True), (True, True):
         if (snapshot.is_windowed or not by_window) and (has_large_slices or not by_slice):
             yield large(snapshot.group_by(by_window=by_window, by_slice=by_slice))

@@ -151,8 +151,8 @@ class Store:
     # Seconds since 1970.
     newest: int
     horizon: int
-    # Of a settled store: the budget has lowered the limit on buckets in some pane.
-    is_over_budget: bool
+    # Of a settled store: a budget has coarsened some cell.
+    is_coarsened: bool
     # Whether it has a `whole`, and that this counts the same rows if so.
     has_whole: bool
     agrees_with_whole: bool
@@ -227,7 +227,7 @@ class Store:
     def whole(self) -> Store | None:
         """A copy of the one cell that has all the rows at full resolution, if the budget has called for one."""
     def bucket_limits(self, cells: _Integers, /) -> _Integers:
-        """The limit that the budget puts on each cell's histograms, or 0 where the cell has no more rows than that."""
+        """The limit to which a budget has coarsened each cell's histograms, or else 0."""
     def addresses(self, first: int, /) -> tuple[_Integers, _Integers, NDArray[np.uint64], NDArray[np.uint64]]:
         """From that cell on, each cell's pane, key, used rows and skipped rows. An expired cell has no rows."""
     def unscored_rows(self, cells: _Integers, /) -> NDArray[np.uint64]: ...
@@ -293,10 +293,24 @@ def rank(
 def count_edges(buckets: _Floats, offsets: _Integers, /) -> _Floats: ...
 def pool_violators(buckets: _Floats, offsets: _Integers, /) -> tuple[_Floats, _Integers]: ...
 def calibration_errors(
-    buckets: _Floats, offsets: _Integers, inner_edges: _Floats, logits: bool, shift: float, /
+    buckets: _Floats,
+    offsets: _Integers,
+    crowds: _Floats,
+    crowd_offsets: _Integers,
+    inner_edges: _Floats,
+    logits: bool,
+    shift: float,
+    /,
 ) -> _Floats: ...
 def bucket_probabilities(
-    buckets: _Floats, offsets: _Integers, inner_edges: _Floats, logits: bool, shift: float, /
+    buckets: _Floats,
+    offsets: _Integers,
+    crowds: _Floats,
+    crowd_offsets: _Integers,
+    inner_edges: _Floats,
+    logits: bool,
+    shift: float,
+    /,
 ) -> _Floats: ...
 def count_below(values: _Floats, offsets: _Integers, limits: _Floats, or_equal: bool, /) -> _Integers:
     """For each ascending run of values, and each limit in its row of `limits`: how many values lie below it."""

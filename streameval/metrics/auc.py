@@ -15,12 +15,10 @@ from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimate, Estimates, Intervals, exactly, is_wide
 from streameval.results.intervals import around, either, variance_of_mean, wilson
-from streameval.state.histogram import Counts, Histograms
+from streameval.state.histogram import CROWD, Counts, Histograms
 
 # A spread this small is the rounding of placements that are all equal.
 _ROUNDING = 1e-14
-# Under a budget, scores crowd into a bucket if it has this many times an equal share of the rows, apart from a tie.
-_CROWD = 64
 
 
 def rounding_slack(buckets: ArrayLike, rounded_rows: ArrayLike) -> Floats:
@@ -109,7 +107,7 @@ def ranks_of(histograms: Histograms, rounded_rows: Callable[[], Floats]) -> Rank
 
 def is_crowd(shares: Floats, bucket_limits: Floats | float) -> Mask:
     """Whether buckets with these shares of the rows need a focus. Otherwise it is only the budget that is too small."""
-    return shares >= _CROWD / bucket_limits
+    return shares >= CROWD / bucket_limits
 
 
 class Crowds(NamedTuple):

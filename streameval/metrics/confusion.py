@@ -50,14 +50,21 @@ class Cut(NamedTuple):
     is_exact: Mask
     # Unless all are exact: the cuts at the two bucket edges between which the threshold lies.
     ends: "tuple[Cut, Cut] | None" = None
-    # Counts that take the place of those of the `ends`, where it is known on which side a tie between them lies.
-    extremes: tuple[Counts, Counts] | None = None
+    # With `ends`: their counts, less any tie between them whose side is known.
+    extremes: tuple[Counts, ...] = ()
+
+    def only_where(self, holds: Mask) -> "Cut":
+        """Elsewhere every count is NaN."""
+
+        def masked(counts: Counts) -> Counts:
+            return Counts(*(np.where(holds, count, np.nan) for count in counts))
+
+        ends = self.ends and (self.ends[0].only_where(holds), self.ends[1].only_where(holds))
+        return self._replace(counts=masked(self.counts), ends=ends, extremes=tuple(map(masked, self.extremes)))
 
     def corners(self) -> list[Counts]:
         """The extremes that the true counts may take. Every rate is monotonic in each class's count."""
-        if self.ends is None:
-            return [self.counts]
-        extremes = self.extremes or [end.counts for end in self.ends]
+        extremes = self.extremes or [self.counts]
         return [one._replace(fp=other.fp, tn=other.tn) for one in extremes for other in extremes]
 
 

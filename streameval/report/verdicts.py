@@ -75,7 +75,7 @@ def _remedy(findings: Findings, finding: Finding) -> str:
         return ""
     if at and "=" not in at and snapshot.about.at_label == "threshold":
         remedy: TextPart = setting(f"thresholds=[{at}]", f"--threshold {at}")
-    elif finding.is_over_budget:
+    elif finding.is_coarsened:
         remedy = LARGER_BUDGET
     else:
         remedy = NO_BUCKET_LIMIT

@@ -57,7 +57,8 @@ class CellIndex:
         else:
             cells = np.arange(1) if self._store.max_keys is None else self._keys
         runs = Runs.together(cells)
-        limits = np.array([np.inf]) if self._store.has_whole else self._store.bucket_limits(runs)
+        whole = self._store.whole()
+        limits = whole.bucket_limits(Runs.together(np.array([0]))) if whole else self._store.bucket_limits(runs)
         return Grouping(runs, np.array([float(self._store.rows_used)]), limits, None, None)
 
     def _slices(self) -> Grouping:

@@ -33,7 +33,7 @@ class Finding(NamedTuple):
     # For a gap, a ratio or an average, the slices that gave it.
     disparity: Disparity | None = None
     # The budget of buckets has coarsened some of the cells that the number rests on.
-    is_over_budget: bool = False
+    is_coarsened: bool = False
 
 
 class Findings(NamedTuple):
@@ -65,7 +65,7 @@ class Findings(NamedTuple):
     def at(self, places: Integers) -> Iterator[Finding]:
         groups, estimates = self.groups.take(places), self.estimates.mapped(lambda column: column[places])
         columns = places, groups.window_places, groups.rows, *self.rule.decide(estimates), *estimates[:3]
-        is_over_budget = self._is_over_budget(groups)
+        is_coarsened = self._is_coarsened(groups)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for at, (place, window, used, is_true, is_false, value, low, high) in enumerate(rows):
             yield Finding(
@@ -76,12 +76,12 @@ class Findings(NamedTuple):
                 is_true if is_true or is_false else None,
                 next((doubt.text(place) for doubt in self.doubts if doubt.holds[place]), None),
                 self.disparities.at(place) if self.disparities else None,
-                bool(is_over_budget[at]),
+                bool(is_coarsened[at]),
             )
 
-    def _is_over_budget(self, groups: GroupBy) -> Mask:
+    def _is_coarsened(self, groups: GroupBy) -> Mask:
         snapshot, subject = groups.snapshot, self.rule.subject
-        if snapshot.store.is_over_budget and (subject.contrast or snapshot.is_group_mean(subject.metric)):
+        if snapshot.store.is_coarsened and (subject.contrast or snapshot.is_group_mean(subject.metric)):
             slices = snapshot.group_by(by_window=groups.by_window, by_slice=True)
             return np.isin(groups.window_places, slices.window_places[np.isfinite(slices.bucket_limits)])
         return np.isfinite(groups.bucket_limits)

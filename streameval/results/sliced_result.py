@@ -78,7 +78,7 @@ class SlicedResult(Result, Generic[R]):
     @property
     def notes(self) -> tuple[str, ...]:
         notes = self._overall.notes
-        if self.snapshot.store.is_over_budget:
+        if self.snapshot.store.is_coarsened:
             notes += self.groups.budget_notes()
         if (mean := self.snapshot.about.group_mean) is None:
             return notes

@@ -56,7 +56,7 @@ class WindowedResult(Result, Generic[R]):
     @property
     def notes(self) -> tuple[str, ...]:
         notes = self._overall.notes
-        if self.snapshot.store.is_over_budget and not self.snapshot.is_sliced:
+        if self.snapshot.store.is_coarsened and not self.snapshot.is_sliced:
             notes += self.snapshot.windows.budget_notes()
         expiry = f"{self.expired:,} rows are older than keep={self.keep} and count in no metric."
         return (*notes, expiry) if self.expired else notes

@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval import kernel
-from streameval.inputs.arrays import Floats, Integers
+from streameval.inputs.arrays import Floats, Integers, Mask
+
+# Scores crowd into a bucket if it has this many times an equal share of the rows.
+CROWD = 64
 
 
 class Buckets(NamedTuple):
@@ -22,6 +25,15 @@ class Buckets(NamedTuple):
     @property
     def weights(self) -> Floats:
         return self.negatives + self.positives
+
+    def likely_scores(self, cuts: Floats) -> Floats:
+        """Of a crowd in a bucket that holds a cut, which is most likely a fallback score that equals the cut.
+
+        An estimate cannot ask the known ties, since they may depend on the order of the rows.
+        """
+        with np.errstate(over="ignore"):
+            low, high, rounded = (column.astype(np.float32) for column in (self.low, self.high, cuts))
+        return np.where((low == self.low) & (high == self.high), rounded, cuts)
 
 
 class Counts(NamedTuple):
@@ -66,8 +78,8 @@ class Histograms:
     table: Floats
     # Histogram i has the buckets from offsets[i] up to offsets[i + 1].
     offsets: Integers
-    # For some buckets of several scores, one of those scores, with the rows that are known to have it.
-    known_ties: "Histograms | None" = None
+    # None if there are no `ties`.
+    _ties: "Histograms | None" = None
 
     @classmethod
     def of(cls, buckets: tuple[Floats, Integers], ties: tuple[Floats, Integers]) -> "Histograms":
@@ -79,15 +91,13 @@ class Histograms:
 
     def one(self, at: int) -> "Histograms":
         first, last = self.offsets[at : at + 2].tolist()
-        return Histograms(
-            self.table[first:last], np.array([0, last - first]), self.ties.one(at) if self.known_ties else None
-        )
+        return Histograms(self.table[first:last], np.array([0, last - first]), self._ties and self._ties.one(at))
 
     def take(self, which: Integers) -> "Histograms":
         sizes = self.sizes[which]
         offsets = np.concatenate([[0], sizes.cumsum()])
         places = np.arange(offsets[-1]) + np.repeat(self.offsets[which] - offsets[:-1], sizes)
-        return Histograms(self.table.take(places, axis=0), offsets, self.ties.take(which) if self.known_ties else None)
+        return Histograms(self.table.take(places, axis=0), offsets, self._ties and self._ties.take(which))
 
     @cached_property
     def sizes(self) -> Integers:
@@ -107,25 +117,30 @@ class Histograms:
         opposite = (self.offsets[:-1] + self.offsets[1:] - 1)[self.owners] - np.arange(len(self.table))
         low, high, negatives, positives = self.table[opposite].T
         table = np.column_stack([0.0 - high, 0.0 - low, negatives, positives])
-        return Histograms(table, self.offsets, self.ties.mirrored() if self.known_ties else None)
+        return Histograms(table, self.offsets, self._ties and self._ties.mirrored())
 
     @property
     def ties(self) -> "Histograms":
-        return self.known_ties or Histograms(np.empty((0, 4)), np.zeros_like(self.offsets))
+        """For some buckets of several scores, one of those scores, with the rows that are known to have it."""
+        return self._ties or Histograms(np.empty((0, 4)), np.zeros_like(self.offsets))
 
     @cached_property
     def tied(self) -> "Histograms":
         """The same buckets with only the rows that certainly share one score: all, those of a known tie, or none."""
-        table, ties = self.table.copy(), self.ties
+        table, ties, each = self.table.copy(), self.ties, np.arange(len(self))
         table[table[:, 0] < table[:, 1], 2:] = 0
-        table[self.tie_places] = ties.table
+        table[kernel.search_runs(self.buckets.high, self.offsets, ties.buckets.low, ties.offsets, each)] = ties.table
         return Histograms(table, self.offsets)
 
-    @property
-    def tie_places(self) -> Integers:
-        """The row of `table` that holds each known tie."""
-        ties = self.ties
-        return kernel.search_runs(self.buckets.high, self.offsets, ties.buckets.low, ties.offsets, np.arange(len(self)))
+    @cached_property
+    def is_crowded(self) -> Mask:
+        """For each bucket: it has several scores, and far more than an equal share of the rows."""
+        buckets = self.buckets
+        is_mixed = buckets.low < buckets.high
+        if not is_mixed.any():
+            return is_mixed
+        least = CROWD * self.reduce(np.add, weights := buckets.weights) / np.maximum(self.sizes, 1)
+        return is_mixed & (weights >= least.repeat(self.sizes))
 
     def reduce(self, operation: np.ufunc, values: Floats) -> Floats:
         """The sum or the maximum, over each histogram, of a value for each bucket. An empty one gives 0."""

@@ -163,18 +163,18 @@ class Store:
         return np.setdiff1d(self.addresses().panes, [kernel.NO_TIME])
 
     def bucket_limits(self, runs: Runs) -> Floats:
-        """For each run, the fewest buckets that the budget leaves a cell with more rows. Infinity if there is none."""
+        """For each run, the lowest limit to which a budget has coarsened one of its cells, or else infinity."""
         lowest = np.full(len(runs.firsts), np.inf)
-        if self.is_over_budget:
+        if self.is_coarsened:
             limits = self.native.bucket_limits(runs.members)
             for limit in np.unique(limits[limits > 0])[::-1]:
                 lowest[runs.totals((limits == limit).astype(np.uint64)) > 0] = limit
         return lowest
 
     @property
-    def is_over_budget(self) -> bool:
-        """Of a settled store: the budget has lowered the limit on buckets in some pane."""
-        return self.native.is_over_budget
+    def is_coarsened(self) -> bool:
+        """Of a settled store: a budget has coarsened some cell."""
+        return self.native.is_coarsened
 
     @property
     def has_whole(self) -> bool:

@@ -49,14 +49,6 @@ def stored_cells(reader: Reader, store: Store) -> StoredCells:
     return StoredCells(header, newest, Blocks.of(blocks), sums, 2)
 
 
-def placed(stored: StoredCells, pane: int, key: Mapping[str, str], group: int | None) -> StoredCells:
-    """A plain accumulator's one cell, as a cell with a pane, a key and perhaps a group of clusters."""
-    data, place = stored.blocks.data.tobytes(), address(key.values(), group)
-    # In format 2, the number of cells comes first.
-    block = place + data if stored.version == VERSION else data[:1] + place + data[1:]
-    return stored._replace(header=stored.header._replace(names=tuple(key)), blocks=Blocks.of({pane: block}))
-
-
 def _regression(settings: Mapping[str, Any]) -> RegressionAccumulator:
     """A state that began in format 2 may have both mase and rmsse, which the constructor now refuses."""
     accumulator = RegressionAccumulator(**{**settings, "extra": ()})

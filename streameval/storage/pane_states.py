@@ -4,7 +4,7 @@ The head is the accumulator without its cells. Each cell is an ordinary state of
 So is the whole, if there is one, under the pane WHOLE.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -112,11 +112,19 @@ def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> 
             )
             own = old_formats.stored_cells(reader, store_of(plain))
             layout.require(own.header.labels <= header.labels, "a pane has a label that the monitor has not seen")
-            encoding.decode(store, old_formats.placed(own, start, dict(zip(names, key, strict=True)), group))
+            encoding.decode(store, _placed(own, start, dict(zip(names, key, strict=True)), group))
         encoding.finish(store, header, store_of(empty).newest)
     except InputError as error:
         raise StateError(f"the state is malformed: {error}") from error
     return accumulator
+
+
+def _placed(stored: encoding.StoredCells, pane: int, key: Mapping[str, str], group: int | None) -> encoding.StoredCells:
+    """A plain accumulator's one cell, as a cell with a pane, a key and perhaps a group of clusters."""
+    data, place = stored.blocks.data.tobytes(), encoding.address(key.values(), group)
+    # In format 2, the number of cells comes first.
+    block = place + data if stored.version == layout.VERSION else data[:1] + place + data[1:]
+    return stored._replace(header=stored.header._replace(names=tuple(key)), blocks=encoding.Blocks.of({pane: block}))
 
 
 def _apart(key: list[str]) -> tuple[list[str], int]:

@@ -234,6 +234,13 @@ def test_a_rule_that_the_budget_leaves_unknown_says_to_raise_it(cli, log, subjec
     assert [cli(*log, *rule, "--bucket-budget", budget).code for budget in (40_000, "none")] == [0, 0]
 
 
+def test_a_part_of_a_state_remembers_that_the_budget_coarsened_it():
+    rows = sliced_rows(*[3000] * 10)
+    daily = se.Windowed(binary(15_000), size="1d").update(rows["prediction"], rows["actual"], time=START + rows["by"])
+    [note] = se.from_bytes(daily.between(START, START + 2).to_bytes()).compute().notes
+    assert "the budget leaves each histogram 1,024 buckets" in note
+
+
 def test_notes_blame_the_budget_and_not_a_crowd():
     rows = sliced_rows(20_000, 20_000)
     matrix = np.column_stack([1 - rows["prediction"], rows["prediction"]])

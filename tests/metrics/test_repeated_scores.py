@@ -145,6 +145,24 @@ def test_other_numbers_that_depend_on_the_order_are_narrow_too(sign):
         assert low <= value <= high < low + 1e-3
 
 
+@pytest.mark.parametrize("settings", [{}, {"higher_is_positive": False}, {"inclusive": False}], ids=str)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("fallback", [0.1, 0.3, 0.7, 0.3712, 0.300_000_4])
+def test_a_fallback_on_a_bins_edge_or_a_threshold(fallback, dtype, settings):
+    """The last is beside its edge, where it is taken to be on it. The bounds then hold both."""
+    scores, labels = with_fallbacks("shuffled", 150_000, [fallback])
+    found, exact = (
+        se.BinaryAccumulator(max_buckets=limit, **settings).update(scores.astype(dtype), labels).compute()
+        for limit in (65_536, None)
+    )
+    threshold, curve = round(fallback, 4), found.calibration_curve()
+    triples = [(*found.estimate(name)[:3], exact[name]) for name in ("ece", f"recall@{threshold}", f"fpr@{threshold}")]
+    triples += zip(curve.prob_true, *curve.prob_true_bounds.T, exact.calibration_curve().prob_true, strict=True)
+    for value, low, high, expected in triples:
+        assert low <= min(value, expected) <= max(value, expected) <= high
+        assert high - low < 0.005 or fallback == 0.300_000_4
+
+
 def test_a_shard_stores_no_slight_tie_and_the_bounds_still_hold():
     scores, labels = shapes.rows("ordinary", ROWS)
     scores[:800], scores[-100_000:] = 0.11, 0.11

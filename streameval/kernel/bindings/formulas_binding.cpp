@@ -81,6 +81,12 @@ class Histograms {
     require(fit, "the offsets do not fit");
   }
 
+  // Another table, which has a run for each of these.
+  Histograms beside(Matrix<const double> table, Vector<int64_t> offsets) const {
+    require(offsets.size() == size_ + 1, "the tables are of different histograms");
+    return {table, offsets};
+  }
+
   size_t size() const { return size_; }
   size_t buckets() const { return static_cast<size_t>(offsets_[size_]); }
   Run operator[](size_t i) const {
@@ -108,8 +114,7 @@ nb::object to_matrix(Buffer<Record> records, size_t n) {
 
 nb::object rank_each(Matrix<const double> table, Vector<int64_t> offsets, Matrix<const double> tie_table,
                      Vector<int64_t> tie_offsets, std::optional<std::tuple<double, double, double, double>> weights) {
-  const Histograms histograms(table, offsets), ties(tie_table, tie_offsets);
-  require(ties.size() == histograms.size(), "each histogram needs its ties");
+  const Histograms histograms(table, offsets), ties = histograms.beside(tie_table, tie_offsets);
   std::optional<Tier> tier;
   if (weights) tier = std::apply([](auto... weight) { return Tier{weight...}; }, *weights);
   Buffer<Ranks> ranks(histograms.size());
@@ -138,23 +143,24 @@ nb::tuple pool_each(Matrix<const double> table, Vector<int64_t> offsets) {
   return nb::make_tuple(to_matrix(std::move(pooled), count), to_numpy(std::move(ends)));
 }
 
-nb::object calibration_errors(Matrix<const double> table, Vector<int64_t> offsets, Vector<double> inner_edges,
-                              bool logits, double shift) {
-  const Histograms histograms(table, offsets);
+nb::object calibration_errors(Matrix<const double> table, Vector<int64_t> offsets, Matrix<const double> crowd_table,
+                              Vector<int64_t> crowd_offsets, Vector<double> inner_edges, bool logits, double shift) {
+  const Histograms histograms(table, offsets), crowds = histograms.beside(crowd_table, crowd_offsets);
   const Bins bins{inner_edges.data(), inner_edges.size(), logits, shift};
   Buffer<CalibrationError> errors(histograms.size());
-  histograms.each(
-      [&](size_t i, size_t, const BucketRow* buckets, size_t n) { errors[i] = calibration_error(buckets, n, bins); });
+  histograms.each([&](size_t i, size_t, const BucketRow* buckets, size_t n) {
+    errors[i] = calibration_error(buckets, n, crowds[i], bins);
+  });
   return to_matrix(std::move(errors), histograms.size());
 }
 
-nb::object bucket_probabilities(Matrix<const double> table, Vector<int64_t> offsets, Vector<double> inner_edges,
-                                bool logits, double shift) {
-  const Histograms histograms(table, offsets);
+nb::object bucket_probabilities(Matrix<const double> table, Vector<int64_t> offsets, Matrix<const double> crowd_table,
+                                Vector<int64_t> crowd_offsets, Vector<double> inner_edges, bool logits, double shift) {
+  const Histograms histograms(table, offsets), crowds = histograms.beside(crowd_table, crowd_offsets);
   const Bins bins{inner_edges.data(), inner_edges.size(), logits, shift};
   Buffer<Probabilities> found(histograms.buckets());
-  histograms.each([&](size_t, size_t first, const BucketRow* buckets, size_t n) {
-    find_probabilities(buckets, n, bins, found.data() + first);
+  histograms.each([&](size_t i, size_t first, const BucketRow* buckets, size_t n) {
+    find_probabilities(buckets, n, crowds[i], bins, found.data() + first);
   });
   return to_matrix(std::move(found), histograms.buckets());
 }

@@ -319,7 +319,7 @@ nb::object bucket_limits(const BoundStore& self, Integers cells) {
   std::vector<int64_t> limits = listed(cells);
   for (int64_t& cell : limits) {
     require(static_cast<size_t>(cell) < store.size(), "there is no such cell");
-    cell = store.is_over_budget(cell) ? static_cast<int64_t>(store.max_buckets(cell)) : 0;
+    cell = store.summary(cell) ? static_cast<int64_t>(store.summary(cell)->lowered_limit()) : 0;
   }
   return to_numpy(std::move(limits));
 }
@@ -434,7 +434,7 @@ void bind_store(nb::module_& module) {
       .def("read_sums", read<SumColumns>)
       .def("read_histograms", read<HistogramColumns, size_t>)
       .def("read_pairs", read<PairColumns>)
-      .def_prop_ro("is_over_budget", [](const BoundStore& self) { return settled(self).is_over_budget(); })
+      .def_prop_ro("is_coarsened", [](const BoundStore& self) { return settled(self).is_coarsened(); })
       .def("bucket_limits", bucket_limits)
       .def("encode",
            [](const BoundStore& self, Integers class_ids, bool is_complete) {

@@ -123,12 +123,14 @@ void bound(const BucketRow* buckets, size_t n, Run ties, const Tier& whole, Rank
 // Finds the bin of each probability, as they ascend.
 class BinFinder {
  public:
-  explicit BinFinder(const Bins& bins) : bins_(bins) {}
+  BinFinder(const Bins& bins, Run crowds) : bins_(bins), crowds_(crowds) {}
 
   struct Found {
     Probabilities probabilities;
     size_t home;
     bool spans_an_edge;
+    // The rows that are known to be in the home bin even so.
+    BucketRow settled = {};
   };
 
   // A bucket is counted at its middle if that shares a bin with one of its ends, since both ends are scores of real
@@ -138,6 +140,11 @@ class BinFinder {
     const size_t first = bin_of(low);
     if (bucket.low == bucket.high) return {{low, low, low}, first, false};
     const double high = probability(bucket.high), middle = (low + high) / 2;
+    if (next_crowd_ < crowds_.size && crowds_.first[next_crowd_].low <= bucket.high) {
+      const BucketRow& crowd = crowds_.first[next_crowd_++];
+      const double likely = probability(crowd.low);
+      return {{low, likely, high}, bin_of(likely), true, crowd};
+    }
     const size_t home = bin_of(middle), last = bin_of(high);
     if (home == first || home == last) return {{low, middle, high}, home, first != last};
     return middle < 0.5 ? Found{{low, high, high}, last, true} : Found{{low, low, high}, first, true};
@@ -153,6 +160,8 @@ class BinFinder {
 
   const Bins& bins_;
   size_t bin_ = 0;
+  Run crowds_;
+  size_t next_crowd_ = 0;
 };
 
 }  // namespace
@@ -233,17 +242,17 @@ size_t pool_violators(const BucketRow* buckets, size_t n, BucketRow* pooled) {
   return count;
 }
 
-void find_probabilities(const BucketRow* buckets, size_t n, const Bins& bins, Probabilities* found) {
-  BinFinder find(bins);
+void find_probabilities(const BucketRow* buckets, size_t n, Run crowds, const Bins& bins, Probabilities* found) {
+  BinFinder find(bins, crowds);
   for (size_t at = 0; at < n; ++at) found[at] = find(buckets[at]).probabilities;
 }
 
-CalibrationError calibration_error(const BucketRow* buckets, size_t n, const Bins& bins) {
-  BinFinder find(bins);
+CalibrationError calibration_error(const BucketRow* buckets, size_t n, Run crowds, const Bins& bins) {
+  BinFinder find(bins, crowds);
   size_t bin = 0;
   double hits = 0, predicted = 0, error = 0, moved = 0, total = 0;
   for (size_t at = 0; at < n; ++at) {
-    const auto [probabilities, home, spans_an_edge] = find(buckets[at]);
+    const auto [probabilities, home, spans_an_edge, settled] = find(buckets[at]);
     const auto [low, typical, high] = probabilities;
     const double positives = buckets[at].totals[1], negatives = buckets[at].totals[0], weight = positives + negatives;
     if (std::exchange(bin, home) != home) error += std::abs(std::exchange(hits, 0) - std::exchange(predicted, 0));
@@ -252,7 +261,8 @@ CalibrationError calibration_error(const BucketRow* buckets, size_t n, const Bin
     total += weight;
     // A row may lie anywhere in its bucket, and one whose bucket spans an edge may belong to another bin.
     moved += weight * std::max(typical - low, high - typical);
-    if (spans_an_edge) moved += 2 * (positives * (1 - low) + negatives * high);
+    if (spans_an_edge)
+      moved += 2 * ((positives - settled.totals[1]) * (1 - low) + (negatives - settled.totals[0]) * high);
   }
   return {(error + std::abs(hits - predicted)) / total, moved / total};
 }

@@ -67,13 +67,15 @@ struct Probabilities {
   double low, typical, high;
 };
 
-void find_probabilities(const BucketRow* buckets, size_t n, const Bins& bins, Probabilities* found);
+// Each of `crowds` has the score at which to count one bucket that spans an edge, and those of that bucket's rows that
+// are known to be in that score's bin.
+void find_probabilities(const BucketRow* buckets, size_t n, Run crowds, const Bins& bins, Probabilities* found);
 
 // The expected calibration error, and the most that the rows' places inside their buckets could move it.
 struct CalibrationError {
   double value, doubt;
 };
 
-CalibrationError calibration_error(const BucketRow* buckets, size_t n, const Bins& bins);
+CalibrationError calibration_error(const BucketRow* buckets, size_t n, Run crowds, const Bins& bins);
 
 }  // namespace streameval

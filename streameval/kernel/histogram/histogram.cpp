@@ -193,6 +193,7 @@ void Histogram::clear() {
   settled_ = 0;
   limit_ = MIN_TAIL;
   level_ = 0;
+  lowered_limit_ = 0;
   rows_ = 0;
   intake_ = Intake::APPENDING;
   repeated_ = RepeatedScores();
@@ -446,12 +447,23 @@ void Histogram::combine() {
 
 void Histogram::mark_settled() {
   settled_ = buckets_.size();
+  lowered_limit_ = find_lowered_limit();
   const bool repeats = level_ > 0 || rows_ >= ROWS_WORTH_AN_INDEX * settled_;
   intake_ = repeats && settled_ > 0 && settled_ < MAX_INDEXED ? Intake::INDEXED : Intake::APPENDING;
   limit_ = std::max(next_limit(), settled_ + MIN_TAIL);
   index_.clear();
   if (level_ == 0) repeated_ = RepeatedScores();
   if (buckets_.capacity() > MAX_SPARE_ROOM * limit_) buckets_.shrink_to_fit();
+}
+
+// A rise of the level at most halves the keys, so a limit leaves more than half as many as it allows.
+size_t Histogram::find_lowered_limit() const {
+  const size_t half = resolution_->max_buckets / 2;
+  if (level_ == 0 || buckets_.size() > half + 2 * resolution_->cuts.size()) return 0;
+  size_t keys = 1;
+  for (size_t i = 1; i < buckets_.size(); ++i)
+    keys += bucket_key(buckets_[i - 1].low, level_) != bucket_key(buckets_[i].low, level_);
+  return keys <= half ? size_t{1} << bit_width(keys - 1) : 0;
 }
 
 size_t Histogram::next_limit() const {

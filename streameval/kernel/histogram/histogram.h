@@ -61,6 +61,9 @@ class Histogram {
   // These two are the canonical state once settled.
   int level() const { return level_; }
   const std::vector<Bucket>& buckets() const { return buckets_; }
+  // Of a settled histogram: the limit that would give its buckets, if they are too coarse for the resolution's own.
+  // Otherwise 0. It is read from the buckets, so it also holds for a cell that was taken from another store.
+  size_t lowered_limit() const { return lowered_limit_; }
   // Of a settled histogram, in ascending order.
   std::vector<Tie> ties(Ties which) const;
   // Takes over what was stored; false, changing nothing, unless settling could have produced it.
@@ -91,6 +94,7 @@ class Histogram {
   int fitting_level(const std::vector<Bucket>& buckets, int level) const;
   void combine();
   void mark_settled();
+  size_t find_lowered_limit() const;
   size_t next_limit() const;
   size_t usual_room() const;
   void build_index();
@@ -104,6 +108,7 @@ class Histogram {
   size_t settled_ = 0;
   size_t limit_ = MIN_TAIL;
   int level_ = 0;
+  size_t lowered_limit_ = 0;
 
   size_t rows_ = 0;
   Intake intake_ = Intake::APPENDING;

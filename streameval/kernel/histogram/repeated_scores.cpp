@@ -19,8 +19,8 @@ constexpr size_t MAX_NEWCOMERS = 16;
 constexpr double LEAST_SHARE = 1.0 / 1024;
 // A bucket is taken for several rows if it is this much heavier than the average row.
 constexpr double SEVERAL_ROWS = 1.5;
-// Among more buckets than this, a sample is enough to meet each score that matters twice.
-constexpr size_t SAMPLED_BUCKETS = 16384;
+// This many samples of some buckets, taken by weight, meet each score that matters twice in quick succession.
+constexpr double SAMPLES_OF_BUCKETS = 16384;
 
 // Adding 0.0 turns -0.0 into 0.0.
 uint64_t bits_of(double score) { return cast<uint64_t>(score + 0.0); }
@@ -34,7 +34,10 @@ void RepeatedScores::make_room() {
 
 void RepeatedScores::sample_rows(const double* scores, size_t n, size_t stride) noexcept {
   if (entries_.size() > MAX_ENTRIES) prune();
-  sample(n, stride, MAX_ENTRIES, [=](size_t i) { return scores[i]; });
+  for (size_t start = 0; start < n; start += stride) {
+    const size_t i = start + (next_phase() * uint64_t{stride} >> 32);
+    if (i < n && was_sampled(scores[i]) && entries_.size() < MAX_ENTRIES) nominate(scores[i] + 0.0).has_parts = true;
+  }
 }
 
 void RepeatedScores::count_rows(const double* scores, const uint8_t* classes, const double* weights,
@@ -66,11 +69,16 @@ void RepeatedScores::finish_rows(const double* weights, size_t n) noexcept {
 
 void RepeatedScores::add_buckets(const Bucket* buckets, size_t n, size_t rows, const std::vector<Tie>& ties) {
   samples_.resize(1 << SAMPLE_BITS);
-  sample(n, 1 + n / SAMPLED_BUCKETS, n + entries_.size(), [=](size_t i) { return buckets[i].low; });
   const double total = std::transform_reduce(buckets, buckets + n, 0.0, std::plus(), std::mem_fn(&Bucket::weight));
-  const double heavy = total * std::max(LEAST_SHARE, SEVERAL_ROWS / static_cast<double>(std::max<size_t>(rows, 2)));
+  const double step = total / SAMPLES_OF_BUCKETS;
+  const double heavy = std::max(2 * step, SEVERAL_ROWS * total / static_cast<double>(std::max<size_t>(rows, 2)));
+  double until_sample = 0;
   for (size_t i = 0; i < n; ++i) {
-    if (buckets[i].weight() >= heavy && buckets[i].low == buckets[i].high) nominate(buckets[i].low);
+    const Bucket& bucket = buckets[i];
+    if (bucket.low != bucket.high || (until_sample -= bucket.weight()) > 0) continue;
+    until_sample = 2 * step * next_phase() * 0x1p-32;
+    if (was_sampled(bucket.low)) nominate(bucket.low).has_parts = true;
+    if (bucket.weight() >= heavy) nominate(bucket.low);
   }
 
   for (size_t i = 0; i < n && !entries_.empty(); ++i) {
@@ -91,17 +99,7 @@ void RepeatedScores::restore(const std::vector<Bucket>& buckets, size_t rows, co
   for (const Tie& tie : ties) nominate(tie.score) = {tie, 0};
 }
 
-// Nominates the scores that are met twice, while there are fewer than `room` entries.
-template <class Score>
-void RepeatedScores::sample(size_t n, size_t stride, size_t room, Score score) {
-  uint32_t phase = phase_;
-  for (size_t start = 0; start < n; start += stride) {
-    phase += static_cast<uint32_t>(GOLDEN_RATIO >> 32);
-    const size_t i = start + (phase * uint64_t{stride} >> 32);
-    if (i < n && was_sampled(score(i)) && entries_.size() < room) nominate(score(i) + 0.0).has_parts = true;
-  }
-  phase_ = phase;
-}
+inline uint32_t RepeatedScores::next_phase() noexcept { return phase_ += static_cast<uint32_t>(GOLDEN_RATIO >> 32); }
 
 inline bool RepeatedScores::was_sampled(double score) noexcept {
   const uint64_t hash = mixed(bits_of(score));

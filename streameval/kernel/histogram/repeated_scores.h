@@ -64,8 +64,7 @@ class RepeatedScores {
   };
 
   bool was_sampled(double score) noexcept;
-  template <class Score>
-  void sample(size_t n, size_t stride, size_t room, Score score);
+  uint32_t next_phase() noexcept;
   Entry* find(double score) noexcept;
   Entry& nominate(double score);
   void prune() noexcept;

@@ -31,8 +31,11 @@ void Store::settle() {
   for (const Lane& lane : lanes_) {
     if (has_raw_rows_over_budget(lane)) throw std::bad_alloc();
   }
+  is_coarsened_ = false;
   for (const Cell& cell : cells_) {
-    if (cell.summary) cell.summary->seal();
+    if (!cell.summary) continue;
+    cell.summary->seal();
+    is_coarsened_ |= cell.summary->lowered_limit() > 0;
   }
   if (whole_) whole_->settle();
   is_settled_ = true;

@@ -103,6 +103,7 @@ Store Store::copy() {
   twin.raw_bytes_ = raw_bytes_;
   twin.summary_bytes_ = summary_bytes_;
   twin.bucket_limits_ = bucket_limits_;
+  twin.is_coarsened_ = is_coarsened_;
   if (whole_) twin.whole_ = std::make_unique<Store>(whole_->copy());
   return twin;
 }
@@ -143,7 +144,8 @@ bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
       count(cells[i], Counts::of(fate));
       if (fate == USED && used < rows.size) logged_cells[used++] = cells[i];
     }
-    if (whole_) whole_->add(rows, places, limits);
+    // It has room, and as a store of one cell it has no limit to refuse the rows for.
+    if (whole_) whole_->add(rows, places, Limits());
   }
   lane.log.append(rows, fed, rows.size - fed);
   if (fed > SPARE_ROWS) {
@@ -365,6 +367,7 @@ void Store::restore(uint32_t cell, Counts counts, Summary summary) {
   count(cell, counts);
   summary.seal();
   summary_bytes_ += summary.bytes();
+  is_coarsened_ |= summary.lowered_limit() > 0;
   if (counts.used) cells_[cell].summary = std::make_shared<Summary>(std::move(summary));
 }
 

@@ -154,11 +154,8 @@ class Store {
   bool has_summaries() const { return summary_bytes_ > 0; }
   const Grouped* raw(size_t lane) const { return lanes_[lane].grouped.get(); }
   std::vector<uint32_t> live_cells() const;
-  // The most buckets that the budget leaves each of the cell's histograms.
-  size_t max_buckets(size_t cell) const { return bucket_limits_.of(directory.pane_of(cell)); }
-  bool is_over_budget() const { return bucket_limits_.binds(); }
-  // The cell has more rows than that, and the budget is the cause.
-  bool is_over_budget(size_t cell) const;
+  // Of a settled store: a budget has coarsened some cell.
+  bool is_coarsened() const { return is_coarsened_; }
   // A store of one cell with all the rows. It is null until the budget binds, and where rows expire.
   Store* whole() const { return whole_.get(); }
 
@@ -221,6 +218,9 @@ class Store {
   Summary& own_summary(size_t cell);
 
   // These are in coarsening.cpp.
+  // The most buckets that the budget leaves each of the cell's histograms, and whether it has more rows than that.
+  size_t max_buckets(size_t cell) const { return bucket_limits_.of(directory.pane_of(cell)); }
+  bool is_over_budget(size_t cell) const;
   BucketLimits fitting_limits() const;
   void apply_budget();
   std::unique_ptr<Store> merged_cells();
@@ -239,6 +239,7 @@ class Store {
   size_t raw_bytes_ = 0;
   size_t summary_bytes_ = 0;
   bool is_settled_ = true;
+  bool is_coarsened_ = false;
 };
 
 }  // namespace streameval

@@ -63,6 +63,14 @@ bool Summary::may_exceed(size_t max_buckets) const {
                      [=](const Histogram& it) { return it.may_exceed(max_buckets); });
 }
 
+size_t Summary::lowered_limit() const {
+  size_t lowest = 0;
+  for (const Histogram& histogram : histograms) {
+    if (const size_t own = histogram.lowered_limit()) lowest = lowest ? std::min(lowest, own) : own;
+  }
+  return lowest;
+}
+
 size_t Summary::bytes() const {
   size_t total = sizeof(Summary) + closed_sums_.bytes() + pairs.size() * sizeof(Pairs::Entry);
   for (const Histogram& histogram : histograms)

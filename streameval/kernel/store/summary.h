@@ -66,6 +66,8 @@ class Summary {
 
   void set_max_buckets(size_t max_buckets);
   bool may_exceed(size_t max_buckets) const;
+  // Of a sealed summary: the lowest of its histograms' lowered limits, or 0 if none has one.
+  size_t lowered_limit() const;
 
   bool has_probabilities() const;
   void append_sum(size_t which, Exacts& column) const;

@@ -14,9 +14,11 @@ from streameval.metrics.binary.scale import Scale
 from streameval.results.estimate import Estimates, Interval
 from streameval.results.record import Record
 from streameval.results.table import arrow_table
-from streameval.state.histogram import Histograms
+from streameval.state.histogram import Buckets, Histograms
 
 _TEN_BINS = np.linspace(0, 1, 11)
+# Rounding to these turns the edge 0.30000000000000004 into the score 0.3.
+_EDGE_DIGITS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ def expected_calibration_error(
     histograms: Histograms, scale: Scale, are_probabilities: Mask, slack: Floats, edges: Floats = _TEN_BINS
 ) -> Estimates:
     """As columns, with a row for each histogram."""
-    errors = kernel.calibration_errors(histograms.table, histograms.offsets, edges[1:-1], scale.logits, scale.shift)
+    errors = kernel.calibration_errors(*_in_bins(histograms, scale, edges))
     ece, doubt = np.where(are_probabilities, errors.T, np.nan)
     return estimate(ece, ece - doubt, ece + doubt, slack)
 
@@ -60,23 +62,28 @@ def no_calibration() -> Calibration:
 
 def calibration(ranking: RankedBuckets, bins: int, by_count: bool, counts_rows: bool) -> Calibration:
     """Of probabilities or logits. `counts_rows` says whether the weights do."""
-    pos, neg = ranking.histogram.buckets.positives, ranking.histogram.buckets.negatives
-    weights = pos + neg
+    histogram, scale = ranking.histogram, ranking.scale
+    pos, neg, weights = histogram.buckets.positives, histogram.buckets.negatives, histogram.buckets.weights
     edges = np.linspace(0, 1, bins + 1)
     if by_count:
-        edges = _equal_count_edges(weights, _probabilities(ranking, edges)[2], bins, counts_rows)
-    low, typical, high = _probabilities(ranking, edges)
-    first, home, last = (edges[1:-1].searchsorted(values) for values in (low, typical, high))
-    inside = first == last
+        edges = _equal_count_edges(weights, _probabilities(histogram, scale, edges)[2], bins, counts_rows)
+    low, typical, high = _probabilities(histogram, scale, edges)
+    of_ties = _probabilities(histogram.tied, scale, edges)[0]
+    first, home, last, of_ties = (edges[1:-1].searchsorted(values) for values in (low, typical, high, of_ties))
+    # The rows that are certainly in the bin that they are counted in.
+    inside, tied = first == last, histogram.tied.buckets
+    sure_pos, sure_neg = np.where(inside, [pos, neg], np.where(of_ties == home, [tied.positives, tied.negatives], 0))
     slack = 0 if ranking.exact else ranking.slack
-    ece = expected_calibration_error(ranking.histogram, ranking.scale, np.array([True]), np.array([slack]), edges)
+    ece = expected_calibration_error(histogram, scale, np.array([True]), np.array([slack]), edges)
 
     def per_bin(values: Floats) -> Floats:
         return np.bincount(home, values, bins).astype(np.float64)
 
     weight, hits, predicted = per_bin(weights), per_bin(pos), per_bin(weights * typical)
-    sure, sure_hits = per_bin(weights * inside), per_bin(pos * inside)
-    stray_pos, stray_neg = (_touching(first[~inside], last[~inside], part[~inside], bins) for part in (pos, neg))
+    sure, sure_hits = per_bin(sure_pos + sure_neg), per_bin(sure_pos)
+    stray_pos, stray_neg = (
+        _touching(first[~inside], last[~inside], part[~inside], bins) for part in (pos - sure_pos, neg - sure_neg)
+    )
     strays, kept = stray_pos + stray_neg, weight > 0
 
     def bounds(lowest: tuple[Floats, Floats], highest: tuple[Floats, Floats]) -> Floats:
@@ -92,18 +99,46 @@ def calibration(ranking: RankedBuckets, bins: int, by_count: bool, counts_rows: 
         weight=weight[kept],
         prob_true_bounds=bounds((sure_hits, sure + stray_neg), (sure_hits + stray_pos, sure + stray_pos)),
         prob_pred_bounds=bounds(
-            (per_bin(weights * low * inside) + strays * edges[:-1], sure + strays),
-            (per_bin(weights * high * inside) + strays * edges[1:], sure + strays),
+            (per_bin((sure_pos + sure_neg) * low) + strays * edges[:-1], sure + strays),
+            (per_bin((sure_pos + sure_neg) * high) + strays * edges[1:], sure + strays),
         ),
         ece=ece.value.item(),
         ece_bounds=(ece.low.item(), ece.high.item()),
     )
 
 
-def _probabilities(ranking: RankedBuckets, edges: Floats) -> Floats:
+def _probabilities(histogram: Histograms, scale: Scale, edges: Floats) -> Floats:
     """Three rows: each bucket's lowest probability, the one at which its rows are counted, and its highest."""
-    histogram, scale = ranking.histogram, ranking.scale
-    return kernel.bucket_probabilities(histogram.table, histogram.offsets, edges[1:-1], scale.logits, scale.shift).T
+    return kernel.bucket_probabilities(*_in_bins(histogram, scale, edges)).T
+
+
+def _in_bins(
+    histograms: Histograms, scale: Scale, edges: Floats
+) -> tuple[Floats, Integers, Floats, Integers, Floats, bool, float]:
+    """The kernel's arguments. A crowded bucket that spans one edge is counted where a fallback score would lie."""
+    inner = edges[1:-1]
+
+    def bin_of(scores: Floats) -> Integers:
+        return inner.searchsorted(scores + scale.shift)
+
+    places = np.flatnonzero(histograms.is_crowded & (not scale.logits))
+    places = places[np.diff(bin_of(histograms.table[places, :2]))[:, 0] == 1]
+    crowds = np.empty((len(places), 4))
+    if len(places):
+        buckets, tied = (Buckets(*each.table[places].T) for each in (histograms, histograms.tied))
+        edge = np.round(inner[bin_of(buckets.low)] - scale.shift, _EDGE_DIGITS)
+        likely = buckets.likely_scores(edge).clip(buckets.low, buckets.high)
+        is_there = bin_of(tied.low) == bin_of(likely)
+        crowds = np.column_stack([likely, likely, tied.negatives * is_there, tied.positives * is_there])
+    return (
+        histograms.table,
+        histograms.offsets,
+        crowds,
+        places.searchsorted(histograms.offsets),
+        inner,
+        scale.logits,
+        scale.shift,
+    )
 
 
 def _equal_count_edges(weights: Floats, high: Floats, bins: int, counts_rows: bool) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.errors import InputError, quoted
 from streameval.metrics.confusion import Confusion, rate_of
-from streameval.state.histogram import Buckets, Counts, Histograms
+from streameval.state.histogram import Counts, Histograms
 
 # For each rate that can be a goal, the count that keeps it under 1.
 _AGAINST = {"recall": "fn", "precision": "fp", "fpr": "tn", "neg_rate": "predicted_positives"}
@@ -60,31 +60,33 @@ class Goal(NamedTuple):
 
     def reach(self, histograms: Histograms, edges: Integers) -> "Reach":
         """Where the threshold would lie if every score had a bucket of its own."""
-        last, last_tie = (each.buckets_at(edges[:, None]) for each in (histograms, histograms.tied))
-        is_divided = (last.low < last.high)[:, 0]
-        lower, upper = np.maximum(edges, 0), np.maximum(edges + is_divided, 0)
+        buckets, tied, firsts = histograms.buckets, histograms.tied, histograms.offsets[:-1]
+        is_mixed, places = buckets.low < buckets.high, np.arange(len(buckets.low))
         without_tie, with_tie = best_inside(histograms)
-        nothing = np.zeros((2, len(edges)))
+
+        def tie_above(edges: Integers, where: Mask) -> Floats:
+            """In the bucket just above each edge, if `where` holds for that bucket."""
+            is_inside = (edges >= 0) & (edges < histograms.sizes)
+            found = np.zeros((2, len(edges)))
+            found[:, is_inside] = (tied.table[:, 2:].T * where)[:, (firsts + edges)[is_inside]]
+            return found
+
+        last = histograms.buckets_at(edges[:, None])
+        lower, upper = np.maximum(edges, 0), np.maximum(edges + (last.low < last.high)[:, 0], 0)
         if self.rate == "recall":
-            is_met_without_tie = np.append(self._is_met(without_tie), True)[histograms.offsets[:-1] + lower]
-            return Reach(lower, upper, nothing, _weights(last_tie, is_divided & ~is_met_without_tie))
+            return Reach(
+                lower, upper, np.zeros((2, len(edges))), tie_above(edges, is_mixed & ~self._is_met(without_tie))
+            )
 
         # A threshold inside a lower bucket takes in one of its positives at least, and all of them at best.
-        low, high, _, positives = histograms.buckets
-        above = Counts(*histograms.edge_counts[np.arange(len(low)) + histograms.owners + 1].T)
-        may_take_tie = self._is_met(with_tie) | self._is_met(above.moved(*histograms.tied.buckets[2:]))
-        may_do = (low < high) & (positives > 0) & (self._is_met(above) | self._is_met(without_tie) | may_take_tie)
-        places = np.arange(len(low)) - histograms.offsets[histograms.owners]
-        lowest = histograms.sizes - histograms.reduce(
-            np.maximum, (histograms.sizes[histograms.owners] - places) * may_do
-        )
-        lacks_tie = (lowest < lower) & ~np.append(may_take_tie, True)[histograms.offsets[:-1] + lowest.astype(np.int64)]
-        lower = np.minimum(lower, lowest.astype(np.int64))
+        above = Counts(*histograms.edge_counts[places + histograms.owners + 1].T)
+        may_take_tie = self._is_met(with_tie) | self._is_met(above.moved(*tied.buckets[2:]))
+        may_do = is_mixed & (buckets.positives > 0) & (self._is_met(above) | self._is_met(without_tie) | may_take_tie)
+        lowest = lower.copy()
+        np.minimum.at(lowest, histograms.owners[may_do], (places - firsts[histograms.owners])[may_do])
+        left_out = tie_above(np.where(lowest < lower, lowest, -1), ~may_take_tie)
         # No threshold with the most recall leaves out a positive that the edge takes in.
-        has_tie = is_divided & (last_tie.positives[:, 0] > 0)
-        return Reach(
-            lower, upper, _weights(histograms.tied.buckets_at(lower[:, None]), lacks_tie), _weights(last_tie, has_tie)
-        )
+        return Reach(lowest, upper, left_out, tie_above(edges, is_mixed & (tied.buckets.positives > 0)))
 
     def _is_met(self, counts: Counts) -> Mask:
         rates = self.rates(counts)
@@ -111,10 +113,6 @@ def best_inside(histograms: Histograms) -> tuple[Counts, Counts]:
     under, above = (Counts(*histograms.edge_counts[at].T) for at in (edges, edges + 1))
     best, tie = under._replace(fp=above.fp, tn=above.tn), histograms.tied.buckets
     return best.moved(0.0, -tie.positives), best.moved(tie.negatives, 0.0)
-
-
-def _weights(ties: Buckets, where: Mask) -> Floats:
-    return np.where(where, [ties.negatives[:, 0], ties.positives[:, 0]], 0.0)
 
 
 def has_threshold(histograms: Histograms, inclusive: bool) -> Mask:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers, Mask
-from streameval.metrics.binary.goals import Goal
+from streameval.metrics.binary.goals import Goal, Reach
 from streameval.metrics.confusion import Cut
 from streameval.state.histogram import Counts, Histograms
 
@@ -38,9 +38,7 @@ class Scale:
 
     def predicts_positive(self, scores: Floats, threshold: float) -> Mask:
         """Both are on the user's scale."""
-        compare = np.greater_equal if self.inclusive else np.greater
-        is_positive: Mask = compare(self.turned(scores.astype(np.float64, copy=False)), self.turned(threshold))
-        return is_positive
+        return self._is_positive(self.turned(scores.astype(np.float64, copy=False)), self.turned(threshold))
 
     def thresholds(self, histograms: Histograms, edges: Integers) -> Floats:
         """The lowest score that each edge includes; when exclusive, the highest that it excludes."""
@@ -57,15 +55,24 @@ class Scale:
         edges = histograms.count_below(scores, or_equal=not self.inclusive)
         # The highest bucket that starts on the negative side of a threshold may reach across it.
         last = histograms.buckets_at(edges - 1)
-        is_divided = last.high >= scores if self.inclusive else last.high > scores
+        is_divided = self._is_positive(last.high, scores)
         with np.errstate(invalid="ignore", over="ignore"):
-            is_nearer_low = is_divided & (scores - last.low < last.high - scores)
-        counts = histograms.counts_at(edges - is_nearer_low)
+            takes_last = is_divided & (scores - last.low < last.high - scores)
+        left_out = taken_in = np.zeros((2, *edges.shape))
+        if is_divided.any():
+            is_crowded = is_divided & histograms.is_crowded.take(histograms.offsets[:-1, None] + edges - 1, mode="clip")
+            takes_last = np.where(is_crowded, self._is_positive(last.likely_scores(scores), scores), takes_last)
+            # A tie narrows the bounds only if it is on the side that the estimate took it for.
+            tie = histograms.tied.buckets_at(edges - 1)
+            agrees = is_divided & (self._is_positive(tie.low, scores) == takes_last)
+            left_out, taken_in = (np.where(agrees & side, tie[2:], 0.0) for side in (~takes_last, takes_last))
+        counts = histograms.counts_at(edges - takes_last)
 
         def cut(at: int) -> Cut:
             upper, divided = edges[:, at], is_divided[:, at]
-            ends = self._ends(histograms, upper - divided, upper) if divided.any() else None
-            return Cut(Counts(*(count[:, at] for count in counts)), np.full(len(upper), thresholds[at]), ~divided, ends)
+            found = Cut(Counts(*(count[:, at] for count in counts)), np.full(len(upper), thresholds[at]), ~divided)
+            reach = Reach(upper - divided, upper, left_out[..., at], taken_in[..., at])
+            return self._within(found, histograms, reach) if divided.any() else found
 
         return list(map(cut, range(len(thresholds))))
 
@@ -77,24 +84,21 @@ class Scale:
     def cut_for_goal(self, histograms: Histograms, goal: Goal) -> Cut:
         """At each histogram's own threshold for the goal. The counts are NaN where there is none."""
         edges = goal.edges(histograms, self.inclusive)
-        lower, upper, left_out, taken_in = goal.reach(histograms, edges)
-        is_met = edges >= 0
+        reach, is_met = goal.reach(histograms, edges), edges >= 0
+        cut = self.cut_at_edges(histograms, edges * is_met)
+        if not (is_exact := reach.lower == reach.upper).all():
+            cut = self._within(cut._replace(is_exact=is_exact), histograms, reach)
+        return cut.only_where(is_met)
 
-        def where_met(cut: Cut) -> Cut:
-            return cut._replace(counts=Counts(*(np.where(is_met, count, np.nan) for count in cut.counts)))
+    def _is_positive(self, scores: Floats, thresholds: Floats | float) -> Mask:
+        """Both are on the histograms' scale."""
+        return scores >= thresholds if self.inclusive else scores > thresholds
 
-        cut = where_met(self.cut_at_edges(histograms, edges * is_met))
-        if (lower == upper).all():
-            return cut
-        first, second = map(where_met, self._ends(histograms, lower, upper))
-        most, fewest = (first.counts, second.counts)[:: self.sign]
-        extremes = most.moved(*-left_out), fewest.moved(*taken_in)
-        return cut._replace(is_exact=lower == upper, ends=(first, second), extremes=extremes)
-
-    def _ends(self, histograms: Histograms, lower: Integers, upper: Integers) -> tuple[Cut, Cut]:
-        """By rising threshold on the user's scale."""
-        both = self.cut_at_edges(histograms, lower), self.cut_at_edges(histograms, upper)
-        return both if self.sign > 0 else (both[1], both[0])
+    def _within(self, cut: Cut, histograms: Histograms, reach: Reach) -> Cut:
+        """With its ends, by rising threshold on the user's scale."""
+        lower, upper = self.cut_at_edges(histograms, reach.lower), self.cut_at_edges(histograms, reach.upper)
+        extremes = lower.counts.moved(*-reach.left_out), upper.counts.moved(*reach.taken_in)
+        return cut._replace(ends=(lower, upper) if self.sign > 0 else (upper, lower), extremes=extremes)
 
 
 class ChosenThresholds(list[float]):
