@@ -77,7 +77,7 @@ FocusFlag = Annotated[
     Option(
         Topic.PRECISION,
         "SCORE|LOW:HIGH",
-        "Give these scores buckets of their own, if many rows have them.",
+        "Give these scores buckets of their own, if rows crowd there.",
         takes=list[str],
         parse=_focus,
     ),
