@@ -88,7 +88,7 @@ def fallback(ordinary, spike, n):
     versus(f"`evaluate` with a fallback score, {n:,} rows", mine, "ours on ordinary scores", usual, n, within=1.2)
     # Repeated scores are compressed, so their file takes longer to decode.
     decoded, plain = in_turns(lambda: decode(spike), lambda: decode(ordinary))
-    versus("only decoding that file", decoded, "decoding the ordinary one", plain, n)
+    versus("only decoding that file", decoded, "decoding the ordinary one", plain, n, within=1.2)
     (_, usual), (_, peak) = command("binary", ordinary, *COLUMNS), command("binary", spike, *COLUMNS)
     figure = f"{peak:.0f} MB, and {usual:.0f} MB on ordinary scores"
     alone("the command's peak memory on those", figure, "within 25%", peak < 1.25 * usual)

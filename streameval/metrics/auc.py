@@ -121,9 +121,10 @@ class Crowds(NamedTuple):
     def of(cls, histograms: Histograms, ranks: Ranks) -> "Crowds":
         if not ranks.slack.any():
             return cls(*np.zeros((3, len(histograms))))
-        places = ranks.most_crowded[:, None]
-        bucket, tie = histograms.buckets_at(places), histograms.tied.buckets_at(places)
-        share = ratio((bucket.weights - tie.weights)[:, 0], ranks.positives + ranks.negatives)
+        bucket, ties = histograms.buckets_at(ranks.most_crowded[:, None]), histograms.ties
+        tie = ties.buckets_at(ties.count_below(bucket.low))
+        rest = bucket.weights - np.where(tie.low <= bucket.high, tie.weights, 0)
+        share = ratio(rest[:, 0], ranks.positives + ranks.negatives)
         return cls(bucket.low[:, 0], bucket.high[:, 0], share)
 
     def of_widest(self, auc: Estimates) -> "Crowds":

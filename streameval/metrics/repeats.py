@@ -34,23 +34,20 @@ class Repeats(NamedTuple):
     def of(cls, histograms: Histograms, rows: NDArray[np.uint64], is_weighted: Mask) -> "Repeats":
         """The last two have a value for each histogram."""
         scores, shares = np.zeros((2, len(histograms)))
-        buckets, sizes = histograms.buckets, histograms.sizes
-        is_mixed = buckets.low < buckets.high
-        if sizes.max(initial=0) < _FEWEST_SCORES and not is_mixed.any():
-            return cls(scores, shares)
-        weights = buckets.weights
-        totals = histograms.reduce(np.add, weights)
-        heavy = np.flatnonzero(weights > np.repeat(_NOTABLE_SHARE * totals, sizes))
-        if not len(heavy):
+        buckets, sizes, masses = histograms.buckets, histograms.sizes, histograms.masses
+        totals, has_mixed = masses.total, masses.heaviest_mixed > 0
+        if not (((sizes >= _FEWEST_SCORES) | has_mixed) & (masses.heaviest > _NOTABLE_SHARE * totals)).any():
             return cls(scores, shares)
 
+        heavy = np.flatnonzero(buckets.weights > np.repeat(_NOTABLE_SHARE * totals, sizes))
         tied, owners = histograms.tied.buckets, histograms.owners[heavy]
         share = ratio(tied.weights[heavy], totals[owners])
         # A bucket of one class may be a single heavy row.
-        is_repeated = is_mixed[heavy] | ~is_weighted[owners] | (np.minimum(tied.negatives, tied.positives)[heavy] > 0)
+        is_mixed = buckets.low[heavy] < buckets.high[heavy]
+        is_repeated = is_mixed | ~is_weighted[owners] | (np.minimum(tied.negatives, tied.positives)[heavy] > 0)
         rows_each = rows[owners] * (1 - share) / sizes[owners]
         is_fine = sizes[owners] >= np.where(rows_each <= _FEW_ROWS_EACH, _FEWEST_SCORES, _MANY_SCORES)
-        is_fine |= histograms.reduce(np.maximum, is_mixed.astype(np.float64))[owners] > 0
+        is_fine |= has_mixed[owners]
         np.maximum.at(shares, owners, share * (is_repeated & is_fine & (share > _NOTABLE_SHARE)))
         is_heaviest = share == shares[owners]
         scores[owners[is_heaviest]] = tied.low[heavy[is_heaviest]]

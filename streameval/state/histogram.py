@@ -70,6 +70,14 @@ class Counts(NamedTuple):
         return Counts(*(np.maximum(count, 0) for count in moved))
 
 
+class Masses(NamedTuple):
+    """For each histogram: its weight, that of its heaviest bucket, and that of the heaviest with several scores."""
+
+    total: Floats
+    heaviest: Floats
+    heaviest_mixed: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Histograms:
     """Any number of histograms, end to end. Each method takes and gives a row for each of them."""
@@ -133,14 +141,16 @@ class Histograms:
         return Histograms(table, self.offsets)
 
     @cached_property
+    def masses(self) -> Masses:
+        return Masses(*kernel.weigh(self.table, self.offsets).T)
+
+    @cached_property
     def is_crowded(self) -> Mask:
         """For each bucket: it has several scores, and far more than an equal share of the rows."""
-        buckets = self.buckets
-        is_mixed = buckets.low < buckets.high
-        if not is_mixed.any():
-            return is_mixed
-        least = CROWD * self.reduce(np.add, weights := buckets.weights) / np.maximum(self.sizes, 1)
-        return is_mixed & (weights >= least.repeat(self.sizes))
+        buckets, least = self.buckets, CROWD * self.masses.total / np.maximum(self.sizes, 1)
+        if not (self.masses.heaviest_mixed >= least)[self.sizes > 0].any():
+            return np.zeros(len(self.table), np.bool_)
+        return (buckets.low < buckets.high) & (buckets.weights >= least.repeat(self.sizes))
 
     def reduce(self, operation: np.ufunc, values: Floats) -> Floats:
         """The sum or the maximum, over each histogram, of a value for each bucket. An empty one gives 0."""

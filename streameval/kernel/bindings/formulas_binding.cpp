@@ -123,6 +123,13 @@ nb::object rank_each(Matrix<const double> table, Vector<int64_t> offsets, Matrix
   return to_matrix(std::move(ranks), histograms.size());
 }
 
+nb::object weigh_each(Matrix<const double> table, Vector<int64_t> offsets) {
+  const Histograms histograms(table, offsets);
+  Buffer<Masses> masses(histograms.size());
+  histograms.each([&](size_t i, size_t, const BucketRow* buckets, size_t n) { masses[i] = weigh(buckets, n); });
+  return to_matrix(std::move(masses), histograms.size());
+}
+
 nb::object edges_of_each(Matrix<const double> table, Vector<int64_t> offsets) {
   const Histograms histograms(table, offsets);
   const size_t count = histograms.buckets() + histograms.size();
@@ -305,6 +312,7 @@ nb::object hash_texts(Vector<int64_t> offsets, Vector<uint8_t> bytes) {
 void bind_formulas(nb::module_& module) {
   bind_exacts(module);
   module.def("rank", rank_each, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("weigh", weigh_each);
   module.def("count_edges", edges_of_each);
   module.def("calibration_errors", calibration_errors);
   module.def("bucket_probabilities", bucket_probabilities);

@@ -210,6 +210,17 @@ Ranks rank(const BucketRow* buckets, size_t n, Run ties, const std::optional<Tie
   return ranks;
 }
 
+Masses weigh(const BucketRow* buckets, size_t n) {
+  Masses masses{};
+  for (size_t at = 0; at < n; ++at) {
+    const double weight = buckets[at].weight();
+    masses.total += weight;
+    masses.heaviest = std::max(masses.heaviest, weight);
+    if (weight > masses.heaviest_mixed && buckets[at].low != buckets[at].high) masses.heaviest_mixed = weight;
+  }
+  return masses;
+}
+
 // Each count is summed from its own end, since subtracting from the total would lose a light row beside a heavy one.
 void count_edges(const BucketRow* buckets, size_t n, Edge* edges) {
   double fn = 0, tn = 0;

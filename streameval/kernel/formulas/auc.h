@@ -41,6 +41,13 @@ struct Run {
 // Each of `ties` has one score, and holds some of the rows of a mixed bucket. No bucket has two.
 Ranks rank(const BucketRow* buckets, size_t n, Run ties, const std::optional<Tier>& tier);
 
+// The weight of all buckets, that of the heaviest, and that of the heaviest with several scores.
+struct Masses {
+  double total, heaviest, heaviest_mixed;
+};
+
+Masses weigh(const BucketRow* buckets, size_t n);
+
 // The counts at an edge that predicts the buckets above it positive.
 struct Edge {
   double tp, fp, fn, tn;
