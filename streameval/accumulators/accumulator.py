@@ -132,7 +132,7 @@ class Accumulator(ABC, Generic[R]):
             inner = prototype._store
             max_keys = inner.max_keys and store.max_keys
             if (inner.max_keys, inner.bucket_budget) != (max_keys, store.bucket_budget):
-                inner = Store(inner.kind, max_keys, None, inner.is_clustered, store.bucket_budget)
+                inner = Store(inner.kind, max_keys, is_clustered=inner.is_clustered, bucket_budget=store.bucket_budget)
                 settings["prototype"] = with_store(prototype, inner)
         return settings
 

@@ -39,7 +39,7 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
                 "it goes innermost, as in Sliced(Clustered(accumulator))"
             )
         inner = store_of(prototype)
-        store = Store(inner.kind, None, None, True, inner.bucket_budget)
+        store = Store(inner.kind, is_clustered=True, bucket_budget=inner.bucket_budget)
         Accumulator.__init__(self, store, {"prototype": blank_prototype(prototype)}, result_class_of(prototype))
 
     def update(

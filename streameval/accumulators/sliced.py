@@ -38,7 +38,7 @@ class Sliced(Accumulator[SlicedResult[R]], stored_name="sliced"):
         max_slices = settings.whole(max_slices, "max_slices", 1)
         own = {"prototype": blank_prototype(prototype), "max_slices": max_slices}
         inner = store_of(prototype)
-        store = Store(inner.kind, max_slices, None, inner.is_clustered, inner.bucket_budget)
+        store = Store(inner.kind, max_slices, is_clustered=inner.is_clustered, bucket_budget=inner.bucket_budget)
         super().__init__(store, own, result_class_of(prototype))
 
     def update(

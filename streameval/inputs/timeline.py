@@ -1,5 +1,6 @@
 """A windowed accumulator's calendar, with how long it keeps its panes."""
 
+import math
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -32,8 +33,10 @@ class Timeline:
 
     @property
     def most_panes(self) -> int | None:
-        """That are kept at one time."""
-        return self.keep and -(-self.keep.seconds // self.calendar.pane.seconds) + 1
+        """How many are kept at one time: those that `keep` spans, and the one that it starts in. None without it."""
+        if self.keep is None:
+            return None
+        return math.ceil(self.keep.seconds / self.calendar.pane.seconds) + 1
 
     def panes_of(self, seconds: Integers) -> Integers:
         return self.calendar.floors(seconds)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,7 @@ class Blocks(NamedTuple):
         return cls(data, np.array([*blocks], np.int64), np.cumsum([0, *map(len, blocks.values())]))
 
     def each(self) -> Iterator[memoryview]:
-        return map(self.data.data.__getitem__, starmap(slice, pairwise(self.offsets.tolist())))
+        return (self.data.data[start:end] for start, end in pairwise(self.offsets.tolist()))
 
 
 class StoredCells(NamedTuple):

@@ -68,11 +68,11 @@ def calibration(ranking: RankedBuckets, bins: int, by_count: bool, counts_rows: 
     if by_count:
         edges = _equal_count_edges(weights, _probabilities(histogram, scale, edges)[2], bins, counts_rows)
     low, typical, high = _probabilities(histogram, scale, edges)
-    of_ties = _probabilities(histogram.tied, scale, edges)[0]
-    first, home, last, of_ties = (edges[1:-1].searchsorted(values) for values in (low, typical, high, of_ties))
+    at_tie = _probabilities(histogram.tied, scale, edges)[0]
+    first, home, last, tie_bin = (edges[1:-1].searchsorted(values) for values in (low, typical, high, at_tie))
     # The rows that are certainly in the bin that they are counted in.
     inside, tied = first == last, histogram.tied.buckets
-    sure_pos, sure_neg = np.where(inside, [pos, neg], np.where(of_ties == home, [tied.positives, tied.negatives], 0))
+    sure_pos, sure_neg = np.where(inside, [pos, neg], np.where(tie_bin == home, [tied.positives, tied.negatives], 0))
     slack = 0 if ranking.exact else ranking.slack
     ece = expected_calibration_error(histogram, scale, np.array([True]), np.array([slack]), edges)
 
