@@ -15,6 +15,7 @@ SECTIONS = (
     "files",
     "job",
     "budget",
+    "queries",
     "groups",
     "joins",
     "labels",

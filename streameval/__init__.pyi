@@ -18,6 +18,7 @@ from .jobs.job import Evaluation as Evaluation
 from .jobs.job import Job as Job
 from .jobs.join.joined import JoinCounts as JoinCounts
 from .jobs.opening import Query as Query
+from .jobs.query import query as query
 from .jobs.torch import all_reduce as all_reduce
 from .metrics.binary.accumulator import BinaryAccumulator as BinaryAccumulator
 from .metrics.binary.result import BinaryResult as BinaryResult

@@ -1,5 +1,6 @@
 """The life cycle that every accumulator shares. An accumulator is a thin public face over a `Store`."""
 
+import hashlib
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -199,6 +200,11 @@ def result_class_of(accumulator: Accumulator[Any]) -> type[PlainResult]:
 def snapshot_of(accumulator: Accumulator[Any], confidence: float = 0.95) -> Snapshot:
     """Of the rows as they are now, without windows. It takes time in proportion to the cells."""
     return Snapshot(partial(store_of, accumulator.copy()), accumulator._result_class, confidence_level(confidence))
+
+
+def digest_of(accumulator: Accumulator[Any]) -> str:
+    """The same for accumulators that are equal."""
+    return hashlib.sha256(b"".join(accumulator._stored_parts(is_complete=False))).hexdigest()[:32]
 
 
 def with_store(model: A, store: Store) -> A:

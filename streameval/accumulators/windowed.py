@@ -16,7 +16,7 @@ from streameval.accumulators.accumulator import (
 )
 from streameval.accumulators.arguments import NOT_GIVEN, add_rows, offer_row
 from streameval.inputs.arrays import Integers, column
-from streameval.inputs.calendar import SECOND, Calendar, Duration, time_zone
+from streameval.inputs.calendar import Calendar, Duration, time_zone
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.key_columns import KeyColumns
 from streameval.inputs.ranges import MAX_PARTS
@@ -124,23 +124,12 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
 
         Both must be edges of panes. Takes time in proportion to the panes between them.
         """
-        first, last = self._edge(start, "start"), self._edge(end, "end")
-        if first is not None and last is not None and first > last:
-            raise InputError(f"start, {quoted(start)}, is after end, {quoted(end)}")
-        prototype = layers_of(self)[1]
-        return with_store(prototype, store_of(self).part(first, last, store_of(prototype).empty()))
-
-    def _edge(self, moment: object, name: str) -> int | None:
-        if moment is None:
-            return None
-        times = TimeReader(self._calendar.zone).read(column(moment, name))
-        if len(times.micros) != 1 or times.missing[0] or times.invalid[0]:
-            raise InputError(f"{name} must be one timestamp, date or ISO 8601 time, not {quoted(moment)}")
-        edge = self._calendar.floor(int(times.micros[0]) // SECOND)
-        if edge * SECOND != times.micros[0]:
-            inside = f"the pane of {self._calendar.pane} from {self._calendar.local(edge).isoformat()}"
-            raise InputError(f"{name}, {quoted(moment)}, falls inside {inside}, which cannot be divided")
-        return edge
+        store, prototype = store_of(self), layers_of(self)[1]
+        span = self._timeline.span(start, end)
+        with store.lock:
+            return with_store(
+                prototype, store.chosen(store.panes.cells(*span), store_of(prototype).empty(), store.key_names)
+            )
 
 
 def timeline_of(accumulator: Windowed[Any]) -> Timeline:
@@ -163,5 +152,5 @@ def snapshot_of_windows(accumulator: Windowed[Any], spans: Integers, confidence:
     starts[1:] = np.maximum(starts[1:], ends[:-1])
     with store.lock:
         numbers = [np.empty(0, np.int64), *map(store.panes.cells, starts.tolist(), ends.tolist())]
-        chosen = with_store(accumulator, store.chosen(np.concatenate(numbers), store.empty()))
+        chosen = with_store(accumulator, store.chosen(np.concatenate(numbers), store.empty(), store.key_names))
     return windowed_snapshot(chosen, confidence, spans)

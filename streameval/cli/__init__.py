@@ -15,7 +15,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 import streameval
-from streameval.cli import compare, drift, evaluate, monitor
+from streameval.cli import compare, drift, evaluate, monitor, states
 from streameval.cli.command import Command
 from streameval.cli.entry import KindEntry
 from streameval.cli.flags import with_flags
@@ -40,6 +40,7 @@ def _top(
       streameval binary scores.csv --prediction score --actual label
       streameval regression 'logs/*.parquet' --prediction forecast --actual sales --save day1.state
       streameval merge day1.state day2.state --json
+      streameval query states --by country --from 2026-03-01 --to 2026-04-01
 
     Exit codes: 0 done, 1 bad data or state, 2 bad usage, 3 a --require rule failed.
     """
@@ -76,7 +77,8 @@ def _app(words: Sequence[str]) -> typer.Typer:
         add(monitors, kind.name, kind.monitor_help, _watch, partial(monitor.flags_for, kind))
         add(comparisons, kind.name, compare.help_for(kind), compare.compare, partial(compare.flags_for, kind))
     add(app, "drift", drift.drift.__doc__, drift.drift, drift.flags_for)
-    add(app, "merge", evaluate.merge.__doc__, evaluate.merge, dict)
+    add(app, "merge", states.merge.__doc__, states.merge, dict)
+    add(app, "query", states.query.__doc__, states.query, dict)
     return app
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import streameval as se
 from streameval.cli.entry import InputOption, KindEntry, column, setting
 from streameval.cli.extras import BinaryQuestions
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.inputs.errors import InputError
 from streameval.options import Option, Topic
 from streameval.options.shared import Prediction
@@ -121,7 +122,7 @@ class BinaryEntry(KindEntry):
     ] = None
     inclusive: ExclusiveFlag = True
     max_buckets: BucketsFlag = 65_536
-    bucket_budget: BudgetFlag = 2**23
+    bucket_budget: BudgetFlag = BUCKET_BUDGET
     focus: FocusFlag = None
 
 
@@ -155,7 +156,7 @@ class RegressionEntry(KindEntry):
     ] = None
     scale: Annotated[str | None, column("What mase or rmsse divides each error by.")] = None
     max_buckets: BucketsFlag = 65_536
-    bucket_budget: BudgetFlag = 2**23
+    bucket_budget: BudgetFlag = BUCKET_BUDGET
 
     def by_size(self) -> "se.Accumulator[Any]":
         return replace(self, quantiles=None).build()
@@ -235,7 +236,7 @@ class MulticlassEntry(KindEntry):
     logits: Annotated[bool, setting("", "The classes' columns hold logits.")] = False
     auc: Annotated[bool, setting("", "Keep no histograms, which allows 250,000 classes.", "--no-auc")] = True
     max_buckets: BucketsFlag = 8192
-    bucket_budget: BudgetFlag = 2**23
+    bucket_budget: BudgetFlag = BUCKET_BUDGET
     focus: FocusFlag = None
 
     def __post_init__(self) -> None:
@@ -303,7 +304,7 @@ class MultilabelEntry(KindEntry):
     ] = None
     logits: LogitsFlag = False
     max_buckets: BucketsFlag = 8192
-    bucket_budget: BudgetFlag = 2**23
+    bucket_budget: BudgetFlag = BUCKET_BUDGET
     focus: FocusFlag = None
 
     def __post_init__(self) -> None:
@@ -379,7 +380,7 @@ class MeanEntry(KindEntry):
     ] = True
     quantiles: Annotated[list[float] | None, setting("Q", "Report this quantile of the value.", "--quantile")] = None
     max_buckets: BucketsFlag = 65_536
-    bucket_budget: BudgetFlag = 2**23
+    bucket_budget: BudgetFlag = BUCKET_BUDGET
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -404,7 +405,7 @@ class ScoresEntry(KindEntry):
         list[float] | None, setting("NUMBER", "Count the rows on each side of this exactly.", "--threshold")
     ] = None
     max_buckets: BucketsFlag = 65_536
-    bucket_budget: BudgetFlag = 2**23
+    bucket_budget: BudgetFlag = BUCKET_BUDGET
     focus: FocusFlag = None
 
 

@@ -1,12 +1,16 @@
 """Writing a file so that it appears whole or not at all."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+# The name of a file that is still being written. Only a process that was killed leaves one behind.
+DRAFT = re.compile(r"\.streameval-[0-9a-f]{16}\.tmp")
 
 
 def real_path(path: PathLike) -> Path:

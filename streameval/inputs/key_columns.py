@@ -74,11 +74,11 @@ def keys_in_order(store: kernel.Store, columns: int) -> Integers:
     if not any(((data == ord("(")) | (data == ord("["))).any() for _, data in texts):
         return keys
     # The kernel's order is that of stored states, which knows nothing of bands.
-    rows = [list(map(_text_order, arrow_texts(*column).to_pylist())) for column in texts]
+    rows = [list(map(text_order, arrow_texts(*column).to_pylist())) for column in texts]
     return keys[sorted(range(len(keys)), key=list(zip(*rows, strict=True)).__getitem__)]
 
 
-def _text_order(text: str) -> tuple[int, float, bool, str]:
+def text_order(text: str) -> tuple[int, float, bool, str]:
     """Of two bands that start at one number, the one that includes it comes first."""
     if text.isascii() and text.isdigit():
         return 0, len(text), False, text
@@ -96,8 +96,8 @@ def are_bands(texts: pa.Array) -> bool:
     return bool(distinct) and all(map(_BAND.fullmatch, distinct))
 
 
-def texts_equal_to(texts: pa.Array, text: str) -> Mask:
+def texts_among(texts: pa.Array, wanted: Iterable[str]) -> Mask:
     import pyarrow.compute as pc
 
-    is_equal: Mask = unwrap(pc.equal(texts, arrow_texts(*packed_texts([text]))[0]), "by")
-    return is_equal
+    is_wanted: Mask = unwrap(pc.is_in(texts, arrow_texts(*packed_texts(list(wanted)))), "by")
+    return is_wanted

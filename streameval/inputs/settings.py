@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streameval.inputs.defaults import Default
 from streameval.inputs.errors import InputError, listed, quoted
 
 _SIZE_UNITS = {
@@ -65,7 +66,7 @@ def bucket_limit(value: object) -> int | None:
 
 
 def bucket_budget(value: object) -> int | None:
-    return None if value is None else whole(value, "bucket_budget", 1)
+    return value if value is None or isinstance(value, Default) else whole(value, "bucket_budget", 1)
 
 
 def confidence_level(value: object) -> float:

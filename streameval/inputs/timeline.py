@@ -7,9 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.inputs.arrays import Integers
+from streameval.inputs.arrays import Integers, column
 from streameval.inputs.calendar import DAY, SECOND, Calendar, Duration
-from streameval.inputs.times import EARLIEST, LATEST
+from streameval.inputs.errors import InputError, quoted
+from streameval.inputs.times import EARLIEST, LATEST, TimeReader
 
 # The start of a row's pane, its time, and the latest horizon that a row of that pane can bring.
 Moment: TypeAlias = tuple[int, int, int]
@@ -40,6 +41,38 @@ class Timeline:
 
     def panes_of(self, seconds: Integers) -> Integers:
         return self.calendar.floors(seconds)
+
+    def panes_of_panes(self, starts: Integers) -> Integers:
+        """The pane here that holds each of another timeline's. That of the rows without a time stays as it is."""
+        panes, has_time = starts.copy(), starts != kernel.NO_TIME
+        panes[has_time] = self.panes_of(starts[has_time])
+        return panes
+
+    def extent(self, starts: Integers) -> tuple[int, int] | None:
+        """From the first of these panes, whose starts ascend, to the end of the last."""
+        return (int(starts[0]), self.calendar.ceiling(int(starts[-1]) + 1)) if len(starts) else None
+
+    def span(self, start: object, end: object) -> tuple[int, int]:
+        """From a user's two times, which must be edges of panes. None is no limit."""
+        first = kernel.NEVER if start is None else self._edge(start, "start")
+        last = kernel.NO_TIME if end is None else self._edge(end, "end")
+        if first > last:
+            raise InputError(f"the start, {quoted(start)}, is after the end, {quoted(end)}")
+        return first, last
+
+    def _edge(self, moment: object, name: str) -> int:
+        calendar = self.calendar
+        times = TimeReader(calendar.zone).read(column(moment, name))
+        if len(times.micros) != 1 or times.missing[0] or times.invalid[0]:
+            raise InputError(f"the {name} must be one timestamp, date or ISO 8601 time, not {quoted(moment)}")
+        edge = calendar.floor(int(times.micros[0]) // SECOND)
+        if edge * SECOND != times.micros[0]:
+            before, after = (calendar.local(each).isoformat() for each in (edge, calendar.ceiling(edge + 1)))
+            raise InputError(
+                f"the {name}, {quoted(moment)}, falls inside the pane of {calendar.pane} from {before} to {after}, "
+                "which cannot be divided"
+            )
+        return edge
 
     def horizon(self, newest: int) -> int:
         if self.keep is None or newest == kernel.NEVER:

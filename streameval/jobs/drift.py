@@ -12,7 +12,8 @@ from streameval.accumulators.accumulator import Accumulator, PlainAccumulator, l
 from streameval.inputs.bands import checked_edges
 from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.files import PathLike
-from streameval.jobs.merge import merge_states, read_states
+from streameval.jobs.query import merged_states
+from streameval.jobs.saved_states import SavedState, saved_states
 from streameval.metrics.binary.accumulator import BinaryKind
 from streameval.metrics.drift.aggregates import Against, DriftAggregates, past_of
 from streameval.metrics.drift.result import DriftResult
@@ -62,10 +63,11 @@ def drift(reference: _ReferenceState, current: Accumulator[Any], *, edges: _Edge
     >>> drift(ScoreAccumulator().update([1, 2, 3, 4]), ScoreAccumulator().update([3, 4, 5, 6])).ks
     0.5
     """
-    state = load_reference([reference]) if isinstance(reference, str | os.PathLike) else reference
+    if isinstance(reference, str | os.PathLike):
+        reference = load_scores(saved_states([reference]), "the reference")
     require_scores(current, "current")
-    require_scores(state, "reference")
-    return drift_result(reference_of(state), current, edges=None if edges is None else checked_edges(edges))
+    require_scores(reference, "reference")
+    return drift_result(reference_of(reference), current, edges=None if edges is None else checked_edges(edges))
 
 
 def has_scores(accumulator: Accumulator[Any]) -> bool:
@@ -87,12 +89,11 @@ def require_scores(state: object, name: str) -> None:
         raise InputError(f"{wanted}. A {kind} does not keep the predictions' distribution; `streameval scores` does")
 
 
-def load_reference(paths: Sequence[PathLike]) -> Accumulator[Any]:
-    """The sum of the states in these files, globs or monitors' folders."""
-    states = read_states([os.fspath(path) for path in paths])
-    file, first = next(states)
-    require_scores(first, f"the reference {quoted(file.name)}")
-    return merge_states(first, states)
+def load_scores(states: Sequence[SavedState], side: str) -> Accumulator[Any]:
+    """The sum of the states of one side."""
+    total = merged_states(states)
+    require_scores(total, f"{side} {quoted(states[0].name)}")
+    return total
 
 
 def reference_of(state: Accumulator[Any], confidence: float = _CONFIDENCE) -> Reference:

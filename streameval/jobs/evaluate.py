@@ -100,6 +100,8 @@ def accumulate(
             `keep` and `timezone` are the wrappers' settings. An accumulator that has rows cannot be wrapped.
         labels: Another source, which holds the `actual` and any other column that `source` lacks. Its rows meet the
             source's by `id`, which needs the extra `sql`, or `by_position`.
+        save_each: A folder that keeps a state for each file, or for each folder of part files. Only those that are new
+            or have changed are read. If one has gone, `removed` must say whether to "keep" or "drop" its rows.
 
     Each other option is the command's flag of that name, which ``streameval binary --help`` describes.
     Raises InputError, naming the file, row and column, for anything that cannot be read for certain.

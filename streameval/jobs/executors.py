@@ -70,10 +70,7 @@ class Threads:
             pa.default_memory_pool().release_unused()
         else:
             totals = self._fill_apart(prototypes, needs, add)
-        if self.source.must_have_rows and not store_of(totals[0]).rows_used:
-            skipped = store_of(totals[0]).rows_seen
-            reason = f"; all {skipped:,} lack a value or have an ignored label" if skipped else ""
-            raise InputError(f"{self.name}: there are no usable rows{reason}")
+        self.source.require_rows(store_of(totals[0]).rows_used, store_of(totals[0]).rows_seen)
         return totals
 
     def _fill_apart(self, prototypes: Accumulators, needs: Sequence[Need], add: AddChunk) -> Accumulators:

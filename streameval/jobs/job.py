@@ -1,8 +1,9 @@
 """A job: a source, the columns to read from it, the accumulators that they fill, and an executor to do it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Unpack, cast
 
 from streameval.accumulators.accumulator import Accumulator, store_of
@@ -16,6 +17,7 @@ from streameval.jobs.focus import refined
 from streameval.jobs.fold import thread_count
 from streameval.jobs.join.joined import JoinCounts, Joined
 from streameval.jobs.opening import opened, origin_of, require_joinable
+from streameval.jobs.save_each import IncrementalRun, require_apart, require_incremental
 from streameval.jobs.useless import refuse_useless, useless_for_job
 from streameval.jobs.wrapping import wrapped
 from streameval.options import require_known
@@ -25,7 +27,7 @@ from streameval.results.result import Result
 from streameval.sources.chunks import Chunk, Side
 from streameval.sources.frames import UNNAMED
 from streameval.sources.options import ReadOptions
-from streameval.sources.source import ProgressListener
+from streameval.sources.source import ProgressListener, Source
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Evaluation:
     join: JoinCounts | None = None
     # The names of what was read, without folders.
     origin: str = UNNAMED
+    # With `save_each`, the files and folders that this run had to read.
+    scored: Sequence[str] | None = None
 
     @cached_property
     def result(self) -> Result:
@@ -85,6 +89,10 @@ class Job:
         self._tolerance = settings.number(options.tolerance, "tolerance", 0)
         self._confidence = settings.confidence_level(options.confidence)
         self._by_size = [] if by_size is None else [_sliced_by_size(by_size, options)]
+        if options.save_each is not None:
+            require_incremental(source, options)
+            if by_size is not None:
+                raise InputError("save_each keeps one state for each file, so it cannot fill by_size too")
         require_joinable(source, options)
         if settings.flag(options.exact, "exact"):
             require_rankable(self.accumulator)
@@ -103,10 +111,13 @@ class Job:
         """
         if is_on_engine(self._source):
             return self.make_passes(Engine(self._source, self._reading))
+        folder = None if self.options.save_each is None else Path(self.options.save_each).expanduser()
+        if folder:
+            require_apart(folder, self._source)
         with opened(self._source, self._reading, self.options, self._memory, self._threads, progress) as source:
             if on_open:
                 on_open(source.local_paths)
-            found = self.make_passes(Threads(source, self._threads))
+            found = self._run_each(source, folder) if folder else self.make_passes(Threads(source, self._threads))
         join = source.counts if isinstance(source, Joined) and source.side is Side.LABELS else None
         return replace(found, join=join, origin=origin_of(source))
 
@@ -130,6 +141,13 @@ class Job:
         else:
             [last] = self.tightened(executor, [first], add)
         return Evaluation(first, partial(last.compute, confidence=self._confidence), by_size)
+
+    def _run_each(self, source: Source, folder: Path) -> Evaluation:
+        run = IncrementalRun(source, self.accumulator, self.columns, self.options, partial(_add, self.columns))
+        total, scored = run.into(folder)
+        if store_of(self.accumulator).rows_seen:
+            merged([total], [[self.accumulator]], source.name)
+        return Evaluation(total, partial(total.compute, confidence=self._confidence), scored=scored)
 
     def tightened(self, executor: Executor, firsts: Accumulators, add: AddChunk) -> Accumulators:
         """`firsts`, or what further passes make of them, if the source allows any and the tolerance calls for them."""

@@ -62,6 +62,8 @@ def useless_for_job(source: object, accumulator: Accumulator[Any], options: JobO
     has_auc = "actual" in kind.inputs and "focus" in kind.settings and kind.settings.get("auc", True)
     if options.exact:
         useless["tolerance"] = "on the exact ranking (--exact), which makes the passes that it needs"
+    elif options.tolerance != math.inf and options.save_each is not None:
+        useless["tolerance"] = "with save_each, which reads each file once"
     # Infinity asks for one pass, which every kind can promise.
     elif options.tolerance != math.inf and not (has_auc and kind.settings["max_buckets"]):
         useless["tolerance"] = "on an accumulator that has no AUC in buckets"

@@ -1,6 +1,6 @@
 import enum
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -219,8 +219,19 @@ class Store:
         A key column is integers alone, or codes with the offsets and bytes of the texts that they pick, or a text
         for each row. So are the `clusters`.
         """
-    def merge(self, others: Sequence[tuple[Store, _Integers | None]], limits: Limits, header: object, /) -> bool:
-        """Add these cells, or all, of each other store. False if there would be too many keys."""
+    def merge(self, others: Sequence[Store], limits: Limits, header: object, /) -> bool:
+        """Add the cells of each other store. False if there would be too many keys."""
+    def merge_cells(
+        self,
+        other: Store,
+        cells: _Integers,
+        key_columns: Sequence[int],
+        panes: _Integers | None,
+        limits: Limits,
+        header: object,
+        /,
+    ) -> bool:
+        """Likewise for some cells. Their keys keep only the `key_columns`, if any, and they move to the `panes`."""
     def settle(self) -> None:
         """Needed before `read` and `encode`."""
     def copy(self) -> Store: ...
@@ -262,11 +273,13 @@ class Store:
         class_ids: _Integers,
         sums: int,
         version: int,
+        wanted: Mapping[int, Set[str]],
         /,
     ) -> None:
         """Add the cells in these blocks of format 2 or 3. After Malformed, the store is of no more use.
 
-        Each summary has this many of the recipe's `sums`, and any others are undefined.
+        Each summary has this many of the recipe's `sums`, and any others are undefined. Format 3 lets it pass over
+        the cells that lack one of the `wanted` texts in some key column.
         """
 
 class Exacts:

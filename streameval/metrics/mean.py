@@ -8,6 +8,7 @@ import numpy as np
 from streameval.accumulators.accumulator import PlainAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantile_levels, quantiles
 from streameval.results.about import About
@@ -116,7 +117,7 @@ class MeanAccumulator(PlainAccumulator[MeanResult], stored_name="mean"):
         quantiles: Iterable[float] = (),
         *,
         max_buckets: int | None = 65_536,
-        bucket_budget: int | None = 2**23,
+        bucket_budget: int | None = BUCKET_BUDGET,
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:

@@ -9,6 +9,7 @@ from streameval import kernel
 from streameval.accumulators.accumulator import PlainAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.inputs.focus import Focus
 from streameval.metrics.moments import Moments
 from streameval.metrics.quantiles import Quantile, quantile, quantiles
@@ -128,7 +129,7 @@ class ScoreAccumulator(PlainAccumulator[ScoreResult], stored_name="scores"):
         *,
         thresholds: Iterable[float] | float = (),
         max_buckets: int | None = 65_536,
-        bucket_budget: int | None = 2**23,
+        bucket_budget: int | None = BUCKET_BUDGET,
         focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",

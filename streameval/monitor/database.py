@@ -21,6 +21,7 @@ from streameval.storage.checkpoint import (
     json_fact,
     schema_version,
 )
+from streameval.storage.folder_lock import lock
 from streameval.storage.pane_states import cell_states, head_state
 
 # What each schema adds to the one before it.
@@ -56,7 +57,7 @@ class Database:
         self._lock = None
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
-            self._lock = _lock(folder)
+            self._lock = lock(folder / "lock", "monitor")
         self.db = sqlite3.connect(folder / DATABASE if folder else "", isolation_level=None, check_same_thread=False)
         try:
             # That of the last commit. A migration is part of the next one, so it happens whole or not at all.
@@ -127,16 +128,3 @@ class Database:
             for statement in statements:
                 self.db.execute(statement)
         self.db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-
-
-def _lock(folder: Path) -> sqlite3.Connection:
-    """SQLite's own file lock, which every system releases when the process dies."""
-    lock = sqlite3.connect(folder / "lock", timeout=0, isolation_level=None, check_same_thread=False)
-    try:
-        lock.execute("BEGIN EXCLUSIVE")
-    except sqlite3.OperationalError as error:
-        lock.close()
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        raise StateError(f"{folder} is in use by another monitor") from None
-    return lock

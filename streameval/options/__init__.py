@@ -14,6 +14,7 @@ from enum import StrEnum
 from functools import cache
 from typing import Any, Self, get_args
 
+from streameval.inputs.defaults import Default
 from streameval.inputs.errors import ArgumentsError, InputError, quoted
 
 
@@ -93,6 +94,8 @@ def _is_default(value: object, default: object) -> bool:
     """An empty list of names says as little as None does. Frames and arrays are never compared."""
     if default is MISSING or value is None:
         return default in (None, ())
+    if isinstance(default, Default):
+        return value is default
     if isinstance(value, list | tuple):
         return not value and default in (None, ())
     return isinstance(value, str | int | float) and value == default

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Required
 
+from streameval.inputs.files import PathLike
 from streameval.options import Option, Options, Topic
 from streameval.options.shared import (
     By,
@@ -86,6 +87,14 @@ class JobOptions(IntervalOptions, JoinOptions, SourceOptions, GroupingOptions):
         bool,
         Option(Topic.PRECISION, "", "Exact AUC, average precision and KS at any size, by a second pass if needed."),
     ] = False
+    save_each: Annotated[
+        PathLike | None,
+        Option(Topic.RUNNING, "DIR", "Keep a state for each file here, and read only what has changed.", takes=str),
+    ] = None
+    removed: Annotated[
+        str | None,
+        Option(Topic.RUNNING, "keep|drop", "What --save-each does with a file that has gone.", needs=("save_each",)),
+    ] = None
     threads: Annotated[int | None, Option(Topic.RUNNING, "N", "[default: every core]")] = None
     memory: Annotated[
         str | int,
@@ -115,6 +124,9 @@ class _AnyKindKeywords(SourceKeywords, InputKeywords, total=False):
 
 class AccumulateKeywords(_AnyKindKeywords, TimeKeywords, total=False):
     """Beside `by`, `cluster` and `window`."""
+
+    save_each: PathLike | None
+    removed: str | None
 
 
 class EvaluateKeywords(AccumulateKeywords, total=False):

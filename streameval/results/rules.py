@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.inputs.arrays import Floats, Mask
 from streameval.inputs.errors import InputError, listed, quoted
-from streameval.inputs.key_columns import key_phrase, texts_equal_to
+from streameval.inputs.key_columns import key_phrase, texts_among
 from streameval.inputs.keys import key_text
 from streameval.results.breakdown import Breakdown
 from streameval.results.disparity import Contrast, Disparities
@@ -126,7 +126,7 @@ class Subject:
         for column, text in self.key:
             columns = {name.casefold(): texts for name, texts in groups.key_columns.items()}
             texts = groups.key_columns.get(column, columns.get(column.casefold()))
-            is_match &= False if texts is None else texts_equal_to(texts, text)
+            is_match &= False if texts is None else texts_among(texts, [text])
         return is_match
 
     def value(self, rows: Breakdown) -> float:

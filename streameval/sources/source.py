@@ -1,5 +1,6 @@
 """Anything that rows can be read from, behind one interface."""
 
+import copy
 import itertools
 import os
 import re
@@ -8,6 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
+from typing import Self
 
 import pyarrow as pa
 
@@ -118,6 +120,17 @@ class Source:
     def lends_buffers(self) -> bool:
         """An iterable may fill the same arrays again for its next batch, so none may wait for a thread."""
         return self.files is None and (isinstance(self.data, pa.RecordBatchReader) or not frames.is_frame(self.data))
+
+    def part(self, files: list[File], progress: ProgressListener) -> Self:
+        """Some of the files, which need not have a usable row among them."""
+        part = copy.copy(self)
+        part.files, part.progress, part.must_have_rows = files, progress, False
+        return part
+
+    def require_rows(self, used: int, seen: int) -> None:
+        if self.must_have_rows and not used:
+            reason = f"; all {seen:,} lack a value or have an ignored label" if seen else ""
+            raise InputError(f"{self.name}: there are no usable rows{reason}")
 
     def pieces(self, needs: Sequence[Need], threads: int, chunk_rows: int) -> Generator[Piece, None, None]:
         """One pass over the rows, in their order. One thread lists the pieces, and any thread may read each."""

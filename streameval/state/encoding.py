@@ -15,6 +15,7 @@ from streameval import kernel
 from streameval.inputs.arrays import Integers, arrow_texts
 from streameval.inputs.labels import Labels, in_order, label_setting
 from streameval.state import layout
+from streameval.state.cell_filter import ALL_CELLS, CellFilter
 from streameval.state.store import Header, Store
 from streameval.state.summaries import Runs
 
@@ -88,16 +89,23 @@ def write_blocks(writer: layout.Writer, blocks: Blocks) -> None:
     writer.raw(blocks.data.data)
 
 
-def stored_cells(reader: layout.Reader, store: Store) -> StoredCells:
-    """The rest of a state that has the settings of `store`."""
+def stored_cells(reader: layout.Reader, store: Store, wanted: CellFilter = ALL_CELLS) -> StoredCells:
+    """The rest of a state that has the settings of `store`. Only the blocks that may hold wanted cells are read."""
     header, newest = read_header(reader, store)
     index = np.frombuffer(reader.raw(reader.unpack("<Q")[0] * _INDEX_ENTRY.itemsize), _INDEX_ENTRY)
-    # The envelope's checksum has covered all that this one and those of the index do.
-    reader.unpack("<I")
-    data, panes, sizes = np.frombuffer(reader.rest(), np.uint8), index["pane"].copy(), index["size"]
-    layout.require(sum(sizes.tolist()) == len(data), "its index does not fit its blocks")
+    reader.verify_so_far()
+    panes, sizes = index["pane"].copy(), index["size"]
+    layout.require(sum(sizes.tolist()) == reader.remaining, "its index does not fit its blocks")
     layout.require((panes[:-1] < panes[1:]).all(), "a pane is out of place")
-    blocks = Blocks(data, panes, np.append(0, sizes.astype(np.int64).cumsum()))
+
+    chosen = slice(0, len(panes)) if wanted == ALL_CELLS else wanted.blocks_among(panes)
+    offsets = np.append(0, sizes[chosen].astype(np.int64).cumsum())
+    reader.skip(int(sizes[: chosen.start].sum()))
+    blocks = Blocks(np.frombuffer(reader.raw(int(offsets[-1])), np.uint8), panes[chosen], offsets)
+    reader.skip(reader.remaining)
+    if not reader.is_verified:
+        for block, checksum in zip(blocks.each(), index["checksum"][chosen].tolist(), strict=True):
+            layout.require_checksum(block, checksum)
     return StoredCells(header, newest, blocks, store.kind.recipe.sums)
 
 
@@ -122,11 +130,12 @@ def read_labels(reader: layout.Reader, store: Store) -> Labels:
     return labels
 
 
-def decode(store: Store, stored: StoredCells) -> None:
+def decode(store: Store, stored: StoredCells, wanted: CellFilter = ALL_CELLS) -> None:
     """Adds to cells that are being loaded, which `finish` then completes."""
-    key_columns, class_ids = len(stored.header.names), store.kind.class_ids(stored.header.labels)
+    names, class_ids = stored.header.names, store.kind.class_ids(stored.header.labels)
+    keys = {at: wanted.keys[name] for at, name in enumerate(names) if name in wanted.keys}
     try:
-        store.native.decode(*stored.blocks, key_columns, class_ids, stored.sums, stored.version)
+        store.native.decode(*stored.blocks, len(names), class_ids, stored.sums, stored.version, keys)
     except kernel.Malformed as error:
         layout.require(False, str(error))
 

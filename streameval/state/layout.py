@@ -15,13 +15,14 @@ newer state from a damaged one.
 import json
 import struct
 import zlib
-from typing import Any
+from typing import Any, Protocol, Self
 
 from streameval.inputs.errors import StateError
 
 MAGIC = b"\x89STREVAL"
 VERSION = 3
 HEADER_SIZE = 24
+CHECKSUM_SIZE = 4
 MAX_BYTES = 64 << 30
 # Keeps the kernel's 64-bit counters from wrapping.
 MAX_ROWS = 2**63
@@ -34,6 +35,11 @@ def require(holds: object, what: str) -> None:
     """For a state whose checksum is right but whose content no rows could have given."""
     if not holds:
         raise StateError(f"the state is malformed: {what}")
+
+
+def require_checksum(data: memoryview, checksum: int) -> None:
+    if zlib.crc32(data) != checksum:
+        raise StateError("the state was altered: its content does not match its checksum")
 
 
 def newer(what: str) -> StateError:
@@ -82,7 +88,7 @@ def check_header(start: bytes | memoryview, size: int | None) -> int:
     if version > VERSION:
         raise newer(f"format {version}, where this one reads up to {VERSION}")
     require(version >= 1, "its format version is 0")
-    expected = HEADER_SIZE + length + _CHECKSUM.size
+    expected = HEADER_SIZE + length + CHECKSUM_SIZE
     if size is not None and size != expected:
         fault = "is cut off" if size < expected else "was altered"
         raise StateError(f"the state {fault}: expected {expected:,} bytes, found {size:,}")
@@ -91,20 +97,49 @@ def check_header(start: bytes | memoryview, size: int | None) -> int:
     return int(expected)
 
 
-class Reader:
-    """Reads a body whose envelope is intact. Nothing is allocated for a size that the body does not hold."""
+class Stored(Protocol):
+    """The bytes of a state. They may be read only when a slice of them is asked for."""
 
-    def __init__(self, data: memoryview) -> None:
-        check_header(data[:HEADER_SIZE], len(data))
-        self.version: int = _HEADER.unpack_from(data)[1]
-        self._body, self._at = data[HEADER_SIZE : -_CHECKSUM.size], 0
-        if _CHECKSUM.unpack(data[-_CHECKSUM.size :])[0] != zlib.crc32(self._body):
-            raise StateError("the state was altered: its content does not match its checksum")
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, span: slice, /) -> memoryview: ...
+
+
+class Reader:
+    """Reads a state's body, field by field. Nothing is allocated for a size that the body does not hold."""
+
+    def __init__(self, data: Stored) -> None:
+        check_header(data[0:HEADER_SIZE], len(data))
+        self.version: int = _HEADER.unpack_from(data[0:HEADER_SIZE])[1]
+        self._data, self._at, self._end = data, HEADER_SIZE, len(data) - CHECKSUM_SIZE
+        # Whether the envelope's checksum has vouched for the whole body.
+        self.is_verified = False
+
+    @property
+    def remaining(self) -> int:
+        return self._end - self._at
+
+    def verify(self) -> Self:
+        """Reads all of the state."""
+        if not self.is_verified:
+            data = self._data[0 : len(self._data)]
+            require_checksum(data[HEADER_SIZE : self._end], *_CHECKSUM.unpack_from(data, self._end))
+            self._data, self.is_verified = data, True
+        return self
+
+    def verify_so_far(self) -> None:
+        """The next field is the checksum of those before it."""
+        read, (checksum,) = self._data[HEADER_SIZE : self._at], self.unpack(_CHECKSUM.format)
+        if not self.is_verified:
+            require_checksum(read, checksum)
+
+    def skip(self, size: int) -> None:
+        require(size <= self.remaining, "a field runs past the end")
+        self._at += size
 
     def raw(self, size: int) -> memoryview:
-        self._at += size
-        require(self._at <= len(self._body), "a field runs past the end")
-        return self._body[self._at - size : self._at]
+        self.skip(size)
+        return self._data[self._at - size : self._at]
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack(layout, self.raw(struct.calcsize(layout)))
@@ -118,7 +153,7 @@ class Reader:
         return value
 
     def rest(self) -> memoryview:
-        return self.raw(len(self._body) - self._at)
+        return self.raw(self.remaining)
 
     def finish(self) -> None:
-        require(self._at == len(self._body), "bytes are left over")
+        require(not self.remaining, "bytes are left over")

@@ -16,12 +16,13 @@ from streameval import kernel
 from streameval.inputs.arrays import Floats, Integers, Mask, arrow_texts, column
 from streameval.inputs.class_spellings import Spellings, with_spellings
 from streameval.inputs.errors import ConflictError, InputError, listed
-from streameval.inputs.key_columns import keys_in_order
+from streameval.inputs.key_columns import keys_in_order, texts_among
 from streameval.inputs.keys import require_same_bands
 from streameval.inputs.labels import Label, Labels
 from streameval.inputs.places import Keys, Places, clustered, keyed, timed
 from streameval.inputs.timeline import Timeline
 from streameval.inputs.times import Times
+from streameval.state.cell_filter import CellFilter
 from streameval.state.kind import Batch, Kind
 from streameval.state.layout import MAX_ROWS
 from streameval.state.locks import new_lock, while_holding
@@ -290,17 +291,41 @@ class Store:
         others = [other.copy() if other is self else other for other in others]
         while_holding((part.lock for part in (self, *others)), lambda: self._merge(others))
 
-    def part(self, start: int | None, end: int | None, into: "Store") -> "Store":
-        """Takes the lock, and fills an empty store with the panes from `start` up to `end`."""
-        with self.lock:
-            return self.chosen(self.panes.cells(start, end), into)
+    def wanted_cells(self, wanted: CellFilter) -> Integers:
+        """It settles the store, since until then the budget's effect on a cell depends on when its rows came."""
+        self.settle()
+        panes, keys, used, skipped = self.addresses()
+        start, end = wanted.stored_span
+        cells = np.flatnonzero(((used | skipped) > 0) & (start <= panes) & (panes < end))
+        for name, texts in wanted.keys.items():
+            cells = cells[texts_among(self.key_texts(keys[cells])[name], texts)] if len(cells) else cells
+        return cells
 
-    def chosen(self, cells: Integers, into: "Store") -> "Store":
-        """Fills an empty store with these cells. If it has no time, the panes are joined."""
-        header = into._with_limits(Header(self.labels, self.key_names))
-        into.native.merge([(self.native, cells)], into._limits(kernel.NEVER, header), header)
+    def distinct_keys(self, name: str, cells: Integers) -> list[str]:
+        """The texts that these cells have in one key column."""
+        if not len(cells):
+            return []
+        texts: list[str] = self.key_texts(self.addresses().keys[cells])[name].unique().to_pylist()
+        return texts
+
+    def chosen(self, cells: Integers, into: "Store", names: tuple[str, ...]) -> "Store":
+        """Fills an empty store with these cells, in its own panes and under the named key columns alone.
+
+        Cells that are then alike are joined.
+        """
+        names = names if len(cells) else ()
+        header, columns = into._with_limits(Header(self.labels, names)), list(map(self.key_names.index, names))
+        panes = None
+        if into.timeline is not None and into.timeline is not self.timeline:
+            panes = into.timeline.panes_of_panes(self.addresses().panes[cells])
+        into.native.merge_cells(self.native, cells, columns, panes, into._limits(kernel.NEVER, header), header)
         into._after_change()
         return into
+
+    def take_keyless_rows(self, other: "Store") -> None:
+        """They have no cell, so `chosen` leaves them out."""
+        theirs = other.header
+        self.native.header = self.header._replace(keyless=theirs.keyless, keyless_unscored=theirs.keyless_unscored)
 
     def restore(self, header: Header, newest: int) -> None:
         """Completes a store into which stored cells were decoded."""
@@ -338,7 +363,7 @@ class Store:
         for at, name in enumerate(header.names):
             require_same_bands(name, (_key_texts(part.native, at) for part in reversed(filled) if part.header.names))
         limits = self._limits(max(part.native.newest for part in (self, *others)), header)
-        if not self.native.merge([(other.native, None) for other in others], limits, header):
+        if not self.native.merge([other.native for other in others], limits, header):
             raise ConflictError(_too_many_keys(header))
         self._spellings = spellings
         self._after_change()
@@ -414,7 +439,7 @@ class Store:
         old, new = self.native, self._new_native(self.header)
         limits = self._native_limits(old.newest, old.horizon, _NO_CELLS, self.header)
         try:
-            new.merge([(old, None)], limits, self.header._replace(expired=self.expired))
+            new.merge([old], limits, self.header._replace(expired=self.expired))
         except MemoryError:
             return
         self._use(new, self._spellings)

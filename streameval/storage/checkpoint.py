@@ -1,4 +1,4 @@
-"""Reads the accumulator in a monitor's folder. monitor/store.py writes it, and has the schema."""
+"""Reads the accumulator in a monitor's folder. monitor/database.py writes it, and has the schema."""
 
 import json
 import shutil
@@ -6,15 +6,19 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs.errors import StateError, StreamevalError
 from streameval.inputs.files import real_path
 from streameval.kernel import NEVER, NO_TIME
 from streameval.state import layout
+from streameval.state.cell_filter import ALL_CELLS
 from streameval.storage.pane_states import CellState, assembled, released
+from streameval.storage.states import Choose, from_bytes
 
 DATABASE = "monitor.sqlite"
 SCHEMA_VERSION = 2
@@ -37,30 +41,31 @@ METRICS = Shelf("accumulator", "horizon", "panes")
 SCORES = Shelf("scores", "scores horizon", "score_panes")
 
 
-def read_folder(folder: Path) -> Windowed[Any]:
+def read_folder(folder: Path, choose: Choose | None = None) -> Windowed[Any]:
     """The accumulator as of the last commit, whether or not the monitor is running. Needs no write access."""
     with failures(folder):
-        accumulator = _last_commit(folder)
+        accumulator = _last_commit(folder, choose)
     if accumulator is None:
         raise StateError(f"{folder}: the monitor has not committed anything yet")
     return released(accumulator)
 
 
-def _last_commit(folder: Path) -> Windowed[Any] | None:
+def _last_commit(folder: Path, choose: Choose | None) -> Windowed[Any] | None:
     """SQLite keeps its locks in files beside the database, which a monitor removes when it stops.
 
     A reader that cannot create them again reads without locks, and then checks that no file has changed.
     """
     database = real_path(folder / DATABASE)
+    read = partial(_read, choose=choose)
     for _ in range(_READ_ATTEMPTS):
         try:
-            return _read(database, "mode=ro")
+            return read(database, "mode=ro")
         except sqlite3.Error as error:
             if _primary_code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
                 raise
         before = _file_versions(database)
         try:
-            accumulator = _read_copy(database) if _log_of(database).exists() else _read(database, "immutable=1")
+            accumulator = _read_copy(database, choose) if _log_of(database).exists() else read(database, "immutable=1")
         except (sqlite3.Error, StateError):
             if _file_versions(database) == before:
                 raise
@@ -73,20 +78,20 @@ def _last_commit(folder: Path) -> Windowed[Any] | None:
     )
 
 
-def _read(database: Path, option: str) -> Windowed[Any] | None:
+def _read(database: Path, option: str, choose: Choose | None) -> Windowed[Any] | None:
     with closing(sqlite3.connect(f"{database.as_uri()}?{option}", uri=True, isolation_level=None)) as db:
         db.execute("BEGIN")
-        return assemble(db, METRICS) if schema_version(db) else None
+        return assemble(db, METRICS, choose) if schema_version(db) else None
 
 
-def _read_copy(database: Path) -> Windowed[Any] | None:
+def _read_copy(database: Path, choose: Choose | None) -> Windowed[Any] | None:
     """A killed monitor leaves its last commits in the log, which SQLite ignores in an "immutable" database."""
     try:
         with tempfile.TemporaryDirectory(prefix="streameval-") as temporary:
             copy = Path(temporary, DATABASE).absolute()
             shutil.copyfile(database, copy)
             shutil.copyfile(_log_of(database), _log_of(copy))
-            return _read(copy, "mode=ro")
+            return _read(copy, "mode=ro", choose)
     except OSError as error:
         raise StateError(
             f"{database.parent}: the last commits are in {_log_of(database).name}, and copying it with the database "
@@ -158,14 +163,19 @@ def json_fact(db: sqlite3.Connection, name: str) -> Any:
         return None if value is None else json.loads(value)
 
 
-def assemble(db: sqlite3.Connection, shelf: Shelf) -> Windowed[Any] | None:
+def assemble(db: sqlite3.Connection, shelf: Shelf, choose: Choose | None = None) -> Windowed[Any] | None:
     head, horizon = fact(db, shelf.head), json_fact(db, shelf.horizon)
     if head is None and horizon is None:
         return None
     if not isinstance(head, bytes) or not (horizon is None or is_time(horizon)):
         raise damaged(f"its entry {shelf.head!r}")
-    panes = db.execute(f"SELECT start, key, state FROM {shelf.table}")
-    return assembled(head, (_checked_cell(*row) for row in panes), horizon)
+    empty = from_bytes(head)
+    wanted, select = choose(store_of(empty)) if choose else ALL_CELLS, f"SELECT start, key, state FROM {shelf.table}"
+    if wanted == ALL_CELLS:
+        rows = db.execute(select)
+    else:
+        rows = db.execute(f"{select} WHERE ? <= start AND start < ?", wanted.stored_span)
+    return assembled(empty, (_checked_cell(*row) for row in rows), horizon)
 
 
 def is_time(value: object) -> bool:

@@ -17,6 +17,7 @@ from streameval.metrics.regression.accumulator import RegressionAccumulator, Reg
 from streameval.metrics.regression.extra import extra_names
 from streameval.metrics.regression.result import RegressionResult
 from streameval.state import encoding
+from streameval.state.cell_filter import ALL_CELLS, CellFilter
 from streameval.state.encoding import Blocks, StoredCells, address, varint
 from streameval.state.layout import VERSION, Reader, require
 from streameval.state.store import Header, Store
@@ -29,10 +30,11 @@ _FULL_BUCKET = 0xFF
 _BUCKET = np.dtype([("tag", "u1"), ("numbers", "<f8", 4)])
 
 
-def stored_cells(reader: Reader, store: Store) -> StoredCells:
-    """As `encoding.stored_cells`, from any format."""
+def stored_cells(reader: Reader, store: Store, wanted: CellFilter = ALL_CELLS) -> StoredCells:
+    """As `encoding.stored_cells`, from any format. The older ones have no index, so all their cells are read."""
     if reader.version == VERSION:
-        return encoding.stored_cells(reader, store)
+        return encoding.stored_cells(reader, store, wanted)
+    reader.verify()
     kind, sums = store.kind, store.kind.recipe.sums
     if reader.version == 1:
         header, newest, data = _cells_of_format_1(reader, store)

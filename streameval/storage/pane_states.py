@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import described, description_of, layers_of, store_of
+from streameval.accumulators.accumulator import Accumulator, described, description_of, layers_of, store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Integers
-from streameval.inputs.errors import InputError, StateError
+from streameval.inputs.errors import StateError
 from streameval.inputs.labels import in_order
 from streameval.inputs.timeline import Timeline
 from streameval.state import encoding, layout
 from streameval.state.store import Store
 from streameval.storage import old_formats
-from streameval.storage.states import from_bytes
+from streameval.storage.states import refusing_malformed
 
 # A pane's start, a key's texts followed by the group of clusters if there is one, and the cell's state.
 CellState: TypeAlias = tuple[int, list[str], bytes]
@@ -90,20 +90,20 @@ def cell_states(accumulator: Windowed[Any], numbers: Integers) -> Iterator[CellS
         yield kernel.WHOLE, [], state_of(*encoding.each_alone(whole, np.array([0])))
 
 
-def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> Windowed[Any]:
-    """The parts may be of any format, and need not all be of one. Without a `horizon`, it follows from `keep`."""
-    empty: Any = from_bytes(head)
-    layout.require(isinstance(empty, Windowed), "the monitor's accumulator is not windowed")
+def assembled(empty: Accumulator[Any], states: Iterable[CellState], horizon: int | None) -> Windowed[Any]:
+    """`empty` is the head. The cells may be of any formats. Without a `horizon`, it follows from `keep`."""
+    if not isinstance(empty, Windowed):
+        raise StateError("the state is malformed: the monitor's accumulator is not windowed")
     accumulator: Windowed[Any] = empty.empty()
     store, plain = store_of(accumulator), layers_of(accumulator)[-1]
     if horizon is not None:
         store.timeline = HeldTimeline(timeline_of(empty), horizon, horizon)
     header, descriptions = store_of(empty).header, [description_of(plain)]
-    try:
+    with refusing_malformed():
         for start, key, state in states:
             names = () if start == kernel.WHOLE else header.names
             key, group = _apart(key) if store.is_clustered and start != kernel.WHOLE else (key, None)
-            reader = layout.Reader(memoryview(state))
+            reader = layout.Reader(memoryview(state)).verify()
             stored = reader.json(dict)
             if stored not in descriptions and described(stored, old_formats.CONSTRUCTORS) == plain:
                 descriptions.append(stored)
@@ -114,8 +114,6 @@ def assembled(head: bytes, states: Iterable[CellState], horizon: int | None) -> 
             layout.require(own.header.labels <= header.labels, "a pane has a label that the monitor has not seen")
             encoding.decode(store, _placed(own, start, dict(zip(names, key, strict=True)), group))
         encoding.finish(store, header, store_of(empty).newest)
-    except InputError as error:
-        raise StateError(f"the state is malformed: {error}") from error
     return accumulator
 
 

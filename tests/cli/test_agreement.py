@@ -18,6 +18,8 @@ from tests import shapes
 # These only say what is printed, written, served or required, and have tests of their own.
 NOT_IN_PYTHON = """--json --html --title --output --save --show --sort-by --top --threshold-for --gains --require
     --config --help --once --listen --max-exported-slices"""
+# These need runs one after another, which tests/jobs/test_save_each.py makes both ways.
+TESTED_ELSEWHERE = "--save-each --removed"
 
 
 @pytest.fixture(scope="module")
@@ -251,7 +253,7 @@ def test_the_command_and_the_function_agree(cli, command):
 def test_every_flag_has_a_case(cli, group, kind):
     listed = set(re.findall(r"^  (?:-h, )?(--[\w-]+)", cli(*group.split(), kind, "--help").out, re.MULTILINE))
     assert {"--weight", "--by", "--help"} < listed
-    assert listed - {word for command in [*CASES, NOT_IN_PYTHON] for word in command.split()} == set()
+    assert listed - {word for command in [*CASES, NOT_IN_PYTHON, TESTED_ELSEWHERE] for word in command.split()} == set()
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,8 +1,11 @@
 // The Python face of a store. Callers hold the accumulator's lock, unless they only read a settled store or call
 // `offer`.
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
@@ -220,13 +223,10 @@ bool offer(BoundStore& self, nb::handle first, nb::handle second, nb::handle wei
   return add_checked(store, chunk, {rows, nullptr, nullptr, {}}, Limits()) == Outcome::ADDED;
 }
 
-bool merge(BoundStore& self, const std::vector<std::pair<BoundStore*, std::optional<Integers>>>& others,
-           const Limits& limits, nb::object header) {
-  std::vector<Store::Part> parts;
-  for (const auto& [other, cells] : others) {
-    require(other && other != &self, "a store cannot be merged into itself");
-    require(other->store.recipe().is_like(self.store.recipe()), "the stores have different recipes");
-    parts.push_back({&other->store, cells ? live_cells(other->store, *cells) : other->store.live_cells()});
+bool merge_parts(BoundStore& self, const std::vector<Store::Part>& parts, const Limits& limits, nb::object header) {
+  for (const Store::Part& part : parts) {
+    require(part.store != &self.store, "a store cannot be merged into itself");
+    require(part.store->recipe().is_like(self.store.recipe()), "the stores have different recipes");
   }
   {
     const Unlocked unlocked(Unlocked::ALWAYS);
@@ -234,6 +234,26 @@ bool merge(BoundStore& self, const std::vector<std::pair<BoundStore*, std::optio
   }
   self.header = std::move(header);
   return true;
+}
+
+bool merge(BoundStore& self, const std::vector<BoundStore*>& others, const Limits& limits, nb::object header) {
+  std::vector<Store::Part> parts;
+  for (BoundStore* other : others) {
+    require(other, "None is no store");
+    parts.push_back({&other->store, other->store.live_cells()});
+  }
+  return merge_parts(self, parts, limits, std::move(header));
+}
+
+bool merge_cells(BoundStore& self, BoundStore& other, Integers cells, const std::vector<size_t>& key_columns,
+                 std::optional<Integers> panes, const Limits& limits, nb::object header) {
+  require(!panes || panes->size() == cells.size(), "each cell needs a pane");
+  for (const size_t column : key_columns) {
+    require(cells.size() == 0 || column < other.store.directory.key_columns(), "there is no such key column");
+  }
+  Store::Part part{&other.store, live_cells(other.store, cells), key_columns};
+  if (panes) part.panes = listed(*panes);
+  return merge_parts(self, {part}, limits, std::move(header));
 }
 
 nb::tuple addresses(const BoundStore& self, size_t first) {
@@ -331,7 +351,7 @@ nb::tuple to_python(Blocks blocks) {
 }
 
 void decode_blocks(BoundStore& self, Vector<uint8_t> bytes, Integers panes, Integers offsets, size_t key_columns,
-                   Integers class_ids, size_t sums, int version) {
+                   Integers class_ids, size_t sums, int version, const WantedKeys& wanted) {
   require(key_columns == 0 || self.store.is_keyed(), "key columns and keys go together");
   require(offsets.size() == panes.size() + 1, "each block needs a pane");
   const Stored stored{key_columns, listed(class_ids), sums};
@@ -339,7 +359,11 @@ void decode_blocks(BoundStore& self, Vector<uint8_t> bytes, Integers panes, Inte
   const Unlocked unlocked(bytes.size());
   for (size_t i = 0; i < panes.size(); ++i) {
     const std::string_view block = all.substr(offsets(i), offsets(i + 1) - offsets(i));
-    (version < 3 ? decode_format_2 : decode)(self.store, block, panes(i), stored);
+    if (version < 3) {
+      decode_format_2(self.store, block, panes(i), stored);
+    } else {
+      decode(self.store, block, panes(i), stored, wanted);
+    }
   }
 }
 
@@ -406,6 +430,7 @@ void bind_store(nb::module_& module) {
       .def("offer", offer, any, any, any, nb::arg("by") = nb::none(), nb::arg("moment") = nb::none())
       .def("add", add, any, any, any, nb::arg(), any, any, nb::arg(), any, nb::arg(), any)
       .def("merge", merge, nb::arg(), nb::arg(), any)
+      .def("merge_cells", merge_cells, nb::arg(), nb::arg(), nb::arg(), any, nb::arg(), any)
       .def("settle",
            [](BoundStore& self) {
              const Unlocked unlocked(self.store.is_settled() ? 0 : self.store.total.used);

@@ -218,15 +218,29 @@ class Parser {
   bool has_ties_;
 };
 
-// Reads a cell's key and group, and numbers the cell.
-uint32_t new_cell(Store& store, Parser& parser, int64_t pane, size_t key_columns) {
+// What precedes a cell's summary.
+struct Address {
+  std::vector<std::string_view> key;
+  uint64_t group = 0;
+
+  Address(const Store& store, Parser& parser, size_t key_columns) : key(key_columns) {
+    for (std::string_view& text : key) text = parser.text();
+    if (store.directory.is_clustered()) group = parser.varint();
+    require(group < GROUPS, "a group of clusters is out of place");
+  }
+
+  bool is_among(const WantedKeys& wanted) const {
+    const auto matches = [&](const auto& column) { return column.second.count(key.at(column.first)) > 0; };
+    return std::all_of(wanted.begin(), wanted.end(), matches);
+  }
+};
+
+uint32_t new_cell(Store& store, int64_t pane, const Address& address) {
   Directory& directory = store.directory;
-  directory.set_key_columns(key_columns);
-  std::vector<int64_t> tokens(key_columns);
-  for (int64_t& token : tokens) token = directory.vocabulary.token(parser.text());
-  const uint64_t group = directory.is_clustered() ? parser.varint() : 0;
-  require(group < GROUPS, "a group of clusters is out of place");
-  const uint32_t cell = directory.cell(pane, directory.key(tokens.data()), static_cast<int64_t>(group));
+  directory.set_key_columns(address.key.size());
+  std::vector<int64_t> tokens(address.key.size());
+  for (size_t c = 0; c < tokens.size(); ++c) tokens[c] = directory.vocabulary.token(address.key[c]);
+  const uint32_t cell = directory.cell(pane, directory.key(tokens.data()), static_cast<int64_t>(address.group));
   require(cell >= store.size() || !store.counts(cell).seen(), "a cell is stored twice");
   return cell;
 }
@@ -247,16 +261,18 @@ uint64_t unscored_among(uint64_t skipped, Parser& parser) {
 
 }  // namespace
 
-void decode(Store& store, std::string_view block, int64_t pane, const Stored& stored) {
+void decode(Store& store, std::string_view block, int64_t pane, const Stored& stored, const WantedKeys& wanted) {
   if (pane == WHOLE) {
     require(!store.has_one_cell() && !store.whole(), "the summary of all rows is out of place");
-    return decode(store.restore_whole(), block, 0, {0, stored.class_ids, stored.sums});
+    return decode(store.restore_whole(), block, 0, {0, stored.class_ids, stored.sums}, {});
   }
   require(store.directory.is_timed() ? NEVER < pane && pane <= NO_TIME : pane == 0, "a pane is out of place");
   Parser cells(store.recipe(), block, stored, true);
   do {
-    const uint32_t cell = new_cell(store, cells, pane, stored.key_columns);
+    const Address address(store, cells, stored.key_columns);
     Parser parser(store.recipe(), cells.text(), stored, true);
+    if (!address.is_among(wanted)) continue;
+    const uint32_t cell = new_cell(store, pane, address);
     Counts counts = used_and_skipped(store, parser, pane);
     if (counts.skipped) {
       counts.unscored = unscored_among(counts.skipped, parser);
@@ -281,7 +297,7 @@ void decode_format_2(Store& store, std::string_view bytes, int64_t pane, const S
       require(rise < static_cast<uint64_t>(-NEVER - 1 - pane), "a pane is out of place");
       pane += static_cast<int64_t>(rise);
     }
-    const uint32_t cell = new_cell(store, parser, pane, stored.key_columns);
+    const uint32_t cell = new_cell(store, pane, Address(store, parser, stored.key_columns));
     const Counts counts = used_and_skipped(store, parser, pane);
     store.restore(cell, counts, parser.summary(counts.used));
     if (counts.skipped) skipping.push_back(cell);

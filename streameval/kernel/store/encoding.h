@@ -10,7 +10,10 @@
 // A number without a type is a varint: seven bits a byte from the lowest up, with the top bit set if more follow.
 #pragma once
 
+#include <map>
+#include <set>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -52,9 +55,12 @@ struct Stored {
   size_t sums;
 };
 
-// Adds a block's cells, which the store must not have yet.
-void decode(Store& store, std::string_view block, int64_t pane, const Stored& stored);
-// Likewise for the one list of cells that format 2 has. If `pane` is NEVER, each cell there names its own.
+// For some of the key columns, by their places: the texts of which a cell must have one.
+using WantedKeys = std::map<size_t, std::set<std::string, std::less<>>>;
+
+// Adds a block's cells, which the store must not have yet. It passes over those that are not wanted.
+void decode(Store& store, std::string_view block, int64_t pane, const Stored& stored, const WantedKeys& wanted);
+// Likewise for all of the one list of cells that format 2 has. If `pane` is NEVER, each cell there names its own.
 void decode_format_2(Store& store, std::string_view bytes, int64_t pane, const Stored& stored);
 
 }  // namespace streameval

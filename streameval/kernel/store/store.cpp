@@ -2,6 +2,7 @@
 #include "store/store.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "store/feed.h"
 
@@ -263,29 +264,34 @@ bool Store::merge(const std::vector<Part>& parts, const Limits& limits) {
   return true;
 }
 
-Counts Store::Part::counts() const {
-  Counts counts;
-  for (const uint32_t cell : cells) counts += store->counts(cell);
-  return counts;
-}
-
 Store* Store::Part::whole() const {
-  return store->whole() && counts().used == store->total.used ? store->whole() : nullptr;
+  if (!store->whole()) return nullptr;
+  uint64_t used = 0;
+  for (const uint32_t cell : cells) used += store->counts(cell).used;
+  return used == store->total.used ? store->whole() : nullptr;
 }
 
-Store::Plan Store::plan(std::vector<Part> parts, int64_t horizon) {
-  std::vector<std::vector<uint32_t>> targets;
-  Counts counts;
+Store::Transfer Store::Transfer::at_best_resolution() const {
+  Store* const whole = part.whole();
+  if (!whole) return *this;
+  std::optional<uint32_t> only_target;
+  for (const uint32_t cell : part.cells) {
+    if (!part.store->counts(cell).used) continue;
+    if (only_target && targets[cell] != only_target) return *this;
+    only_target = targets[cell];
+  }
+  return {{whole, whole->live_cells()}, {only_target.value_or(NO_NUMBER)}};
+}
+
+Store::Plan Store::plan(const std::vector<Part>& parts, int64_t horizon) {
+  Plan plan;
   std::array<size_t, LANES> rows{};
   std::array<bool, LANES> has_weights{};
   size_t merges = 0;
-  for (Part& part : parts) {
-    if (has_one_cell()) {
-      counts += part.counts();
-      if (Store* whole = part.whole()) part = {whole, whole->live_cells()};
-    }
+  for (const Part& given : parts) {
+    plan.counts.push_back({given, find_cells(given, horizon)});
+    const auto& [part, target] = plan.rows.emplace_back(plan.counts.back().at_best_resolution());
     Store& other = *part.store;
-    const std::vector<uint32_t>& target = targets.emplace_back(find_cells(part, horizon));
     merges += other.pending_merges_.size();
     for (const uint32_t cell : part.cells) {
       if (other.cells_[cell].summary) {
@@ -306,43 +312,46 @@ Store::Plan Store::plan(std::vector<Part> parts, int64_t horizon) {
   }
   for (size_t at = 0; at < LANES; ++at) lanes_[at].reserve(rows[at], has_weights[at]);
   reserve_more(pending_merges_, merges);
-  return {std::move(parts), std::move(targets), counts};
+  return plan;
 }
 
 void Store::carry_out(const Plan& plan) noexcept {
-  if (has_one_cell()) count(0, plan.counts);
-  for (size_t i = 0; i < plan.parts.size(); ++i) append(plan.parts[i], plan.targets[i]);
+  for (const auto& [part, targets] : plan.counts) {
+    for (const uint32_t cell : part.cells) count(targets[cell], part.store->counts(cell));
+  }
+  for (const Transfer& transfer : plan.rows) append(transfer);
   is_settled_ = false;
   compact_if_due();
 }
 
-// For each cell of the other store, its cell here. It is NO_NUMBER if that cell is not meant, or is too old.
 std::vector<uint32_t> Store::find_cells(const Part& part, int64_t horizon) {
   const Directory& theirs = part.store->directory;
+  const std::vector<size_t>& kept = part.key_columns;
   std::vector<uint32_t> targets(theirs.size(), NO_NUMBER);
-  if (is_keyed_ && !part.cells.empty()) directory.set_key_columns(theirs.key_columns());
+  if (is_keyed_ && !part.cells.empty()) directory.set_key_columns(kept.empty() ? theirs.key_columns() : kept.size());
   std::vector<int64_t> tokens(directory.key_columns());
-  for (const uint32_t cell : part.cells) {
-    if (theirs.pane_of(cell) < horizon) continue;
+  for (size_t i = 0; i < part.cells.size(); ++i) {
+    const uint32_t cell = part.cells[i];
+    const int64_t pane = part.panes.empty() ? theirs.pane_of(cell) : part.panes[i];
+    if (pane < horizon) continue;
     const int64_t* their_tokens = theirs.tokens_of(theirs.key_of(cell));
     for (size_t c = 0; c < tokens.size(); ++c)
-      tokens[c] = directory.vocabulary.token(theirs.vocabulary, their_tokens[c]);
-    targets[cell] = directory.cell(theirs.pane_of(cell), directory.key(tokens.data()), theirs.group_of(cell));
+      tokens[c] = directory.vocabulary.token(theirs.vocabulary, their_tokens[kept.empty() ? c : kept[c]]);
+    targets[cell] = directory.cell(pane, directory.key(tokens.data()), theirs.group_of(cell));
   }
   return targets;
 }
 
-void Store::append(const Part& part, const std::vector<uint32_t>& targets) noexcept {
+void Store::append(const Transfer& transfer) noexcept {
+  const Part& part = transfer.part;
+  const std::vector<uint32_t>& targets = transfer.targets;
   const Store& other = *part.store;
   const auto queue = [&](uint32_t cell, const std::shared_ptr<Summary>& summary) {
     if (!summary || targets[cell] == NO_NUMBER) return;
     pending_merges_.push_back({targets[cell], summary});
     pending_bytes_ += summary->bytes();
   };
-  for (const uint32_t cell : part.cells) {
-    if (!has_one_cell()) count(targets[cell], other.cells_[cell].counts);
-    queue(cell, other.cells_[cell].summary);
-  }
+  for (const uint32_t cell : part.cells) queue(cell, other.cells_[cell].summary);
   for (const PendingMerge& pending : other.pending_merges_) queue(pending.cell, pending.summary);
 
   for (size_t at = 0; at < LANES; ++at) {

@@ -113,8 +113,11 @@ class Store {
   struct Part {
     Store* store;
     std::vector<uint32_t> cells;
+    // Cells that become alike are joined. Their keys keep only these columns, and each moves to its one of these
+    // panes. Where either is empty, that stays as it is.
+    std::vector<size_t> key_columns = {};
+    std::vector<int64_t> panes = {};
 
-    Counts counts() const;
     // The store's whole, if it has one and these cells hold all its used rows.
     Store* whole() const;
   };
@@ -186,13 +189,18 @@ class Store {
     uint32_t cell;
     std::shared_ptr<Summary> summary;
   };
+  // A part, and for each cell of its store, the cell here. That is NO_NUMBER if the cell is not meant, or is too old.
+  struct Transfer {
+    Part part;
+    std::vector<uint32_t> targets;
+
+    // If all the used rows go to one cell, that cell can take the part's whole, which is finer than its cells.
+    Transfer at_best_resolution() const;
+  };
   // What a merge is to add, for which all memory has been found.
   struct Plan {
-    std::vector<Part> parts;
-    // For each cell of each part, its cell here.
-    std::vector<std::vector<uint32_t>> targets;
-    // For a store of one cell, which may take a part's whole in place of its cells.
-    Counts counts;
+    std::vector<Transfer> counts;
+    std::vector<Transfer> rows;
   };
   class Rollback;
 
@@ -202,9 +210,9 @@ class Store {
   bool admit(const Limits& limits);
   void count(uint32_t cell, const Counts& counts) noexcept;
   size_t feed_at_once(const Rows& rows) noexcept;
-  Plan plan(std::vector<Part> parts, int64_t horizon);
+  Plan plan(const std::vector<Part>& parts, int64_t horizon);
   void carry_out(const Plan& plan) noexcept;
-  void append(const Part& part, const std::vector<uint32_t>& targets) noexcept;
+  void append(const Transfer& transfer) noexcept;
   bool may_have_whole(const Limits& limits) const;
 
   // These are in compaction.cpp.

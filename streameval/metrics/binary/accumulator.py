@@ -10,6 +10,7 @@ from streameval.accumulators.accumulator import PairAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Mask, Numbers, unwrap
 from streameval.inputs.columns import nullable_numbers
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.inputs.errors import ColumnError, InputError, listed, quoted
 from streameval.inputs.focus import Focus
 from streameval.inputs.labels import Label, Labels, in_order, label_column, label_setting
@@ -63,7 +64,7 @@ class BinaryAccumulator(PairAccumulator[BinaryResult], stored_name="binary"):
         higher_is_positive: bool = True,
         frequency_weights: bool = False,
         max_buckets: int | None = 65_536,
-        bucket_budget: int | None = 2**23,
+        bucket_budget: int | None = BUCKET_BUDGET,
         focus: Focus = (),
         missing: Literal["skip", "error"] = "skip",
     ) -> None:

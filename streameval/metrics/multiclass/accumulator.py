@@ -12,6 +12,7 @@ from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Integers, Mask, Numbers, column_or_matrix
 from streameval.inputs.class_spellings import spellings_in
 from streameval.inputs.columns import Categories, categories, numbers
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.inputs.errors import ColumnError, InputError, listed, quoted
 from streameval.inputs.focus import Focus
 from streameval.inputs.labels import (
@@ -77,7 +78,7 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
         logits: bool = False,
         auc: bool = True,
         max_buckets: int | None = 8192,
-        bucket_budget: int | None = 2**23,
+        bucket_budget: int | None = BUCKET_BUDGET,
         focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",

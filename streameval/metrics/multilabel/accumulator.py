@@ -11,6 +11,7 @@ from streameval.accumulators.accumulator import PairAccumulator
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, Floats, Mask, column_or_matrix
 from streameval.inputs.columns import Categories, numbers
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.inputs.errors import ColumnError, InputError, listed, quoted
 from streameval.inputs.focus import Focus
 from streameval.inputs.labels import (
@@ -83,7 +84,7 @@ class MultilabelAccumulator(PairAccumulator[MultilabelResult], stored_name="mult
         ignore_labels: Iterable[Label] = (),
         logits: bool = False,
         max_buckets: int | None = 8192,
-        bucket_budget: int | None = 2**23,
+        bucket_budget: int | None = BUCKET_BUDGET,
         focus: Focus = (),
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",

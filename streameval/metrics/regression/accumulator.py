@@ -9,6 +9,7 @@ from streameval import kernel
 from streameval.accumulators.accumulator import PairAccumulator, store_of
 from streameval.inputs import settings
 from streameval.inputs.arrays import Floats
+from streameval.inputs.defaults import BUCKET_BUDGET
 from streameval.inputs.errors import ArgumentsError, InputError
 from streameval.inputs.selection import Selection
 from streameval.metrics.quantiles import quantile_levels
@@ -49,7 +50,7 @@ class RegressionAccumulator(PairAccumulator[RegressionResult], stored_name="regr
         quantiles: Iterable[float] = (),
         extra: Iterable[str] = (),
         max_buckets: int | None = 65_536,
-        bucket_budget: int | None = 2**23,
+        bucket_budget: int | None = BUCKET_BUDGET,
         frequency_weights: bool = False,
         missing: Literal["skip", "error"] = "skip",
     ) -> None:
