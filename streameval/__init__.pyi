@@ -16,7 +16,6 @@ from .jobs.evaluate import evaluate as evaluate
 from .jobs.evaluate import exact_ranking as exact_ranking
 from .jobs.job import Evaluation as Evaluation
 from .jobs.job import Job as Job
-from .jobs.join.joined import JoinCounts as JoinCounts
 from .jobs.opening import Query as Query
 from .jobs.query import query as query
 from .jobs.torch import all_reduce as all_reduce
@@ -42,6 +41,7 @@ from .metrics.regression.accumulator import RegressionAccumulator as RegressionA
 from .metrics.regression.result import RegressionResult as RegressionResult
 from .metrics.scores import ScoreAccumulator as ScoreAccumulator
 from .metrics.scores import ScoreResult as ScoreResult
+from .results.join_counts import JoinCounts as JoinCounts
 from .results.result import Result as Result
 from .results.sliced_result import Slice as Slice
 from .results.sliced_result import SlicedResult as SlicedResult

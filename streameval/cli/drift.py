@@ -74,8 +74,8 @@ def drift(against: ReferenceFlags, kind: DriftEntry, flags: JobFlags, output: Ou
     from streameval.cli.output import Delivery
     from streameval.cli.running import join_answers, run
     from streameval.jobs.drift import cuts_for, drift_result, load_scores, reference_of
-    from streameval.jobs.opening import file_names
     from streameval.jobs.saved_states import states_among
+    from streameval.sources.files.file import file_names
     from streameval.sources.files.paths import expand, local_paths
 
     flags, edges = _without_band_on(kind.prediction, flags)

@@ -8,10 +8,10 @@ import typer
 
 from streameval.cli.extras import Answer
 from streameval.inputs.errors import InputError
-from streameval.jobs.join.joined import JoinCounts
 from streameval.metrics.comparison.candidates import Candidates
 from streameval.report.disparities import disparity_table
 from streameval.report.formatting import printable
+from streameval.results.join_counts import JoinCounts
 from streameval.results.result import Result
 from streameval.results.rules import Rule
 from streameval.results.verdicts import Verdicts

@@ -15,13 +15,13 @@ from streameval.cli.options import usage
 from streameval.cli.output_options import Output
 from streameval.inputs.errors import InputError
 from streameval.inputs.files import replacing
-from streameval.jobs.join.joined import JoinCounts
 from streameval.report import text
 from streameval.report.formatting import TextTable, printable
 from streameval.report.parts import View
 from streameval.report.tables import tables
 from streameval.report.verdicts import verdict_table
 from streameval.results.group_by import Snapshot
+from streameval.results.join_counts import JoinCounts
 from streameval.results.members import metric_name
 from streameval.results.metric import Better, Unit
 from streameval.results.record import plain

@@ -140,7 +140,7 @@ def _require_saved_apart(target: Path | None, paths: list[str], states: list["Sa
 
 
 def _origin(paths: list[str], states: list["SavedState"]) -> str:
-    from streameval.jobs.opening import file_names
+    from streameval.sources.files.file import file_names
 
     is_one_folder = len(paths) == 1 and Path(paths[0]).is_dir()
     return f"From {Path(paths[0]).resolve().name if is_one_folder else file_names([state.file for state in states])}"

@@ -15,7 +15,7 @@ from streameval.jobs.exact import exact_result, require_rankable
 from streameval.jobs.executors import Accumulators, AddChunk, Engine, Executor, Threads, is_on_engine, merged
 from streameval.jobs.focus import refined
 from streameval.jobs.fold import thread_count
-from streameval.jobs.join.joined import JoinCounts, Joined
+from streameval.jobs.join.joined import Joined
 from streameval.jobs.opening import opened, origin_of, require_joinable
 from streameval.jobs.save_each import IncrementalRun, require_apart, require_incremental
 from streameval.jobs.useless import refuse_useless, useless_for_job
@@ -23,6 +23,7 @@ from streameval.jobs.wrapping import wrapped
 from streameval.options import require_known
 from streameval.options.job import JobKeywords, JobOptions
 from streameval.options.shared import GroupingOptions
+from streameval.results.join_counts import JoinCounts
 from streameval.results.result import Result
 from streameval.sources.chunks import Chunk, Side
 from streameval.sources.frames import UNNAMED

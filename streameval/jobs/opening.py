@@ -1,9 +1,8 @@
 """Opens what a job is to read: a source or a query, and the labels and candidates that are joined to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import Any
 
 from streameval.inputs import settings
@@ -15,7 +14,7 @@ from streameval.jobs.join.joined import Joined
 from streameval.options.job import JoinOptions
 from streameval.sources.chunks import Side
 from streameval.sources.database import QuerySource, database
-from streameval.sources.files.file import File
+from streameval.sources.files.file import file_names
 from streameval.sources.options import ReadOptions
 from streameval.sources.source import ProgressListener, Source
 
@@ -83,9 +82,3 @@ def origin_of(source: Source) -> str:
     if isinstance(source, Joined):
         return f"{origin_of(source.predictions)}, with {source.side.name.lower()} from {origin_of(source.labels)}"
     return source.name if source.files is None else file_names(source.files)
-
-
-def file_names(files: Sequence[File]) -> str:
-    """Without folders, since a report is sent on."""
-    first, *rest = [PurePath(file.name).name for file in files] or ["no file"]
-    return first + (f" and {len(rest):,} more" if rest else "")

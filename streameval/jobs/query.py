@@ -6,17 +6,19 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-from streameval.accumulators.accumulator import Accumulator, described, store_of
+from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.accumulators.question import Question
 from streameval.inputs import settings
 from streameval.inputs.errors import InputError, MergeError, StateError, listed, warn
 from streameval.inputs.files import PathLike
 from streameval.jobs.contents import Contents
 from streameval.jobs.saved_states import SavedState, saved_states
-from streameval.storage.states import refusing_malformed
+from streameval.storage.states import empty_like
 
 # Small states are merged this many stored bytes at a time, which spreads the fixed cost of a merge.
 _BATCH_BYTES = 1 << 20
+# What an answer without rows counts for, however large its state is.
+_EMPTY_BYTES = 1 << 12
 
 States: TypeAlias = Accumulator[Any] | PathLike | Iterable[Accumulator[Any] | PathLike]
 
@@ -92,10 +94,8 @@ def _in_time(states: Sequence[SavedState], question: Question) -> Iterator[Saved
     manifest, span = None, None
     for state in states:
         if state.manifest is not manifest and (manifest := state.manifest):
-            with refusing_malformed():
-                blank = described(manifest.description)
             with _naming(state):
-                span = question.wanted(store_of(blank)).span
+                span = question.wanted(store_of(empty_like(manifest.description))).span
         own = state.unit and state.unit.span
         if not (span and own) or (own[0] < span[1] and span[0] < own[1]):
             yield state
@@ -115,7 +115,7 @@ def _read(states: Iterable[SavedState], question: Question | None, allows_copies
                 f"{saved.name} has the same bytes as {twin.name}, so their rows would count twice; remove the copy, "
                 "or if both are to count, merge them with `streameval merge --allow copies`"
             )
-        yield _Part(saved.name, state, saved.file.size)
+        yield _Part(saved.name, state, saved.file.size if store_of(state).rows_seen else _EMPTY_BYTES)
 
 
 @contextmanager

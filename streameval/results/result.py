@@ -15,6 +15,7 @@ from streameval.results.about import KindMetrics
 from streameval.results.breakdown import Breakdown
 from streameval.results.doubts import Doubts
 from streameval.results.findings import JOIN, Findings, judge, judge_join
+from streameval.results.join_counts import JoinCounts
 from streameval.results.members import numbers_of
 from streameval.results.record import Record
 from streameval.results.rules import Rule, Subject
@@ -22,7 +23,6 @@ from streameval.results.table import result_table
 from streameval.results.verdicts import Verdict, Verdicts
 
 if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
     from matplotlib.axes import Axes
 
 
@@ -63,7 +63,7 @@ class Result(Record):
         doubts = Doubts(self.breakdown()).about(_over_all_rows(name))
         return next((doubt.text(int(doubt.holds.argmax())) for doubt in doubts if doubt.holds.any()), None)
 
-    def check(self, *rules: str, min_rows: int = 1, join: "DataclassInstance | None" = None) -> Verdicts:
+    def check(self, *rules: str, min_rows: int = 1, join: JoinCounts | None = None) -> Verdicts:
         """The gate: a verdict on each rule. What it returns is true only if every rule is known to hold.
 
         Args:

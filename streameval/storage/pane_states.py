@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from streameval import kernel
-from streameval.accumulators.accumulator import Accumulator, described, description_of, layers_of, store_of
+from streameval.accumulators.accumulator import Accumulator, description_of, layers_of, store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError
@@ -19,7 +19,7 @@ from streameval.inputs.timeline import Timeline
 from streameval.state import encoding, layout
 from streameval.state.store import Store
 from streameval.storage import old_formats
-from streameval.storage.states import refusing_malformed
+from streameval.storage.states import empty_like, refusing_malformed
 
 # A pane's start, a key's texts followed by the group of clusters if there is one, and the cell's state.
 CellState: TypeAlias = tuple[int, list[str], bytes]
@@ -105,7 +105,7 @@ def assembled(empty: Accumulator[Any], states: Iterable[CellState], horizon: int
             key, group = _apart(key) if store.is_clustered and start != kernel.WHOLE else (key, None)
             reader = layout.Reader(memoryview(state)).verify()
             stored = reader.json(dict)
-            if stored not in descriptions and described(stored, old_formats.CONSTRUCTORS) == plain:
+            if stored not in descriptions and empty_like(stored) == plain:
                 descriptions.append(stored)
             layout.require(
                 stored in descriptions and len(key) == len(names), "a pane does not fit the monitor's accumulator"

@@ -1,8 +1,10 @@
 """Reads one stored state."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, BinaryIO, TypeAlias
 
@@ -47,8 +49,7 @@ def restore(reader: layout.Reader, choose: Choose | None = None) -> Accumulator[
     if choose is None:
         reader.verify()
     try:
-        with refusing_malformed():
-            accumulator = described(reader.json(dict), old_formats.CONSTRUCTORS)
+        accumulator = empty_like(reader.json(dict))
         store = store_of(accumulator)
         wanted = ALL_CELLS if choose is None else choose(store)
         with refusing_malformed():
@@ -61,6 +62,18 @@ def restore(reader: layout.Reader, choose: Choose | None = None) -> Accumulator[
         raise
     reader.finish()
     return accumulator
+
+
+def empty_like(description: dict[str, Any]) -> Accumulator[Any]:
+    """From a stored description."""
+    with refusing_malformed():
+        return _prototype(json.dumps(description)).empty()
+
+
+@lru_cache(8)
+def _prototype(description: str) -> Accumulator[Any]:
+    """States that are read together are mostly alike, and checking the settings takes longer than a small one does."""
+    return described(json.loads(description), old_formats.CONSTRUCTORS)
 
 
 @contextmanager

@@ -10,10 +10,11 @@ import pyarrow as pa
 from streameval.inputs import settings
 from streameval.inputs.arrays import Array, to_arrow, unwrap
 from streameval.inputs.errors import InputError
-from streameval.jobs.join.joined import JoinCounts, Joined, has_column, is_prediction
+from streameval.jobs.join.joined import Joined, has_column, is_prediction
 from streameval.jobs.join.label_table import LabelTable, may_have_repeats
 from streameval.jobs.join.staging import Staged
 from streameval.options.job import JoinOptions
+from streameval.results.join_counts import JoinCounts
 from streameval.sources.chunks import Chunk, Need, Piece, ReadAs, Side
 from streameval.sources.database import failures_of
 from streameval.sources.names import UnknownColumnError, loose

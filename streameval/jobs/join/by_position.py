@@ -7,7 +7,8 @@ from contextlib import closing
 from itertools import islice
 
 from streameval.inputs.errors import InputError
-from streameval.jobs.join.joined import JoinCounts, Joined
+from streameval.jobs.join.joined import Joined
+from streameval.results.join_counts import JoinCounts
 from streameval.sources.chunks import Chunk, Need, Piece, rows_of
 from streameval.sources.names import UnknownColumnError
 from streameval.sources.source import Source

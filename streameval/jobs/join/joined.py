@@ -2,24 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from streameval.inputs.arrays import Array, unwrap
 from streameval.inputs.errors import InputError, quoted
+from streameval.results.join_counts import JoinCounts
 from streameval.sources.chunks import CHUNK_ROWS, Need, Side
 from streameval.sources.names import UnknownColumnError
 from streameval.sources.source import Source
-
-
-@dataclass(frozen=True)
-class JoinCounts:
-    # Predictions that found a label, and that found none.
-    matched: int = 0
-    unlabelled: int = 0
-    # Labels that no prediction asked for. A repeat counts once.
-    unused_labels: int = 0
 
 
 class Joined(Source):

@@ -108,6 +108,12 @@ class File:
         return {need: folders[keys[found[-1]]] for need in needs if (found := matches(need.name, keys))}
 
 
+def file_names(files: Sequence[File]) -> str:
+    """Without folders, since a report is sent on."""
+    first = PurePath(files[0].name).name if files else "no file"
+    return first + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+
+
 def standard_input() -> io.BufferedReader:
     """Python has None for a stream that was closed at the start, and a stand-in may give only text."""
     if not hasattr(sys.stdin, "buffer"):
