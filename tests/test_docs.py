@@ -28,6 +28,7 @@ NEEDS = {"training.md": ["torchmetrics", "lightning", "transformers", "accelerat
 
 # What each script must print. tests/engines runs the on_*.py ones.
 EXAMPLES = {
+    "a_year_of_states.py": r"(?s)read 1 file.*365,000 rows.*weakest.* BR.*week of 2026-09-07.*PSI",
     "larger_than_memory.py": r"AUC",
     "lender.py": r"neg_rate",
     "live_monitor.py": r'"status": "firing", "rule": "auc < 0.7", "start": "2024-05-01T14:00',

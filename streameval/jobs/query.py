@@ -1,14 +1,13 @@
 """Adds up states, one at a time. A query first cuts each down to its answer, and a merge takes each as it is."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.accumulators.question import Question
-from streameval.inputs import settings
 from streameval.inputs.errors import InputError, MergeError, StateError, listed, warn
 from streameval.inputs.files import PathLike
 from streameval.jobs.contents import Contents
@@ -49,11 +48,12 @@ def query(
     >>> query(state, where={"shop": "a"}).compute().mean
     2.0
     """
-    question, given = Question(by, where, start, end, window), settings.several(states)
-    paths = [each for each in given if not isinstance(each, Accumulator)]
-    if not given or not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError("states must be accumulators, or the paths of saved ones; `accumulate` makes one from rows")
+    question = Question(by, where, start, end, window)
+    given: list[object] = list(states) if isinstance(states, list | tuple | Set | Iterator) else [states]
+    paths = [each for each in given if isinstance(each, str | os.PathLike)]
     held = [each for each in given if isinstance(each, Accumulator)]
+    if not given or len(paths) + len(held) < len(given):
+        raise InputError("states must be accumulators, or the paths of saved ones; `accumulate` makes one from rows")
     return answered(question, saved_states(paths) if paths else [], held)
 
 

@@ -17,7 +17,7 @@ from streameval.sources.files.file import File
 from streameval.sources.files.paths import expand
 from streameval.storage.checkpoint import DATABASE, read_folder
 from streameval.storage.manifest import MANIFEST, UNIT_FILE, Manifest, SavedUnit
-from streameval.storage.states import fingerprint
+from streameval.storage.states import empty_like, fingerprint
 
 
 class SavedState(NamedTuple):
@@ -44,8 +44,11 @@ class SavedState(NamedTuple):
             return monitored, fingerprint(memoryview(monitored.to_bytes()))
         with file.open() as stream:
             state, identity = storage.read(stream, file.size, file.name, choose)
-        if question and self.manifest and self.manifest.has_unit_budget:
-            store_of(state).set_bucket_budget(BUCKET_BUDGET)
+        if self.manifest:
+            # The latest run may have had a higher limit on slices than the one that saved this unit.
+            state = empty_like(self.manifest.description).merge(state)
+            if question and self.manifest.has_unit_budget:
+                store_of(state).set_bucket_budget(BUCKET_BUDGET)
         return state, identity
 
 

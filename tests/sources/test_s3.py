@@ -132,3 +132,31 @@ def test_an_escaped_secret(uri):
 def test_errors_name_the_object_and_never_the_credentials(uri, path, part):
     message = refusal(uri(path), f"s3://{path}", part)
     assert not any(word in message for word in (KEY_ID, "wombat", "numbat"))
+
+
+def test_a_nightly_job_reads_a_bucket_and_its_folder_answers_from_one(server, uri, tmp_path):
+    def put(key, body):
+        server.client.put_object(Bucket="bucket", Key=key, Body=body)
+
+    def run():
+        options = {"value": "v", "time": "t", "window": "1d", "save_each": tmp_path}
+        return se.Job(uri("bucket/days"), se.MeanAccumulator(), **options).run()
+
+    put("days/1.csv", "t,v\n2026-03-01,1\n")
+    put("days/2.csv", "t,v\n2026-03-02,2\n")
+    assert run().result.overall.sum == 3
+    put("days/2.csv", "t,v\n2026-03-02,7\n")
+    again = run()
+    assert (again.result.overall.sum, again.scored) == (8, ["s3://bucket/days/2.csv"])
+    for path in tmp_path.iterdir():
+        assert not any(secret.encode() in path.read_bytes() for secret in (KEY_ID, "wombat"))
+        put(f"states/{path.name}", path.read_bytes())
+    assert se.query(uri("bucket/states"), start="2026-03-02").compute().sum == 7
+    assert se.query(uri("bucket/states/*.state")).compute().sum == 8
+
+
+def test_a_query_reads_a_part_of_a_large_state(server, uri):
+    hours = range(5000)
+    state = se.Windowed(se.MeanAccumulator()).update(hours, time=[3600 * it for it in hours], time_unit="elapsed-s")
+    server.client.put_object(Bucket="bucket", Key="large.state", Body=state.to_bytes())
+    assert se.query(uri("bucket/large.state"), start="1970-01-02", end="1970-01-03").compute().sum == sum(hours[24:48])
