@@ -112,7 +112,7 @@ def _require_kept(store: Store, wanted: CellFilter) -> None:
             f"from {store.timeline.calendar.local(horizon).isoformat()} on" if horizon < -NEVER else "for later times"
         )
         raise InputError(
-            f"keep has dropped {store.expired:,} rows, and the state is whole only {kept}; "
+            f"keep has dropped {store.expired:,} of its rows, so the state is whole only {kept}; "
             "ask for no earlier time, with start (--from)"
         )
 

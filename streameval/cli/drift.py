@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # Each cut costs every slice and pane up to two buckets. This many serve a reference of about 100 slices.
 _MAX_CUTS = 1_024
+_ONLY_FOR_CURRENT_ROWS = {*TimeKeywords.__optional_keys__, "window", "save_each", "removed"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ def flags_for() -> dict[str, type[Options]]:
     """A drift has no confidence intervals, and reads each source once."""
     unsuited = "confidence", "cluster", "candidate_source", *KindEntry.unsuited_options()
     return {
-        "flags": without(JobFlags, *unsuited, "tolerance", "save_each", "removed"),
+        "flags": without(JobFlags, *unsuited, "tolerance"),
         "output": without(Output, "confidence"),
     }
 
@@ -73,47 +74,65 @@ def drift(against: ReferenceFlags, kind: DriftEntry, flags: JobFlags, output: Ou
     from streameval.accumulators.accumulator import store_of
     from streameval.cli.output import Delivery
     from streameval.cli.running import join_answers, run
-    from streameval.jobs.drift import cuts_for, drift_result, load_scores, reference_of
-    from streameval.jobs.saved_states import states_among
+    from streameval.jobs.drift import cuts_for, drift_result, reference_of
     from streameval.sources.files.file import file_names
     from streameval.sources.files.paths import expand, local_paths
 
     flags, edges = _without_band_on(kind.prediction, flags)
-    files, own_files = expand(against.reference), expand(flags.sources or ())
-    is_state, is_own_state = _are_states(files), _are_states(own_files)
-    _check_flags(against, kind, flags, is_state)
-    if is_state and is_own_state:
-        _refuse_flags_about_rows(kind, flags, has_bins=edges is not None)
-    elif kind.prediction is None:
+    past_files, current_files = expand(against.reference), expand(flags.sources or ())
+    past_is_state, current_is_state = _are_states(past_files), _are_states(current_files)
+    _check_flags(against, kind, flags, past_is_state)
+    if current_is_state:
+        _check_flags_for_a_current_state(kind, flags, past_is_state, has_bins=edges is not None)
+    if kind.prediction is None and not (past_is_state and current_is_state):
         raise typer.BadParameter("rows need --prediction COLUMN")
-    output.protect(local_paths([*files, *own_files]))
+    output.protect(local_paths([*past_files, *current_files]))
     # A focus keeps the reference's buckets from reaching across an edge, and adds no threshold to the estimates.
     focused = replace(kind, focus=[*(kind.focus or ()), *([edge] for edge in edges or ())])
     labelling = focused if kind.actual else focused.unlabelled()
     with usage():
-        keywords, past_keywords = _keywords_of_each(flags, labelling, None if is_state else against.reference)
-        job = None if is_own_state else se.Job(flags.source, kind.unlabelled().build(), **keywords)
-        past = None if is_state else se.Job(against.reference, labelling.build(), **past_keywords)
-    # A source has not been read yet, but its empty state is enough to check the rules' names.
-    reference = reference_of(past.accumulator if past else load_scores(states_among(files), "the reference"))
-    current = job.accumulator if job else load_scores(states_among(own_files), "the current side")
-    key_columns = [need.name for need in job.columns.by] if job else store_of(current).key_names
+        keywords, past_keywords = _keywords_of_each(flags, labelling, None if past_is_state else against.reference)
+
+    # Rows are not read yet, but their empty states are enough to check the rules' names.
+    if current_is_state:
+        current, about = _loaded(flags.sources or [], current_files, "the current side")
+        key_columns: Sequence[str] = store_of(current).key_names
+        if flags.by and not key_columns:
+            raise typer.BadParameter(f"--by has no effect, since {about} has no slices")
+    else:
+        with usage():
+            job = se.Job(flags.source, kind.unlabelled().build(), **keywords)
+        current, key_columns = job.accumulator, [need.name for need in job.columns.by]
+    if past_is_state:
+        past, origin = _loaded(against.reference, past_files, "the reference")
+    else:
+        with usage():
+            past_job = se.Job(against.reference, labelling.build(), **past_keywords)
+        past = past_job.accumulator
+    reference, result_of = reference_of(past), partial(drift_result, thresholds=kind.thresholds or (), edges=edges)
     with usage():
         reference.require_keys(key_columns)
-    result_of = partial(drift_result, thresholds=kind.thresholds or (), edges=edges)
     empty_result = partial(result_of, reference, current.empty())
     delivery = Delivery(empty_result, output, Extras(), key_columns, has_labels=flags.labels is not None)
-    answers: list[Answer] = []
-    if past is not None:
-        found = run(past, output)
-        reference, answers = reference_of(found.state), join_answers(found)
 
-    about = f"From {file_names(own_files)}"
-    if job is not None:
+    answers: list[Answer] = []
+    if not past_is_state:
+        found = run(past_job, output)
+        reference, answers, origin = reference_of(found.state), join_answers(found), file_names(past_files)
+    if not current_is_state:
         cuts = cuts_for(reference, bool(flags.by), _MAX_CUTS, edges)
         found = run(se.Job(flags.source, kind.unlabelled(cuts).build(), **keywords), output)
         current, about = found.state, f"{kind.prediction}, from {found.origin}"
-    delivery.deliver(current, result_of(reference, current), f"{about}, against {file_names(files)}", answers)
+    delivery.deliver(current, result_of(reference, current), f"{about}, against {origin}", answers)
+
+
+def _loaded(paths: Sequence[str], files: Sequence["File"], side: str) -> tuple["se.Accumulator[Any]", str]:
+    """The sum of one side's states, and their names."""
+    from streameval.jobs.drift import load_scores
+    from streameval.jobs.saved_states import origin_of_states, states_among
+
+    states = states_among(files)
+    return load_scores(states, side), origin_of_states(paths, states)
 
 
 def _keywords_of_each(
@@ -130,7 +149,7 @@ def _keywords_of_each(
     current["prediction"] = labelling.inputs().get("prediction")
     if reference is None:
         return current, {}
-    past = {name: given[name] for name in given.keys() - TimeKeywords.__optional_keys__ - {"window"}}
+    past = {name: given[name] for name in given.keys() - _ONLY_FOR_CURRENT_ROWS}
     useless_now = useless_for_job(flags.source, accumulator, JobOptions.of(current)).keys()
     useless_then = useless_for_job(reference, accumulator, JobOptions.of(past)).keys()
     # What suits neither stays with the reference, whose job refuses it.
@@ -170,12 +189,19 @@ def _are_states(files: Sequence["File"]) -> bool:
         return bool(raw.read(len(MAGIC)) == MAGIC)
 
 
-def _refuse_flags_about_rows(kind: DriftEntry, flags: JobFlags, has_bins: bool) -> None:
-    useful = ("sources", "thresholds", "prediction") if has_bins else ("sources", "thresholds")
-    if useless := [group.flag(name) for group in (kind, flags) for name in group.given() if name not in useful]:
+def _check_flags_for_a_current_state(kind: DriftEntry, flags: JobFlags, past_is_state: bool, has_bins: bool) -> None:
+    given = {name: group.flag(name) for group in (kind, flags) for name in group.given()}
+    if past_is_state:
+        useful = {"sources", "thresholds", "prediction"} if has_bins else {"sources", "thresholds"}
+    else:
+        useful = given.keys() - _ONLY_FOR_CURRENT_ROWS
+    if "by" in given and past_is_state:
         raise typer.BadParameter(
-            f"{useless[0]} has no effect, since both sides are states; `streameval query` chooses their groups"
+            "--by and --band make no slices of states; `streameval query` chooses those. For bins of your own, name "
+            "the scores with --prediction, and give --band that name"
         )
+    if useless := [flag for name, flag in given.items() if name not in useful]:
+        raise typer.BadParameter(f"{useless[0]} has no effect on a state; `streameval query` chooses its groups")
 
 
 def _check_flags(against: ReferenceFlags, kind: DriftEntry, flags: JobFlags, is_state: bool) -> None:

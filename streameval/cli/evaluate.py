@@ -1,14 +1,11 @@
 """The command of each kind, which reads rows and prints one result."""
 
-import sys
-
 import streameval as se
 from streameval.cli.entry import KindEntry, heading
 from streameval.cli.extras import Extras
 from streameval.cli.flags import without
 from streameval.cli.options import JobFlags, usage
 from streameval.cli.output_options import Output
-from streameval.inputs.errors import listed
 from streameval.options import Options
 
 
@@ -20,7 +17,6 @@ def flags_for(kind: type[KindEntry]) -> dict[str, type[Options]]:
 def evaluate(kind: KindEntry, flags: JobFlags, output: Output, extras: Extras) -> None:
     """The command of every kind."""
     from streameval.cli.running import delivery_for, join_answers, run
-    from streameval.report.formatting import printable
 
     with usage():
         # The bands would keep the rows that expire from the result, and lack those that are not read again.
@@ -28,9 +24,6 @@ def evaluate(kind: KindEntry, flags: JobFlags, output: Output, extras: Extras) -
         job = se.Job(flags.source, kind.build(), by_size=by_size, **(kind.inputs() | flags.keywords()))
     delivery = delivery_for(job, output, extras, job.empty_result, has_labels=flags.labels is not None)
     found = run(job, output)
-    if found.scored is not None:
-        news = listed(found.scored, 3) if found.scored else "no file, since none is new or has changed"
-        print(f"Read {printable(news)}", file=sys.stderr)
     if found.by_size is not None:
         delivery.show_sizes(found.by_size.compute(confidence=output.confidence).snapshot)
     about = f"{heading(kind.inputs(), flags.weight)}, from {found.origin}"

@@ -1,5 +1,6 @@
 """What the commands that run a job share."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import asdict
 
@@ -9,8 +10,9 @@ from streameval.cli.extras import Answer, Extras
 from streameval.cli.output import Delivery
 from streameval.cli.output_options import Output
 from streameval.cli.progress import progress_bar
+from streameval.inputs.errors import listed
 from streameval.jobs.job import Evaluation, Job
-from streameval.report.formatting import TextTable
+from streameval.report.formatting import TextTable, printable
 from streameval.results.result import Result
 
 
@@ -26,7 +28,11 @@ def run(job: Job, output: Output) -> Evaluation:
         # Slices and windows are read out on as many threads as Arrow's own pool has.
         pa.set_cpu_count(job.options.threads)
     with progress_bar() as progress:
-        return job.run(progress=progress, on_open=output.protect)
+        found = job.run(progress=progress, on_open=output.protect)
+    if found.scored is not None:
+        news = listed(found.scored, 3) if found.scored else "no file, since none is new or has changed"
+        print(f"Read {printable(news)}", file=sys.stderr)
+    return found
 
 
 def join_answers(found: Evaluation) -> list[Answer]:

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,7 +17,6 @@ from streameval.options import Option, Options, Topic
 if TYPE_CHECKING:
     from streameval import Accumulator
     from streameval.jobs.contents import Contents
-    from streameval.jobs.saved_states import SavedState
 
 _States = Annotated[
     list[str], Option(None, "STATE...", "Files from --save, folders from --save-each or of monitors, globs or URIs.")
@@ -78,10 +76,10 @@ class QueryFlags(Options):
         """As the rest of a sentence."""
         keys = [f"{name} is {' or '.join(map(repr, values))}" for name, values in (self.where or {}).items()]
         times = [f"{word} {time}" for word, time in (("from", self.start), ("up to", self.end)) if time]
-        return "".join(f", {part}" for part in (keys and f"where {' and '.join(keys)}", " ".join(times)) if part)
+        return (f", where {' and '.join(keys)}" if keys else "") + (f", {' '.join(times)}" if times else "")
 
 
-def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None:
+def merge(flags: MergeFlags, output: Output, extras: BinaryQuestions) -> None:
     """Combine saved states and print the result. One state is just printed.
 
     \b
@@ -89,16 +87,18 @@ def merge(flags: MergeFlags, output: Output, questions: BinaryQuestions) -> None
       streameval merge 'shards/*.state' --save all.state
     """
     from streameval.jobs.query import merged_states
-    from streameval.jobs.saved_states import states_among
+    from streameval.jobs.saved_states import origin_of_states, states_among
     from streameval.sources.files.paths import expand, local_paths
 
     files, allowed = expand(flags.states), flags.allow or ()
     output.protect_states(local_paths(files), "running-total" in allowed)
     states = states_among(files)
-    _deliver(merged_states(states, "copies" in allowed), _origin(flags.states, states), output, questions)
+    _deliver(
+        merged_states(states, "copies" in allowed), f"From {origin_of_states(flags.states, states)}", output, extras
+    )
 
 
-def query(flags: QueryFlags, output: Output, questions: BinaryQuestions) -> None:
+def query(flags: QueryFlags, output: Output, extras: BinaryQuestions) -> None:
     """Score any dates, slices and periods from saved states, without the rows.
 
     What is not named is added up, as in SQL's GROUP BY.
@@ -112,10 +112,10 @@ def query(flags: QueryFlags, output: Output, questions: BinaryQuestions) -> None
     from streameval.accumulators.question import Question
     from streameval.jobs.contents import Contents
     from streameval.jobs.query import answered
-    from streameval.jobs.saved_states import states_among
-    from streameval.sources.files.paths import expand, local_paths
+    from streameval.jobs.saved_states import origin_of_states, states_among
+    from streameval.sources.files.paths import expand, local_paths, would_find
 
-    others = [group.flag(name) for group in (flags, output, questions) for name in group.given() if name != "states"]
+    others = [group.flag(name) for group in (flags, output, extras) for name in group.given() if name != "states"]
     if flags.describe and (useless := [flag for flag in others if flag not in ("--describe", "--json")]):
         raise typer.BadParameter(f"{useless[0]} has no effect with --describe; leave it out")
     with usage():
@@ -126,32 +126,20 @@ def query(flags: QueryFlags, output: Output, questions: BinaryQuestions) -> None
     if flags.describe:
         _describe(Contents(state.read()[0] for state in states), output.json)
         return
-    _require_saved_apart(output.save, flags.states, states)
-    _deliver(answered(question, states), _origin(flags.states, states) + flags.conditions, output, questions)
-
-
-def _require_saved_apart(target: Path | None, paths: list[str], states: list["SavedState"]) -> None:
-    """A monitor's folder and that of --save-each know which files are theirs."""
-    is_plain = any(state.unit is None and not state.is_monitor for state in states)
-    if target and is_plain and any(target.resolve().is_relative_to(Path(path).resolve()) for path in paths):
+    if output.save and any(would_find(path, output.save) for path in flags.states):
         raise typer.BadParameter(
-            f"{str(target)!r} is among the states, where later queries would count its rows twice; save it elsewhere"
+            f"{str(output.save)!r} is among the states, so later queries would count its rows twice; save it elsewhere"
         )
+    about = f"From {origin_of_states(flags.states, states)}{flags.conditions}"
+    _deliver(answered(question, states), about, output, extras)
 
 
-def _origin(paths: list[str], states: list["SavedState"]) -> str:
-    from streameval.sources.files.file import file_names
-
-    is_one_folder = len(paths) == 1 and Path(paths[0]).is_dir()
-    return f"From {Path(paths[0]).resolve().name if is_one_folder else file_names([state.file for state in states])}"
-
-
-def _deliver(total: "Accumulator[Any]", about: str, output: Output, questions: BinaryQuestions) -> None:
+def _deliver(total: "Accumulator[Any]", about: str, output: Output, extras: BinaryQuestions) -> None:
     from streameval.accumulators.accumulator import store_of
     from streameval.cli.output import Delivery
 
     empty_result = partial(total.empty().compute, confidence=output.confidence)
-    delivery = Delivery(empty_result, output, questions, store_of(total).key_names)
+    delivery = Delivery(empty_result, output, extras, store_of(total).key_names)
     delivery.deliver(total, total.compute(confidence=output.confidence), about)
 
 

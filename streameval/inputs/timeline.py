@@ -64,7 +64,9 @@ class Timeline:
         calendar = self.calendar
         times = TimeReader(calendar.zone).read(column(moment, name))
         if len(times.micros) != 1 or times.missing[0] or times.invalid[0]:
-            raise InputError(f"the {name} must be one timestamp, date or ISO 8601 time, not {quoted(moment)}")
+            raise InputError(
+                f"the {name} must be one timestamp, date or ISO 8601 time before 9600, not {quoted(moment)}"
+            )
         edge = calendar.floor(int(times.micros[0]) // SECOND)
         if edge * SECOND != times.micros[0]:
             before, after = (calendar.local(each).isoformat() for each in (edge, calendar.ceiling(edge + 1)))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeAlias
 
 from streameval.accumulators.accumulator import Accumulator, store_of
@@ -11,7 +11,7 @@ from streameval.accumulators.question import Question
 from streameval.inputs.errors import InputError, MergeError, StateError, listed, warn
 from streameval.inputs.files import PathLike
 from streameval.jobs.contents import Contents
-from streameval.jobs.saved_states import SavedState, saved_states
+from streameval.jobs.saved_states import LOST_STATE, SavedState, saved_states
 from streameval.storage.states import empty_like
 
 # Small states are merged this many stored bytes at a time, which spreads the fixed cost of a merge.
@@ -59,46 +59,39 @@ def query(
 
 def merged_states(states: Sequence[SavedState], allows_copies: bool = False) -> Accumulator[Any]:
     """With every key and pane."""
-    total = _added_up(_read(states, None, allows_copies))
-    assert total is not None
-    return total
+    parts = _read(states, None, allows_copies)
+    return _added_to(next(parts).state, parts)
 
 
 def answered(
     question: Question, saved: Sequence[SavedState], held: Sequence[Accumulator[Any]] = ()
 ) -> Accumulator[Any]:
-    def parts() -> Iterator[_Part]:
-        for at, state in enumerate(held):
-            yield _Part(f"accumulator {at + 1}", question.answer(state))
-        yield from _read(_in_time(saved, question), question)
-
-    total = _added_up(parts())
-    if total is None or not store_of(total).rows_seen:
+    of_held = (_Part(f"accumulator {at + 1}", question.answer(state)) for at, state in enumerate(held))
+    parts = chain(of_held, _read(_within_span(saved, question), question))
+    first = next(parts, None)
+    if first is None or not store_of(_added_to(first.state, parts)).rows_seen:
         contents = Contents(chain(held, (state.read()[0] for state in saved)))
         raise InputError(f"no row matches the query; {contents.summary(question.where)}")
     for name, unmet in question.unmet_values.items():
         if unmet:
             warn(f"no row of the answer has {listed(sorted(unmet))} as its {name}")
-    return total
+    return first.state
 
 
 class _Part(NamedTuple):
     name: str
     state: Accumulator[Any]
-    # The stored bytes that it came from, if they are known.
-    size: int | None = None
+    # The stored bytes that it came from. One whose size is not known is merged at once.
+    size: int = _BATCH_BYTES
 
 
-def _in_time(states: Sequence[SavedState], question: Question) -> Iterator[SavedState]:
+def _within_span(states: Sequence[SavedState], question: Question) -> Iterator[SavedState]:
     """Leaves out the states that a manifest shows to have no row in the question's span."""
-    manifest, span = None, None
-    for state in states:
-        if state.manifest is not manifest and (manifest := state.manifest):
-            with _naming(state):
-                span = question.wanted(store_of(empty_like(manifest.description))).span
-        own = state.unit and state.unit.span
-        if not (span and own) or (own[0] < span[1] and span[0] < own[1]):
-            yield state
+    for manifest, group in groupby(states, key=lambda state: state.manifest):
+        own = list(group)
+        with _naming(own[0]):
+            span = manifest and question.wanted(store_of(empty_like(manifest.description))).span
+        yield from (state for state in own if not span or not state.unit or state.unit.may_overlap(*span))
 
 
 def _read(states: Iterable[SavedState], question: Question | None, allows_copies: bool = False) -> Iterator[_Part]:
@@ -115,7 +108,7 @@ def _read(states: Iterable[SavedState], question: Question | None, allows_copies
                 f"{saved.name} has the same bytes as {twin.name}, so their rows would count twice; remove the copy, "
                 "or if both are to count, merge them with `streameval merge --allow copies`"
             )
-        yield _Part(saved.name, state, saved.file.size if store_of(state).rows_seen else _EMPTY_BYTES)
+        yield _Part(saved.name, state, (saved.file.size or _BATCH_BYTES) if store_of(state).rows_seen else _EMPTY_BYTES)
 
 
 @contextmanager
@@ -124,28 +117,26 @@ def _naming(state: SavedState) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{state.name}: {error}") from None
+    except FileNotFoundError:
+        if state.unit is None:
+            raise
+        raise StateError(f"{state.name} has gone; {LOST_STATE}") from None
     except StateError as error:
         if state.unit is None:
             raise
         raise StateError(f"{error}; if it is damaged, delete it and run the job that writes its folder") from None
 
 
-def _added_up(parts: Iterable[_Part]) -> Accumulator[Any] | None:
-    """Into the first of them, which nothing else may hold."""
-    total: Accumulator[Any] | None = None
+def _added_to(total: Accumulator[Any], parts: Iterable[_Part]) -> Accumulator[Any]:
     batch: list[_Part] = []
     size = 0
     for part in parts:
-        if total is None:
-            total = part.state
-            continue
         batch.append(part)
-        size += part.size or _BATCH_BYTES
+        size += part.size
         if size >= _BATCH_BYTES:
             _merge_batch(total, batch)
             batch, size = [], 0
-    if total is not None:
-        _merge_batch(total, batch)
+    _merge_batch(total, batch)
     return total
 
 

@@ -2,9 +2,8 @@
 
 import json
 import os
-import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,18 +18,18 @@ from streameval.jobs.executors import Accumulators, AddChunk, Threads, is_on_eng
 from streameval.jobs.fold import thread_count
 from streameval.jobs.opening import Query
 from streameval.jobs.query import merged_states
-from streameval.jobs.removed_units import kept_units
+from streameval.jobs.removed_units import kept_units, with_kept
 from streameval.jobs.state_folder import StateFolder, fixed_settings
 from streameval.jobs.unit_groups import group_hashes, refusing_shared_groups, save_groups
-from streameval.jobs.units import Unit, named_folder, short_hash, units_of
+from streameval.jobs.units import Unit, units_of
 from streameval.options.job import JobOptions
 from streameval.options.shared import FormatOptions
 from streameval.sources.chunks import Chunk
-from streameval.sources.files.paths import is_hidden, is_remote
+from streameval.sources.files.paths import is_remote, would_find
 from streameval.sources.frames import is_frame
-from streameval.sources.options import ReadOptions
+from streameval.sources.options import Allow
 from streameval.sources.source import ProgressListener, Source
-from streameval.storage.manifest import Manifest, SavedUnit
+from streameval.storage.manifest import MANIFEST, Manifest, SavedUnit
 
 # With this, a day of 50 slices takes under 2 MB.
 UNIT_BUDGET = 32_768
@@ -63,10 +62,8 @@ def require_incremental(source: object, options: JobOptions) -> None:
 def require_apart(folder: Path, source: object) -> None:
     """The next run would take the states for rows."""
     for path in source if isinstance(source, list | tuple) else [source]:
-        if isinstance(path, str | os.PathLike) and Path(path).expanduser().is_dir():
-            top, own = Path(named_folder(path)).resolve(), folder.resolve()
-            if own.is_relative_to(top) and not any(map(is_hidden, own.relative_to(top).parts)):
-                raise InputError(f"{_OPTION} needs a folder outside the source, but {folder} is in {path}")
+        if isinstance(path, str | os.PathLike) and would_find(path, folder / MANIFEST):
+            raise InputError(f"{_OPTION} needs a folder outside the source, but {path} takes in {folder}")
 
 
 @dataclass(frozen=True)
@@ -85,9 +82,10 @@ class IncrementalRun:
             raise InputError(f"{_NEEDS_FILES}, and {source.name} cannot")
         has_unit_budget = isinstance(store_of(self.accumulator).bucket_budget, Default)
         blank = with_settings(self.accumulator, bucket_budget=UNIT_BUDGET) if has_unit_budget else self.accumulator
-        # As they will be read back, so that a tuple equals its list.
-        description, options = json.loads(json.dumps([description_of(blank), self._reading()]))
-        manifest = Manifest(description, options, has_unit_budget, None)
+        # Through JSON, as they will be read back, so that a tuple equals its list.
+        description, reading = json.loads(json.dumps([description_of(blank), self._reading()]))
+        manifest = Manifest(description, reading, has_unit_budget, None)
+        allows_overlap = Allow.SAME_TIMES in source.options.allow
 
         with StateFolder.locked(path, manifest) as folder:
             paths = settings.several(source.data)
@@ -95,7 +93,7 @@ class IncrementalRun:
             kept = {saved.name: saved for saved in kept_units(folder, units, self.options.removed)}
             units = [unit for unit in units if unit.name not in kept]
             unread = [unit for unit in units if not folder.holds(unit.state)]
-            counted = _each_once(folder, self._saved(folder, units, unread, blank), kept.values())
+            counted = with_kept(folder, self._saved(folder, units, unread, blank), list(kept.values()), allows_overlap)
             saved = list(refusing_shared_groups(folder, counted) if self.columns.group else counted)
             total = merged_states(folder.states(saved))
             source.require_rows(store_of(total).rows_used, store_of(total).rows_seen)
@@ -103,7 +101,7 @@ class IncrementalRun:
         return total, [folder.shown(unit.name) for unit in unread]
 
     def _reading(self) -> dict[str, Any]:
-        columns, reading = self.columns, ReadOptions.of(vars(self.options)).given()
+        columns, reading = self.columns, self.source.options.given()
         several = {**columns.matrices, "group": columns.group, "by": sorted(columns.by, key=lambda need: need.name)}
         found = {
             **{argument: need.name for argument, need in columns.needs.items()},
@@ -129,7 +127,7 @@ class IncrementalRun:
             if unit.name in to_read:
                 yield self._entry(unit, self._scored(unit, blank, path))
             elif earlier and earlier.state == unit.state:
-                yield earlier
+                yield earlier._replace(is_kept=False)
             else:
                 yield self._entry(unit, storage.load(path))
 
@@ -152,27 +150,7 @@ class IncrementalRun:
     def _entry(self, unit: Unit, state: Accumulator[Any]) -> SavedUnit:
         store = store_of(state)
         span = store.timeline.extent(store.pane_starts()) if store.timeline and not store.expired else None
-        digest = _rounded_digest(state, span) if "weight" in self.columns.needs else digest_of(state)
-        return SavedUnit(unit.name, unit.state, unit.stamps, span, digest)
-
-
-def _rounded_digest(state: Accumulator[Any], span: object) -> str:
-    """With fractional weights, two passes over the same rows agree only in their estimates, and only to rounding."""
-    numbers = state.compute().numbers()
-    estimates = [f"{value:.8g}" for name, value in numbers.items() if not re.search("_bounds|_ci|exact", name)]
-    store = store_of(state)
-    keys = [texts.to_pylist() for texts in store.key_texts(store.keys_in_order()).values()]
-    return short_hash([span, keys, estimates])
-
-
-def _each_once(folder: StateFolder, present: Iterable[SavedUnit], kept: Iterable[SavedUnit]) -> Iterator[SavedUnit]:
-    """A unit that has gone was only renamed if a new one has the same state."""
-    new_digests = set()
-    for unit in present:
-        if unit.name not in folder.units:
-            new_digests.add(unit.digest)
-        yield unit
-    yield from (unit for unit in kept if unit.digest not in new_digests)
+        return SavedUnit(unit.name, unit.state, unit.stamps, store.rows_seen, span, digest_of(state))
 
 
 class _Continuing(ProgressListener):

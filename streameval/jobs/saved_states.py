@@ -1,8 +1,9 @@
 """Finds the saved states that some paths name, and reads them one at a time."""
 
 import os
-from collections.abc import Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +11,16 @@ from streameval import storage
 from streameval.accumulators.accumulator import Accumulator, store_of
 from streameval.accumulators.question import Question
 from streameval.inputs.defaults import BUCKET_BUDGET
-from streameval.inputs.errors import InputError, StateError
+from streameval.inputs.errors import InputError, StateError, warn
 from streameval.inputs.files import PathLike
 from streameval.sources.files.buckets import Bucket
-from streameval.sources.files.file import File
+from streameval.sources.files.file import File, file_names
 from streameval.sources.files.paths import expand
 from streameval.storage.checkpoint import DATABASE, read_folder
 from streameval.storage.manifest import MANIFEST, UNIT_FILE, Manifest, SavedUnit
 from streameval.storage.states import empty_like, fingerprint
+
+LOST_STATE = "if a run has just ended there, ask again, and otherwise run the job that writes the folder"
 
 
 class SavedState(NamedTuple):
@@ -58,53 +61,50 @@ def saved_states(paths: Sequence[PathLike]) -> list[SavedState]:
 
 def states_among(files: Sequence[File]) -> list[SavedState]:
     """At least one. A monitor's folder is one state, and a `save_each` folder has those that its manifest lists."""
-    monitors = {_folder(file) for file in files if _is_database(file)}
-    listing_of = cache(_listing)
-    states = []
+    folders: dict[tuple[Bucket | None, str], list[File]] = defaultdict(list)
     for file in files:
-        name, listing = _name(file), listing_of(file.filesystem, _folder(file))
-        if listing and name in listing.units:
-            states.append(SavedState(file, listing.manifest, listing.units[name]))
-        elif listing and name == MANIFEST:
-            _require_every_unit(listing, file, files)
-        elif listing and (file.is_part or UNIT_FILE.fullmatch(name)):
-            continue
-        elif _is_database(file) or not (file.is_part and _folder(file) in monitors):
-            states.append(SavedState(file))
+        folders[file.filesystem, _folder(file)].append(file)
+    states: list[SavedState] = []
+    for (bucket, folder), own in folders.items():
+        if bucket.holds(folder, MANIFEST) if bucket else Path(folder, MANIFEST).is_file():
+            states += _units_among(own, bucket, folder or ".")
+        elif any(map(_is_database, own)):
+            states += [SavedState(file) for file in own if _is_database(file) or not file.is_part]
+        else:
+            states += map(SavedState, own)
     if not states:
         raise InputError("there is no state to read")
     return states
 
 
-class _Listing(NamedTuple):
-    manifest: Manifest
-    # By the name of the state's file.
-    units: dict[str, SavedUnit]
+def origin_of_states(paths: Sequence[str], states: Sequence[SavedState]) -> str:
+    """For a heading."""
+    if len(paths) == 1 and Path(paths[0]).is_dir():
+        return Path(paths[0]).resolve().name
+    return file_names([replace(state.file, name=state.name) for state in states])
 
 
-def _listing(bucket: Bucket | None, folder: str) -> _Listing | None:
-    """None unless it is a `save_each` folder."""
-    path = f"{folder or '.'}/{MANIFEST}"
-    if not (bucket.holds(folder, MANIFEST) if bucket else Path(path).is_file()):
-        return None
-    scheme = bucket.scheme if bucket else ""
+def _units_among(files: Sequence[File], bucket: Bucket | None, folder: str) -> Iterator[SavedState]:
+    scheme, path = bucket.scheme if bucket else "", f"{folder}/{MANIFEST}"
     with File(scheme + path, path, 0, bucket).open() as stream:
         manifest = Manifest.from_bytes(stream.read(), scheme + path)
     if manifest.units is None:
         raise StateError(
-            f"{scheme}{folder or '.'} has only some of its states, since no run has ended there; "
+            f"{scheme}{folder} has only some of its states, since no run has ended there; "
             "wait for the job that writes it, or run that again"
         )
-    return _Listing(manifest, {unit.state: unit for unit in manifest.units})
-
-
-def _require_every_unit(listing: _Listing, manifest: File, files: Sequence[File]) -> None:
-    folder = _folder(manifest)
-    if missing := listing.units.keys() - {_name(file) for file in files if _folder(file) == folder}:
-        raise StateError(
-            f"{manifest.name} lists {min(missing)}, which is not among the files; if a run has just ended there, "
-            "ask again, and otherwise run the job that writes the folder"
-        )
+    units, named = {unit.state: unit for unit in manifest.units}, {_name(file): file for file in files}
+    # Without the manifest, the files are a choice among the folder's states.
+    found = named if MANIFEST in named else bucket.names_in(folder) if bucket else os.listdir(folder)  # noqa: PTH208
+    if missing := units.keys() - set(found):
+        raise StateError(f"{scheme}{folder} lacks {min(missing)}, which its manifest lists; {LOST_STATE}")
+    for name, file in named.items():
+        if name in units:
+            yield SavedState(file, manifest, units[name])
+        elif not (file.is_part or name == MANIFEST or UNIT_FILE.fullmatch(name)):
+            yield SavedState(file)
+        elif not file.is_part and name.endswith(".state"):
+            warn(f"{file.name} is left out, since the run that saved it has not ended")
 
 
 def _is_database(file: File) -> bool:

@@ -86,7 +86,7 @@ class StateFolder:
             raise StateError(
                 f"{self.path} was written with other settings: {name} was {quoted(before.get(name))} and is now "
                 f"{quoted(now.get(name))}. Go back to the old setting, or give save_each (--save-each) a new folder, "
-                "into which every file is scored again"
+                "into which the files that the source still has are scored again"
             )
 
 

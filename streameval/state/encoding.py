@@ -53,6 +53,7 @@ class StoredCells(NamedTuple):
     # Each summary has this many of the recipe's sums. Any others are undefined for its rows.
     sums: int
     version: int = layout.VERSION
+    wanted: CellFilter = ALL_CELLS
 
 
 def write_cells(writer: layout.Writer, store: Store, is_complete: bool) -> None:
@@ -98,6 +99,9 @@ def stored_cells(reader: layout.Reader, store: Store, wanted: CellFilter = ALL_C
     layout.require(sum(sizes.tolist()) == reader.remaining, "its index does not fit its blocks")
     layout.require((panes[:-1] < panes[1:]).all(), "a pane is out of place")
 
+    if header.expired and store.timeline and store.timeline.keep is None:
+        # Only its first pane tells how far back it is whole.
+        wanted = ALL_CELLS
     chosen = slice(0, len(panes)) if wanted == ALL_CELLS else wanted.blocks_among(panes)
     offsets = np.append(0, sizes[chosen].astype(np.int64).cumsum())
     reader.skip(int(sizes[: chosen.start].sum()))
@@ -106,7 +110,7 @@ def stored_cells(reader: layout.Reader, store: Store, wanted: CellFilter = ALL_C
     if not reader.is_verified:
         for block, checksum in zip(blocks.each(), index["checksum"][chosen].tolist(), strict=True):
             layout.require_checksum(block, checksum)
-    return StoredCells(header, newest, blocks, store.kind.recipe.sums)
+    return StoredCells(header, newest, blocks, store.kind.recipe.sums, wanted=wanted)
 
 
 def read_header(reader: layout.Reader, store: Store) -> tuple[Header, int]:
@@ -130,10 +134,10 @@ def read_labels(reader: layout.Reader, store: Store) -> Labels:
     return labels
 
 
-def decode(store: Store, stored: StoredCells, wanted: CellFilter = ALL_CELLS) -> None:
+def decode(store: Store, stored: StoredCells) -> None:
     """Adds to cells that are being loaded, which `finish` then completes."""
     names, class_ids = stored.header.names, store.kind.class_ids(stored.header.labels)
-    keys = {at: wanted.keys[name] for at, name in enumerate(names) if name in wanted.keys}
+    keys = {at: stored.wanted.keys[name] for at, name in enumerate(names) if name in stored.wanted.keys}
     try:
         store.native.decode(*stored.blocks, len(names), class_ids, stored.sums, stored.version, keys)
     except kernel.Malformed as error:

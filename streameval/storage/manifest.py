@@ -23,12 +23,19 @@ class SavedUnit(NamedTuple):
     name: str
     # The name of its state's file.
     state: str
-    # Each source file's name, with a hash of its size and times.
-    files: dict[str, str]
+    # Each source file's size and time of writing, by its own name.
+    files: dict[str, list[int]]
+    # Used and skipped.
+    rows: int
     # The times that its rows lie in, in seconds since 1970. None if the state has no panes, or has lost some.
     span: Sequence[int] | None
     # Equal states have the same digest.
     digest: str
+    # Some or all of its files have gone, and a run was told to keep their rows.
+    is_kept: bool = False
+
+    def may_overlap(self, start: int, end: int) -> bool:
+        return self.span is None or (self.span[0] < end and start < self.span[1])
 
 
 class Manifest(NamedTuple):

@@ -54,7 +54,7 @@ def restore(reader: layout.Reader, choose: Choose | None = None) -> Accumulator[
         wanted = ALL_CELLS if choose is None else choose(store)
         with refusing_malformed():
             stored = old_formats.stored_cells(reader, store, wanted)
-            encoding.decode(store, stored, wanted)
+            encoding.decode(store, stored)
             encoding.finish(store, stored.header, stored.newest)
     except StateError:
         # A field that was read before its checksum may only have been damaged.

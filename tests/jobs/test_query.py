@@ -289,9 +289,16 @@ def test_a_monitor_that_has_dropped_panes_says_so(folder):
     rig = Rig(folder / "monitor")
     append(rig.log, *events(300))
     rig.run(hourly(keep="2h"))
-    with pytest.raises(se.InputError, match="keep has dropped 120 rows"):
+    with pytest.raises(se.InputError, match="keep has dropped 120 of its rows"):
         se.query(rig.state, start="1970-01-01T01:00")
     assert se.query(rig.state, start="1970-01-01T02:00", window="1h") == batch(events(300)[120:])
+    # Without its keep, the saved state knows only its first pane.
+    rig.run(hourly())
+    se.load(rig.state).save("a.state")
+    with pytest.raises(se.InputError, match="only from 1970-01-01T02:00"):
+        se.query("a.state", start="1970-01-01T01:00")
+    with pytest.raises(se.InputError, match="no row matches"):
+        se.query("a.state", start="1970-01-02")
 
 
 class TestCommand:
@@ -341,9 +348,10 @@ class TestCommand:
         ],
     )
     def test_mistakes(self, cli, flags, words):
-        outcome = cli("query", "states", *flags.split())
-        assert (outcome.code, outcome.out) == (2, "")
-        assert words in outcome.err
+        for states in "states", "states/*.state":
+            outcome = cli("query", states, *flags.split())
+            assert (outcome.code, outcome.out) == (2, "")
+            assert words in outcome.err
 
     def test_march_is_the_reference_for_april(self, cli, rows):
         april = rows[rows.t >= "2026-04-01"]
@@ -355,8 +363,12 @@ class TestCommand:
         line = "drift", "april", "--reference", "march.state"
         assert cli(*line, "--json").json == expected
         assert cli(*line, "--require", "psi < 1e-9").code == 3
-        assert "--by has no effect, since both sides are states" in cli(*line, "--by", "device").err
+        assert "make no slices of states" in cli(*line, "--by", "device").err
+        bins = cli(*line, "--prediction", "p", "--band", "p=0.5", "--json").json["overall"]["bins"]
+        assert len(bins) == 2
         in_march(rows).to_csv("march.csv", index=False)
         against_rows = ["drift", "april", "--reference", "march.csv", "--by", "country", "--actual", "y", "--json"]
         assert "need --prediction" in cli(*against_rows).err
         assert cli(*against_rows, "--prediction", "p").json == expected
+        timed = cli(*against_rows, "--prediction", "p", "--time", "t", "--window", "1d")
+        assert (timed.code, "--time has no effect on a state" in timed.err) == (2, True)

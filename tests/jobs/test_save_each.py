@@ -146,6 +146,7 @@ class TestRemoved:
         # In another order, fractional weights add up to other bits.
         header, *lines = Path("days/2.csv").read_bytes().splitlines(keepends=True)
         Path("days/2.csv.gz").write_bytes(gzip.compress(b"".join([header, *reversed(lines)])))
+        shutil.copystat("days/2.csv", "days/2.csv.gz")
         Path("days/2.csv").unlink()
         with pytest.raises(se.InputError, match="--removed"):
             run(weight=weight)
@@ -160,20 +161,77 @@ class TestRemoved:
         with pytest.warns(DataWarning, match="'days/0.csv' no longer count"):
             assert run(removed="keep").state.between() == expected
 
-    def test_keep_holds_a_partition_whose_parts_expire_one_by_one(self):
+    def test_a_partition_whose_parts_expire_one_by_one(self):
         for at in range(3):
             write(f"days/day=0/part-{at}.csv", day(0, at))
         write("days/day=1/part-0.csv", day(1))
         everything = run().state
         Path("days/day=0/part-0.csv").unlink()
-        assert run(removed="keep").state == everything
-        write("days/day=0/part-3.csv", day(0, 3))
-        with pytest.raises(se.InputError, match="lost some part files and gained others") as refusal:
+        for _ in range(2):
+            with pytest.raises(se.InputError, match=r"'days/day=0'.*--removed keep"):
+                run()
+            assert run(removed="keep").state == everything
+            Path("days/day=0/part-1.csv").chmod(0o600)
+        for at in 1, 2:
+            os.utime(f"days/day=0/part-{at}.csv", (1, 1))
+        with pytest.raises(se.InputError, match="lost some part files while others are new") as refusal:
             run(removed="keep")
         Path(str(refusal.value).rpartition("delete ")[2]).unlink()
         assert_run_reads("days/day=0", removed="keep")
         Path("days/day=0/part-1.csv").unlink()
-        assert_run_reads("days/day=0")
+        assert_run_reads("days/day=0", removed="drop")
+
+    def test_a_move_in_two_steps_or_onto_a_known_name_counts_once(self):
+        days(3)
+        everything = run().state
+        shutil.copy("days/0.csv", "days/copy.csv")
+        run()
+        Path("days/0.csv").unlink()
+        assert run(removed="keep").state == everything
+        Path("days/2.csv").replace("days/1.csv")
+        assert run(removed="keep").state == fresh()
+
+    @pytest.mark.parametrize(
+        ("before", "after"),
+        [
+            ({"a.csv": [0]}, {"a_v2.csv": [0]}),
+            ({f"part-{at}-a.csv": [at] for at in range(3)}, {"part-0-b.csv": [0, 1, 2]}),
+            ({"day=0/all.csv": [0, 1]}, {"day=0/a.csv": [0], "day=0/b.csv": [1]}),
+        ],
+        ids=["corrected", "compacted", "split"],
+    )
+    def test_keep_refuses_what_looks_like_a_replacement(self, before, after):
+        write("days/later.csv", day(9))
+        for name, numbers in before.items():
+            write(f"days/{name}", pd.concat(map(day, numbers)))
+        rows = run().result.overall.overall.n
+        for name in before:
+            Path("days", name).unlink()
+        for name, numbers in after.items():
+            write(f"days/{name}", pd.concat(day(number, seed=1) for number in numbers))
+        with pytest.raises(se.InputError, match="looks like a replacement") as refusal:
+            run(removed="keep")
+        shutil.copytree("states", "both")
+        assert run(removed="keep", allow="same-times", save_each="both").result.overall.overall.n == 2 * rows - 40
+        shutil.copytree("states", "dropped")
+        assert run(removed="drop", save_each="dropped").state == fresh()
+        for state in str(refusal.value).rpartition("delete ")[2].split():
+            Path(state).unlink()
+        with pytest.warns(DataWarning, match="no longer count"):
+            assert_run_reads(removed="keep")
+
+    def test_small_files_that_happen_to_be_equal_are_not_taken_for_one(self):
+        def total(**options):
+            return se.evaluate("days", se.MeanAccumulator(), value="v", save_each="states", removed="keep", **options).n
+
+        write("days/mon.csv", pd.DataFrame({"v": [1, 0, 1]}))
+        os.utime("days/mon.csv", (1, 1))
+        total()
+        Path("days/mon.csv").unlink()
+        write("days/tue.csv", pd.DataFrame({"v": [0, 1, 1]}))
+        with pytest.raises(se.InputError, match="same-times"):
+            total()
+        assert total(allow="same-times") == total() == 6
 
     def test_parts_that_are_grouped_in_another_way_never_count_twice(self):
         names = ["days/part-0.csv", "days/part-1.csv"]
@@ -213,8 +271,10 @@ class TestARunThatStops:
         write("days/3.csv", day(3).assign(p="high"))
         with pytest.raises(se.InputError, match="high"):
             run()
-        for states in "states", "states/*.state", list(Path("states").glob("*.state")):
+        for states in "states", "states/*.state":
             assert se.query(states, by="country", window="1d") == before
+        with pytest.warns(DataWarning, match="left out, since the run that saved it has not ended"):
+            assert se.query(Path("states").glob("*.state"), by="country", window="1d") == before
         write("days/3.csv", day(3))
         assert_run_reads("days/3.csv")
 
@@ -336,8 +396,9 @@ class TestDamage:
 
     def test_a_missing_state(self, state):
         state.unlink()
-        with pytest.raises(se.StateError, match="run the job"):
-            saved()
+        for states in "states", "states/*.state":
+            with pytest.raises(se.StateError, match="run the job"):
+                se.query(states)
         assert_run_reads("days/1.csv")
 
     def test_a_damaged_state(self, state):
@@ -379,6 +440,7 @@ class TestWhatCannotBeScoredAlone:
             ("days --save-each states --removed ignore", 2, "must be one of 'keep', 'drop'"),
             ("- --save-each states", 1, "standard input cannot"),
             ("days --save-each days/states", 1, "a folder outside the source"),
+            ("days/* --save-each days/states", 1, "a folder outside the source"),
             ("days/*.csv --save-each days", 1, "name a new or empty one"),
         ],
     )
@@ -417,6 +479,7 @@ class TestWhatCannotBeScoredAlone:
         "ranking --prediction p --actual y --group t",
         "mean --value p --quantile 0.5 --band p=0.5",
         "scores --prediction p --time t --window 2d --step 1d --keep 2d",
+        "drift --prediction p --reference days/0.csv --by country",
     ],
     ids=lambda line: line.split()[0],
 )
@@ -426,4 +489,5 @@ def test_every_command_is_incremental(cli, line):
     expected = cli(kind, "days", *flags[: -2 if kind == "regression" else None], "--json").json
     for _ in range(2):
         assert cli(kind, "days", *flags, "--save-each", "states", "--json").json == expected
-    assert cli("merge", "states", "--json").json == expected
+    assert "Read no file" in cli(kind, "days", *flags, "--save-each", "states").err
+    assert kind == "drift" or cli("merge", "states", "--json").json == expected

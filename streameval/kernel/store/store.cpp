@@ -289,8 +289,8 @@ Store::Plan Store::plan(const std::vector<Part>& parts, int64_t horizon) {
   std::array<bool, LANES> has_weights{};
   size_t merges = 0;
   for (const Part& given : parts) {
-    plan.counts.push_back({given, find_cells(given, horizon)});
-    const auto& [part, target] = plan.rows.emplace_back(plan.counts.back().at_best_resolution());
+    plan.as_given.push_back({given, find_cells(given, horizon)});
+    const auto& [part, target] = plan.at_best_resolution.emplace_back(plan.as_given.back().at_best_resolution());
     Store& other = *part.store;
     merges += other.pending_merges_.size();
     for (const uint32_t cell : part.cells) {
@@ -316,10 +316,10 @@ Store::Plan Store::plan(const std::vector<Part>& parts, int64_t horizon) {
 }
 
 void Store::carry_out(const Plan& plan) noexcept {
-  for (const auto& [part, targets] : plan.counts) {
+  for (const auto& [part, targets] : plan.as_given) {
     for (const uint32_t cell : part.cells) count(targets[cell], part.store->counts(cell));
   }
-  for (const Transfer& transfer : plan.rows) append(transfer);
+  for (const Transfer& transfer : plan.at_best_resolution) append(transfer);
   is_settled_ = false;
   compact_if_due();
 }

@@ -199,8 +199,9 @@ class Store {
   };
   // What a merge is to add, for which all memory has been found.
   struct Plan {
-    std::vector<Transfer> counts;
-    std::vector<Transfer> rows;
+    // The counts come from the first, and the summaries and raw rows from the second.
+    std::vector<Transfer> as_given;
+    std::vector<Transfer> at_best_resolution;
   };
   class Rollback;
 

@@ -89,12 +89,12 @@ class File:
                 f"{self.name} changed between the first read and the last; run again on a copy that stays as it is"
             )
 
-    def change_times(self) -> list[int]:
-        """In nanoseconds. A local file's time of writing can be set back, but not that of its last change."""
+    def change_times(self) -> tuple[int, int]:
+        """When it was written, which on a disk can be set back, and when it last changed at all. In nanoseconds."""
         if self.filesystem is not None:
-            return [self.filesystem.times[self.path]]
+            return self.filesystem.times[self.path], self.filesystem.times[self.path]
         status = Path(self.path).stat()
-        return [status.st_mtime_ns, status.st_ctime_ns]
+        return status.st_mtime_ns, status.st_ctime_ns
 
     def content(self) -> bytes:
         with self.open_unchanged() as raw:

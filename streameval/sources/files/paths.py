@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 import pyarrow as pa
 
 from streameval.inputs.errors import InputError
-from streameval.inputs.files import PathLike
+from streameval.inputs.files import PathLike, real_path
 from streameval.sources.files.buckets import Bucket
 from streameval.sources.files.commit_logs import DELTA_LOG, refuse_table_log
 from streameval.sources.files.file import File
@@ -57,6 +57,16 @@ def expand(paths: Sequence[PathLike]) -> list[File]:
 
 def local_paths(files: Iterable[File]) -> list[str]:
     return [stored.path for file in files if file.filesystem is None for stored in file.members or [file]]
+
+
+def would_find(path: PathLike, file: Path) -> bool:
+    """Whether a local folder or glob would take in this file, once it is written."""
+    pattern = os.path.expanduser(without_file_scheme(os.fspath(path)))  # noqa: PTH111
+    root = pattern if Path(pattern).is_dir() else fixed_part(pattern)
+    if not real_path(file).is_relative_to(real_path(root)):
+        return False
+    parts, wanted = real_path(file).relative_to(real_path(root)).parts, PurePath(pattern).relative_to(root).parts
+    return is_under(list(parts), list(wanted)) and not any(map(is_hidden, parts))
 
 
 def natural_order(path: str) -> tuple[str, str]:
