@@ -18,7 +18,8 @@ from streameval.jobs.executors import Accumulators, AddChunk, Threads, is_on_eng
 from streameval.jobs.fold import thread_count
 from streameval.jobs.opening import Query
 from streameval.jobs.query import merged_states
-from streameval.jobs.removed_units import kept_units, with_kept
+from streameval.jobs.removed_units import kept_units
+from streameval.jobs.replaced_units import with_kept
 from streameval.jobs.state_folder import StateFolder, fixed_settings
 from streameval.jobs.unit_groups import group_hashes, refusing_shared_groups, save_groups
 from streameval.jobs.units import Unit, units_of
@@ -85,7 +86,7 @@ class IncrementalRun:
         # Through JSON, as they will be read back, so that a tuple equals its list.
         description, reading = json.loads(json.dumps([description_of(blank), self._reading()]))
         manifest = Manifest(description, reading, has_unit_budget, None)
-        allows_overlap = Allow.SAME_TIMES in source.options.allow
+        allows_lookalikes = Allow.LOOKALIKES in source.options.allow
 
         with StateFolder.locked(path, manifest) as folder:
             paths = settings.several(source.data)
@@ -93,7 +94,9 @@ class IncrementalRun:
             kept = {saved.name: saved for saved in kept_units(folder, units, self.options.removed)}
             units = [unit for unit in units if unit.name not in kept]
             unread = [unit for unit in units if not folder.holds(unit.state)]
-            counted = with_kept(folder, self._saved(folder, units, unread, blank), list(kept.values()), allows_overlap)
+            counted = with_kept(
+                folder, self._saved(folder, units, unread, blank), list(kept.values()), allows_lookalikes
+            )
             saved = list(refusing_shared_groups(folder, counted) if self.columns.group else counted)
             total = merged_states(folder.states(saved))
             source.require_rows(store_of(total).rows_used, store_of(total).rows_seen)

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from streameval.inputs.errors import InputError, StateError, quoted
+from streameval.inputs.errors import InputError, StateError, listed, quoted
 from streameval.inputs.files import DRAFT, replacing
 from streameval.jobs.saved_states import SavedState
 from streameval.sources.files.file import File
@@ -61,6 +61,10 @@ class StateFolder:
     def shown(self, unit: str) -> str:
         """A unit's path from the current folder."""
         return unit if is_remote(unit) else os.path.relpath(self.path / unit)
+
+    def listed(self, units: Sequence[SavedUnit]) -> str:
+        """For a message."""
+        return listed((self.shown(unit.name) for unit in units), 5)
 
     def states(self, units: Sequence[SavedUnit]) -> list[SavedState]:
         paths = [self.path / unit.state for unit in units]

@@ -45,7 +45,7 @@ def useless_for_job(source: object, accumulator: Accumulator[Any], options: JobO
         Allow.TABLE_FILES: bool(formats) or is_query,
         Allow.UNFINISHED: "arrow" in formats,
         Allow.SIMILAR_IDS: joins_by_id,
-        Allow.SAME_TIMES: options.removed == "keep",
+        Allow.LOOKALIKES: options.removed == "keep",
     }
     if not any(allowances.get(word, True) for word in settings.several(options.allow)):
         useless["allow"] = "here, since what it names cannot be found in this source"

@@ -47,7 +47,7 @@ class Allow(StrEnum):
     TABLE_FILES = "table-files"
     UNFINISHED = "unfinished"
     SIMILAR_IDS = "similar-ids"
-    SAME_TIMES = "same-times"
+    LOOKALIKES = "lookalikes"
 
     @property
     def flag(self) -> str:

@@ -212,13 +212,29 @@ class TestRemoved:
         with pytest.raises(se.InputError, match="looks like a replacement") as refusal:
             run(removed="keep")
         shutil.copytree("states", "both")
-        assert run(removed="keep", allow="same-times", save_each="both").result.overall.overall.n == 2 * rows - 40
+        assert run(removed="keep", allow="lookalikes", save_each="both").result.overall.overall.n == 2 * rows - 40
         shutil.copytree("states", "dropped")
         assert run(removed="drop", save_each="dropped").state == fresh()
         for state in str(refusal.value).rpartition("delete ")[2].split():
             Path(state).unlink()
         with pytest.warns(DataWarning, match="no longer count"):
             assert_run_reads(removed="keep")
+
+    @pytest.mark.parametrize("change", ["parts at the top are written again", "a shrunk folder is renamed"])
+    def test_keep_needs_no_times_to_see_that(self, change):
+        top, untimed = "days" if "top" in change else "days/a", {"time": None, "window": None, "removed": "keep"}
+        for at in range(2):
+            write(f"{top}/part-{at}.csv", day(at))
+        run(**untimed)
+        Path(top, "part-0.csv").unlink()
+        assert run(**untimed).result.overall.n == 80
+        if top == "days":
+            Path("days/part-1.csv").unlink()
+            write("days/part-0-again.csv", day(1, seed=1))
+        else:
+            Path(top).rename("days/b")
+        with pytest.raises(se.InputError, match="looks like a replacement"):
+            run(**untimed)
 
     def test_small_files_that_happen_to_be_equal_are_not_taken_for_one(self):
         def total(**options):
@@ -229,9 +245,9 @@ class TestRemoved:
         total()
         Path("days/mon.csv").unlink()
         write("days/tue.csv", pd.DataFrame({"v": [0, 1, 1]}))
-        with pytest.raises(se.InputError, match="same-times"):
+        with pytest.raises(se.InputError, match="lookalikes"):
             total()
-        assert total(allow="same-times") == total() == 6
+        assert total(allow="lookalikes") == total() == 6
 
     def test_parts_that_are_grouped_in_another_way_never_count_twice(self):
         names = ["days/part-0.csv", "days/part-1.csv"]
