@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 import streameval as se
 from benchmarks.files import COLUMNS
+from benchmarks.groups import RANK_SUM
 from benchmarks.harness import alone, command, duration, header, timed, versus
 from benchmarks.job import SLICES
 from tests import shapes
@@ -20,21 +21,13 @@ MONTH = {"start": "2026-03-01", "end": "2026-04-01"}
 # With this many rows, a day's state is about as large as it gets.
 ROWS_OF_FURTHER_DAYS = 150_000
 
-_SQL = f"""
-    WITH counts AS (
-        SELECT country, score, sum(label::INTEGER) AS pos, sum((NOT label)::INTEGER) AS neg FROM read_parquet(?)
-        WHERE time >= '{MONTH["start"]}' AND time < '{MONTH["end"]}' GROUP BY ALL
-    ),
-    ranked AS (
-        SELECT *, sum(neg) OVER (PARTITION BY country ORDER BY score ROWS UNBOUNDED PRECEDING) AS below FROM counts
-    )
-    SELECT sum(pos * (below - neg / 2)) / sum(pos) / sum(neg) FROM ranked GROUP BY country ORDER BY country
-"""
+_MONTH_OF_ROWS = f"time >= '{MONTH['start']}' AND time < '{MONTH['end']}'"
+_SQL = f"SELECT auc FROM ({RANK_SUM.format(keys='country', day=0)}) ORDER BY country"
 
 
-def write_day(folder, day, n, seed=0):
+def write_day(folder, day, n):
     countries = pa.array([f"country-{at:02}" for at in range(SLICES)])
-    scores, labels = shapes.rows("ordinary", n, 1000 * seed + day)
+    scores, labels = shapes.rows("ordinary", n, day)
     rows = {
         "score": scores,
         "label": labels,
@@ -67,12 +60,18 @@ def run(scale):
         largest = max(path.stat().st_size for path in states.iterdir()) / 1e6
         alone(f"the first run, {rows_a_day * DAYS:,} rows", f"{duration(first.seconds)}, {peak:.0f} MB")
         alone("the largest state of a day", f"{largest:.2f} MB", "2 MB", largest < 2)
-        write_day(days, 70, rows_a_day, seed=1)
-        versus("a run after one day has changed", command(*nightly, as_json=False)[0], "the first", first, faster=10)
+
+        def rerun():
+            """A file with a new time is read again, as a corrected one is."""
+            (days / "070.parquet").touch()
+            return command(*nightly, as_json=False)[1]
+
+        versus("a run after one day has changed", timed(rerun), "the first", first, faster=10)
 
         with duckdb.connect(config={"temp_directory": str(Path(temporary, "spill"))}) as db:
             db.execute("SET enable_progress_bar = false")
-            theirs = timed(lambda: np.array(db.execute(_SQL, [f"{days}/*.parquet"]).fetchall())[:, 0])
+            db.read_parquet(f"{days}/*.parquet").filter(_MONTH_OF_ROWS).create_view("rows")
+            theirs = timed(lambda: np.array(db.execute(_SQL).fetchall())[:, 0])
         sources, short = {"a folder": states, "one state": one_state}, {}
         command("merge", states, "--save", one_state, as_json=False)
         for name, source in sources.items():
@@ -91,6 +90,5 @@ def run(scale):
         for name, source in sources.items():
             ours = timed(lambda source=source: month_by_country(source))
             versus(f"the month among {10 * DAYS} days, from {name}", ours, f"among {DAYS}", short[name], within=1.5)
-        write_day(days, 70, rows_a_day, seed=2)
-        again, peak = command(*nightly, as_json=False)
-        alone(f"a run after one of {10 * DAYS} days has changed", f"{duration(again.seconds)}, {peak:.0f} MB")
+        again = timed(rerun)
+        alone(f"a run after one of {10 * DAYS} days has changed", f"{duration(again.seconds)}, {again.answer:.0f} MB")
