@@ -14,7 +14,7 @@ from streameval.inputs import settings
 from streameval.inputs.calendar import Calendar, Duration
 from streameval.inputs.errors import InputError, listed, quoted
 from streameval.inputs.keys import key_text
-from streameval.kernel import NEVER
+from streameval.kernel import NEVER, NO_TIME
 from streameval.state.cell_filter import CellFilter
 from streameval.state.store import Store
 
@@ -106,11 +106,10 @@ def _require_kept(store: Store, wanted: CellFilter) -> None:
     if not (store.timeline and store.expired):
         return
     # A state that has lost its `keep` no longer knows its horizon.
-    horizon = store.horizon if store.horizon > NEVER else int(store.pane_starts().min(initial=-NEVER))
+    horizon = store.horizon if store.horizon > NEVER else int(store.pane_starts().min(initial=NO_TIME))
     if wanted.stored_span[0] < horizon:
-        kept = (
-            f"from {store.timeline.calendar.local(horizon).isoformat()} on" if horizon < -NEVER else "for later times"
-        )
+        local = store.timeline.calendar.local
+        kept = "for later times" if horizon == NO_TIME else f"from {local(horizon).isoformat()} on"
         raise InputError(
             f"keep has dropped {store.expired:,} of its rows, so the state is whole only {kept}; "
             "ask for no earlier time, with start (--from)"

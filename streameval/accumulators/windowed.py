@@ -127,9 +127,8 @@ class Windowed(Accumulator[WindowedResult[R]], stored_name="windowed"):
         store, prototype = store_of(self), layers_of(self)[1]
         span = self._timeline.span(start, end)
         with store.lock:
-            return with_store(
-                prototype, store.chosen(store.panes.cells(*span), store_of(prototype).empty(), store.key_names)
-            )
+            joined = store.chosen(store.panes.cells(*span), store_of(prototype).empty(), store.key_names)
+        return with_store(prototype, joined)
 
 
 def timeline_of(accumulator: Windowed[Any]) -> Timeline:

@@ -16,7 +16,7 @@ class Contents:
     def __init__(self, states: Iterable[Accumulator[Any]]) -> None:
         self.states = self.rows = self.skipped = self.expired = 0
         self.is_clustered = False
-        # For each key column that every state with keys has, the texts that occur in it.
+        # For each key column that all the states have, the texts that occur in it.
         self._values: dict[str, set[str]] | None = None
         self.panes: set[str] = set()
         self.timezones: set[str] = set()

@@ -50,6 +50,7 @@ def _times(unit: SavedUnit) -> tuple[int, ...]:
 def _refuse_replacement(
     folder: StateFolder, kept: Sequence[SavedUnit], new: Sequence[SavedUnit], unchanged: Sequence[SavedUnit]
 ) -> None:
+    # The folders that still have a part as it was, and so were not written again.
     continued = {folder_of_part(unit.name) for unit in unchanged}
     # A new unit may stand for several old ones, or several new ones for an old one.
     suspects = [*_lookalikes(new, kept, continued), *((unit, old) for old, unit in _lookalikes(kept, new, continued))]
@@ -89,7 +90,7 @@ def _lookalikes(
 
 
 def _signs(unit: SavedUnit, continued: Set[str | None]) -> Iterator[Hashable]:
-    """Its state and its files. Without times, also the folder that it is a part of, if no other part is as it was."""
+    """Two units that share one of these may be the same: a state, a file, or a folder that was written again."""
     yield unit.digest
     yield from map(tuple, unit.files.values())
     if unit.span is None and (parent := folder_of_part(unit.name)) and parent not in continued:

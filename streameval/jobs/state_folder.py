@@ -46,8 +46,9 @@ class StateFolder:
                 f"{path} holds {quoted(min(names))} and no {MANIFEST}, so it is not a folder of save_each "
                 "(--save-each); name a new or empty one"
             )
+        in_use = f"{path} is in use by another run; wait for that to end, or give this one a folder of its own"
         try:
-            held = lock(path / _LOCK, "run; wait for that to end, or give this one a folder of its own")
+            held = lock(path / _LOCK, in_use)
         except sqlite3.Error as error:
             raise StateError(f"{path} cannot be locked for writing: {error}") from None
         with closing(held):

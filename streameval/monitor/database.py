@@ -57,7 +57,7 @@ class Database:
         self._lock = None
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
-            self._lock = lock(folder / "lock", "monitor")
+            self._lock = lock(folder / "lock", f"{folder} is in use by another monitor")
         self.db = sqlite3.connect(folder / DATABASE if folder else "", isolation_level=None, check_same_thread=False)
         try:
             # That of the last commit. A migration is part of the next one, so it happens whole or not at all.

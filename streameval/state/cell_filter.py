@@ -18,7 +18,7 @@ class CellFilter:
 
     @property
     def stored_span(self) -> tuple[int, int]:
-        """Among the panes of a stored state, where the summary of all rows is of use only with all the cells."""
+        """The range of pane numbers to read. It takes in WHOLE, the summary of all rows, if all cells are wanted."""
         return self.span or (NEVER, WHOLE if self.keys else WHOLE + 1)
 
     def blocks_among(self, panes: Integers) -> slice:

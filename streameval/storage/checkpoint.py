@@ -6,7 +6,6 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,16 +55,16 @@ def _last_commit(folder: Path, choose: Choose | None) -> Windowed[Any] | None:
     A reader that cannot create them again reads without locks, and then checks that no file has changed.
     """
     database = real_path(folder / DATABASE)
-    read = partial(_read, choose=choose)
     for _ in range(_READ_ATTEMPTS):
         try:
-            return read(database, "mode=ro")
+            return _read(database, "mode=ro", choose)
         except sqlite3.Error as error:
             if _primary_code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
                 raise
         before = _file_versions(database)
         try:
-            accumulator = _read_copy(database, choose) if _log_of(database).exists() else read(database, "immutable=1")
+            has_log = _log_of(database).exists()
+            accumulator = _read_copy(database, choose) if has_log else _read(database, "immutable=1", choose)
         except (sqlite3.Error, StateError):
             if _file_versions(database) == before:
                 raise
@@ -170,7 +169,8 @@ def assemble(db: sqlite3.Connection, shelf: Shelf, choose: Choose | None = None)
     if not isinstance(head, bytes) or not (horizon is None or is_time(horizon)):
         raise damaged(f"its entry {shelf.head!r}")
     empty = from_bytes(head)
-    wanted, select = choose(store_of(empty)) if choose else ALL_CELLS, f"SELECT start, key, state FROM {shelf.table}"
+    wanted = choose(store_of(empty)) if choose else ALL_CELLS
+    select = f"SELECT start, key, state FROM {shelf.table}"
     if wanted == ALL_CELLS:
         rows = db.execute(select)
     else:

@@ -6,8 +6,11 @@ from pathlib import Path
 from streameval.inputs.errors import StateError
 
 
-def lock(file: Path, holder: str) -> sqlite3.Connection:
-    """SQLite's own file lock, which every system releases when the process dies. Closing it does too."""
+def lock(file: Path, if_held: str) -> sqlite3.Connection:
+    """SQLite's own file lock, which every system releases when the process dies. Closing it does too.
+
+    Raises StateError with the message `if_held` if another has it.
+    """
     connection = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
     try:
         connection.execute("BEGIN EXCLUSIVE")
@@ -15,5 +18,5 @@ def lock(file: Path, holder: str) -> sqlite3.Connection:
         connection.close()
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise
-        raise StateError(f"{file.parent} is in use by another {holder}") from None
+        raise StateError(if_held) from None
     return connection
