@@ -37,7 +37,8 @@ _SCHEMAS = [
     ],
     [
         "CREATE TABLE score_panes (start INTEGER, key TEXT, state BLOB NOT NULL, PRIMARY KEY (start, key))",
-        "CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL)",
+        "CREATE TABLE outbox (number INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL, "
+        "receiver TEXT NOT NULL DEFAULT 'webhook', refusal TEXT)",
         "CREATE TABLE contents (feed INTEGER, key INTEGER, facts TEXT NOT NULL, PRIMARY KEY (feed, key))",
         "CREATE TABLE files (feed INTEGER, key BLOB, facts TEXT NOT NULL, PRIMARY KEY (feed, key))",
     ],

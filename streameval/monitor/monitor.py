@@ -17,10 +17,10 @@ from streameval.monitor import plan
 from streameval.monitor.alerts import Alert, Judging
 from streameval.monitor.feed import FeedOptions
 from streameval.monitor.monitor_state import MonitorState, Setup
+from streameval.monitor.outbox import receivers_of
 from streameval.monitor.references import references_from
 from streameval.monitor.result import MonitorResult
 from streameval.monitor.scoring import Scoring
-from streameval.monitor.webhook import Endpoint
 from streameval.options import require_known
 from streameval.options.monitor import MonitorKeywords, MonitorOptions
 from streameval.sources.options import ReadOptions
@@ -60,6 +60,7 @@ class Monitor:
         reference: What drift, estimates and changes are measured against: a state or its path, or a span such
             as "7d" for the window that long before.
         webhook: A URL to which each alert is also posted.
+        notify: An Apprise URL, or a list of them, to which each alert is also sent. Needs the extra `notify`.
         rejects: The file for bad lines; by default rejects.jsonl in `state_dir`.
         max_future: A time further ahead of the clock makes a bad line. By default a tenth of `keep` or of the
             time-out, whichever is shorter, within one minute and one day.
@@ -86,7 +87,7 @@ class Monitor:
             scoring=Scoring(accumulator, columns, plan.max_future(accumulator, join, options.max_future)),
             join=join,
             judging=Judging(alarms, settings.whole(options.min_rows, "min_rows", 0), confidence, references),
-            endpoint=None if options.webhook is None else Endpoint(options.webhook),
+            receivers=receivers_of(options.webhook, options.notify),
             folder=folder,
             rejects=Path(options.rejects) if options.rejects else folder and folder / "rejects.jsonl",
             fixed_settings=plan.fixed_settings(accumulator, columns, join),

@@ -17,11 +17,11 @@ from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.health import Health, Tally
 from streameval.monitor.joining import Join, JoiningScorer
 from streameval.monitor.journal import Journal
+from streameval.monitor.outbox import Outbox, Receiver
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.rejects import MAX_FILE_BYTES, Rejects
 from streameval.monitor.result import MonitorResult, counts_of
 from streameval.monitor.scoring import Scorer, Scoring
-from streameval.monitor.webhook import Endpoint, Webhook
 from streameval.storage.checkpoint import failures, restoring
 
 _REMEMBERED_ALERTS = 100
@@ -36,7 +36,7 @@ class Setup(NamedTuple):
     scoring: Scoring
     join: Join | None
     judging: Judging
-    endpoint: Endpoint | None
+    receivers: list[Receiver]
     folder: Path | None
     rejects: Path | None
     fixed_settings: dict[str, Any]
@@ -81,9 +81,9 @@ class MonitorState:
             resources.callback(self._logs[-1].close)
         self.health = Health(len(self._logs), database.get("health"))
         self.alerts = Alerts(setup.judging, self.scorer, database)
-        self.webhook = Webhook(setup.endpoint, database.db) if setup.endpoint else None
-        if self.webhook:
-            resources.callback(self.webhook.close)
+        self.outbox = Outbox(setup.receivers, database.db)
+        self.has_receivers = bool(setup.receivers)
+        resources.callback(self.outbox.close)
 
     def begin(self, once: bool) -> list[Alert]:
         """Returns what newly added rules have to say."""
@@ -103,7 +103,7 @@ class MonitorState:
         self._stepped = monotonic()
         with self._lock:
             self._health_alerts += self.alerts.check_health(self.health)
-            has_delivered = self.webhook is not None and self.webhook.exchange()
+            has_delivered = self.outbox.exchange()
             has_changed = any(log.has_read for log in self._logs) or bool(self._health_alerts) or has_delivered
             are_at_end = all(log.at_end for log in self._logs)
             return has_changed, are_at_end and self.scorer.catch_up([log.name for log in self._logs])
@@ -117,8 +117,8 @@ class MonitorState:
 
     def finish(self) -> None:
         """After the last checkpoint of a run."""
-        if self.webhook is not None:
-            self.webhook.finish(self._lock)
+        if self.has_receivers:
+            self.outbox.finish(self._lock)
             with self._lock:
                 self._database.commit()
 
@@ -184,8 +184,7 @@ class MonitorState:
         if alerts:
             self.recent_alerts.extend(alerts)
             database.put("recent alerts", list(self.recent_alerts))
-        if self.webhook is not None:
-            self.webhook.add(alerts)
+        self.outbox.add(alerts)
         for name, journal in (("alerts", self._history), ("rejects", self._rejects.journal)):
             database.put(name, journal and journal.flush())
         for log in self._logs:

@@ -18,7 +18,7 @@ class Scrape(NamedTuple):
     expired: int
     # The newest prediction's time, in seconds since 1970.
     clock: float | None
-    # None without a webhook.
+    # None without a receiver.
     undelivered: int | None
     # For each rule, how many slices have it true.
     firing: Mapping[str, int]
@@ -42,7 +42,7 @@ def take_scrape(monitor_state: MonitorState) -> Scrape:
             counts_of(scorer.counts),
             scorer.metrics.store.expired,
             None if scorer.clock == NEVER else scorer.clock / SECOND,
-            monitor_state.webhook.undelivered() if monitor_state.webhook else None,
+            monitor_state.outbox.undelivered() if monitor_state.has_receivers else None,
             monitor_state.alerts.firing(),
             labelled,
             scored,

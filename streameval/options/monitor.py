@@ -55,6 +55,12 @@ class MonitorOptions(IntervalOptions, FormatOptions, GroupingOptions):
     webhook: Annotated[
         str | None, Option(Topic.GATES, "URL", "Post each alert here.", variable="STREAMEVAL_WEBHOOK")
     ] = None
+    notify: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            Topic.GATES, "URL", "Send each alert to this Apprise URL.", takes=list[str], variable="STREAMEVAL_NOTIFY"
+        ),
+    ] = None
     on_alert: Callable[[dict[str, Any]], object] | None = None
     state_dir: Annotated[
         PathLike | None, Option(Topic.RUNNING, "DIR", "Commit progress here, and go on from it.", takes=str)
@@ -83,6 +89,7 @@ class MonitorKeywords(InputKeywords, TimeKeywords, FormatKeywords, total=False):
     min_rows: int
     reference: "PathLike | Accumulator[Any] | None"
     webhook: str | None
+    notify: str | Sequence[str] | None
     on_alert: Callable[[dict[str, Any]], object] | None
     state_dir: PathLike | None
     rejects: PathLike | None

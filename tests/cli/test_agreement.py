@@ -216,6 +216,7 @@ CASES = {
     f"monitor binary rows.csv {WATCH} --alert 'acu < 1'": lambda: watched(alerts=["acu < 1"]),
     f"monitor binary rows.csv {WATCH} --min-rows -1": lambda: watched(min_rows=-1),
     f"monitor binary rows.csv {WATCH} --webhook nowhere": lambda: watched(webhook="nowhere"),
+    f"monitor binary rows.csv {WATCH} --notify nowhere": lambda: watched(notify="nowhere"),
     f"monitor binary rows.csv {WATCH} --rejects rows.csv": lambda: watched(rejects="rows.csv"),
     f"monitor binary rows.csv {WATCH} --state-dir damaged": lambda: watched(state_dir="damaged"),
     f"monitor binary docker.jsonl {WATCH} --unwrap log": lambda: watched("docker.jsonl", unwrap="log"),
