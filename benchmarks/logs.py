@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.harness import Timed, alone, duration, header, timed, versus
 from streameval.monitor.database import Database
-from streameval.monitor.feed import Feed, FeedOptions
+from streameval.monitor.logs import Feed, FeedOptions
 from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 
@@ -57,7 +57,9 @@ def run(scale):
         write(logs, count)
         database = Database(Path(scratch, "state"))
         began = time.perf_counter()
-        feed = Feed(0, [str(logs)], [Need("score", ReadAs.NUMBER)], FeedOptions(ReadOptions(), None), database, print)
+        feed = Feed(
+            0, [str(logs)], [Need("score", ReadAs.NUMBER)], FeedOptions(ReadOptions(), None), database, print, print
+        )
         if read_all(feed) != 20 * count:
             raise SystemExit("some rows were not read")
         first = time.perf_counter() - began

@@ -15,7 +15,7 @@ from streameval.cli.entry import KindEntry, heading
 from streameval.cli.monitor import MonitorFlags
 from streameval.cli.options import usage
 from streameval.monitor import Monitor
-from streameval.monitor.feed import MissingLogError
+from streameval.monitor.logs import MissingLogError
 from streameval.monitor.monitor import state_of
 from streameval.monitor.server import parse_address, serving
 from streameval.options.monitor import MonitorOptions

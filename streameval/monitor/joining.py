@@ -17,7 +17,7 @@ from streameval.inputs.keys import key_text
 from streameval.inputs.labels import Label, in_order, label_column
 from streameval.kernel import NEVER
 from streameval.monitor.database import Database
-from streameval.monitor.events import Events
+from streameval.monitor.logs import Events
 from streameval.monitor.scoring import MICROS, Scorer, Scoring, stored_count, stored_time
 from streameval.monitor.screen import Screen, has_label
 from streameval.monitor.series import FOREVER

@@ -15,7 +15,7 @@ from streameval.inputs.files import PathLike
 from streameval.jobs.columns import Columns, inputs_of
 from streameval.monitor import plan
 from streameval.monitor.alerts import Alert, Judging
-from streameval.monitor.feed import FeedOptions
+from streameval.monitor.logs import FeedOptions
 from streameval.monitor.monitor_state import MonitorState, Setup
 from streameval.monitor.references import references_from
 from streameval.monitor.result import MonitorResult

@@ -13,10 +13,10 @@ from streameval.inputs.arrays import Integers
 from streameval.inputs.errors import StateError
 from streameval.monitor.alerts import Alert, Alerts, Judging
 from streameval.monitor.database import Database
-from streameval.monitor.feed import Feed, FeedOptions
 from streameval.monitor.health import Health, Tally
 from streameval.monitor.joining import Join, JoiningScorer
 from streameval.monitor.journal import Journal
+from streameval.monitor.logs import Feed, FeedOptions
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.rejects import MAX_FILE_BYTES, Rejects
 from streameval.monitor.result import MonitorResult, counts_of
@@ -77,7 +77,7 @@ class MonitorState:
         self._rejects.counts = self.scorer.counts
         self._logs: list[Feed] = []
         for number, (sources, needs) in enumerate(zip(setup.logs, self.scorer.needs(), strict=True)):
-            self._logs.append(Feed(number, sources, needs, setup.feeding, database, self._rejects.add))
+            self._logs.append(Feed(number, sources, needs, setup.feeding, database, self._rejects.add, lambda *_: None))
             resources.callback(self._logs[-1].close)
         self.health = Health(len(self._logs), database.get("health"))
         self.alerts = Alerts(setup.judging, self.scorer, database)

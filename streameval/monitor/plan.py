@@ -19,7 +19,7 @@ from streameval.jobs.useless import possible_formats, refuse_useless, useless_fo
 from streameval.jobs.wrapping import wrapped
 from streameval.monitor.alarms import require_answerable
 from streameval.monitor.joining import Join
-from streameval.monitor.logs.overlap import refuse_overlap
+from streameval.monitor.logs import refuse_overlap
 from streameval.monitor.outlook import Outlook
 from streameval.monitor.references import References
 from streameval.monitor.scores import is_of_scores, scores_beside

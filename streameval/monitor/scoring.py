@@ -17,7 +17,7 @@ from streameval.jobs.columns import Columns
 from streameval.kernel import NEVER
 from streameval.monitor.coverage import Coverage
 from streameval.monitor.database import Database
-from streameval.monitor.events import Events
+from streameval.monitor.logs import Events
 from streameval.monitor.scores import is_of_scores, scores_beside
 from streameval.monitor.screen import has_label
 from streameval.monitor.series import FOREVER, Series

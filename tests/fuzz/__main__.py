@@ -1,4 +1,4 @@
-"""python -m tests.fuzz state|header|rule|duration|ledger [SECONDS] searches with atheris, in 2 GB of memory.
+"""python -m tests.fuzz state|header|rule|duration|registry [SECONDS] searches with atheris, in 2 GB of memory.
 
 An input that fails is written to the current folder, as finding-<target>-*.
 """

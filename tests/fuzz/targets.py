@@ -12,7 +12,7 @@ from streameval.sources.formats.csv.first_lines import FirstLines
 from streameval.sources.formats.csv.header import find_header
 from streameval.sources.options import ReadOptions
 from streameval.state import layout
-from tests.fuzz import ledger, rules
+from tests.fuzz import registry, rules
 from tests.kernel.stored import body_of, sealed, version_of
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -80,7 +80,7 @@ def seeds(name):
             b'score,label,x\n1,1,"a\n0,0,b"\n1,0,"\\"\\\\"\n',
         ],
         "rule": rules.SEEDS,
-        "ledger": ledger.SEEDS,
+        "registry": registry.SEEDS,
         "duration": [b"1h", b"1d,15m,2w", b"3mo,1w,12mo", b"90s,30s"],
     }[name]
 
@@ -94,4 +94,4 @@ def run(name, data):
     return True
 
 
-TARGETS = {target.__name__: target for target in (state, header, rules.rule, duration, ledger.ledger)}
+TARGETS = {target.__name__: target for target in (state, header, rules.rule, duration, registry.registry)}

@@ -1,4 +1,4 @@
-"""The stored ledger's findings are among the damages of tests/monitor/test_folder.py."""
+"""The stored registry's findings are among the damages of tests/monitor/test_folder.py."""
 
 import numpy as np
 import pytest

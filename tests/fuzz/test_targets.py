@@ -19,6 +19,6 @@ def test_a_changed_byte_is_accepted_or_refused_with_our_own_error(name):
         at = rng.randrange(len(seed))
         return seed[:at] + bytes([rng.choice([rng.choice(seed), rng.randrange(256)])]) + seed[at + 1 :]
 
-    # Each try of the ledger starts a monitor twice.
-    tries = 30 if name == "ledger" else 300
+    # Each try of the registry starts a monitor twice.
+    tries = 30 if name == "registry" else 300
     assert {targets.run(name, changed(rng.choice(seeds))) for _ in range(tries)} == {True, False}

@@ -19,8 +19,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import streameval as se
-from streameval.monitor import logs, monitor, waiting
-from streameval.monitor.logs import files
+from streameval.monitor import monitor, waiting
+from streameval.monitor.logs import harvester, parsers
 from tests.monitor.rig import Rig, append, batch, counts, events, hourly, only
 
 SLICED = hourly(se.Sliced(se.BinaryAccumulator(max_buckets=16)), keep="12h")
@@ -107,9 +107,9 @@ def progress(rig):
 
 def main(folder, mode, wanted):
     logging.disable()
-    logs.BATCH_BYTES = 2048
+    parsers.BATCH_BYTES = 2048
     monitor._COMMIT_SECONDS, waiting._EXPIRY_ROWS = 0, 50
-    files._BACKLOG_POLL_SECONDS = 0
+    harvester._BACKLOG_POLL_SECONDS = 0
     settings, rng = MODES[mode], random.Random(mode)
     unbroken = outcome(prepared(folder / "unbroken", settings), settings)
     rig = prepared(folder / "timed", settings)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from streameval.monitor.database import Database
-from streameval.monitor.feed import Feed, FeedOptions
+from streameval.monitor.logs import Feed, FeedOptions
 from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 
@@ -28,13 +28,15 @@ class Follower:
         self._folder = folder
         self._sources = sources
         self._committed = Counter()
+        self.faults = []
         self._open()
 
     def _open(self):
         self.counted = self._committed.copy()
         self._database = Database(self._folder)
         self._database.db.executescript("PRAGMA synchronous = OFF; BEGIN")
-        self._feed = Feed(0, self._sources, [NUMBER], FeedOptions(ReadOptions(), None), self._database, lambda *_: None)
+        options, on_fault = FeedOptions(ReadOptions(), None), lambda *fault: self.faults.append(fault)
+        self._feed = Feed(0, self._sources, [NUMBER], options, self._database, lambda *_: None, on_fault)
         self.commit()
 
     def step(self):
@@ -191,6 +193,7 @@ class World:
         self._followed = self._replicas[:1] if given == "name" else self._replicas
         source = {"name": self._replicas[0].log, "glob": logs / "*.jsonl", "folder": logs}[given]
         self._follower = Follower(folder / "state", [str(source)])
+        self.faults = self._follower.faults
         self.history = []
 
     def act(self):

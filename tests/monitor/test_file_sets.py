@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import streameval as se
-from streameval.monitor.logs import folders, ledger
+from streameval.monitor.logs import registry, scanner
 from tests.monitor.rig import FLAGS, append, batch, counts, events, hourly, only, text
 
 
@@ -73,13 +73,13 @@ def test_a_file_that_arrives_slowly(rig, days, read, ending):
 
 
 def test_a_folder_whose_time_does_not_show_a_new_file(days, monkeypatch):
-    monkeypatch.setattr(folders, "RELIST_SECONDS", 0)
+    monkeypatch.setattr(scanner, "RELIST_SECONDS", 0)
     os.utime(days, (0, 0))
-    survey = folders.FolderSurvey([str(days)], (), pytest.fail)
-    assert not survey.is_outdated()
+    scan = scanner.FolderScan([str(days)], (), pytest.fail)
+    assert not scan.is_outdated()
     save(days / "1.csv", events(1))
     os.utime(days, (0, 0))
-    assert survey.is_outdated()
+    assert scan.is_outdated()
 
 
 def test_a_glob_takes_each_replica_with_its_rotations_and_nothing_else(rig, tmp_path):
@@ -228,7 +228,7 @@ def test_a_monitor_does_not_read_its_own_files(rig, days):
         }
 
 
-def test_the_ledger_forgets_a_file_that_is_long_gone(rig, days, monkeypatch):
+def test_the_registry_forgets_a_file_that_is_long_gone(rig, days, monkeypatch):
     def remembered():
         rig.run()
         with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db:
@@ -239,7 +239,7 @@ def test_the_ledger_forgets_a_file_that_is_long_gone(rig, days, monkeypatch):
     assert remembered() == [2, 2]
     (days / "1.csv").unlink()
     assert remembered() == [1, 2]
-    monkeypatch.setattr(ledger, "FORGET_SECONDS", 0)
+    monkeypatch.setattr(registry, "FORGET_SECONDS", 0)
     assert remembered() == [1, 1]
     assert rig.accumulator == batch(events(10))
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from streameval.monitor.logs import BATCH_BYTES
+from streameval.monitor.logs.parsers import BATCH_BYTES
 from tests.monitor.rig import append, batch, events, text
 
 

@@ -53,7 +53,7 @@ def test_time_outs_run_on_the_newest_prediction(rig):
 
 
 def test_a_backlog_times_nothing_out(rig, monkeypatch):
-    monkeypatch.setattr("streameval.monitor.logs.BATCH_BYTES", 2048)
+    monkeypatch.setattr("streameval.monitor.logs.parsers.BATCH_BYTES", 2048)
     records = events(900)
     rig.predict(records)
     rig.label(records[::-1])

@@ -1,4 +1,4 @@
-"""Schema 1 had one position in each log. A ledger goes on from it, wherever its file has gone."""
+"""Schema 1 had one position in each log. A registry goes on from it, wherever its file has gone."""
 
 import gzip
 import json

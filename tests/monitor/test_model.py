@@ -8,8 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from streameval.monitor import logs
-from streameval.monitor.logs import files
+from streameval.monitor.logs import harvester, parsers
 from tests.monitor.model import World
 
 
@@ -17,14 +16,14 @@ from tests.monitor.model import World
 @pytest.mark.parametrize("given", ["name", "glob", "folder"])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STREAMEVAL_SEEDS", 5))))
 def test_random_histories(tmp_path, monkeypatch, caplog, given, seed):
-    monkeypatch.setattr(logs, "BATCH_BYTES", 4096)
+    monkeypatch.setattr(parsers, "BATCH_BYTES", 4096)
     # Every step lists the files, so that a history does not depend on the clock.
-    monkeypatch.setattr(files.FileSet, "_is_poll_due", lambda self: True)
+    monkeypatch.setattr(harvester.FileInput, "_is_poll_due", lambda self: True)
     with closing(World(tmp_path, given, f"{given} {seed}")) as world:
         for _ in range(6):
             for _ in range(12):
                 world.act()
             world.check()
-        assert caplog.messages == []
+        assert caplog.messages == world.faults == []
         world.lose_lines()
         assert "lost" in caplog.text

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import streameval as se
-from streameval.monitor.logs import objects
+from streameval.monitor.logs import scanner
 from tests.monitor.rig import batch, events, text, wait_for
 from tests.monitor.test_file_sets import FORMATS
 from tests.sources.s3_server import SECRET, serving
@@ -46,7 +46,7 @@ def test_an_object_that_changes_is_not_counted_again(put, read, caplog, ending, 
 
 
 def test_a_running_monitor_lists_the_bucket_again(put, rig, monkeypatch):
-    monkeypatch.setattr(objects, "LIST_SECONDS", 0)
+    monkeypatch.setattr(scanner, "BUCKET_SECONDS", 0)
     put("1.csv", FORMATS["csv"](events(20))[:-1])
     with rig.monitor() as monitor, ThreadPoolExecutor() as pool:
         running = pool.submit(monitor.run)

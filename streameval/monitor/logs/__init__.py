@@ -1,38 +1,17 @@
-"""What a monitor reads from: a set of files that grow and rotate, or a pipe.
+"""Reads a monitor's logs, so that each line counts once through rotations and restarts.
 
-Of a set of files, `listing` says which there are, `identity` what each holds, and `ledger` how far that was read.
-`tracker` keeps the three in step, and `files` reads.
+scanner     lists the files
+log_file    opens one, and gives its fingerprint and checksums
+registry    stores the offset that each distinct file has been read to
+tracker     matches the listed files to the registry's entries
+harvester   reads each file on from its offset
+parsers     turn text and tables into `events`, which `containers` may unwrap
+feed        puts the files and pipes of one input together
+migration   upgrades the positions in older folders
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from streameval.monitor.logs.events import Events
+from streameval.monitor.logs.feed import Feed, FeedOptions, records_as_events, table_as_events
+from streameval.monitor.logs.scanner import MissingLogError, refuse_overlap
 
-from streameval.inputs.errors import InputError
-from streameval.monitor.events import Events
-
-# Also the longest line.
-BATCH_BYTES = 1 << 20
-
-
-class MissingLogError(InputError):
-    pass
-
-
-class Log(ABC):
-    """`Feed` explains the members."""
-
-    has_read = False
-    at_end = False
-    ended = False
-
-    @abstractmethod
-    def stop_at_present_end(self, stop: bool) -> None: ...
-
-    @abstractmethod
-    def read(self) -> Iterator[Events]: ...
-
-    @abstractmethod
-    def record_progress(self) -> None: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
+__all__ = ["Events", "Feed", "FeedOptions", "MissingLogError", "records_as_events", "refuse_overlap", "table_as_events"]

@@ -11,6 +11,7 @@ _DATE = r"(?:19|20)[0-9]{2}[._-]?[01][0-9][._-]?[0-3][0-9](?:[T._:-]?[0-9])*"
 _NUMBER_AFTER = re.compile(r"(?=[._-][0-9][0-9T:._-]*$)")
 _DATE_INSIDE = re.compile(rf"(.+?)[._-]{_DATE}(?:\.[0-9]+)?(\.[A-Za-z]\w*)")
 _NUMBER_INSIDE = re.compile(r"(.+)\.[0-9]{1,3}(\.[A-Za-z]\w*)")
+_COPY_SUFFIX = re.compile(r"(\.[A-Za-z]+)(?:[._-][0-9][0-9T:._-]*|\.(?:bak|backup|copy|old|orig|save)|~)+$")
 _MOST_DIGITS_OF_A_COUNT = 4
 
 
@@ -36,6 +37,17 @@ def originals(name: str, doubtful: bool = False) -> Iterator[str]:
         yield numbered[1] + numbered[2]
     if plain != name:
         yield plain
+
+
+def original_of(path: str) -> str:
+    """The path without what compression, a backup or a rotation has put after its extension."""
+    return _COPY_SUFFIX.sub(r"\1", uncompressed(path))
+
+
+def are_related(path: str, other: str) -> bool:
+    """Whether their names say that one file may be a copy of the other."""
+    path, other = original_of(path), original_of(other)
+    return path == other or path in originals(other) or other in originals(path)
 
 
 def generation(name: str, log: str) -> tuple[int, ...]:

@@ -8,9 +8,12 @@ import numpy as np
 
 from streameval.inputs.arrays import Array, Integers, Mask, to_arrow
 from streameval.inputs.errors import InputError, RowError
+from streameval.sources import cells
+from streameval.sources.chunks import CellError, Need
 
 # Takes some events whole, or else changes nothing and returns their bad rows.
 Accept: TypeAlias = Callable[["Events"], Sequence[RowError]]
+Convert: TypeAlias = Callable[[Mapping[Need, Array]], Mapping[Need, Array]]
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,33 @@ class Events:
             # A row's first fault is its reason.
             reasons = {bad.row: f"{name_of(bad.argument)}: {bad.explanation}" for bad in reversed(bad_rows)}
             self.without(np.isin(np.arange(len(self)), list(reasons)), reasons.__getitem__).sift(accept, name_of)
+
+
+def converted(events: Events, convert: Convert) -> list[Events]:
+    """The events with their columns converted, in order. Those with a cell that `convert` refuses are rejected."""
+    accepted = []
+
+    def accept(part: Events) -> list[RowError]:
+        try:
+            accepted.append(replace(part, columns=convert(part.columns)))
+        except CellError as error:
+            if not (problems := error.problems()):
+                raise InputError(f"{error.column}: {error.problem}") from None
+            return [RowError(error.column, row, problem) for row, problem in problems.items()]
+        except UnicodeError:
+            raise InputError("a field holds half of a surrogate pair, where a number is expected") from None
+        return []
+
+    events.sift(accept, str)
+    return accepted
+
+
+def with_partitions(events: Events, partitions: Mapping[Need, str]) -> list[Events]:
+    """Adds the columns that only the file's folders name."""
+    absent = [need for need in partitions if need not in events.columns]
+
+    def complete(columns: Mapping[Need, Array]) -> Mapping[Need, Array]:
+        rows = len(next(iter(columns.values())))
+        return {**columns, **{need: cells.constant(partitions[need], need, rows, str) for need in absent}}
+
+    return converted(events, complete) if absent else [events]

@@ -1,4 +1,4 @@
-"""A restart on a folder whose ledger of log files has been changed, after the logs have moved on."""
+"""A restart on a folder whose registry of log files has been changed, after the logs have moved on."""
 
 import gzip
 import json
@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from streameval.monitor.database import Database
-from streameval.monitor.feed import Feed, FeedOptions
+from streameval.monitor.logs import Feed, FeedOptions
 from streameval.sources.chunks import Need, ReadAs
 from streameval.sources.options import ReadOptions
 from streameval.storage.checkpoint import restoring
@@ -26,7 +26,7 @@ def lines(first, count):
 def read_to_the_end(folder, database):
     logs = [str(folder / name) for name in ("a.jsonl", "b.csv")]
     with restoring("what it holds of the last run"):
-        feed = Feed(0, logs, NEEDS, FeedOptions(ReadOptions(), None), database, lambda *line: None)
+        feed = Feed(0, logs, NEEDS, FeedOptions(ReadOptions(), None), database, lambda *line: None, lambda *fault: None)
     with closing(feed):
         feed.stop_at_present_end(True)
         for _ in range(MOST_READS):
@@ -66,7 +66,7 @@ def move_on(folder, how):
         log.write_bytes(lines(300, 2))
 
 
-def ledger(data):
+def registry(data):
     """The first byte picks whether the log grows, is renamed, is compressed or is lost. Each line is then a change."""
     with tempfile.TemporaryDirectory() as name, closing(Database(None)) as database:
         folder = Path(name).resolve()
