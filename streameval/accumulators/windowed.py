@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any, Self, cast
 
-import numpy as np
-
 from streameval.accumulators.accumulator import (
     Accumulator,
     blank_prototype,
@@ -141,15 +139,3 @@ def windowed_snapshot(accumulator: Windowed[Any], confidence: float = 0.95, span
     if spans is None:
         spans = timeline.spans(snapshot.store.pane_starts(), snapshot.store.horizon)
     return replace(snapshot, calendar=timeline.calendar, spans=spans)
-
-
-def snapshot_of_windows(accumulator: Windowed[Any], spans: Integers, confidence: float) -> Snapshot:
-    """Of only these windows, whose starts ascend, in time that follows their panes."""
-    store = store_of(accumulator)
-    # Windows may overlap, so each brings only the panes that follow the one before it.
-    starts, ends = spans[:, 0].copy(), np.maximum.accumulate(spans[:, 1])
-    starts[1:] = np.maximum(starts[1:], ends[:-1])
-    with store.lock:
-        numbers = [np.empty(0, np.int64), *map(store.panes.cells, starts.tolist(), ends.tolist())]
-        chosen = with_store(accumulator, store.chosen(np.concatenate(numbers), store.empty(), store.key_names))
-    return windowed_snapshot(chosen, confidence, spans)

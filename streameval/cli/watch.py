@@ -6,17 +6,19 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import streameval as se
-from streameval.accumulators.accumulator import store_of
 from streameval.cli.entry import KindEntry, heading
 from streameval.cli.monitor import MonitorFlags
 from streameval.cli.options import usage
+from streameval.kernel import NEVER, NO_TIME
 from streameval.monitor import Monitor
+from streameval.monitor.alerts import Alert
+from streameval.monitor.health import counts_of
 from streameval.monitor.logs import MissingLogError
-from streameval.monitor.monitor import state_of
+from streameval.monitor.monitor import print_alert, state_of
 from streameval.monitor.server import parse_address, serving
 from streameval.options.monitor import MonitorOptions
 from streameval.report import text
@@ -34,6 +36,13 @@ class _Warnings(logging.Handler):
 
 
 def watch(kind: KindEntry, options: MonitorFlags) -> None:
+    has_alerts = bool(options.alerts)
+
+    def on_alert(alert: Alert) -> None:
+        nonlocal has_alerts
+        has_alerts = True
+        print_alert(alert)
+
     with ExitStack() as running:
         logging.getLogger("streameval").addHandler(handler := _Warnings())
         running.callback(logging.getLogger("streameval").removeHandler, handler)
@@ -43,7 +52,7 @@ def watch(kind: KindEntry, options: MonitorFlags) -> None:
         signals: list[int] = []
         for number in (signal.SIGINT, signal.SIGTERM):
             running.callback(signal.signal, number, signal.signal(number, lambda got, _: signals.append(got)))
-        monitor = running.enter_context(_monitor(kind, options))
+        monitor = running.enter_context(_monitor(kind, options, on_alert))
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: monitor.stop())
         if signals:
@@ -59,28 +68,29 @@ def watch(kind: KindEntry, options: MonitorFlags) -> None:
         else:
             # With alerts, standard output is theirs alone, so that every line of it is JSON.
             status = f"{printable(about)}\n\n{_status(monitor, View().top, slices=True)}"
-            print(status, file=sys.stderr if options.alerts else sys.stdout)
+            print(status, file=sys.stderr if has_alerts else sys.stdout)
         if options.once:
-            _require_rows(monitor, ", ".join(options.logs))
+            _require_sound_figures(monitor, ", ".join(options.logs))
 
 
-def _require_rows(monitor: Monitor, log: str) -> None:
+def _require_sound_figures(monitor: Monitor, log: str) -> None:
     """A scheduled check with a wrong flag must not look healthy. An empty log, or one that waits for labels, may."""
-    monitor_state = state_of(monitor)
-    store, counts = store_of(monitor.accumulator()), monitor_state.recent(1).counts
-    used, seen = store.rows_used, store.rows_seen
-    if (seen or counts.rejected) and not (used or counts.waiting):
+    state = state_of(monitor)
+    metrics, counts = state.scorer.metrics, counts_of(state.scorer.counts)
+    seen = metrics.rows_before(NO_TIME)
+    if (seen or counts.rejected) and metrics.newest == NEVER and not counts.waiting:
         raise se.InputError(
             f"{log}: there are no usable rows; {counts.rejected:,} lines were rejected, "
             f"and {seen:,} lack a value or have an ignored label"
         )
-    if failure := monitor_state.health.failure():
-        raise se.InputError(failure)
+    if state.alerts.failure:
+        raise se.InputError(state.alerts.failure)
 
 
-def _monitor(kind: KindEntry, options: MonitorFlags) -> Monitor:
+def _monitor(kind: KindEntry, options: MonitorFlags, on_alert: Callable[[Alert], None]) -> Monitor:
+    keywords = kind.inputs() | MonitorOptions.of(vars(options)).given()
     with usage(but=MissingLogError):
-        return Monitor(options.logs, kind.build(), **(kind.inputs() | MonitorOptions.of(vars(options)).given()))
+        return Monitor(options.logs, kind.build(), on_alert=on_alert, **keywords)
 
 
 def _status(monitor: Monitor, count: int, slices: bool = False) -> str:

@@ -23,6 +23,7 @@ from streameval.results.reference import Reference
 from streameval.results.result import PlainResult, Result
 from streameval.results.sliced_result import SlicedResult
 from streameval.results.windowed_result import WindowedResult
+from streameval.state.kind import Kind
 
 # A drift result has no confidence intervals, but every result names a level.
 _CONFIDENCE = 0.95
@@ -77,7 +78,11 @@ def has_scores(accumulator: Accumulator[Any]) -> bool:
 
 def has_labels(accumulator: Accumulator[Any]) -> bool:
     """Whether a state can be the reference for `estimated`."""
-    return isinstance(store_of(accumulator).kind, BinaryKind)
+    return is_binary(store_of(accumulator).kind)
+
+
+def is_binary(kind: Kind) -> bool:
+    return isinstance(kind, BinaryKind)
 
 
 def require_scores(state: object, name: str) -> None:

@@ -153,8 +153,7 @@ class Store:
     horizon: int
     # Of a settled store: a budget has coarsened some cell.
     is_coarsened: bool
-    # Whether it has a `whole`, and that this counts the same rows if so.
-    has_whole: bool
+    # If it has a `whole`, that counts the same rows.
     agrees_with_whole: bool
 
     def __init__(
@@ -262,8 +261,6 @@ class Store:
     ) -> tuple[_Integers, _Integers, _Floats]: ...
     def encode(self, class_ids: _Integers, is_complete: bool, /) -> _Blocks:
         """The stored form of the cells. Unless it `is_complete`, it lacks the repeated scores and the whole."""
-    def encode_each(self, cells: _Integers, class_ids: _Integers, /) -> _Blocks:
-        """A block for each of these cells, as the only cell of a store without keys or time."""
     def decode(
         self,
         data: _Bytes,

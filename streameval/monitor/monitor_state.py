@@ -1,126 +1,209 @@
-"""The parts of an open monitor, and the two things that they do together: a step, and a commit."""
+"""The parts of an open monitor, and the three things that they do together: a step, a review and a commit."""
 
+import math
 import threading
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
 from streameval.accumulators.windowed import windowed_snapshot
 from streameval.inputs.arrays import Integers
-from streameval.inputs.errors import StateError
-from streameval.monitor.alerts import Alert, Alerts, Judging
-from streameval.monitor.database import Database
-from streameval.monitor.health import Health, Tally
-from streameval.monitor.joining import Join, JoiningScorer
-from streameval.monitor.journal import Journal
-from streameval.monitor.logs import Feed, FeedOptions
-from streameval.monitor.outbox import Outbox, Receiver
+from streameval.inputs.calendar import SECOND
+from streameval.inputs.errors import InputError, StateError
+from streameval.kernel import NEVER
+from streameval.monitor.alerts import Alert, Alerts
+from streameval.monitor.database import ALERTS, Database, Journal
+from streameval.monitor.health import MAX_REJECTS_BYTES, Health, Rejects, counts_of
+from streameval.monitor.logs import Events, Feed
+from streameval.monitor.outbox import Outbox
 from streameval.monitor.outlook import Outlook
-from streameval.monitor.rejects import MAX_FILE_BYTES, Rejects
-from streameval.monitor.result import MonitorResult, counts_of
-from streameval.monitor.scoring import Scorer, Scoring
+from streameval.monitor.plan import Plan
+from streameval.monitor.program import Program, events_of, position_as_json
+from streameval.monitor.result import MonitorResult
+from streameval.monitor.scorer import Scorer
 from streameval.storage.checkpoint import failures, restoring
 
 _REMEMBERED_ALERTS = 100
-
-
-class Setup(NamedTuple):
-    """A monitor's settings, once they have been checked."""
-
-    # Those of the predictions, and those of the labels if they have their own.
-    logs: list[list[str]]
-    feeding: FeedOptions
-    scoring: Scoring
-    join: Join | None
-    judging: Judging
-    receivers: list[Receiver]
-    folder: Path | None
-    rejects: Path | None
-    fixed_settings: dict[str, Any]
+# A review that is slow, as when labels trickle into many large windows, waits this many times as long as it took.
+_REVIEW_PAUSE = 4
+_QUICK_REVIEW_SECONDS = 0.25
+# A table or a page of the recent windows reads no more predictions than the first, into the second's buckets.
+_RECENT_ROWS, _RECENT_SCORE_BUCKETS = 1 << 23, 1 << 20
 
 
 class MonitorState:
-    """One thread steps and commits. Any other looks only inside `reading`."""
+    """Whoever changes it is inside `writing`, so a commit falls between steps. Any other looks only inside `reading`.
 
-    def __init__(self, setup: Setup) -> None:
-        self.folder = setup.folder
+    Log 0 is that of the predictions, and log 1 that of the labels.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self.is_open = True
         self.is_running = False
-        self._judging = setup.judging
-        self._lock = threading.RLock()
-        self._stepped = monotonic()
+        # The last step has left something for the next.
+        self.is_busy = False
+        # A reader may take the second while a step waits for its files.
+        self._writer, self._lock = threading.RLock(), threading.RLock()
+        self._stepped = self._next_review = monotonic()
         # Those that have been found but not yet committed.
-        self._health_alerts: list[Alert] = []
-        with ExitStack() as resources:
-            self._database = Database(setup.folder)
+        self._new_alerts: list[Alert] = []
+        self._has_read = False
+        # For the windows that need no labels and for the others, how far the logs had been read when last they counted.
+        self._reviewed_until = [-math.inf, -math.inf]
+        with ExitStack() as resources, failures(plan.folder):
+            self._database = Database(plan.folder, plan.fixed_settings)
             resources.callback(self._database.close)
             with restoring("what it holds of the last run"):
-                self._restore(setup, resources)
-            self._commit([])
+                self._restore(resources)
+            self.commit()
             self._resources = resources.pop_all()
 
-    def _restore(self, setup: Setup, resources: ExitStack) -> None:
-        database, folder = self._database, setup.folder
-        database.require_settings(setup.fixed_settings)
-        self._rejects = Rejects(
-            Journal(setup.rejects, database.get("rejects"), MAX_FILE_BYTES) if setup.rejects else None
-        )
-        self._history = Journal(folder / "alerts.jsonl", database.get("alerts")) if folder else None
+    def _restore(self, resources: ExitStack) -> None:
+        plan, database, folder = self.plan, self._database, self.plan.folder
+        rejects = Journal(plan.rejects, database.get("rejects"), MAX_REJECTS_BYTES) if plan.rejects else None
+        self._rejects = Rejects(rejects)
+        self._history = Journal(folder / ALERTS, database.get("alerts")) if folder else None
         self.recent_alerts = deque[Alert](map(dict, database.get("recent alerts") or ()), _REMEMBERED_ALERTS)
-        if setup.join is None:
-            self.scorer = Scorer(setup.scoring, database)
-        else:
-            self.scorer = JoiningScorer(setup.scoring, database, setup.join, self._rejects.add)
-        self._rejects.counts = self.scorer.counts
-        self._logs: list[Feed] = []
-        for number, (sources, needs) in enumerate(zip(setup.logs, self.scorer.needs(), strict=True)):
-            self._logs.append(Feed(number, sources, needs, setup.feeding, database, self._rejects.add, lambda *_: None))
-            resources.callback(self._logs[-1].close)
-        self.health = Health(len(self._logs), database.get("health"))
-        self.alerts = Alerts(setup.judging, self.scorer, database)
-        self.outbox = Outbox(setup.receivers, database.db)
-        self.has_receivers = bool(setup.receivers)
+        self.scorer = Scorer(plan.scoring, database, self._rejects.add)
+        if not plan.may_drop_history:
+            self._require_history_kept()
+        self.positions: list[Any] = [*(database.get("positions") or [None, None])]
+        self._program = Program(self.scorer.clock)
+        self.health = Health(self.scorer, len(plan.logs), database.get("health"))
+        self._feeds: dict[int, Feed] = {}
+        for log, (sources, needs) in enumerate(zip(plan.logs, plan.scoring.needs(), strict=True)):
+            if sources is not None:
+                feed = Feed(log, sources, needs, plan.feeding, database, self._reject, self.health.add_fault)
+                resources.callback(feed.close)
+                self._feeds[log], self.health.names[log] = feed, feed.name
+        self._logs: list[Feed | Program] = [self._feeds.get(log, self._program) for log in range(len(plan.logs))]
+        self.alerts = Alerts(plan.judging, self.scorer, self.health, database)
+        self.outbox = Outbox(plan.receivers, database.db)
         resources.callback(self.outbox.close)
 
-    def begin(self, once: bool) -> list[Alert]:
-        """Returns what newly added rules have to say."""
+    def _require_history_kept(self) -> None:
+        scorer = self.scorer
+        keep, old_keep, now = scorer.timeline.keep, scorer.metrics.stored_keep, scorer.clock.now // SECOND
+        if keep is None or keep == old_keep or not scorer.clock.is_running:
+            return
+        kept_from = scorer.calendar.floor(scorer.calendar.before(now, old_keep)) if old_keep else NEVER
+        if len(lost := scorer.coverage.panes(kept_from, scorer.timeline.horizon(now))):
+            raise StateError(
+                f"keep (--keep), {keep}, would delete {len(lost):,} panes from {self.plan.folder}, which go back to "
+                f"{scorer.calendar.local(int(lost[0])).isoformat()}; if you mean it, add drop_history (--drop-history)"
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """After an error, what is in memory may be ahead of the last commit, and must never be committed."""
+        with self._writer:
+            self.require_open()
+            try:
+                with failures(self.plan.folder):
+                    yield
+            except BaseException:
+                self.close()
+                raise
+
+    def begin_run(self, once: bool) -> None:
         for log in self._logs:
             log.stop_at_present_end(once)
         with self._lock:
-            return self._commit(alerts) if (alerts := self.alerts.introduce()) else []
+            self.alerts.failure = None
+            self._new_alerts += self.alerts.introduce()
 
-    def step(self) -> tuple[bool, bool]:
-        """Whether there is something new to commit, and whether nothing is left to do.
+    def step(self) -> bool:
+        """Reads a batch of each log. Returns whether nothing is left to do.
 
-        What a step does depends only on the logs and on the state before it, and commits fall between steps.
+        What a step does depends only on the logs and on the state before it.
         So a run that is killed and restarted takes the same steps as an unbroken one.
         """
-        for number, log in enumerate(self._logs):
-            self._read(number, log)
+        for log, feed in self._feeds.items():
+            self._take(log, feed.read())
         self._stepped = monotonic()
-        with self._lock:
-            self._health_alerts += self.alerts.check_health(self.health)
-            has_delivered = self.outbox.exchange()
-            has_changed = any(log.has_read for log in self._logs) or bool(self._health_alerts) or has_delivered
-            are_at_end = all(log.at_end for log in self._logs)
-            return has_changed, are_at_end and self.scorer.catch_up([log.name for log in self._logs])
+        return self._settle()
 
-    def checkpoint(self, review: bool) -> list[Alert]:
-        """Returns the alerts, which have been committed."""
-        with self._lock:
-            self.alerts.watch(*self.scorer.record_progress())
-            alerts, self._health_alerts = self._health_alerts, []
-            return self._commit(alerts + (self.alerts.review() if review else []))
+    def add(self, log: int, batch: object, position: object) -> list[Alert]:
+        """Rows from the program, which are committed at once. Returns the alerts."""
+        if log >= len(self._logs):
+            raise InputError("to add labels, say how they join with id, and which of their fields is the actual")
+        if log in self._feeds:
+            raise InputError(f"this monitor reads those rows from {self._feeds[log].name}, so they cannot be added")
+        stored, scoring = position_as_json(position), self.plan.scoring
+        may_bring_labels = log == 0 and scoring.waits_for_labels
+        optional = [scoring.columns.needs["actual"]] if may_bring_labels else []
+        with self._writer:
+            # A batch that is refused as a whole must leave the monitor open.
+            events = list(events_of(batch, scoring.needs()[log], optional, self.plan.feeding.reading, self._reject))
+            with self.writing():
+                return self._commit_batch(log, events, stored)
 
-    def finish(self) -> None:
-        """After the last checkpoint of a run."""
-        if self.has_receivers:
-            self.outbox.finish(self._lock)
-            with self._lock:
-                self._database.commit()
+    def _commit_batch(self, log: int, events: list[Events], position: Any) -> list[Alert]:
+        with self._lock:
+            self._new_alerts += self.alerts.introduce()
+            self._take(log, events)
+            self._program.note_batch()
+            if position is not None:
+                self.positions[log] = position
+            self.review(is_caught_up=self._settle())
+            return self.commit()
+
+    def review(self, is_caught_up: bool, is_last: bool = False) -> None:
+        """A window that a backlog has half filled would raise false alarms. So logs that are behind must have got
+        through all that they held at some moment since the last review.
+        """
+        if (began := monotonic()) < self._next_review and not is_last:
+            return
+        with self._lock:
+            self.alerts.queue_changed_windows()
+            for needs_labels in False, True:
+                logs = self._logs[: 1 + needs_labels]
+                read_until = min(log.read_until for log in logs)
+                is_read = is_caught_up if needs_labels else logs[0].at_end
+                if is_read or read_until > self._reviewed_until[needs_labels]:
+                    self._reviewed_until[needs_labels] = read_until
+                    self._new_alerts += self.alerts.review(needs_labels, int(max(read_until, NEVER)))
+        if (spent := monotonic() - began) > _QUICK_REVIEW_SECONDS:
+            self._next_review = monotonic() + _REVIEW_PAUSE * spent
+
+    @property
+    def has_changed(self) -> bool:
+        """Since the last commit."""
+        return self._has_read or bool(self._new_alerts) or self._database.has_changed
+
+    def commit(self) -> list[Alert]:
+        """Returns the alerts that it has made known."""
+        with self._lock:
+            database, alerts, self._new_alerts, self._has_read = self._database, self._new_alerts, [], False
+            for alert in alerts:
+                if self._history:
+                    self._history.add(alert)
+            if alerts:
+                self.recent_alerts.extend(alerts)
+                database.put("recent alerts", list(self.recent_alerts))
+            self.outbox.add(alerts)
+            for name, journal in (("alerts", self._history), ("rejects", self._rejects.journal)):
+                database.put(name, journal and journal.flush())
+            for feed in self._feeds.values():
+                feed.record_progress()
+            database.put("positions", self.positions)
+            database.put("health", self.health.facts())
+            self.alerts.save()
+            database.commit()
+            self.outbox.exchange()
+            return alerts
+
+    def end_run(self) -> None:
+        """After its last commit."""
+        self._program.stop_at_present_end(False)
+        self.outbox.finish(self._lock)
+        with self._lock:
+            self.alerts.end_run()
+            self.health.end_run()
+            self._database.commit()
 
     def close(self) -> None:
         with self._lock:
@@ -129,7 +212,7 @@ class MonitorState:
 
     @property
     def have_logs_ended(self) -> bool:
-        return all(log.ended for log in self._logs)
+        return len(self._feeds) == len(self._logs) and all(feed.ended for feed in self._feeds.values())
 
     @property
     def seconds_since_step(self) -> float:
@@ -137,7 +220,7 @@ class MonitorState:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        with self._lock, failures(self.folder):
+        with self._lock, failures(self.plan.folder):
             self.require_open()
             yield
 
@@ -145,51 +228,64 @@ class MonitorState:
         if not self.is_open:
             raise StateError("the monitor is closed; a new one on the same folder goes on from the last commit")
 
-    def outlook(self, spans: Integers) -> Outlook:
-        return self._judging.outlook(self.scorer, spans).detached()
-
     def result(self) -> MonitorResult:
         """Of every kept row."""
-        scorer = self.scorer
-        spans = scorer.metrics.spans(scorer.panes())
-        whole = windowed_snapshot(scorer.metrics.accumulator, self._judging.confidence, spans)
-        return self._result(self._judging.outlook(scorer, spans).having(whole).detached())
+        with self.reading():
+            outlook = self.plan.judging.outlook(self.scorer, self._kept_spans())
+            outlook.metrics = windowed_snapshot(self.scorer.accumulator(), self.plan.judging.confidence, outlook.spans)
+            return self._result(outlook)
 
     def recent(self, count: int) -> MonitorResult:
-        """As if no rows lay outside the last `count` windows. The counts are of all events."""
+        """As if no rows lay outside the last `count` windows, or fewer if they are large. The counts are of all."""
         with self.reading():
-            return self._result(self.outlook(self.scorer.metrics.spans(self.scorer.panes())[-count:]))
+            spans = self._kept_spans(last_panes=count * self.scorer.calendar.most_windows_of_a_pane)[-count:]
+            rows = self.scorer.coverage.within(spans).predictions[::-1].cumsum()
+            spans = spans[-max(int(rows.searchsorted(_RECENT_ROWS)), 2) :]
+            return self._result(self.plan.judging.outlook(self.scorer, spans, _RECENT_SCORE_BUCKETS))
+
+    def _kept_spans(self, last_panes: int = -1) -> Integers:
+        scorer = self.scorer
+        return scorer.timeline.spans(scorer.coverage.panes(last=last_panes), scorer.kept_from(scorer.metrics))
 
     def _result(self, outlook: Outlook) -> MonitorResult:
-        scorer, keep = self.scorer, self.scorer.metrics.timeline.keep
-        progress, counts = scorer.progress(outlook.spans), counts_of(scorer.counts)
-        return MonitorResult(outlook.metrics, keep and str(keep), progress, counts, outlook)
+        scorer, spans, keep = self.scorer, outlook.spans, self.scorer.timeline.keep
+        return MonitorResult(
+            outlook.metrics,
+            keep and str(keep),
+            self.alerts.schedule.labelling(spans),
+            counts_of(scorer.counts),
+            None if scorer.plan.is_of_scores else outlook.scores,
+            outlook.drift,
+            scorer.kept_from(scorer.series[-1]),
+        )
 
-    def _read(self, number: int, log: Feed) -> None:
-        counts, accepted = self.scorer.counts, 0
-        rejected_at_first = counts["rejected"]
-        for events in log.read():
+    def _reject(self, log: str, reason: str, line: bytes | None) -> None:
+        """A whole file is one rejected line, which no share would show."""
+        self._rejects.add(log, reason, line)
+        if line is None:
+            self.health.add_fault("unread", f"{log}: {reason}")
+
+    def _take(self, log: int, batches: Iterable[Events]) -> None:
+        counts = self.scorer.counts
+        before = counts.copy()
+        for events in batches:
             with self._lock:
-                rejected_before = counts["rejected"]
-                self.scorer.add(number, events)
-                accepted += max(len(events) - (counts["rejected"] - rejected_before), 0)
-        rejected = counts["rejected"] - rejected_at_first
-        self.health.add(number, Tally(accepted + rejected, rejected), self._rejects.latest)
+                (self.scorer.add_labels if log else self.scorer.add_predictions)(events)
+        with self._lock:
+            counts["rejected"] += self._rejects.take_count()
+            gained = Counter({name: counts[name] - before[name] for name in counts})
+            self.health.add_lines(log, gained, self._rejects.latest)
+            self._has_read |= log in self._feeds and self._feeds[log].has_read
 
-    def _commit(self, alerts: list[Alert]) -> list[Alert]:
-        database = self._database
-        if self._history is not None:
-            for alert in alerts:
-                self._history.add(alert)
-        if alerts:
-            self.recent_alerts.extend(alerts)
-            database.put("recent alerts", list(self.recent_alerts))
-        self.outbox.add(alerts)
-        for name, journal in (("alerts", self._history), ("rejects", self._rejects.journal)):
-            database.put(name, journal and journal.flush())
-        for log in self._logs:
-            log.record_progress()
-        database.put("health", self.health.facts())
-        self.alerts.watch(*self.scorer.record_progress())
-        database.commit()
-        return alerts
+    def _settle(self) -> bool:
+        """What follows the reading in a step. Returns whether nothing is left to do."""
+        with self._lock:
+            for needs_labels in False, True:
+                if are_at_end := all(log.at_end for log in self._logs[: 1 + needs_labels]):
+                    self._reviewed_until[needs_labels] = min(log.read_until for log in self._logs[: 1 + needs_labels])
+            is_caught_up = are_at_end and self.scorer.apply_time_outs()
+            self.is_busy = are_at_end != is_caught_up or not all(feed.at_end for feed in self._feeds.values())
+            self.scorer.counts["rejected"] += self._rejects.take_count()
+            self._new_alerts += self.alerts.check_health(is_caught_up)
+            self.outbox.exchange()
+            return is_caught_up

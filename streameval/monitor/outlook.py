@@ -1,75 +1,128 @@
-"""All that a monitor knows of some windows: their metrics, their scores, and how both stand against the reference."""
+"""All that a monitor knows of some windows: their metrics, their scores, and how both stand against the reference.
 
+Alerts, Prometheus, the page and `compute` read nothing else.
+"""
+
+import re
+from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
-from streameval.accumulators.windowed import snapshot_of_windows
+import numpy as np
+
+from streameval.accumulators.accumulator import with_settings
+from streameval.accumulators.windowed import windowed_snapshot
 from streameval.inputs.arrays import Integers
-from streameval.jobs.drift import drift_snapshot
-from streameval.monitor.references import References
-from streameval.monitor.series import Series
+from streameval.inputs.calendar import Duration
+from streameval.jobs.drift import drift_snapshot, has_labels
+from streameval.monitor.scorer import Scorer
+from streameval.monitor.series import Series, Span, Tallies
 from streameval.results.estimate import Estimates, subtracted
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.reference import Reference
 
+# These are about drift without saying so. Its `ks` must say so, since a binary result has one too.
+_DRIFT_NAMES = ("psi", "js", "estimated")
+
+
+def drift_name(name: str) -> str:
+    """What a monitor calls a number of a drift result."""
+    return name if re.split("[._@]", name)[0] in _DRIFT_NAMES else f"drift.{name}"
+
+
+class SavedReference(NamedTuple):
+    """A state that every window is held against."""
+
+    reference: Reference
+    digest: str
+    has_scores: bool
+    has_labels: bool
+
+    def __str__(self) -> str:
+        return self.digest
+
 
 class Outlook:
-    """A part is copied from the monitor when it is first asked for, which needs the monitor's lock."""
+    """A part is loaded when it is first asked for, which needs the monitor's lock. No formula runs until later.
+
+    A `reference` that is a duration is rolling: each window meets the one that long before it.
+    With `score_buckets`, the scores of all the windows share that budget, in place of the monitor's.
+    """
 
     def __init__(
-        self, metrics: Series, scores: Series | None, references: References | None, spans: Integers, confidence: float
+        self,
+        scorer: Scorer,
+        spans: Integers,
+        reference: SavedReference | Duration | None,
+        confidence: float,
+        score_buckets: int | None = None,
     ) -> None:
         self.spans = spans
-        # The windows that start earlier have lost some of their scores.
-        self.scores_from = metrics.horizon if scores is None else scores.horizon
-        self.is_of_scores = scores is metrics
-        self.has_estimates = references is not None and references.has_labels(metrics)
-        self._live = metrics, scores, references
-        self._confidence = confidence
+        self.lag = reference if isinstance(reference, Duration) else None
+        self._saved = reference if isinstance(reference, SavedReference) else None
+        self.has_estimates = self._saved.has_labels if self._saved else has_labels(scorer.plan.metrics)
+        self._scorer, self._confidence, self._score_buckets = scorer, confidence, score_buckets
+        self._pinned: Span | None = None
 
-    def having(self, metrics: Snapshot) -> Self:
-        """With a snapshot of these windows that is at hand already."""
-        self.metrics = metrics
-        return self
+    def against(self, pinned: Span | None) -> Self:
+        """With that window as every window's reference, in place of the rolling one."""
+        if pinned is None:
+            return self
+        other = copy(self)
+        other._pinned = pinned
+        for part in ("reference", "score_reference", "drift"):
+            vars(other).pop(part, None)
+        return other
 
-    def detached(self) -> Self:
-        """Copies every part now. No formula runs until a number is asked for."""
-        _ = self.metrics, self.scores, self.reference, self._drift_references
-        del self._live
-        return self
+    def earlier(self, span: Span) -> Span:
+        """The rolling reference of a window."""
+        assert self.lag is not None
+        return self._scorer.calendar.before(span[0], self.lag), self._scorer.calendar.before(span[1], self.lag)
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        return self._scorer.coverage.within(self.spans)
 
     @cached_property
     def metrics(self) -> Snapshot:
-        metrics, _, _ = self._live
-        return snapshot_of_windows(metrics.accumulator, self.spans, self._confidence)
+        return self._snapshot(self._scorer.metrics, self.spans)
 
     @cached_property
     def scores(self) -> Snapshot | None:
-        _, scores, _ = self._live
-        if self.is_of_scores:
-            return self.metrics
-        return snapshot_of_windows(scores.accumulator, self.spans, self._confidence) if scores else None
-
-    @cached_property
-    def drift(self) -> Snapshot | None:
-        if self.scores is None or self._drift_references is None:
-            return None
-        return drift_snapshot(self.scores, *self._drift_references)
+        return None if self._scorer.scores is None else self._snapshot(self._scorer.scores, self.spans)
 
     @cached_property
     def reference(self) -> Reference | None:
         """That of the metrics."""
-        metrics, _, references = self._live
-        return references.of(metrics, self.spans) if references else None
-
-    def change(self, parts: GroupBy, metric: str) -> Estimates:
-        """A metric of these parts less that of their reference."""
-        assert self.reference is not None
-        return subtracted(parts.get([metric])[0], self.reference.get(parts, metric))
+        return self._reference_of(self._scorer.metrics)
 
     @cached_property
-    def _drift_references(self) -> tuple[Reference, Reference | None] | None:
-        metrics, scores, references = self._live
-        if scores is None or references is None or not references.has_scores:
+    def score_reference(self) -> Reference | None:
+        if self._scorer.scores is None or (self._saved and not self._saved.has_scores):
             return None
-        return references.of(scores, self.spans), references.labelled(metrics, self.spans)
+        return self._reference_of(self._scorer.scores)
+
+    @cached_property
+    def drift(self) -> Snapshot | None:
+        if self.score_reference is None or self.scores is None:
+            return None
+        return drift_snapshot(self.scores, self.score_reference, self.reference if self.has_estimates else None)
+
+    def change(self, groups: GroupBy, metric: str) -> Estimates:
+        """A metric of these groups less that of their reference."""
+        assert self.reference is not None
+        return subtracted(groups.get([metric])[0], self.reference.get(groups, metric))
+
+    def _reference_of(self, series: Series) -> Reference | None:
+        if self.lag is None:
+            return self._saved.reference if self._saved else None
+        if self._pinned:
+            return Reference(self._snapshot(series, np.array([self._pinned])))
+        earlier = sorted(span for span in {*map(self.earlier, self.spans.tolist())} if span[0] >= series.horizon)
+        return Reference(self._snapshot(series, np.array(earlier, np.int64).reshape(-1, 2)), self.lag)
+
+    def _snapshot(self, series: Series, spans: Integers) -> Snapshot:
+        model = None
+        if self._score_buckets and series is self._scorer.scores:
+            model = with_settings(series.model, bucket_budget=self._score_buckets)
+        return windowed_snapshot(series.load(spans, model), self._confidence, spans)

@@ -1,78 +1,132 @@
-"""The report that a running monitor serves."""
+"""The page that a running monitor serves. It is for the person on call, so it opens with what is firing now."""
 
+import json
 import threading
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from time import monotonic
 
+from streameval.inputs.calendar import Calendar
+from streameval.kernel import NEVER
 from streameval.monitor.alerts import Alert
 from streameval.monitor.monitor_state import MonitorState
+from streameval.monitor.result import MonitorResult
+from streameval.monitor.rules import AlertRule, Source
 from streameval.report.extra import require_extra
-from streameval.report.formatting import TextTable, amount
+from streameval.report.formatting import TextTable, amount, counted
+from streameval.report.parts import View
+from streameval.report.windows import counts_table, window_table
 
 _WINDOWS = 200
+_RELOAD_SECONDS = 30
 # Drawing a page takes the monitor's time, so one page serves for this many times as long as it took.
 _REUSE = 5
 
 
 class LivePage:
-    def __init__(self, monitor_state: MonitorState, about: str) -> None:
-        self._monitor_state = monitor_state
-        self._about = about
+    def __init__(self, state: MonitorState, about: str) -> None:
+        self._state, self._about = state, about
         self._lock = threading.Lock()
         self._html = ""
-        self._stale_at = monotonic()
+        self._stale_at = time.monotonic()
 
     def html(self) -> str:
         with self._lock:
-            if (began := monotonic()) >= self._stale_at:
+            if (began := time.monotonic()) >= self._stale_at:
                 self._html = self._drawn()
-                self._stale_at = monotonic() + _REUSE * (monotonic() - began)
+                self._stale_at = time.monotonic() + _REUSE * (time.monotonic() - began)
             return self._html
 
     def _drawn(self) -> str:
         require_extra()
-        from streameval.report.page import page
+        from streameval.report.page import Live, page
 
-        monitor_state = self._monitor_state
-        with monitor_state.reading():
-            result, firing, alerts = (
-                monitor_state.recent(_WINDOWS),
-                monitor_state.alerts.firing(),
-                list(monitor_state.recent_alerts),
-            )
-        about = f"{self._about}, in the latest {len(result.progress):,} windows. "
-        about += f"The last prediction was read {monitor_state.health.silence:,.0f} seconds ago."
-        if firing:
-            about += f" Rules that are firing: {sum(map(bool, firing.values()))} of {len(firing)}."
-        tables = [_rule_table(firing), _alert_table(reversed(alerts))]
-        return page(result, None, about, rules=[table for table in tables if table.rows])
-
-
-def _rule_table(firing: Mapping[str, int]) -> TextTable:
-    rows = [(rule, "firing" if count else "quiet", amount(count)) for rule, count in firing.items()]
-    flagged = [at for at, count in enumerate(firing.values()) if count]
-    return TextTable(
-        rows, ["rule", "status", "slices, with the whole as one"], "Alert rules", "<<", noun="rule", flagged=flagged
-    )
+        state, calendar = self._state, self._state.scorer.calendar
+        with state.reading():
+            result, now = state.recent(_WINDOWS), _moment(calendar, time.time())
+            firing, unjudged, alerts = _firing_table(state), _unjudged_table(state), list(state.recent_alerts)
+        verdict = f"{counted(len(firing.rows), 'alert')} firing" if firing.rows else "Nothing is firing"
+        status = (
+            f"{verdict} as of {now}. All times are in {calendar.zone}. "
+            f"The last prediction was read {state.health.silence:,.0f} seconds ago."
+        )
+        tables = [firing, unjudged, counts_table(result.counts.to_dict()), *_newest_first(result)]
+        live = Live(status, [*tables, _alert_table(reversed(alerts), calendar)], _RELOAD_SECONDS)
+        return page(
+            result, None, f"{self._about}, in the latest {counted(len(result.labelling), 'window')}.", live=live
+        )
 
 
-def _alert_table(alerts: Iterable[Alert]) -> TextTable:
+def _firing_table(state: MonitorState) -> TextTable:
+    calendar = state.scorer.calendar
     rows = [
         (
-            f"{datetime.fromisoformat(alert['start']):%Y-%m-%d %H:%M:%S}".removesuffix(":00"),
-            alert["status"],
+            rule.written.text,
+            _slice(json.loads(key)),
+            _moment(calendar, firing.since),
+            "now" if rule.source is Source.MONITOR else _moment(calendar, firing.latest.start),
+            state.alerts.complaint(rule) or "",
+            _value(state.health.signal(rule.number).value if rule.source is Source.MONITOR else firing.latest.value),
+        )
+        for rule in state.alerts.rules
+        for key, firing in sorted(state.alerts.firing(rule).items(), key=lambda pair: (pair[0] != "{}", pair[1].since))
+    ]
+    header = ["rule", "slice", "since", "last judged", "cause", "latest value"]
+    table = TextTable(rows, header, "Firing now", "<<<<<", noun="alert", flagged=range(len(rows)))
+    if any(row[4] for row in rows):
+        return table
+    return table._replace(rows=[row[:4] + row[5:] for row in rows], header=header[:4] + header[5:], align="<<<<")
+
+
+def _unjudged_table(state: MonitorState) -> TextTable:
+    rules = (rule for rule in state.alerts.rules if rule.source is not Source.MONITOR)
+    rows = [(rule.written.text, why) for rule in rules for why in _obstacles(state, rule)]
+    return TextTable(rows, ["rule", "why"], "Not yet judged", "<<", noun="reason")
+
+
+def _obstacles(state: MonitorState, rule: AlertRule) -> Iterator[str]:
+    schedule, calendar, join = state.alerts.schedule, state.scorer.calendar, state.plan.scoring.join
+    progress, due = state.alerts.progress[rule.name], schedule.due(rule.needs_labels)
+    waiting = due[schedule.has_ended(due) & (due[:, 0] > progress.tried) & (schedule.coverage(due) >= 0)]
+    if rule.needs_labels and join and state.plan.scoring.waits_for_labels and len(waiting):
+        needs = "" if join.last_label_stands else f"{schedule.min_coverage:.0%} of its labels, or "
+        yield (
+            f"It waits for labels in {counted(len(waiting), 'window')}, from {_moment(calendar, waiting[0, 0])} on. "
+            f"A window needs {needs}its time-out of {join.timeout}; the first has {schedule.coverage(waiting)[0]:.0%}."
+        )
+    elif progress.tried == NEVER:
+        yield "No window has yet ended and been read."
+    if progress.obstacle:
+        yield f"In the window from {_moment(calendar, progress.tried)}, {progress.obstacle}."
+
+
+def _newest_first(result: MonitorResult) -> Iterator[TextTable]:
+    if result.windows:
+        yield window_table(result, View(top=_WINDOWS, is_page=True), newest_first=True)
+
+
+def _alert_table(alerts: Iterable[Alert], calendar: Calendar) -> TextTable:
+    rows = [
+        (
+            _moment(calendar, datetime.fromisoformat(alert["start"]).timestamp()),
+            alert["status"] + ("" if alert.get("latest", True) else ", for an earlier window"),
             alert["rule"],
-            ", ".join(f"{name}={text}" for name, text in alert["key"].items()),
-            "undefined" if alert["value"] is None else amount(alert["value"]),
+            _slice(alert["key"]),
+            _value(alert["value"]),
         )
         for alert in alerts
     ]
-    return TextTable(
-        rows,
-        ["window", "status", "rule", "slice", "value"],
-        "Latest alerts",
-        "<<<<",
-        order="the newest first",
-        noun="alert",
-    )
+    header = ["from", "status", "rule", "slice", "value"]
+    return TextTable(rows, header, "Latest alerts", "<<<<", order="the newest first", noun="alert")
+
+
+def _moment(calendar: Calendar, second: float) -> str:
+    return f"{calendar.local(int(second)):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+
+
+def _slice(key: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in key.items()) or "all rows"
+
+
+def _value(value: float | None) -> str:
+    return "" if value is None else amount(value)

@@ -1,20 +1,27 @@
-"""A snapshot of a monitor as Prometheus metrics."""
+"""A monitor as Prometheus metrics. A scrape is answered at once, however busy the monitor is."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streameval.inputs.arrays import Floats, to_arrow, unwrap
-from streameval.inputs.errors import InputError, StreamevalError
-from streameval.monitor.alarms import drift_name
-from streameval.monitor.outlook import Outlook
-from streameval.monitor.scoring import Progress
-from streameval.monitor.scrape import Scrape
+from streameval.inputs.arrays import Floats, Integers, to_arrow, unwrap
+from streameval.inputs.calendar import SECOND
+from streameval.inputs.errors import InputError, StateError, StreamevalError, quoted
+from streameval.kernel import NEVER
+from streameval.monitor.health import counts_of
+from streameval.monitor.monitor_state import MonitorState
+from streameval.monitor.outlook import Outlook, drift_name
+from streameval.monitor.rules import Source
+from streameval.monitor.schedule import Labelling
+from streameval.monitor.series import Series
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.metric import Unit
 
@@ -29,6 +36,7 @@ _COUNTERS = {
     "matched": "Predictions that got a label.",
     "timed_out": "Predictions whose label did not come in time.",
     "timed_out_labels": "Labels whose prediction did not come in time.",
+    "late_labels": "Labels that came after their prediction's time-out.",
     "duplicates": "Repeated events that agreed with the first.",
     "conflicts": "Repeated events that differed.",
     "rejected": "Bad lines.",
@@ -38,6 +46,9 @@ _INTERVAL_ENDS = ("bounds_low", "bounds_high", "ci_low", "ci_high")
 # Prometheus keeps these last words of a name for counters, histograms and summaries.
 _RESERVED_WORDS = ("sum", "count", "bucket", "total")
 _MAX_LABEL_LENGTH = 200
+_OWN_LABELS = re.compile("window|rule|threshold|q|at|by_.*|__.*")
+# A scrape waits this long for fresh numbers from a running monitor, and then takes the last that were worked out.
+_PATIENCE_SECONDS = 0.05
 
 
 class Families:
@@ -62,26 +73,132 @@ class Families:
         self._by_name[name].add_metric(list(labels.values()), float(value))
 
 
-def families_of(scrape: Scrape, max_slices: int, constant: Mapping[str, str]) -> Families:
-    families = Families(constant)
-    add = families.add
+class MonitorCollector:
+    def __init__(self, state: MonitorState, max_slices: int, labels: Mapping[str, str]) -> None:
+        for name, value in labels.items():
+            if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", str(name)) or _OWN_LABELS.fullmatch(name):
+                raise InputError(f"{quoted(name)} cannot name a constant label: it is invalid, or a series has it")
+            if not isinstance(value, str):
+                raise InputError(f"the label {name} must be text, not {quoted(value)}")
+        self._state, self._max_slices, self._labels = state, max_slices, dict(labels)
+        # Python waits for its thread at exit, where a daemon's would be cut off inside the kernel.
+        self._worker = ThreadPoolExecutor(1, "streameval-scrape")
+        self._lock = threading.Lock()
+        self._refreshing: Future[None] | None = None
+        self._last: Iterable[Any] = ()
+
+    def describe(self) -> list[Any]:
+        """A registry refuses two collectors that describe one name, although their labels tell them apart."""
+        return [] if self._labels else list(self._live())
+
+    def collect(self) -> list[Any]:
+        """A closed monitor must not fail the scrape, which may carry a whole service's metrics."""
+        if self._state.is_running:
+            with self._lock:
+                # Scrapes that overlap share one refresh.
+                if self._refreshing is None or self._refreshing.done():
+                    self._refreshing = self._worker.submit(self._refresh)
+                refreshing = self._refreshing
+            if wait([refreshing], _PATIENCE_SECONDS).done:
+                refreshing.result()
+        else:
+            self._refresh()
+        return [*self._live(), *(self._last if self._state.is_open else ())]
+
+    def __add__(self, other: "MonitorCollector | Collectors") -> "Collectors":
+        return Collectors(self, other)
+
+    def _live(self) -> Families:
+        """These need no lock, so they stay true even while the monitor is stuck."""
+        families, health = Families(self._labels), self._state.health
+        families.add("up", "1 until the monitor is closed.", self._state.is_open)
+        if self._state.is_open:
+            families.add("silence_seconds", "Since a prediction was read.", health.silence)
+            rejected = health.signal("rejected_share").value
+            families.add("rejected_ratio", "The share of recent lines that were bad.", rejected)
+        return families
+
+    def _refresh(self) -> None:
+        families = Families(self._labels)
+        try:
+            with suppress(StateError):
+                self._fill(families)
+        finally:
+            self._last = families
+
+    def _fill(self, families: Families) -> None:
+        """The windows are loaded under the monitor's lock, and their numbers are worked out after it."""
+        state, scorer = self._state, self._state.scorer
+        labelled, scored = [], []
+        with state.reading():
+            _add_counts(families, state)
+            for name, outlook in () if scorer.plan.is_of_scores else _newest(state, scorer.metrics, Source.CHANGE):
+                _ = outlook.metrics, outlook.reference
+                labelled.append((name, outlook, state.alerts.schedule.labelling(outlook.spans)[0]))
+            for name, outlook in _newest(state, scorer.scores, Source.DRIFT) if scorer.scores else ():
+                _ = outlook.scores, outlook.drift
+                scored.append((name, outlook))
+        for name, outlook, labelling in labelled:
+            _Window(families, {"window": name}, self._max_slices).add_metrics(outlook, labelling)
+        for name, outlook in scored:
+            _Window(families, {"window": name}, self._max_slices).add_scores(outlook)
+
+
+class Collectors:
+    """Several collectors as one, which heads each metric only once, as strict readers of the format demand."""
+
+    def __init__(self, *parts: "MonitorCollector | Collectors") -> None:
+        self._parts = parts
+
+    def __add__(self, other: "MonitorCollector | Collectors") -> "Collectors":
+        return Collectors(self, other)
+
+    def collect(self) -> list[Any]:
+        families: dict[str, Any] = {}
+        for family in (family for part in self._parts for family in part.collect()):
+            if family.name in families:
+                families[family.name].samples = families[family.name].samples + family.samples
+            else:
+                families[family.name] = copy(family)
+        return list(families.values())
+
+
+def _add_counts(families: Families, state: MonitorState) -> None:
+    add, scorer = families.add, state.scorer
+    counts, expired = counts_of(scorer.counts), scorer.metrics.rows_before(scorer.kept_from(scorer.metrics))
     for name, meaning in _COUNTERS.items():
-        add(name, meaning, getattr(scrape.counts, name), family=CounterMetricFamily)
-    add("expired", "Rows whose pane is no longer kept.", scrape.expired, family=CounterMetricFamily)
-    add("waiting_predictions", "Predictions that wait for a label.", scrape.counts.waiting)
-    add("waiting_labels", "Labels that wait for a prediction.", scrape.counts.waiting_labels)
-    add("newest_event_timestamp_seconds", "The newest prediction's time.", scrape.clock)
-    add("undelivered_alerts", "Alerts that the webhook has not taken yet.", scrape.undelivered)
-    for rule, count in scrape.firing.items():
-        add("alert_firing", "Slices, or 1 for the whole, whose last verdict is true.", count, {"rule": rule})
-    for name, (outlook, progress) in scrape.labelled.items():
-        _Window(families, {"window": name}, max_slices).add_metrics(outlook, progress)
-    for name, outlook in scrape.scored.items():
-        _Window(families, {"window": name}, max_slices).add_scores(outlook)
-    return families
+        add(name, meaning, getattr(counts, name), family=CounterMetricFamily)
+    add("expired", "Rows whose pane is no longer kept.", expired, family=CounterMetricFamily)
+    add("waiting_predictions", "Predictions that wait for a label.", counts.waiting)
+    add("waiting_labels", "Labels that wait for a prediction.", counts.waiting_labels)
+    if scorer.clock.now != NEVER:
+        add("newest_event_timestamp_seconds", "The time that the predictions have reached.", scorer.clock.now / SECOND)
+    if state.plan.receivers:
+        add("undelivered_alerts", "Alerts that a receiver has not taken yet.", state.outbox.undelivered())
+    for rule in state.alerts.rules:
+        firing = len(state.alerts.firing(rule))
+        add(
+            "alert_firing",
+            "Slices, or 1 for the whole, whose last verdict is true.",
+            firing,
+            {"rule": rule.written.text},
+        )
 
 
-class _Series(NamedTuple):
+def _newest(state: MonitorState, series: Series, source: Source) -> Iterator[tuple[str, Outlook]]:
+    """The "latest" window is the newest with rows in this series, and the "complete" one the newest fit to judge."""
+    scorer, schedule = state.scorer, state.alerts.schedule
+    pane = series.last_pane(schedule.reach)
+    candidates: dict[str, Integers] = {
+        "latest": schedule.spans([] if pane is None else [pane])[-1:],
+        "complete": schedule.latest_fit(needs_labels=series is scorer.metrics, count=1),
+    }
+    for name, spans in candidates.items():
+        if len(spans):
+            yield name, state.alerts.as_judged(state.plan.judging.outlook(scorer, spans), source)
+
+
+class _Gauge(NamedTuple):
     """How one column of a table of results is exported."""
 
     column: str
@@ -97,7 +214,7 @@ class _Window(NamedTuple):
     labels: dict[str, str]
     max_slices: int
 
-    def add_metrics(self, outlook: Outlook, progress: Progress) -> None:
+    def add_metrics(self, outlook: Outlook, progress: Labelling) -> None:
         add, snapshot = self.families.add, outlook.metrics
         self._add_span("window", snapshot)
         add("window_provisional", "1 while the window's time-out has not passed.", progress.provisional, self.labels)
@@ -137,7 +254,7 @@ class _Window(NamedTuple):
             for name in (name for name in about.headlines if name in about.exported and "@" not in name):
                 with suppress(InputError):
                     values = outlook.change(parts, name).value
-                    series = _Series(name, f"change.{name}", is_percent=about.metric(name).unit is Unit.PERCENT)
+                    series = _Gauge(name, f"change.{name}", is_percent=about.metric(name).unit is Unit.PERCENT)
                     self._add_series(prefix, series, values, labels)
 
     def _parts(self, snapshot: Snapshot) -> Iterator[tuple[str, GroupBy, list[dict[str, str]]]]:
@@ -154,7 +271,7 @@ class _Window(NamedTuple):
             labels = [self.labels | dict(zip(names, key, strict=True)) for key in places]
             yield "slice_", largest.take(np.array(list(places.values()), np.int64)), labels
 
-    def _add_series(self, prefix: str, series: _Series, values: Floats, labels: Sequence[dict[str, str]]) -> None:
+    def _add_series(self, prefix: str, series: _Gauge, values: Floats, labels: Sequence[dict[str, str]]) -> None:
         name, meaning, divisor = _name(series.metric), f"The number {series.metric}.", 1
         if series.is_percent:
             name, meaning, divisor = f"{name}_ratio", f"The number {series.metric}, as a fraction.", 100
@@ -167,17 +284,17 @@ def _name(metric: str) -> str:
     return f"{name}_value" if name.rpartition("_")[2] in _RESERVED_WORDS else name
 
 
-def _exported(snapshot: Snapshot) -> Iterator[_Series]:
+def _exported(snapshot: Snapshot) -> Iterator[_Gauge]:
     """The first headline also has its bounds and its interval, if results of its kind have those."""
-    yield _Series("n", "rows")
-    yield _Series("skipped", "skipped_rows")
+    yield _Gauge("n", "rows")
+    yield _Gauge("skipped", "skipped_rows")
     about = snapshot.about
     for name in about.exported:
         stem, sign, at = name.partition("@")
         ends = _INTERVAL_ENDS if name == about.headlines[0] else ()
         labels = {about.at_label: at} if at else {}
         for metric in (stem, *(f"{stem}_{end}" for end in ends if f"{stem}_{end}" in about.metrics)):
-            yield _Series(f"{metric}{sign}{at}", metric, labels, about.metric(name).unit is Unit.PERCENT)
+            yield _Gauge(f"{metric}{sign}{at}", metric, labels, about.metric(name).unit is Unit.PERCENT)
 
 
 def _largest(slices: GroupBy, count: int) -> GroupBy:

@@ -67,10 +67,6 @@ def serving(monitor: Monitor, address: tuple[str, int], max_slices: int, about: 
         yield server.server_address[1]
     finally:
         server.stop()
-        # The collector may still be working out a scrape that has been answered with older numbers.
-        for thread in threading.enumerate():
-            if thread.name == "streameval-scrape":
-                thread.join()
 
 
 class _Server(socketserver.ThreadingTCPServer):

@@ -22,11 +22,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class MonitorOptions(IntervalOptions, FormatOptions, GroupingOptions):
-    unwrap: Annotated[str | None, Option(Topic.READING, "FIELD", "Each record is text inside this field.")] = None
+    unwrap: Annotated[
+        str | None, Option(Topic.READING, "FIELD|cri", "Each record is text in this field, or in a CRI log.")
+    ] = None
     labels: Annotated[
         PathLike | Sequence[PathLike] | None, Option(Topic.LABELS, "LOG", "A log that holds --actual.", takes=list[str])
     ] = None
-    id: Annotated[str | None, Option(Topic.LABELS, "COLUMN", "The field on which the two logs join.")] = None
+    id: Annotated[str | None, Option(Topic.LABELS, "COLUMN", "Joins the two logs, and tells a repeated event.")] = None
     label_id: Annotated[str | None, Option(Topic.LABELS, "COLUMN", "Its name in --labels, if that differs.")] = None
     default_label: Annotated[object, Option(Topic.LABELS, "LABEL", "For a prediction that times out.", takes=str)] = (
         None
@@ -42,7 +44,12 @@ class MonitorOptions(IntervalOptions, FormatOptions, GroupingOptions):
         Iterable[str],
         Option(Topic.GATES, "RULE", "Print a JSON line when this changes: 'auc < 0.7'.", "--alert", list[str]),
     ] = ()
-    min_rows: Annotated[int, Option(Topic.GATES, "N", "Alerts pass over smaller windows and slices.")] = 1
+    min_rows: Annotated[
+        int | None, Option(Topic.GATES, "N", "Alerts pass over smaller groups. [default: 200 a slice, 500 for drift]")
+    ] = None
+    min_coverage: Annotated[
+        float, Option(Topic.GATES, "SHARE", "With this share of its labels, a window is judged before its time-out.")
+    ] = 0.9
     reference: Annotated[
         "PathLike | Accumulator[Any] | None",
         Option(
@@ -57,14 +64,15 @@ class MonitorOptions(IntervalOptions, FormatOptions, GroupingOptions):
     ] = None
     notify: Annotated[
         str | Sequence[str] | None,
-        Option(
-            Topic.GATES, "URL", "Send each alert to this Apprise URL.", takes=list[str], variable="STREAMEVAL_NOTIFY"
-        ),
+        Option(Topic.GATES, "URL", "Send each alert through Apprise.", takes=list[str], variable="STREAMEVAL_NOTIFY"),
     ] = None
     on_alert: Callable[[dict[str, Any]], object] | None = None
     state_dir: Annotated[
         PathLike | None, Option(Topic.RUNNING, "DIR", "Commit progress here, and go on from it.", takes=str)
     ] = None
+    drop_history: Annotated[
+        bool, Option(Topic.RUNNING, "", "Let a shorter --keep delete what the folder holds.", needs=("state_dir",))
+    ] = False
     rejects: Annotated[
         PathLike | None, Option(Topic.RUNNING, "PATH", "For bad lines. [default: DIR/rejects.jsonl]", takes=str)
     ] = None
@@ -86,10 +94,12 @@ class MonitorKeywords(InputKeywords, TimeKeywords, FormatKeywords, total=False):
     label_policy: Literal["first", "last"]
     max_future: str | None
     alerts: Iterable[str]
-    min_rows: int
+    min_rows: int | None
+    min_coverage: float
     reference: "PathLike | Accumulator[Any] | None"
     webhook: str | None
     notify: str | Sequence[str] | None
     on_alert: Callable[[dict[str, Any]], object] | None
     state_dir: PathLike | None
+    drop_history: bool
     rejects: PathLike | None

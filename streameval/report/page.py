@@ -33,6 +33,14 @@ class Section(NamedTuple):
     tables: list[PageTable]
 
 
+class Live(NamedTuple):
+    """What a page that reloads itself opens with. Its tables take the place of the result's that have their title."""
+
+    status: str
+    tables: Sequence[TextTable]
+    reload_seconds: int
+
+
 def page(
     result: Result,
     title: str | None = None,
@@ -40,6 +48,7 @@ def page(
     view: View | None = None,
     more: Sequence[TextTable] = (),
     rules: Sequence[TextTable] = (),
+    live: Live | None = None,
 ) -> str:
     """`about` says where the rows came from, `more` are tables that were asked for, and `rules` hold verdicts."""
     view = (view or View())._replace(top=_MAX_ROWS, key_width=_KEY_WIDTH, is_page=True)
@@ -51,6 +60,9 @@ def page(
     figures = own.figures or shown.pop(0)
     group_pictures = dict(_group_pictures(result, view))
     shown += (table for table in own.tables if table not in more)
+    leading = [table._replace(section="") for table in live.tables] if live else []
+    replaced = {table.caption or table.title for table in leading}
+    shown = [table for table in shown if (table.caption or table.title) not in replaced]
 
     def page_tables(chosen: Iterable[TextTable], section: str = "") -> list[PageTable]:
         return [page_table(_capped(table), whole.about) for table in chosen if table.rows and table.section == section]
@@ -59,7 +71,7 @@ def page(
         Section(heading, group_pictures.get(heading, []), page_tables(shown, section))
         for section, heading in (("windows", "Over time"), ("slices", "Slices"))
     ]
-    answers, details = page_tables(more), page_tables(shown)
+    opening, answers, details = page_tables(leading), page_tables(more), page_tables(shown)
     plots = {name: draw for name, draw in {**own.plots, **drawings(whole)}.items() if name not in own.replaced_plots}
     script = asset("page.js") + asset("plots.js")
     return render(
@@ -67,6 +79,8 @@ def page(
         title=whole.about.title if title is None else title,
         about=about,
         sentences=summary(result, view, (report.sentences or usual_sentences)(whole)),
+        live=live,
+        opening=opening,
         rules=page_tables(rules),
         tiles=_tiles(figures),
         notes=[for_a_page(note, whole.about) for note in result.notes],
@@ -76,7 +90,7 @@ def page(
         panel=own.panel,
         pictures=_pictures(plots),
         details=details,
-        glossary=_glossary([*(table for group in groups for table in group.tables), *answers, *details]),
+        glossary=_glossary([*opening, *(table for group in groups for table in group.tables), *answers, *details]),
         style=asset("page.css") + asset("plots.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -14,12 +14,13 @@ from streameval.results.text import Text
 from streameval.results.windowed_result import WindowedResult
 
 
-def window_table(result: WindowedResult[object], view: View) -> TextTable:
+def window_table(result: WindowedResult[object], view: View, newest_first: bool = False) -> TextTable:
     """The windows with no prediction, and then the latest of the others. The result must have a window."""
     snapshot = result.snapshot
     is_unscored = snapshot.windows.has_no_prediction
     first = _latest(np.flatnonzero(is_unscored), view.top)
     shown = np.append(first, _latest(np.flatnonzero(~is_unscored), view.top - len(first)))
+    shown = np.sort(shown)[::-1].copy() if newest_first else shown
     left_out = len(snapshot.windows) - len(shown)
     spans = list(map(snapshot.span, shown.tolist()))
     pattern = _time_pattern([moment for span in spans for moment in span])
@@ -33,6 +34,7 @@ def window_table(result: WindowedResult[object], view: View) -> TextTable:
     footer = Text("{:,} {} windows are left out; {} gives them all.", left_out, which, FULL_TABLE)
     return table_of(*columns)._replace(
         title=f"Windows, in {snapshot.span(0)[0].tzinfo}",
+        order="the newest first" if newest_first else "",
         align="<<",
         footer=footer if left_out else "",
         noun="window",

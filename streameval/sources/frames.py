@@ -91,17 +91,17 @@ def _chunks(frame: object, needs: Sequence[Need], chunker: Chunker) -> Iterator[
     if not is_frame(frame):
         raise InputError(f"a batch must be a table, frame or dict of named columns, not a {type(frame).__name__}")
     for part in _projected(frame, needs):
-        if _has_python_columns(part):
+        if has_python_columns(part):
             yield from chunker.cut(*_pick(part, needs))
             continue
-        reader = _arrow_stream(part)
+        reader = arrow_stream(part)
         paths = field_paths(needs, paths_in(reader.schema), chunker.origin)
         for batch in reader:
             _require_valid(batch)
             yield from chunker.cut_batch(batch, paths)
 
 
-def _has_python_columns(frame: object) -> bool:
+def has_python_columns(frame: object) -> bool:
     """A dict or a pandas frame, whose columns need not fit any Arrow type."""
     return isinstance(frame, Mapping) or hasattr(frame, "iloc")
 
@@ -168,7 +168,7 @@ def _pick(frame: Any, needs: Sequence[Need]) -> tuple[dict[Need, Array], dict[Ne
 
 def _projected(frame: Any, needs: Sequence[Need]) -> Iterable[object]:
     """The frame, in one part or several. An engine is asked for the needed columns only."""
-    if _has_python_columns(frame):
+    if has_python_columns(frame):
         return [frame]
     if hasattr(frame, "scanner"):
         return [_dataset_reader(frame, top_columns(frame.schema.names, needs))]
@@ -225,7 +225,7 @@ def _duckdb_columns(columns: Sequence[str], needs: Sequence[Need]) -> list[str]:
     return top_columns(columns, needs)
 
 
-def _arrow_stream(frame: object) -> pa.RecordBatchReader:
+def arrow_stream(frame: object) -> pa.RecordBatchReader:
     if isinstance(frame, pa.RecordBatchReader):
         return frame
     if isinstance(frame, pa.RecordBatch):

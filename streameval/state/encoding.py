@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -62,12 +62,6 @@ def write_cells(writer: layout.Writer, store: Store, is_complete: bool) -> None:
     # Only expiry needs the time, and a state that is added up from panes could not tell it.
     write_header(writer, store, store.newest if store.timeline and store.timeline.keep else kernel.NEVER)
     write_blocks(writer, Blocks(*store.native.encode(store.kind.class_ids(store.labels), is_complete)))
-
-
-def each_alone(store: Store, numbers: Integers) -> Iterator[memoryview]:
-    """Each of these cells, as the block of a plain accumulator."""
-    store.settle()
-    return Blocks(*store.native.encode_each(numbers, store.kind.class_ids(store.labels))).each()
 
 
 def write_header(writer: layout.Writer, store: Store, newest: int) -> None:
@@ -187,14 +181,3 @@ def _check_keys(offsets: Integers, data: NDArray[np.uint8]) -> None:
     except pa.ArrowInvalid:
         layout.require(False, "a key is not UTF-8")
     layout.require(all(map(_is_key, texts.unique().to_pylist())), "a key is invalid")
-
-
-def address(key: Iterable[str], group: int | None = None) -> bytes:
-    """What precedes a cell's summary in a block."""
-    texts = [text.encode(errors="surrogatepass") for text in key]
-    return b"".join([*(varint(len(text)) + text for text in texts), b"" if group is None else varint(group)])
-
-
-def varint(value: int) -> bytes:
-    """Seven bits a byte from the lowest up, with the top bit set if more follow."""
-    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)

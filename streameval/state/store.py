@@ -177,10 +177,6 @@ class Store:
         """Of a settled store: a budget has coarsened some cell."""
         return self.native.is_coarsened
 
-    @property
-    def has_whole(self) -> bool:
-        return self.native.has_whole
-
     def whole(self) -> "Store | None":
         """Once the budget coarsens the cells, one more has all their rows at full resolution, unless rows expire."""
         if (native := self.native.whole()) is None:
@@ -332,17 +328,21 @@ class Store:
         self._set_header(self._with_limits(header), newest)
 
     def set_bucket_budget(self, budget: int | None) -> None:
-        """Also shares it out anew, as the timeline now calls for. A larger one divides no bucket that was joined."""
+        """A larger one divides no bucket that was joined."""
         self._set_header(self.header._replace(bucket_budget=budget), self.newest)
 
-    def expire(self) -> None:
-        """Takes the lock. Drops the panes that the timeline has stopped keeping, although no newer row has come."""
-        assert self.timeline is not None
+    def limit_keys(self, most: int | None) -> None:
+        """Sets `max_keys`, but to no less than the keys that there are."""
+        if most is not None:
+            self.native.header = self.header._replace(max_keys=max(most, len(self.native.keys_in_order())))
+            self._renew_offer()
+
+    def expire_before(self, horizon: int) -> None:
+        """Takes the lock. Drops the earlier panes, and their rows to come, even if the timeline would keep them."""
         with self.lock:
-            native = self.native
-            if (horizon := self.timeline.horizon(native.newest)) > native.horizon:
-                limits = self._native_limits(native.newest, horizon, self.panes.cells(None, horizon), self.header)
-                native.merge([], limits, self.header)
+            if horizon > self.horizon:
+                limits = self._native_limits(self.newest, horizon, self.panes.cells(None, horizon), self.header)
+                self.native.merge([], limits, self.header)
                 self._after_change()
 
     def _merge(self, others: Sequence["Store"]) -> None:

@@ -16,28 +16,30 @@ from streameval.inputs.files import real_path
 from streameval.kernel import NEVER, NO_TIME
 from streameval.state import layout
 from streameval.state.cell_filter import ALL_CELLS
-from streameval.storage.pane_states import CellState, assembled, released
+from streameval.storage import old_folders, segments
 from streameval.storage.states import Choose, from_bytes
 
 DATABASE = "monitor.sqlite"
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 
 # A read without locks is repeated if a monitor started meanwhile. The next read then has that monitor's locks.
 _READ_ATTEMPTS = 3
 
 
 class Shelf(NamedTuple):
-    """Where a folder keeps one accumulator."""
+    """Where a folder keeps one accumulator: its name in the table of segments, and the names of its facts."""
 
-    # The fact that holds it without its cells.
+    series: str
+    # The accumulator without its cells.
     head: str
-    # The fact that holds the start of its oldest kept pane. Schema 1 has none.
+    # The start of the oldest pane that has not been dropped. Schema 1 has none.
     horizon: str
-    table: str
+    # The rows that its segments from then on have, by which a loss of segments is noticed.
+    rows: str
 
 
-METRICS = Shelf("accumulator", "horizon", "panes")
-SCORES = Shelf("scores", "scores horizon", "score_panes")
+METRICS = Shelf("metrics", "accumulator", "horizon", "rows")
+SCORES = Shelf("scores", "scores", "scores horizon", "scores rows")
 
 
 def read_folder(folder: Path, choose: Choose | None = None) -> Windowed[Any]:
@@ -46,7 +48,7 @@ def read_folder(folder: Path, choose: Choose | None = None) -> Windowed[Any]:
         accumulator = _last_commit(folder, choose)
     if accumulator is None:
         raise StateError(f"{folder}: the monitor has not committed anything yet")
-    return released(accumulator)
+    return accumulator
 
 
 def _last_commit(folder: Path, choose: Choose | None) -> Windowed[Any] | None:
@@ -80,7 +82,7 @@ def _last_commit(folder: Path, choose: Choose | None) -> Windowed[Any] | None:
 def _read(database: Path, option: str, choose: Choose | None) -> Windowed[Any] | None:
     with closing(sqlite3.connect(f"{database.as_uri()}?{option}", uri=True, isolation_level=None)) as db:
         db.execute("BEGIN")
-        return assemble(db, METRICS, choose) if schema_version(db) else None
+        return _assembled(db, choose)
 
 
 def _read_copy(database: Path, choose: Choose | None) -> Windowed[Any] | None:
@@ -149,6 +151,8 @@ def schema_version(db: sqlite3.Connection) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > SCHEMA_VERSION:
         raise layout.newer(f"its folder has schema {version}, where this one reads up to {SCHEMA_VERSION}")
+    if version < 1:
+        raise damaged(f"{DATABASE}, which is empty,")
     return version
 
 
@@ -162,32 +166,52 @@ def json_fact(db: sqlite3.Connection, name: str) -> Any:
         return None if value is None else json.loads(value)
 
 
-def assemble(db: sqlite3.Connection, shelf: Shelf, choose: Choose | None = None) -> Windowed[Any] | None:
-    head, horizon = fact(db, shelf.head), json_fact(db, shelf.horizon)
-    if head is None and horizon is None:
+def stored_time(value: object, what: str) -> int:
+    if type(value) is not int or abs(value) > -NEVER:
+        raise damaged(what)
+    return value
+
+
+def stored_head(db: sqlite3.Connection, shelf: Shelf) -> tuple[Windowed[Any], int] | None:
+    """With the horizon. None if nothing has been committed."""
+    data, horizon = fact(db, shelf.head), json_fact(db, shelf.horizon)
+    if data is None and horizon is None:
         return None
-    if not isinstance(head, bytes) or not (horizon is None or is_time(horizon)):
+    if not isinstance(data, bytes) or not isinstance(head := from_bytes(data), Windowed):
         raise damaged(f"its entry {shelf.head!r}")
-    empty = from_bytes(head)
-    wanted = choose(store_of(empty)) if choose else ALL_CELLS
-    select = f"SELECT start, key, state FROM {shelf.table}"
-    if wanted == ALL_CELLS:
-        rows = db.execute(select)
+    return head, store_of(head).horizon if horizon is None else stored_time(horizon, f"its entry {shelf.horizon!r}")
+
+
+def require_all_segments(db: sqlite3.Connection, shelf: Shelf, horizon: int) -> int:
+    """Returns their rows."""
+    query = "SELECT total(rows) FROM segments WHERE series = ? AND start >= ?"
+    rows = int(db.execute(query, [shelf.series, horizon]).fetchone()[0])
+    if rows != (json_fact(db, shelf.rows) or 0):
+        raise damaged("some of its panes")
+    return rows
+
+
+def stored_segments(db: sqlite3.Connection, shelf: Shelf, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+    """The pane and the data of each segment in a span of time."""
+    query = "SELECT start, data FROM segments WHERE series = ? AND ? <= start AND start < ? ORDER BY start, number"
+    return db.execute(query, [shelf.series, start, end])
+
+
+def _assembled(db: sqlite3.Connection, choose: Choose | None) -> Windowed[Any] | None:
+    version = schema_version(db)
+    if (stored := stored_head(db, METRICS)) is None:
+        return None
+    head, horizon = stored
+    model = store_of(head)
+    wanted = choose(model) if choose else ALL_CELLS
+    if version < SCHEMA_VERSION:
+        parts = old_folders.panes_of(db, METRICS.series, head, wanted.span)
     else:
-        rows = db.execute(f"{select} WHERE ? <= start AND start < ?", wanted.stored_span)
-    return assembled(empty, (_checked_cell(*row) for row in rows), horizon)
-
-
-def is_time(value: object) -> bool:
-    return type(value) is int and abs(value) <= -NEVER
-
-
-def _checked_cell(start: Any, key_json: Any, state: Any) -> CellState:
-    """SQLite holds no column to its type, and only the state has a checksum."""
-    key: Any = None
-    with suppress(ValueError, TypeError, RecursionError):
-        key = json.loads(key_json)
-    layout.require(isinstance(key, list) and all(isinstance(text, str) for text in key), "a pane's key is invalid")
-    layout.require(isinstance(start, int) and start > NEVER and start != NO_TIME, "a pane is out of place")
-    layout.require(isinstance(state, bytes), "a pane has no state")
-    return start, key, state
+        if wanted == ALL_CELLS:
+            require_all_segments(db, METRICS, horizon)
+        start, end = wanted.span or (NEVER, NO_TIME)
+        found = stored_segments(db, METRICS, max(start, horizon), end)
+        parts = (segments.decoded(model, model.key_names, *segment, wanted) for segment in found)
+    accumulator = segments.assembled(head, parts, model.header._replace(expired=model.expired), model.newest)
+    store_of(accumulator).expire_before(horizon)
+    return accumulator

@@ -5,7 +5,7 @@ needs no choices, and the kernel then checks and loads it.
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from streameval.metrics.regression.extra import extra_names
 from streameval.metrics.regression.result import RegressionResult
 from streameval.state import encoding
 from streameval.state.cell_filter import ALL_CELLS, CellFilter
-from streameval.state.encoding import Blocks, StoredCells, address, varint
+from streameval.state.encoding import Blocks, StoredCells
 from streameval.state.layout import VERSION, Reader, require
 from streameval.state.store import Header, Store
 
@@ -152,3 +152,14 @@ def _classes(reader: Reader) -> bytes:
     pairs = [varint(actual) + varint(predicted) + total(weight) for actual, predicted, weight in stored]
     ranks = [total(weight) for (weight,) in struct.iter_unpack("<d", reader.raw(8 * reader.unpack("<I")[0]))]
     return b"".join([varint(len(pairs)), *pairs, varint(len(ranks)), *ranks])
+
+
+def address(key: Iterable[str], group: int | None = None) -> bytes:
+    """What precedes a cell's summary."""
+    texts = [text.encode(errors="surrogatepass") for text in key]
+    return b"".join([*(varint(len(text)) + text for text in texts), b"" if group is None else varint(group)])
+
+
+def varint(value: int) -> bytes:
+    """Seven bits a byte from the lowest up, with the top bit set if more follow."""
+    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + varint(value >> 7)

@@ -6,11 +6,9 @@ import operator
 import numpy as np
 
 import streameval as se
-from streameval.accumulators.windowed import timeline_of
-from streameval.monitor.alarms import findings_of, require_answerable, source_of
-from streameval.monitor.outlook import Outlook
-from streameval.monitor.references import references_from
-from streameval.monitor.scoring import series_of
+from streameval.monitor import Monitor
+from streameval.monitor.monitor import state_of
+from streameval.monitor.rules import AlertRule, Source
 from streameval.results.findings import judge
 from streameval.results.rules import Rule
 
@@ -48,27 +46,20 @@ def results():
 @functools.cache
 def outlooks():
     """What a monitor's alerts read, against a reference that moves and against a fixed one."""
-    accumulator = hourly(se.BinaryAccumulator())
-    metrics, scores = series_of(accumulator)
-    metrics.accumulator.update(SCORES, LABELS, by=KEYS, **HOURS)
-    scores.accumulator.update(SCORES, by=KEYS, **HOURS)
-    spans = START + np.array([[0, 3600], [3600, 7200]])
     fixed = se.Sliced(se.BinaryAccumulator()).update(SCORES**2, LABELS, by=KEYS)
-    references = [references_from(given, timeline_of(accumulator), 0.95) for given in ("1h", fixed)]
-    return [Outlook(metrics, scores, each, spans, 0.95) for each in references]
+    fields = {"prediction": "score", "actual": "label", "by": list(KEYS), "time": "time", "time_unit": "s"}
+    found = []
+    for reference in "1h", fixed:
+        with Monitor(None, hourly(se.BinaryAccumulator()), reference=reference, **fields) as monitor:
+            monitor.add({"score": SCORES, "label": LABELS, "time": HOURS["time"], **KEYS})
+            state = state_of(monitor)
+            outlook = state.plan.judging.outlook(state.scorer, START + np.array([[0, 3600], [3600, 7200]]))
+            assert all([outlook.metrics, outlook.drift, outlook.tallies])
+        found.append(outlook)
+    return found
 
 
 COMPARISONS = {">=": "ge", "<=": "le", ">": "gt", "<": "lt", "==": "eq", "!=": "ne"}
-
-
-def findings_on(parsed, place):
-    if place < len(results()):
-        [verdict] = results()[place].check(parsed.text)
-        assert verdict.reason
-        return [judge(parsed, results()[place].breakdown(), 1)]
-    outlook = outlooks()[place - len(results())]
-    require_answerable(parsed, outlook, KEYS)
-    return [] if source_of(parsed) == "health" else findings_of(parsed, [parsed], outlook, 1)
 
 
 def rule(data):
@@ -76,10 +67,28 @@ def rule(data):
     place = sum(data[:1]) % (len(results()) + len(outlooks()))
     parsed = Rule.parse(data[1:].decode(errors="surrogateescape"))
     compare = getattr(operator, COMPARISONS[parsed.operator])
-    for findings in findings_on(parsed, place):
-        assert not np.logical_and(*parsed.decide(findings.estimates)).any()
-        for finding in findings.at(np.arange(len(findings.groups))):
-            assert finding.holds in (None, compare(finding.estimate.value, parsed.limit))
+    if place < len(results()):
+        gate(parsed, results()[place], compare)
+    else:
+        alert(parsed, outlooks()[place - len(results())], compare)
+
+
+def gate(parsed, result, compare):
+    [verdict] = result.check(parsed.text)
+    assert verdict.reason
+    findings = judge(parsed, result.breakdown(), 1)
+    assert not np.logical_and(*parsed.decide(findings.estimates)).any()
+    for finding in findings.at(np.arange(len(findings.groups))):
+        assert finding.holds in (None, compare(finding.estimate.value, parsed.limit))
+
+
+def alert(parsed, outlook, compare):
+    own = AlertRule.parse(parsed.text, outlook, KEYS)
+    for min_rows in (None, 1) if own.source is not Source.MONITOR else ():
+        found = own.verdicts(outlook, min_rows, [own])
+        holds = compare(found.estimates.value, parsed.limit)
+        assert holds[found.is_true].all()
+        assert not holds[found.is_false].any()
 
 
 SEEDS = [

@@ -19,7 +19,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import streameval as se
-from streameval.monitor import monitor, waiting
+from streameval.monitor import join, monitor
 from streameval.monitor.logs import harvester, parsers
 from tests.monitor.rig import Rig, append, batch, counts, events, hourly, only
 
@@ -101,14 +101,14 @@ def progress(rig):
     uri = f"{(rig.state / 'monitor.sqlite').as_uri()}?mode=ro"
     with suppress(sqlite3.OperationalError), closing(sqlite3.connect(uri, uri=True)) as db:
         for (facts,) in db.execute("SELECT value FROM facts WHERE name = 'scorer'").fetchall():
-            return sum(json.loads(facts)["counts"].values())
+            return sum(count for name, count in json.loads(facts)["counts"].items() if name != "waiting_labels")
     return 0
 
 
 def main(folder, mode, wanted):
     logging.disable()
     parsers.BATCH_BYTES = 2048
-    monitor._COMMIT_SECONDS, waiting._EXPIRY_ROWS = 0, 50
+    monitor._COMMIT_SECONDS, join._EXPIRY_ROWS = 0, 50
     harvester._BACKLOG_POLL_SECONDS = 0
     settings, rng = MODES[mode], random.Random(mode)
     unbroken = outcome(prepared(folder / "unbroken", settings), settings)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import datetime
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from streameval.monitor import Monitor
 HOUR = 3600
 FIELDS = {"prediction": "score", "actual": "label", "time": "at", "time_unit": "s"}
 FLAGS = ["--prediction", "score", "--actual", "label", "--time", "at", "--time-unit", "s"]
+BUILT_IN = [f"{share}_share >= 0.01" for share in ("missing", "rejected", "conflict", "late_label")]
+BUILT_IN += ["unmatched_ids >= 100", "changed_files > 0", "lost_files > 0", "unread_files > 0"]
 
 
 def events(count, first=0):
@@ -56,11 +59,15 @@ class Rig:
         self.log, self.labels, self.state = folder / "log.jsonl", folder / "labels.jsonl", folder / "state"
         self.log.touch()
         self.labels.touch()
-        self.alerts = []
+        # Those of the built-in rules are kept apart.
+        self.alerts, self.doubts = [], []
+
+    def hear(self, alert):
+        (self.doubts if alert["rule"] in BUILT_IN else self.alerts).append(alert)
 
     def monitor(self, accumulator=None, join=False, **settings):
         joining = {"labels": self.labels, "id": "id", "label_timeout": "2h"} if join else {}
-        settings = {**FIELDS, "state_dir": self.state, "on_alert": self.alerts.append, **joining, **settings}
+        settings = {**FIELDS, "state_dir": self.state, "on_alert": self.hear, **joining, **settings}
         return Monitor(self.log, hourly() if accumulator is None else accumulator, **settings)
 
     def run(self, accumulator=None, **settings):
@@ -78,6 +85,12 @@ class Rig:
 
     def journal(self, name):
         return [json.loads(line) for line in (self.state / f"{name}.jsonl").read_text().splitlines()]
+
+
+def told(alerts):
+    """The status of each, the hour since 1970 in which its window starts, and its key."""
+    hours = (int(datetime.fromisoformat(alert["start"]).timestamp()) // HOUR for alert in alerts)
+    return [(alert["status"], hour, *alert["key"].values()) for alert, hour in zip(alerts, hours, strict=True)]
 
 
 def counts(result):

@@ -1,14 +1,10 @@
 """Alerts speak when a verdict changes. Every `rig.run` is a restart, which must repeat nothing."""
 
-from contextlib import closing
-
 import pytest
 
 import streameval as se
-from streameval.monitor.database import Database
-from streameval.monitor.verdicts import Address, VerdictTable
 from streameval.storage.checkpoint import read_folder
-from tests.monitor.rig import HOUR, append, batch, hourly
+from tests.monitor.rig import HOUR, append, batch, hourly, told
 
 RULE = {"alerts": ["auc < 0.7"]}
 
@@ -22,16 +18,12 @@ def pairs(hour, is_good, count=1, **more):
     ]
 
 
-def said(rig):
-    return [(alert["status"], int(alert["start"][11:13]), *alert["key"].values()) for alert in rig.alerts]
-
-
 def test_a_run_of_bad_windows_fires_once(rig):
     for hour, is_good in enumerate([True, False, False, None, False, True, True]):
         # One class alone has no AUC.
         append(rig.log, *(pairs(hour, True)[:1] if is_good is None else pairs(hour, is_good)))
         rig.run(**RULE)
-    assert said(rig) == [("firing", 1), ("resolved", 5)]
+    assert told(rig.alerts) == [("firing", 1), ("resolved", 5)]
     assert rig.journal("alerts") == rig.alerts
     assert rig.alerts[0] == {
         "status": "firing",
@@ -50,13 +42,13 @@ def test_the_verdict_outlives_its_window(rig):
     for hour, is_good in [(0, False), (5, False), (10, False), (15, True)]:
         append(rig.log, *pairs(hour, is_good))
         rig.run(hourly(keep="1h"), **RULE)
-    assert said(rig) == [("firing", 0), ("resolved", 15)]
+    assert told(rig.alerts) == [("firing", 0), ("resolved", 15)]
 
 
 def test_slices_with_enough_rows(rig):
     append(rig.log, *pairs(0, True, 20, shop="a"), *pairs(0, False, 2, shop="b"), *pairs(0, False, shop="c"))
     rig.run(hourly(se.Sliced(se.BinaryAccumulator())), by="shop", min_rows=4, **RULE)
-    assert said(rig) == [("firing", 0, "b")]
+    assert told(rig.alerts) == [("firing", 0, "b")]
 
 
 def test_late_labels_reopen_a_window(rig):
@@ -64,24 +56,15 @@ def test_late_labels_reopen_a_window(rig):
     rig.predict([record for part in parts for record in part])
     for part in parts:
         rig.label(part)
-        rig.run(join=True, **RULE)
-    assert said(rig) == [("firing", 0), ("resolved", 0)]
+        rig.run(join=True, min_coverage=0, **RULE)
+    assert told(rig.alerts) == [("firing", 0), ("resolved", 0)]
     assert [(alert["latest"], alert["coverage"]) for alert in rig.alerts] == [(False, 6 / 44), (False, 1)]
-
-
-def test_a_provisional_window_is_silent(rig):
-    with rig.monitor(join=True, default_label=0, **RULE) as monitor:
-        rig.label(pairs(0, False))
-        for hour, expected in [(0, []), (2, []), (3, [("firing", 0)])]:
-            rig.predict(pairs(hour, False))
-            monitor.run(once=True)
-            assert said(rig) == expected
 
 
 def test_each_scope_of_a_rule(rig):
     append(rig.log, *pairs(0, False, shop="a"), *pairs(0, False, shop="b"))
     rules = ["auc < 1", "overall.auc < 1", "windows.auc < 1", "slices.auc < 1", "auc[shop=b] < 1", "auc[shop=c] < 1"]
-    rig.run(hourly(se.Sliced(se.BinaryAccumulator())), by="shop", alerts=rules)
+    rig.run(hourly(se.Sliced(se.BinaryAccumulator())), by="shop", alerts=rules, min_rows=1)
     keys = [[alert["key"].get("shop") for alert in rig.alerts if alert["rule"] == rule] for rule in rules]
     assert keys == [[None, "a", "b"], [None], [None], ["a", "b"], ["b"], []]
 
@@ -93,7 +76,7 @@ def test_a_window_that_lacks_over_one_percent_of_its_predictions_resolves_nothin
     unscored = [{**record, "score": None} for record in pairs(1, True)]
     append(rig.log, *pairs(0, False), *pairs(1, True, scored_pairs), *unscored, *pairs(2, True))
     rig.run(alerts=[*RULE["alerts"], *more])
-    assert said(rig) == [("firing", 0), ("resolved", hour)]
+    assert told(rig.alerts) == [("firing", 0), ("resolved", hour)]
 
 
 def test_a_restart_remembers_which_rows_lacked_a_prediction(rig):
@@ -101,7 +84,7 @@ def test_a_restart_remembers_which_rows_lacked_a_prediction(rig):
     rig.run(**RULE)
     append(rig.log, *pairs(1, True))
     result = rig.run(**RULE)
-    assert said(rig) == [("firing", 0)]
+    assert told(rig.alerts) == [("firing", 0)]
     assert any("4 lack a prediction" in note for note in result.windows[1].result.notes)
 
 
@@ -110,7 +93,7 @@ def test_alerts_come_by_window_then_rule_then_slice(rig, monkeypatch):
     for hour, is_good in [(9, False), (4, True), (0, False)]:
         append(rig.log, *pairs(hour, is_good, shop="10"), *pairs(hour, is_good, shop="2"))
     rules = ["auc < 0.7", "brier > 0.5"]
-    rig.run(hourly(se.Sliced(se.BinaryAccumulator())), by="shop", alerts=rules)
+    rig.run(hourly(se.Sliced(se.BinaryAccumulator())), by="shop", alerts=rules, min_rows=1)
     found = [(int(alert["start"][11:13]), alert["rule"], alert["key"].get("shop")) for alert in rig.alerts]
     assert found == [(hour, rule, shop) for hour in (0, 4, 9) for rule in rules for shop in (None, "2", "10")]
 
@@ -120,12 +103,6 @@ def test_sliding_windows_far_apart_each_get_their_own_rows(rig):
     rig.run(se.Windowed(se.BinaryAccumulator(), size="2h", step="1h"), alerts=["n == 2", "n == 6", "n == 4", "n == 8"])
     fired = [(int(alert["start"][11:13]), alert["n"]) for alert in rig.alerts if alert["status"] == "firing"]
     assert fired == [(0, 2), (1, 6), (2, 4), (7, 8)]
-
-
-def test_rows_of_no_weight_make_no_window_to_judge(rig):
-    append(rig.log, *pairs(0, True, weight=1), *pairs(1, True, weight=0))
-    rig.run(weight="weight", min_rows=0, alerts=["n < 1"])
-    assert rig.alerts == []
 
 
 def test_a_rule_on_expired_rows_is_refused(rig):
@@ -147,10 +124,10 @@ def test_a_rule_that_is_added_later_speaks_only_of_the_present(rig, hours, expec
     rig.run()
     for _ in range(2):
         rig.run(**RULE)
-        assert said(rig) == expected
+        assert told(rig.alerts) == expected
     append(rig.log, *pairs(7, True), *pairs(8, False))
     rig.run(**RULE)
-    assert said(rig) == [*expected, *[("resolved", 7)] * bool(expected), ("firing", 8)]
+    assert told(rig.alerts) == [*expected, *[("resolved", 7)] * bool(expected), ("firing", 8)]
 
 
 def test_a_rule_that_was_left_out_for_a_run_does_not_fire_again(rig):
@@ -159,7 +136,7 @@ def test_a_rule_that_was_left_out_for_a_run_does_not_fire_again(rig):
     append(rig.log, *pairs(1, True), *pairs(2, False))
     rig.run()
     rig.run(**RULE)
-    assert said(rig) == [("firing", 0)]
+    assert told(rig.alerts) == [("firing", 0)]
 
 
 @pytest.mark.parametrize("step", ["1h", "15m"])
@@ -168,7 +145,7 @@ def test_a_provisional_window_is_judged_before_it_goes(rig, caplog, step, hours_
     """Only hour 3 is bad, and keep is no longer than the time-out."""
     accumulator, records = hourly(step=step, keep="2h"), []
     for hour in range(12):
-        records += (new := pairs(hour, hour != 3))
+        records += (new := pairs(hour, hour != 3, 2))
         rig.predict(new)
         rig.label([record for record in new if record["label"]])
         if (hour + 1) % hours_in_a_run == 0:
@@ -179,14 +156,3 @@ def test_a_provisional_window_is_judged_before_it_goes(rig, caplog, step, hours_
     scored = [record for record in records if record["label"] or record["at"] <= 9 * HOUR]
     assert rig.accumulator == read_folder(rig.state) == batch(scored, accumulator)
     assert result.windows[0].start.hour == 9
-
-
-def test_a_verdict_that_stands_is_not_written_again():
-    with closing(Database(None)) as database:
-        verdicts, address = VerdictTable(database.db), Address("auc < 0.7", "{}", 0)
-        assert verdicts.record(address, True)
-        written = database.db.total_changes
-        assert not verdicts.record(address, True)
-        assert database.db.total_changes == written
-        assert verdicts.record(address, False)
-        assert not verdicts.standing(address)

@@ -135,22 +135,12 @@ def test_one_bad_line_in_a_large_batch(rig):
     assert [entry["line"] for entry in rig.journal("rejects")] == ["{", line(label=7).decode()]
 
 
-@pytest.mark.parametrize("join", [False, True])
-def test_a_slice_too_many(rig, join):
-    capped = hourly(se.Sliced(se.BinaryAccumulator(), max_slices=2))
-    records = [*GOOD[:6], json.loads(line(shop="c")), *GOOD[6:]]
-    append(rig.log, *records)
-    rig.label(records)
-    assert rig.run(capped, by="shop", join=join).counts.rejected == 1
-    assert rig.accumulator == batch(GOOD, capped, "shop")
-
-
 def test_the_reject_file_stops_at_its_cap_and_the_count_goes_on(rig, monkeypatch, caplog):
-    monkeypatch.setattr("streameval.monitor.monitor_state.MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr("streameval.monitor.monitor_state.MAX_REJECTS_BYTES", 2000)
     append(rig.log, *[b"{"] * 500)
     assert rig.run().counts.rejected == 500
     assert 1500 < (rig.state / "rejects.jsonl").stat().st_size <= 2000
-    assert len([record for record in caplog.records if record.module == "rejects"]) == 6
+    assert len([record for record in caplog.records if record.funcName == "add"]) == 6
     (rig.state / "rejects.jsonl").unlink()
     append(rig.log, b"[")
     assert rig.run().counts.rejected == 501

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import streameval as se
 from streameval.storage.checkpoint import read_folder
-from tests.monitor.rig import HOUR, append, hourly
+from tests.monitor.rig import HOUR, append, hourly, told
 
 RNG = np.random.default_rng(0)
 
@@ -26,10 +26,6 @@ def column(records, name):
     return [record[name] for record in records]
 
 
-def said(rig):
-    return [(alert["status"], int(alert["start"][11:13]), *alert["key"].values()) for alert in rig.alerts]
-
-
 VALIDATION = hour_of(99, rows=5000)
 REFERENCE = se.BinaryAccumulator().update(column(VALIDATION, "score"), column(VALIDATION, "label"))
 DAY = [*hour_of(0), *hour_of(1, 0.4, 0.6), *hour_of(2, 0.4, 0.6, rows=5), *hour_of(3)]
@@ -40,7 +36,7 @@ def test_a_provisional_window_without_labels_is_judged_on_its_predictions(rig, r
     for hour in range(4):
         rig.predict([record for record in DAY if record["at"] // HOUR == hour])
         result = rig.run(join=True, label_timeout="1d", default_label=0, reference=REFERENCE, alerts=[rule], min_rows=9)
-    assert said(rig) == [("firing", 1), ("resolved", 3)]
+    assert told(rig.alerts) == [("firing", 1), ("resolved", 3)]
     assert (rig.alerts[0]["n"], rig.alerts[0]["coverage"], result.overall.n) == (200, 0, 0)
     assert all(window.provisional for window in result.windows)
 
@@ -72,9 +68,9 @@ def test_each_slice_meets_its_own_reference(rig, tmp_path):
     by_shop = se.Sliced(se.ScoreAccumulator()).update(column(before, "score"), by={"shop": column(before, "shop")})
     by_shop.save(tmp_path / "reference")
     append(rig.log, *hour_of(2, 0, 0.5, shop="a"), *hour_of(2, 0, 0.5, shop="b"))
-    settings = {"by": "shop", "reference": tmp_path / "reference", "alerts": ["slices.psi > 1"]}
+    settings = {"by": "shop", "reference": tmp_path / "reference", "alerts": ["slices.psi > 1"], "min_rows": 200}
     rig.run(hourly(se.Sliced(se.RegressionAccumulator())), **settings)
-    assert said(rig) == [("firing", 2, "b")]
+    assert told(rig.alerts) == [("firing", 2, "b")]
 
 
 def test_another_reference_speaks_only_of_the_present(rig):
@@ -82,7 +78,7 @@ def test_another_reference_speaks_only_of_the_present(rig):
     rig.run(reference=REFERENCE, alerts=["psi > 1"], min_rows=9)
     rig.alerts.clear()
     rig.run(reference=se.ScoreAccumulator().update(RNG.uniform(0.4, 0.6, 999)), alerts=["psi > 1"], min_rows=9)
-    assert said(rig) == [("firing", 3)]
+    assert told(rig.alerts) == [("firing", 3)]
 
 
 @pytest.mark.parametrize("kind", ["binary", "regression", "scores"])
@@ -120,14 +116,32 @@ def test_a_rule_that_could_never_speak_is_refused(rig, settings, message):
     assert not rig.state.exists()
 
 
-@pytest.mark.parametrize("focus", [(), [0.3]])
-def test_a_focus_keeps_drift_decidable_beside_a_fallback_score(rig, focus):
-    """The first hour fits in its buckets. In the second, some scores would share one with the fallback."""
-    for hour, count in enumerate([1000, 3000]):
-        rng = np.random.default_rng(hour)
-        near = 0.3 + rng.uniform(-1e-9, 1e-9, 20) if hour else []
-        scores = np.concatenate([rng.random(3 * count), np.full(count, 0.3), near]).tolist()
-        append(rig.log, *({"at": hour * HOUR, "score": score, "label": 1} for score in scores))
-    low, high = rig.run(hourly(se.BinaryAccumulator(focus=focus)), reference="1h").windows[1].drift.psi_bounds
-    assert low <= high
-    assert (high < 0.02) == bool(focus)
+def oracle_psi(reference, current):
+    """Over the reference's tenths: each cut is the score at which its share so far is nearest a tenth."""
+    scores, counts = np.unique(reference, return_counts=True)
+    so_far = np.append(0, counts.cumsum())
+    cuts = np.append(-np.inf, scores)[[np.abs(10 * so_far - tenth * len(reference)).argmin() for tenth in range(1, 10)]]
+    old, new = (np.bincount(cuts.searchsorted(side), minlength=10) / len(side) for side in (reference, current))
+    old, new = np.maximum(old, 1e-4), np.maximum(new, 1e-4)
+    return ((new - old) * np.log(new / old)).sum()
+
+
+def with_fallback(seed, rows):
+    rng = np.random.default_rng(seed)
+    return np.where(rng.random(rows) < 0.15, 0.3, rng.random(rows))
+
+
+@pytest.mark.parametrize("actual", [None, "label"])
+@pytest.mark.parametrize("is_rolling", [False, True])
+def test_drift_is_exact_beside_a_fallback_score(rig, actual, is_rolling):
+    hours = [with_fallback(hour, 90_000) for hour in range(2)]
+    reference = "1h" if is_rolling else se.ScoreAccumulator(max_buckets=None).update(hours[0])
+    rig.log = None
+    with rig.monitor(hourly(keep="30d"), actual=actual, reference=reference, alerts=["psi > 0"]) as monitor:
+        for hour, scores in enumerate(hours):
+            for part in np.split(scores, 3):
+                monitor.add({"at": np.full(len(part), hour * HOUR), "score": part, "label": part > 0.5})
+        monitor.run(once=True)
+        drift = monitor.compute().windows[1].drift
+    assert drift.psi == rig.alerts[0]["value"] == pytest.approx(oracle_psi(*hours), rel=1e-9)
+    assert (drift.psi_bounds, drift.js_bounds) == ((drift.psi,) * 2, (drift.js,) * 2)

@@ -181,7 +181,7 @@ def test_a_file_of_another_kind_is_named_and_the_rest_count(rig, days, caplog):
     assert (result.overall.n, result.counts.rejected) == (5, 2)
     assert "day.xlsx is not read" in caplog.text
     assert "day.json is not read: it is a JSON array" in caplog.text
-    assert len(caplog.messages) == 2
+    assert [(alert["rule"], alert["value"]) for alert in rig.doubts][1:] == [("unread_files > 0", 2)]
     assert [entry["reason"].partition(":")[0] for entry in rig.journal("rejects")] == ["the file is not read"] * 2
 
 

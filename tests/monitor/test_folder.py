@@ -3,20 +3,17 @@
 import json
 import shutil
 import sqlite3
-import struct
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import streameval as se
-from streameval.state.layout import VERSION
 from streameval.storage.checkpoint import read_folder
 from tests.fixtures import write_monitor
-from tests.monitor.rig import HOUR, Rig, append, batch, counts, events, hourly
-from tests.monitor.test_migration import make_schema_1
+from tests.monitor.rig import HOUR, Rig, append, batch, counts, events, hourly, told
 
-FOLDERS = {"monitor-1": 1, "monitor-2": 2}
+FOLDERS = ["monitor-1", "monitor-2", "monitor-3"]
 BY_SHOP = hourly(se.Sliced(se.BinaryAccumulator()))
 # The rows that those folders have matched.
 MATCHED = [{"at": 0, "score": 0.25, "label": 1, "shop": "x"}, {"at": 0, "score": 0.75, "label": 0, "shop": "x"}]
@@ -31,12 +28,6 @@ def execute(rig, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
-def formats(rig):
-    """Of each stored cell, by its key."""
-    rows = execute(rig, "SELECT key, state FROM panes ORDER BY key")
-    return [(key, *struct.unpack_from("<I", state, 8)) for key, state in rows]
-
-
 def in_shops(records, shops):
     return [{**record, "shop": f"shop {record['id'] % shops}"} for record in records]
 
@@ -44,46 +35,84 @@ def in_shops(records, shops):
 @pytest.mark.parametrize("name", FOLDERS)
 def test_a_committed_folder_goes_on(tmp_path, name):
     rig = copy_of(name, tmp_path)
-    assert formats(rig) == [('["x"]', FOLDERS[name])]
+    assert read_folder(rig.state) == batch(MATCHED, BY_SHOP, "shop")
     rig.label([{"id": "c", "label": 1}, {"id": "a", "label": 0}])
     rig.predict([{"id": "d", "at": 3, "score": 0.5, "shop": "x"}])
     result = rig.run(**write_monitor.SETTINGS)
     assert counts(result) == {"predictions": 4, "labels": 4, "matched": 4, "conflicts": 1, "rejected": 1}
     assert (result.overall.overall.auc, result.windows[0].coverage) == (1 / 4, 1)
-    assert (rig.alerts, len(rig.journal("alerts"))) == ([], 2)
-    assert formats(rig) == [('["x"]', VERSION)]
+    assert (rig.alerts, [it["rule"] for it in rig.journal("alerts")].count("auc < 0.7")) == ([], 2)
+    assert execute(rig, "PRAGMA user_version") == [(3,)]
+    rig.predict(late := [{"id": n, "at": HOUR, "score": n, "label": n, "shop": "x"} for n in (0, 1)])
+    rig.label(late)
+    rig.run(**write_monitor.SETTINGS)
+    assert told(rig.alerts) == [("resolved", 1), ("resolved", 1, "x")]
 
 
-def test_a_folder_may_mix_formats(tmp_path):
+def test_a_released_monitor_of_scores_keeps_its_reference_and_its_unsent_alert(tmp_path):
+    rig = copy_of("monitor-2-scores", tmp_path)
+    append(rig.log, *write_monitor.scores_of(3, 0), *write_monitor.scores_of(4, 0.5))
+    result = rig.run(**write_monitor.OF_SCORES)
+    assert [(window.result.overall.n, window.predictions) for window in result.windows] == [(20, 20)] * 5
+    assert [window.drift.overall.psi > 1 for window in result.windows[2:]] == [True, False, False]
+    assert told(rig.alerts) == [("resolved", 3)]
+    [(receiver, body)] = execute(rig, "SELECT receiver, body FROM outbox")
+    assert (receiver, json.loads(body)["status"]) == ("webhook", "firing")
+
+
+@pytest.mark.parametrize("name", FOLDERS[:2])
+def test_an_upgrade_makes_the_folder_private_and_fixes_how_it_reads(tmp_path, name):
+    rig = copy_of(name, tmp_path)
+    rig.run(**write_monitor.SETTINGS, missing_values=["?"])
+    assert [path.stat().st_mode & 0o077 for path in (rig.state, *rig.state.iterdir())] == [0] * 5
+    with pytest.raises(se.StateError, match="missing_values was"):
+        rig.run(**write_monitor.SETTINGS)
+
+
+def test_an_upgrade_that_is_refused_leaves_the_folder_as_it_was(tmp_path):
+    rig = copy_of("monitor-2", tmp_path)
+    with pytest.raises(se.StateError, match="other settings"):
+        rig.run(**write_monitor.SETTINGS, weight="w")
+    assert execute(rig, "PRAGMA user_version") == [(2,)]
+    assert read_folder(rig.state) == batch(MATCHED, BY_SHOP, "shop")
+
+
+def test_an_old_pane_gains_a_slice(tmp_path):
     rig, record = copy_of("monitor-1", tmp_path), {"id": "e", "at": 5, "score": 0.5, "label": 1, "shop": "é"}
     rig.predict([record])
     rig.label([record])
     rig.run(**write_monitor.SETTINGS)
-    assert formats(rig) == [('["\\u00e9"]', VERSION), ('["x"]', 1)]
     assert read_folder(rig.state) == batch([*MATCHED, MATCHED[0] | record], BY_SHOP, "shop")
 
 
-def test_folders_of_both_formats_merge(tmp_path, cli):
+def test_folders_of_every_schema_merge(tmp_path, cli):
     states = [copy_of(name, tmp_path).state for name in FOLDERS]
     assert cli("merge", *states, "--allow", "copies", "--save", tmp_path / "all.state").code == 0
-    assert se.load(tmp_path / "all.state") == batch(MATCHED * 2, BY_SHOP, "shop")
+    assert se.load(tmp_path / "all.state") == batch(MATCHED * 3, BY_SHOP, "shop")
 
 
-def test_a_commit_writes_only_the_cells_that_changed(rig):
+def test_a_commit_writes_only_the_new_rows(rig):
     append(rig.log, *in_shops(events(600), 3))
     rig.run(BY_SHOP, by="shop")
-    execute(rig, "CREATE TABLE seen (start, key)")
-    execute(rig, "CREATE TRIGGER t AFTER INSERT ON panes BEGIN INSERT INTO seen VALUES (new.start, new.key); END")
-    with rig.monitor(BY_SHOP, by="shop") as monitor:
-        for record in in_shops(events(2, 130), 3):
-            append(rig.log, record)
-            monitor.run(once=True)
-    assert execute(rig, "SELECT * FROM seen") == [(2 * HOUR, '["shop 1"]'), (2 * HOUR, '["shop 2"]')]
+    execute(rig, "CREATE TABLE seen (start, rows)")
+    execute(rig, "CREATE TRIGGER t AFTER INSERT ON segments BEGIN INSERT INTO seen VALUES (new.start, new.rows); END")
+    append(rig.log, *in_shops(events(1, 130), 3))
+    rig.run(BY_SHOP, by="shop")
+    # Of the metrics, and of the scores.
+    assert execute(rig, "SELECT * FROM seen") == [(2 * HOUR, 1)] * 2
+
+
+def test_a_pane_that_gains_rows_in_many_commits_keeps_few_segments(rig):
+    rig.log, records = None, [{**record, "at": 0} for record in events(2000)]
+    with rig.monitor() as monitor:
+        for start in range(0, 2000, 20):
+            monitor.add(records[start : start + 20])
+    assert execute(rig, "SELECT count(*) FROM segments WHERE series = 'metrics'")[0][0] <= 7
+    assert read_folder(rig.state).to_bytes() == batch(records).to_bytes()
 
 
 @pytest.mark.long
 def test_the_folder_keeps_up_while_many_cells_expire(rig):
-    """Thousands of expired cells make the accumulator number the others afresh."""
     accumulator, records = hourly(se.Sliced(se.BinaryAccumulator()), keep="3h"), in_shops(events(3000), 59)
     with rig.monitor(accumulator, by="shop") as monitor:
         for end in range(50, len(records) + 1, 50):
@@ -127,7 +156,7 @@ def test_keep_may_change(rig):
     records = events(600)
     append(rig.log, *records[:300])
     rig.run(hourly(keep="1d"))
-    assert [window.start.hour for window in rig.run(hourly(keep="2h")).windows] == [2, 3, 4]
+    assert [window.start.hour for window in rig.run(hourly(keep="2h"), drop_history=True).windows] == [2, 3, 4]
     assert rig.accumulator == read_folder(rig.state) == batch(records[:300], hourly(keep="2h"))
     append(rig.log, *records[300:360])
     rig.run(hourly(keep="2h"))
@@ -145,13 +174,14 @@ def test_the_time_out_may_change(rig):
     assert rig.run(join=True, label_timeout="1h").counts.timed_out == 240
 
 
-def test_a_folder_of_schema_1_with_one_log_gets_its_coverage(rig):
-    append(rig.log, *events(3), {"at": 0, "score": 0.5})
-    rig.run()
-    make_schema_1(rig, rig.log)
-    execute(rig, "DELETE FROM coverage")
+def test_a_folder_of_schema_1_with_one_log_gets_its_coverage(tmp_path):
+    rig = copy_of("monitor-1", tmp_path)
+    execute(rig, "UPDATE facts SET value = json_set(value, '$.id', NULL) WHERE name = 'settings'")
+    for statement in "DELETE FROM coverage", "DELETE FROM waiting", "DELETE FROM facts WHERE name = 'log 1'":
+        execute(rig, statement)
     for _ in range(2):
-        assert [(window.predictions, window.coverage) for window in rig.run().windows] == [(4, 0.75)]
+        result = rig.run(BY_SHOP, by="shop")
+        assert [(window.predictions, window.coverage) for window in result.windows] == [(2, 1)]
 
 
 def damages():
@@ -192,3 +222,40 @@ def test_a_damaged_folder_gives_a_state_error(tmp_path, damage):
     rig.predict([{"id": "d", "at": 3, "score": 0.5, "shop": "x"}])
     with pytest.raises(se.StateError):
         rig.run(**write_monitor.SETTINGS)
+
+
+def present_damages():
+    for name in ["settings", "scorer", "accumulator", "horizon", "rows", "health", "rules", "read until"]:
+        for value in ["'{'", "'[1]'", "'\"x\"'"]:
+            yield f"UPDATE facts SET value = {value} WHERE name = '{name}'"
+    for change in ["data = 7", "data = substr(data, 2)", "rows = rows + 1", "start = 1"]:
+        yield f"UPDATE segments SET {change} WHERE series = 'metrics'"
+    for change in ["slice = '[]'", "slice = '{'", "words = '[1]'", "numbers = 7"]:
+        yield f"UPDATE waiting SET {change} WHERE id = 'c'"
+    yield "UPDATE slices SET key = '{'"
+    for table in ["facts", "segments", "waiting", "coverage", "contents", "files"]:
+        yield f"DELETE FROM {table}"
+    for table in ["segments", "slices", "waiting", "timed_out", "due", "verdicts"]:
+        yield f"DROP TABLE {table}"
+
+
+@pytest.mark.parametrize("damage", list(present_damages()))
+def test_damage_to_the_present_schema_gives_a_state_error(tmp_path, damage):
+    rig = copy_of("monitor-3", tmp_path)
+    execute(rig, damage)
+    rig.label([{"id": "c", "label": 1}])
+    with pytest.raises(se.StateError):
+        rig.run(**write_monitor.SETTINGS)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+@pytest.mark.parametrize("how", ["emptied", "deleted"])
+def test_a_database_that_is_emptied_or_gone_is_damage(tmp_path, name, how):
+    rig = copy_of(name, tmp_path)
+    database = rig.state / "monitor.sqlite"
+    database.write_bytes(b"") if how == "emptied" else database.unlink()
+    for _ in range(2):
+        with pytest.raises(se.StateError, match="damaged"):
+            rig.run(**write_monitor.SETTINGS)
+    with pytest.raises(se.StateError):
+        se.load(rig.state)

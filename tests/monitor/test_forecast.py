@@ -41,7 +41,7 @@ FIELDS = {"actual": "sales", "time": "at", "time_unit": "s", "by": "store", "wei
 )
 def test_late_labels(rig, prototype, fields, inputs, rule, value):
     windows = hourly(se.Sliced(prototype))
-    settings = {"labels": rig.labels, "state_dir": rig.state, "alerts": [rule], "on_alert": rig.alerts.append}
+    settings = {"labels": rig.labels, "state_dir": rig.state, "alerts": [rule], "on_alert": rig.hear, "min_rows": 1}
     for predictions, labels in (PREDICTIONS, []), ([], LABELS):
         append(rig.log, *predictions)
         append(rig.labels, *labels)

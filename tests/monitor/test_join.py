@@ -11,6 +11,11 @@ def at(seconds, id, label=1, score=0.5):
     return {"id": id, "at": seconds, "score": score, "label": label}
 
 
+def moment(seconds):
+    """Enough predictions to move the clock."""
+    return [at(seconds, f"{seconds} {n}") for n in range(3)]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_with_restarts(rig, seed):
     rng, records = np.random.default_rng(seed), events(100)
@@ -40,16 +45,16 @@ def test_the_first_of_repeats_stands(rig, first):
 
 
 def test_time_outs_run_on_the_newest_prediction(rig):
-    rig.predict([at(0, "old"), at(2 * HOUR - 1, "b")])
+    rig.predict([at(0, "old"), *moment(2 * HOUR - 1)])
     rig.label([at(0, "orphan")])
-    assert counts(rig.run(join=True)) == {"predictions": 2, "labels": 1, "waiting": 2, "waiting_labels": 1}
+    assert counts(rig.run(join=True)) == {"predictions": 4, "labels": 1, "waiting": 4, "waiting_labels": 1}
     rig.predict([at(2 * HOUR, "c")])
     assert rig.run(join=True).counts.timed_out == 1
     rig.label([at(0, "old")])
-    rig.predict([at(4 * HOUR - 1, "d")])
+    rig.predict(moment(4 * HOUR - 1))
     result = rig.run(join=True)
-    expected = {"predictions": 4, "labels": 2, "waiting": 2, "waiting_labels": 1, "timed_out": 2, "timed_out_labels": 1}
-    assert (counts(result), result.overall.n) == (expected, 0)
+    expected = {"predictions": 8, "labels": 2, "waiting": 4, "waiting_labels": 1, "timed_out": 4}
+    assert (counts(result), result.overall.n) == (expected | {"timed_out_labels": 1, "late_labels": 1}, 0)
 
 
 def test_a_backlog_times_nothing_out(rig, monkeypatch):
@@ -87,7 +92,7 @@ def test_the_last_label_stands(rig):
     settings = {"join": True, "label_policy": "last", "default_label": 0}
     assert rig.run(**settings).overall.n == 0
     rig.label([at(0, "a", 0), at(0, "b", 0), at(0, "b", 1)])
-    rig.predict([at(3 * HOUR, "clock")])
+    rig.predict(moment(3 * HOUR))
     result = rig.run(**settings)
     assert rig.accumulator == batch([at(0, "a", 0), at(1, "b", 1), at(2, "c", 0)])
     assert (result.counts.conflicts, result.windows[0].provisional) == (3, False)
@@ -141,6 +146,17 @@ def test_bad_settings_leave_no_folder(rig, settings, message):
     with pytest.raises(se.InputError, match=message):
         rig.monitor(**settings)
     assert not rig.state.exists()
+
+
+def test_classes_and_lists_of_scores_wait_side_by_side(rig):
+    empty, predictions = hourly(se.MulticlassAccumulator(classes=["a", "b"])), [[0.25, 0.75], "a", [0.5, 0.5]]
+    for id, prediction in enumerate(predictions):
+        rig.predict([at(0, id, score=prediction)])
+        rig.run(empty, join=True)
+    rig.label([at(0, id, "a") for id in range(3)])
+    rig.run(empty, join=True)
+    expected = empty.empty().update(predictions[::2], ["a", "a"], time=[0, 0], time_unit="s")
+    assert rig.accumulator == expected.update(["a"], ["a"], time=[0], time_unit="s")
 
 
 def test_clusters_pass_through_the_join_and_a_restart(rig):

@@ -20,14 +20,14 @@ def requests(hour, route, *latencies):
 
 def monitor_of(rig, **settings):
     fields = {"value": "latency", "by": "route", "time": "at", "time_unit": "s"}
-    return Monitor(rig.log, BY_ROUTE, state_dir=rig.state, on_alert=rig.alerts.append, **fields | settings)
+    return Monitor(rig.log, BY_ROUTE, state_dir=rig.state, on_alert=rig.hear, **fields | settings)
 
 
 def test_alerts_and_rows_go_on_after_each_restart(rig):
     parts = [requests(0, "a", 10, 30), requests(0, "b", 170, None, "slow"), requests(1, "b", 20)]
     for part in parts:
         append(rig.log, *part)
-        with monitor_of(rig, alerts=["mean > 100"]) as monitor:
+        with monitor_of(rig, alerts=["mean > 100"], min_rows=1) as monitor:
             monitor.run(once=True)
             result = monitor.compute()
     assert [(alert["status"], alert["key"], alert["value"]) for alert in rig.alerts] == [

@@ -3,18 +3,22 @@
 import gzip
 import json
 import os
+import shutil
 import sqlite3
 import zlib
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from tests.monitor.rig import append, batch, events
+from tests.monitor.rig import append, batch, events, hourly
 from tests.monitor.test_follow import rotate
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def make_schema_1(rig, file):
-    """The folder as the first release would have left it, at the end of `file`."""
+    """The folder as the first release would have left it at the end of `file`, but without the rows read so far."""
     data = file.read_bytes()
     position = {
         "inode": file.stat().st_ino,
@@ -23,12 +27,19 @@ def make_schema_1(rig, file):
         "inside_overlong": False,
         "copies_after": None if data else 0,
     }
+    with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db:
+        (settings,) = db.execute("SELECT value FROM facts WHERE name = 'settings'").fetchone()
+    shutil.copyfile(FIXTURES / "monitor-1/state/monitor.sqlite", rig.state / "monitor.sqlite")
+    facts = {
+        "settings": settings,
+        "scorer": json.dumps({"counts": {}, "clock": 0}),
+        "accumulator": hourly().to_bytes(),
+        "log 0": json.dumps(position),
+    }
     with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db, db:
-        for table in ("score_panes", "outbox", "contents", "files"):
-            db.execute(f"DROP TABLE {table}")
-        db.execute("DELETE FROM facts WHERE name NOT IN ('settings', 'scorer', 'accumulator', 'rejects', 'alerts')")
-        db.execute("INSERT INTO facts VALUES ('log 0', ?)", [json.dumps(position)])
-        db.execute("PRAGMA user_version = 1")
+        for table in ("facts", "panes", "coverage", "verdicts", "waiting"):
+            db.execute(f"DELETE FROM {table}")
+        db.executemany("INSERT INTO facts VALUES (?, ?)", facts.items())
 
 
 def compress(path):
@@ -53,7 +64,7 @@ def test_the_log_has_rotated_since(rig, caplog, how, times, is_compressed, rows_
     append(rig.log, *events(10, rows_read + 10 * times))
     for _ in range(2):
         rig.run()
-        assert rig.accumulator == batch(events(rows_read + 10 * times + 10))
+        assert rig.accumulator == batch(events(10 * times + 10, rows_read))
     assert caplog.messages == []
 
 
@@ -67,7 +78,7 @@ def test_a_glob_does_not_count_the_older_rotations_again(rig):
     append(rig.log, *events(10, 20))
     rig.log = f"{rig.log}*"
     rig.run()
-    assert rig.accumulator == batch(events(30))
+    assert rig.accumulator == batch(events(10, 20))
 
 
 def test_a_position_that_no_file_holds(rig, caplog):
@@ -77,7 +88,7 @@ def test_a_position_that_no_file_holds(rig, caplog):
     rig.log.write_bytes(b"")
     append(rig.log, *events(20, 10))
     rig.run()
-    assert rig.accumulator == batch(events(30))
+    assert rig.accumulator == batch(events(20, 10))
     assert "truncated or replaced" in caplog.text
 
 
@@ -89,4 +100,4 @@ def test_the_log_has_moved_to_an_unusual_name(rig):
     rig.log.rename(f"{rig.log}.previous")
     append(rig.log, *events(10, 20))
     rig.run()
-    assert rig.accumulator == batch(events(30))
+    assert rig.accumulator == batch(events(20, 10))

@@ -67,7 +67,7 @@ def test_standard_input_with_alerts_alone_on_standard_output(rig):
         process.stdin.flush()
         assert json.loads(process.stdout.readline())["status"] == "firing"
         out, err = process.communicate(b're": 0.5, "label": 1}\n{"cut', timeout=90)
-    assert (process.returncode, out) == (0, b"")
+    assert (process.returncode, json.loads(out)["rule"]) == (0, "rejected_share >= 0.01")
     assert b"standard input: a line is rejected" in err
     assert read_folder(rig.state) == batch([*events(3), {"id": 3, "at": 0, "score": 0.5, "label": 1}])
 
@@ -126,8 +126,8 @@ def test_a_newer_schema_or_a_foreign_file_is_refused(rig, cli):
     rig.run()
     commands = [["merge", rig.state], ["monitor", "binary", rig.log, *FLAGS, "--state-dir", rig.state, "--once"]]
     with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db:
-        db.execute("PRAGMA user_version = 3")
-    assert [(done.code, "schema 3" in done.err) for done in (cli(*each) for each in commands)] == [(1, True)] * 2
+        db.execute("PRAGMA user_version = 4")
+    assert [(done.code, "schema 4" in done.err) for done in (cli(*each) for each in commands)] == [(1, True)] * 2
     (rig.state / "monitor.sqlite").write_bytes(b"x" * 9999)
     assert [(done.code, "not a database" in done.err) for done in (cli(*each) for each in commands)] == [(1, True)] * 2
 
@@ -172,7 +172,7 @@ def test_a_single_pass_that_can_use_no_row_fails(rig, cli, misspelt, words):
 
 
 def test_a_single_pass_may_leave_every_row_waiting(rig, cli):
-    rig.predict(events(5))
+    rig.predict(events(101))
     append(rig.log, b"broken")
     assert cli("monitor", "binary", rig.log, *FLAGS, "--once", "--labels", rig.labels, "--id", "id").code == 0
 

@@ -26,7 +26,7 @@ WITH_SLOW_ANSWERS = """
 import time
 import numpy as np
 import streameval as se
-from streameval.monitor import collector, page
+from streameval.monitor import page, prometheus
 
 def slowly(work):
     def slow(*args):
@@ -39,7 +39,7 @@ def slowly(work):
     return slow
 
 page.LivePage.html = slowly(page.LivePage.html)
-collector.families_of = slowly(collector.families_of)
+prometheus._add_counts = slowly(prometheus._add_counts)
 """
 
 

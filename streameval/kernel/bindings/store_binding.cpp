@@ -445,7 +445,6 @@ void bind_store(nb::module_& module) {
       .def_prop_ro(
           "agrees_with_whole",
           [](const BoundStore& self) { return !self.store.whole() || self.store.whole()->total == self.store.total; })
-      .def_prop_ro("has_whole", [](const BoundStore& self) { return self.store.whole() != nullptr; })
       .def("addresses", addresses)
       .def("unscored_rows", unscored_rows)
       .def("groups", groups)
@@ -470,10 +469,6 @@ void bind_store(nb::module_& module) {
                blocks = encode(store, listed(class_ids), is_complete);
              }
              return to_python(std::move(blocks));
-           })
-      .def("encode_each",
-           [](const BoundStore& self, Integers cells, Integers class_ids) {
-             return to_python(encode_each(settled(self), live_cells(self.store, cells), listed(class_ids)));
            })
       .def("decode", decode_blocks);
 }

@@ -199,13 +199,4 @@ Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool 
   return writer.take();
 }
 
-Blocks encode_each(const Store& settled, const std::vector<uint32_t>& cells, const std::vector<int64_t>& class_ids) {
-  Writer writer(settled.recipe(), class_ids, Ties::NOTABLE);
-  each_summary(settled, cells, [&](uint32_t, const Counts& counts, const Summary& summary) {
-    writer.start_block(0);
-    writer.finish_cell(counts, summary);
-  });
-  return writer.take();
-}
-
 }  // namespace streameval

@@ -44,8 +44,6 @@ struct Blocks {
 // `class_ids` are the ids of the classes in sorted order, since pairs are stored by their classes' places.
 // Unless it `is_complete` it leaves out the repeated scores and the whole, which only narrow bounds.
 Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool is_complete);
-// A block for each of these cells, as the only cell of a store without keys or time.
-Blocks encode_each(const Store& settled, const std::vector<uint32_t>& cells, const std::vector<int64_t>& class_ids);
 
 // What the rest of a state says about its cells.
 struct Stored {
