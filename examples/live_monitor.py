@@ -4,7 +4,7 @@ The drift alert fires within the hour, and the AUC alert only when the labels co
 
     streameval monitor binary scores.jsonl --prediction score --time at --reference validation.state \
         --labels outcomes.jsonl --id order --actual fraud --label-timeout 12h \
-        --alert 'psi > 0.25' --alert 'auc < 0.7' --min-rows 300
+        --alert 'psi > 0.25' --alert 'auc < 0.7'
 """
 
 import json
@@ -63,7 +63,6 @@ with tempfile.TemporaryDirectory() as folder:
         state_dir=Path(folder, "state"),
         reference=validation,
         alerts=["psi > 0.25", "auc < 0.7"],
-        min_rows=300,
     ) as monitor:
         for hour in range(21):
             for name, path in logs.items():

@@ -23,7 +23,8 @@ _LOGGED_REJECTS = 5
 # unless its share is near enough to 1% for chance to cross it, and otherwise at the second.
 _SMALL_BLOCK, _LARGE_BLOCK = 1_000, 10_000
 _NEAR_ONE_PERCENT = 0.001, 0.05
-# A file that has changed, was lost or cannot be read counts until a prediction is read this much later, or in a later run.
+# A file that has changed, was lost or cannot be read counts until a prediction is read this much later,
+# or in a later run.
 _FAULT_SECONDS = 600
 
 _SHARES = ("rejected", "conflicts", "late_labels")

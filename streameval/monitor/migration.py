@@ -11,7 +11,7 @@ import numpy as np
 
 from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
-from streameval.inputs.calendar import SECOND
+from streameval.inputs.calendar import SECOND, Calendar, Duration
 from streameval.kernel import NEVER
 from streameval.options.shared import FormatOptions
 from streameval.state.store import Store
@@ -40,7 +40,7 @@ def upgrade(
     settings = json_fact(db, "settings")
     head = _move_panes(db, version, settings)
     _move_waiting_rows(db, len(settings["by"]))
-    _move_verdicts(db)
+    _move_verdicts(db, timeline_of(head).calendar)
     db.execute("INSERT INTO coverage (start, predictions, labelled) SELECT * FROM old_coverage")
     if version == 2:
         db.execute("INSERT INTO outbox (number, body) SELECT * FROM old_outbox")
@@ -116,7 +116,7 @@ def _move_waiting_rows(db: sqlite3.Connection, key_columns: int) -> None:
     )
 
 
-def _move_verdicts(db: sqlite3.Connection) -> None:
+def _move_verdicts(db: sqlite3.Connection, calendar: Calendar) -> None:
     """One that is about no window was filed after all time. A folder of schema 1 shows its rules only by these."""
     db.execute(
         "INSERT INTO verdicts (rule, key, start, verdict) "
@@ -127,6 +127,21 @@ def _move_verdicts(db: sqlite3.Connection) -> None:
     if rules is None:
         rules = {rule: [1, 0.95, None] for (rule,) in db.execute("SELECT DISTINCT rule FROM verdicts")}
     _put(db, "rules", {rule: {"terms": terms[1:]} for rule, terms in rules.items()})
+    for rule, (_, _, reference) in rules.items():
+        # A saved reference was known by a hash, which is longer than any span.
+        if reference and len(reference) < 64:
+            _pin_references(db, rule, Duration.parse(reference, "reference"), calendar)
+
+
+def _pin_references(db: sqlite3.Connection, rule: str, lag: Duration, calendar: Calendar) -> None:
+    """Each true verdict had the window that long before as its reference."""
+    query = "SELECT DISTINCT start FROM verdicts WHERE rule = ? AND verdict"
+    for (start,) in db.execute(query, [rule]).fetchall():
+        window = calendar.windows(np.array([start]))[-1].tolist()
+        db.execute(
+            "UPDATE verdicts SET reference_start = ?, reference_end = ? WHERE rule = ? AND start = ? AND verdict",
+            (*(calendar.before(edge, lag) for edge in window), rule, start),
+        )
 
 
 def _update_scorer(db: sqlite3.Connection, head: Windowed[Any]) -> None:

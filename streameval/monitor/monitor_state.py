@@ -145,11 +145,12 @@ class MonitorState:
         with self._lock:
             self._new_alerts += self.alerts.introduce()
             self._take(log, events)
-            self._program.note_batch()
-            if position is not None:
-                self.positions[log] = position
+            if events:
+                self._program.note_batch()
+            if position is not None and position != self.positions[log]:
+                self.positions[log], self._has_read = position, True
             self.review(is_caught_up=self._settle())
-            return self.commit()
+            return self.commit() if self.has_changed else []
 
     def review(self, is_caught_up: bool, is_last: bool = False) -> None:
         """A window that a backlog has half filled would raise false alarms. So logs that are behind must have got
@@ -275,7 +276,7 @@ class MonitorState:
             counts["rejected"] += self._rejects.take_count()
             gained = Counter({name: counts[name] - before[name] for name in counts})
             self.health.add_lines(log, gained, self._rejects.latest)
-            self._has_read |= log in self._feeds and self._feeds[log].has_read
+            self._has_read |= counts != before or (log in self._feeds and self._feeds[log].has_read)
 
     def _settle(self) -> bool:
         """What follows the reading in a step. Returns whether nothing is left to do."""

@@ -40,7 +40,11 @@ def test_the_budget_and_keep_may_change_between_runs(rig):
     low, high = result.overall.auc_bounds
     assert low <= batch(busy_hours(2) + busy_hours(1, 2), on_a_budget(None)).compute().overall.auc <= high
     append(rig.log, *busy_hours(1, 3))
-    assert rig.run(on_a_budget(None, keep="1h"), drop_history=True).overall.n == se.load(rig.state).compute().overall.n == 6000
+    assert (
+        rig.run(on_a_budget(None, keep="1h"), drop_history=True).overall.n
+        == se.load(rig.state).compute().overall.n
+        == 6000
+    )
     append(rig.log, *busy_hours(1, 4))
     assert rig.run(on_a_budget(1)).overall.n == se.load(rig.state).compute().overall.n == 9000
 

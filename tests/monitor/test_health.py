@@ -203,7 +203,9 @@ def test_ids_that_never_meet(rig, caplog, earlier_matches):
     assert all(words in caplog.text for words in ("log.jsonl", "labels.jsonl", "'249' and 'order-249'", "--id"))
     rig.label(events(1, 50))
     rig.run(join=True, label_timeout="7d")
-    assert [(it["status"], it["rule"]) for it in rig.doubts] == [(it, "unmatched_ids >= 100") for it in ("firing", "resolved")]
+    assert [(it["status"], it["rule"]) for it in rig.doubts] == [
+        (it, "unmatched_ids >= 100") for it in ("firing", "resolved")
+    ]
 
 
 def test_labels_may_name_their_id_otherwise(rig, caplog):

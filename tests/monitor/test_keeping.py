@@ -20,7 +20,9 @@ YEAR = 365 * 24 * HOUR
 @pytest.mark.parametrize("order", ["v1 v2 labels", "v1 labels v2", "labels v1 v2"])
 @pytest.mark.parametrize("policy", ["first", "last"])
 def test_two_versions_that_score_one_id_both_count(rig, order, policy):
-    versions = {name: [{**it, "v": name, "score": it["score"] / n} for it in events(20)] for n, name in [(1, "v1"), (2, "v2")]}
+    versions = {
+        name: [{**it, "v": name, "score": it["score"] / n} for it in events(20)] for n, name in [(1, "v1"), (2, "v2")]
+    }
     for name in order.split() * 2:
         rig.label(events(20)) if name == "labels" else rig.predict(versions[name])
         result = rig.run(SLICED, by="v", join=True, label_policy=policy)
@@ -114,7 +116,9 @@ def test_keep_deletes_panes_and_verdicts_from_the_folder(rig):
         append(rig.log, *events(1440, 1440 * day))
         rig.run(hourly(keep="3h"), alerts=["n > 0"])
     with closing(sqlite3.connect(rig.state / "monitor.sqlite")) as db:
-        rows = [db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("segments", "coverage", "verdicts")]
+        rows = [
+            db.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in ("segments", "coverage", "verdicts")
+        ]
     # Four panes of two series. Two rules have a verdict for each, and one also the ends of its run before them.
     assert rows == [8, 4, 10]
     with rig.monitor(hourly(keep="3h"), alerts=["n > 0"]) as monitor:

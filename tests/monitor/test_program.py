@@ -138,11 +138,11 @@ def test_nothing_times_out_until_the_program_has_caught_up(rig):
 
 def test_a_program_whose_rows_are_fresh_has_caught_up(rig, monkeypatch):
     monkeypatch.setattr("streameval.monitor.program._IDLE_SECONDS", 1e6)
-    now = int(time.time())
+    now, began = int(time.time()), time.monotonic()
     with rig.monitor(id="id", label_timeout="1h") as monitor:
         monitor.add([{"id": n, "at": now - 7200, "score": 0.5} for n in range(3)])
-        for seconds, expected in (0, 0), (61, 3):
-            monkeypatch.setattr("streameval.monitor.program.monotonic", lambda at=time.monotonic() + seconds: at)
+        for seconds, expected in (0, 0), (90, 3):
+            monkeypatch.setattr("streameval.monitor.program.monotonic", lambda at=began + seconds: at)
             monitor.add([{"id": f"{seconds} {n}", "at": time.time(), "score": 0.5} for n in range(3)])
             assert monitor.compute().counts.timed_out == expected
 

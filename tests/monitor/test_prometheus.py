@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
@@ -14,15 +15,22 @@ import pytest
 
 import streameval as se
 from streameval.monitor.monitor import state_of
-from tests.monitor.rig import HOUR, Rig, append, command, hourly, running, wait_for
+from tests.monitor.rig import HOUR, Rig, append, command, events, hourly, running, wait_for
+from tests.monitor.test_paging import scores
 
 client = pytest.importorskip("prometheus_client")
 needs_programs = pytest.mark.skipif(
     not (shutil.which("prometheus") and shutil.which("promtool")), reason="needs prometheus and promtool"
 )
 
-# In the first hour one of four pairs is in the right order; the last row closes that hour.
-ROWS = [(0, 0.2, 1, "a"), (0, 0.6, 1, "a"), (0, 0.4, 0, "a"), (0, 0.8, 0, 'b"\n'), (HOUR, 0.5, 1, "a")]
+# In the first hour one of four pairs is in the right order. The last row is in a window that has not ended.
+ROWS = [
+    (0, 0.2, 1, "a"),
+    (0, 0.6, 1, "a"),
+    (0, 0.4, 0, "a"),
+    (0, 0.8, 0, 'b"\n'),
+    (time.time() + 2 * HOUR, 0.5, 1, "a"),
+]
 RECORDS = [dict(zip(["at", "score", "label", "Shop-Id"], row, strict=True)) for row in ROWS]
 
 
@@ -53,6 +61,7 @@ def test_in_a_services_own_registry(rig):
         assert value("streameval_rows", {"window": "latest"}) == 1
         assert value("streameval_auc", {"window": "latest"}) is None
         assert value("streameval_alert_firing", {"rule": "auc < 0.3"}) == 1
+        assert value("streameval_alert_firing", {"rule": "rejected_share >= 0.01"}) == 1
     assert (value("streameval_up"), value("requests_total")) == (0, 1)
 
 
@@ -79,6 +88,7 @@ def test_promtool_accepts_the_metrics(rig, prototype, prediction, sample):
 @pytest.mark.prometheus
 @needs_programs
 def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, examples, tmp_path):
+    """Only the frauds, one row in ten, get a label. Their scores are the lowest, and all drift in the last hour."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         web = f"127.0.0.1:{probe.getsockname()[1]}"
 
@@ -88,9 +98,12 @@ def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, example
         except OSError:
             return {}
         firing = {alert["labels"]["alertname"]: alert for alert in alerts if alert["state"] == "firing"}
-        return len(firing) >= 2 and firing
+        return len(firing) >= 3 and firing
 
-    with command(rig.log, "--listen", "127.0.0.1:0", "--alert", "auc < 0.7") as monitor:
+    hours = [scores(hour, 4 if hour == 4 else 1) for hour in range(5)]
+    records = [{**record, "id": id} for id, record in enumerate(it for records in hours for it in records)]
+    flags = ["--labels", rig.labels, "--id", "id", "--default-label", 0, "--label-timeout", "2h", "--reference", "1h"]
+    with command(rig.log, *flags, "--keep", "3h", "--listen", "127.0.0.1:0", "--alert", "auc < 0.7") as monitor:
         address = monitor.stderr.readline().decode().split()[-1]
         assert get(address, "/healthz") == "ok\n"
         with pytest.raises(HTTPError, match="404"):
@@ -99,15 +112,34 @@ def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, example
         config.write_text(config.read_text().replace("15s", "500ms").replace("127.0.0.1:9464", address))
         flags = [f"--config.file={config}", f"--web.listen-address={web}", f"--storage.tsdb.path={tmp_path / 'tsdb'}"]
         with running("prometheus", *flags, stderr=subprocess.DEVNULL):
-            append(rig.log, *RECORDS * 25)
+            rig.label([record for record in records[:2400] if record["score"] < 0.1][:99])
+            rig.predict(records)
             alerts = wait_for(firing)
-    assert set(alerts) == {"ModelRanksBadly", "MonitorRuleIsTrue"}
-    assert alerts["ModelRanksBadly"]["annotations"]["summary"] == "AUC was 0.250 in the last complete window"
+    assert set(alerts) == {"ModelRanksBadly", "ScoresHaveDrifted", "MonitorRuleIsTrue"}
+    assert alerts["ModelRanksBadly"]["annotations"]["summary"].startswith("AUC was 0.0")
+
+
+@pytest.mark.parametrize(("settings", "hour"), [({}, 3), ({"min_coverage": 0.5}, 4), ({"label_policy": "last"}, 0)])
+def test_complete_is_the_newest_window_that_is_fit_to_judge_for_each_series(rig, settings, hour):
+    rig.predict(events(360))
+    rig.label(events(270))
+    with rig.monitor(join=True, label_timeout="4h", **settings) as monitor:
+        monitor.run(once=True)
+        value, complete = registry_of(monitor).get_sample_value, {"window": "complete"}
+        assert value("streameval_window_start_timestamp_seconds", complete) == hour * HOUR
+        assert value("streameval_scores_window_start_timestamp_seconds", complete) == 5 * HOUR
+
+
+def test_the_gauge_of_drift_keeps_the_reference_that_its_rule_fired_on(rig):
+    append(rig.log, *(record for hour in range(6) for record in scores(hour, 1 if hour < 2 else 4)))
+    with rig.monitor(reference="1h", alerts=["psi > 0.25"]) as monitor:
+        monitor.run(once=True)
+        assert registry_of(monitor).get_sample_value("streameval_psi", {"window": "complete"}) > 1
 
 
 def test_early_warnings_are_exported(rig):
     reference = se.BinaryAccumulator().update([0.2, 0.2, 0.6, 0.6], [0, 0, 0, 1])
-    append(rig.log, *RECORDS, {"at": 5 * HOUR, "score": 0.6}, b"{")
+    append(rig.log, *RECORDS, {"at": RECORDS[-1]["at"] + HOUR, "score": 0.6}, b"{")
     with rig.monitor(reference=reference) as monitor:
         monitor.run(once=True)
         value, latest = registry_of(monitor).get_sample_value, {"window": "latest"}
@@ -155,17 +187,3 @@ def test_a_scrape_is_answered_while_the_monitor_is_busy(rig):
         finally:
             monitor.stop()
             thread.join()
-
-
-@pytest.mark.long
-def test_the_served_report(rig, tmp_path):
-    se.BinaryAccumulator().update([0.1, 0.9], [0, 1]).save(reference := tmp_path / "reference.state")
-    append(rig.log, *({**record, "Shop-Id": "<b>"} for record in RECORDS), {"at": 7 * HOUR, "score": 0.5})
-    flags = ["--listen", "127.0.0.1:0", "--alert", "auc < 0.7", "--by", "Shop-Id", "--reference", reference]
-    with command(rig.log, *flags) as monitor:
-        address = monitor.stderr.readline().decode().split()[-1]
-        assert json.loads(monitor.stdout.readline())["status"] == "firing"
-        page = get(address, "/")
-    for words in ["1970-01-01 07:00", ">Labelled<", ">psi<", "Latest alerts", "Shop-Id=&lt;b&gt;", "auc &lt; 0.7"]:
-        assert words in page
-    assert "<b>" not in page

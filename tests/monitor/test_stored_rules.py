@@ -20,7 +20,11 @@ def test_the_spelling_of_stored_names(rig):
     run(rig, "Overall.AUC<.7", "recall[shop = a]@0.5 < 1", "average.scores.n>0")
     with closing(sqlite3.connect(rig.state / DATABASE)) as db:
         names = {name for (name,) in db.execute("SELECT rule FROM verdicts")}
-    assert names - {"missing_share >= 0.01"} == {"overall.auc < 0.7", "recall@0.5[shop=a] < 1.0", "average.scores.n > 0.0"}
+    assert names - {"missing_share >= 0.01"} == {
+        "overall.auc < 0.7",
+        "recall@0.5[shop=a] < 1.0",
+        "average.scores.n > 0.0",
+    }
 
 
 def test_a_folder_with_a_spelling_that_is_now_refused_still_opens(rig):

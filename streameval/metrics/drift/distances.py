@@ -4,6 +4,7 @@ Histograms here are on the user's scale, and a row counts whatever its class.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from streameval.inputs.arrays import Floats, Integers
 from streameval.metrics.auc import rounding_slack
 from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimate, Estimates, exactly
-from streameval.state.histogram import Histograms
+from streameval.state.histogram import Buckets, Histograms
 
 BINS = 10
 # For PSI, which an empty bin would otherwise make infinite.
@@ -31,8 +32,11 @@ class Distributions:
         self.share_under: Floats = ratio(self.weight_under, np.repeat(self.totals, histograms.sizes + 1))
         self.slack: Floats = rounding_slack(histograms.sizes, rounded_rows)
 
-    def shares_up_to(self, cuts: Floats) -> Estimates:
-        """The share at or under each cut in a histogram's row of `cuts`. A bucket may reach across a cut."""
+    def shares_up_to(self, cuts: Floats, crowds_under: Callable[[Buckets], Floats] | None = None) -> Estimates:
+        """The share at or under each cut in a histogram's row of `cuts`. A bucket may reach across a cut.
+
+        Its rows are taken to be spread evenly, unless they crowd and `crowds_under` says how many lie under the cut.
+        """
         histograms = self.histograms
         counts = histograms.count_below(cuts, or_equal=True)
         last = histograms.buckets_at(counts - 1)
@@ -41,7 +45,19 @@ class Distributions:
         low, high = self.share_under[edges - is_divided], self.share_under[edges]
         with np.errstate(all="ignore"):
             reached = np.nan_to_num((cuts - last.low) / (last.high - last.low), nan=0.5).clip(0, 1)
-        return Estimate(np.minimum(low + (high - low) * reached, high), low, high)
+        if crowds_under is None or not is_divided.any():
+            return Estimate(np.minimum(low + (high - low) * reached, high), low, high)
+
+        is_crowded = is_divided & histograms.is_crowded.take(histograms.offsets[:-1, None] + counts - 1, mode="clip")
+        if is_crowded.any():
+            likely = crowds_under(last)
+            reached = np.where(is_crowded & ~np.isnan(likely), likely, reached)
+        value = np.minimum(low + (high - low) * reached, high)
+        # A known tie narrows the bounds as far as the estimate allows, which must not depend on what is known.
+        tie = histograms.tied.buckets_at(counts - 1)
+        tied = np.where(is_divided, ratio(tie.weights, self.totals[:, None]), 0)
+        low, high = low + tied * (tie.low <= cuts), high - tied * (tie.low > cuts)
+        return Estimate(value, np.minimum(low, value), np.maximum(high, value))
 
 
 class Baselines(Distributions):
@@ -53,6 +69,22 @@ class Baselines(Distributions):
         self.high_over_edge = histograms.over_edges(histograms.buckets.high)
         self.cuts = self._equal_count_cuts()
         self.bin_shares = _between(self.shares_up_to(self.cuts).value)
+
+    def share_under_cuts(self, which: Integers, ranges: Buckets) -> Floats:
+        """For each cut of ``self[which]``, of the weight round it that reaches into a range: the share under it."""
+        known, (rows, columns) = self.histograms, self.cuts[which].shape
+
+        def weight_before(ends: Floats, scores: Floats) -> Floats:
+            """Of the buckets whose end is below the score."""
+            owners = np.repeat(which, columns)
+            places = kernel.search_runs(ends, known.offsets, scores.ravel(), np.arange(len(owners) + 1), owners)
+            weights: Floats = self.weight_under[places + owners].reshape(rows, columns)
+            return weights
+
+        with np.errstate(over="ignore"):
+            after_cuts, after_ranges = (np.nextafter(it, np.inf) for it in (self.cuts[which], ranges.high))
+        first, middle = weight_before(known.buckets.high, ranges.low), weight_before(known.buckets.high, after_cuts)
+        return ratio(middle - first, weight_before(known.buckets.low, after_ranges) - first)
 
     def _equal_count_cuts(self) -> Floats:
         """At the edge nearest each tenth, or the lower of two. So a much-repeated score gets a bin of its own."""
@@ -91,7 +123,9 @@ def distances(baselines: Baselines, which: Integers, current: Distributions, edg
         # A band includes its lower edge. These cuts may divide a bucket of the reference too.
         cuts = np.nextafter(edges, -np.inf)
         expected = _bin_shares(baselines.shares_up_to(cuts).mapped(lambda shares: shares[which]), slack)
-    shares = _bin_shares(current.shares_up_to(cuts), slack)
+    # A crowd beside a cut is most likely a fallback score, and the reference shows on which side that lies.
+    crowds_under = partial(baselines.share_under_cuts, which) if edges is None else None
+    shares = _bin_shares(current.shares_up_to(cuts, crowds_under), slack)
     # A reference without rows has no bins that the current rows could be in.
     shares = shares.mapped(lambda column: np.where(np.isnan(expected.value), np.nan, column))
     psi_terms = _terms(_psi_term, expected, shares)
