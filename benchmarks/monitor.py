@@ -67,7 +67,8 @@ def watch(folder, keep, **joining):
     with Monitor(folder / "log", accumulator, state_dir=folder / "state", **fields, **joining) as monitor:
         began = clock()
         monitor.run(once=True)
-        return clock() - began, monitor.compute().counts.to_dict(), peak_megabytes()
+        seconds, peak = clock() - began, peak_megabytes()
+        return seconds, monitor.compute().counts.to_dict(), peak
 
 
 def join(folder):
@@ -154,6 +155,39 @@ def fill_bare(folder):
     db.close()
 
 
+def day_after_day(folder, rows_a_day):
+    """The README's monitor, by shop and without `keep`, reads each day as it is logged. Gives the peak after each."""
+    for log in "log", "labels":
+        (folder / log).touch()
+    fields = {"prediction": "score", "actual": "label", "time": "at", "by": "shop", "id": "id", "window": "1h"}
+    settings = {"reference": "7d", "alerts": ["psi > 0.25", "auc < 0.3"], "on_alert": lambda alert: None}
+    with Monitor(
+        folder / "log",
+        se.BinaryAccumulator(),
+        labels=folder / "labels",
+        state_dir=folder / "state",
+        **fields,
+        **settings,
+    ) as monitor:
+        for day in range(100):
+            numbers = np.arange(day * rows_a_day, (day + 1) * rows_a_day)
+            write(folder / "log", numbers, "id", "at", "score", "shop", gap_ms=86_400_000 // rows_a_day)
+            write(folder / "labels", numbers, "id", "label")
+            monitor.run(once=True)
+            yield peak_megabytes()
+
+
+def peaks_of_days(folder, rows_a_day):
+    return list(day_after_day(folder, rows_a_day))
+
+
+def hundred_days(folder, scale):
+    rows_a_day = int(100_000 * scale)
+    peaks = apart(peaks_of_days, folder, rows_a_day)
+    ours = f"{peaks[9]:.0f} MB and {peaks[99]:.0f} MB, {peaks[99] / peaks[9]:.2f}x"
+    row(f"Peak memory after 10 and 100 days of {rows_a_day:,} pairs in {SHOPS} slices", ours, "1.2x")
+
+
 @contextmanager
 def served(folder, *flags):
     """Runs the command on the folder's log. Gives its process, and a function that scrapes it."""
@@ -232,11 +266,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="a factor on every number of events")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; leaves out waits for the disk")
+    parser.add_argument("--only", help="the name of one measurement's function")
     options = parser.parse_args()
     os.environ["BENCHMARK_CPU_TIME"] = "1" * options.cpu_time
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("| Work | Ours | Peer | Peer's time | Ratio | Goal |\n|---|---|---|---|---|---|")
     joins = [(pairs, 0, "50,000 a second"), (pairs, 5e6, "15,000 a second")]
-    for measure, *more in [(one_log,), *joins, (latency,), (month_of_slices,)]:
-        with tempfile.TemporaryDirectory() as name:
-            measure(Path(name), options.scale, *more)
+    for measure, *more in [(one_log,), *joins, (latency,), (month_of_slices,), (hundred_days,)]:
+        if options.only in (None, measure.__name__):
+            with tempfile.TemporaryDirectory() as name:
+                measure(Path(name), options.scale, *more)

@@ -86,9 +86,8 @@ class Database:
         self.db.execute("COMMIT")
         self.db.execute("BEGIN")
         self._committed_changes = self.db.total_changes
-        self._size_cache()
 
-    def _size_cache(self) -> None:
+    def size_cache(self) -> None:
         query = "SELECT (SELECT max(rowid) FROM waiting) - (SELECT min(rowid) FROM waiting)"
         wanted = (self.db.execute(query).fetchone()[0] or 0) * _CACHE_BYTES_A_WAITING_ROW // 1024
         self.db.execute(f"PRAGMA cache_size = -{min(_LEAST_CACHE_KIB + wanted, _MOST_CACHE_KIB)}")
@@ -123,7 +122,7 @@ class Database:
                 migration.upgrade(db, version, _add_tables, settings)
         with restoring("its entry 'settings'"):
             self._require_settings(settings)
-        self._size_cache()
+        self.size_cache()
 
     def _require_settings(self, given: dict[str, Any]) -> None:
         if self.is_new:

@@ -10,6 +10,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,9 +33,12 @@ _REMEMBERED_TIME_OUTS = 1_000_000
 _COLUMNS = "id, slice, time, numbers, words"
 # SQLite does the look-ups, and reports each match and repeat through the functions of those names.
 _ADD_PREDICTION = """
-INSERT INTO waiting VALUES (?1, ?2, ?3, ?4, ?5, coalesce(?6, (SELECT label FROM waiting WHERE id = ?1 AND {shares})))
-ON CONFLICT DO UPDATE SET time = time
-WHERE repeated(?7, (time, numbers, words) IS NOT (?3, ?4, ?5) OR (NOT {shares} AND label IS NOT ?6))
+INSERT INTO waiting VALUES (?2, ?3, ?4, ?5, ?6, (SELECT label FROM waiting WHERE id = ?2))
+ON CONFLICT DO UPDATE SET time = time WHERE repeated(?1, (time, numbers, words) IS NOT (?4, ?5, ?6))
+"""
+_ADD_WHOLE_ROW = """
+INSERT INTO waiting VALUES (?2, ?3, ?4, ?5, ?6, ?7)
+ON CONFLICT DO UPDATE SET time = time WHERE repeated(?1, (time, numbers, words, label) IS NOT (?4, ?5, ?6, ?7))
 """
 _REPEATED_LABEL = "repeated(?3, label IS NOT ?2) OR ({replaces} AND label IS NOT ?2)"
 _ADD_LABEL = f"""
@@ -67,13 +71,13 @@ class Rows(NamedTuple):
     ids: Sequence[str] = ()
     slices: Sequence[str] = ()
     times: Sequence[int] = ()
-    numbers: Sequence[bytes] = ()
+    numbers: Sequence[bytes | bytearray] = ()
     words: Sequence[str] = ()
     labels: Sequence[Any] = ()
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]]) -> "Rows":
-        return cls(*zip(*rows, strict=True))
+        return cls(*_columns(list(chain.from_iterable(rows)), len(cls._fields)))
 
     def alike(self) -> list["Rows"]:
         """In parts whose rows have as many numbers, since one log may have both classes and lists of scores."""
@@ -82,6 +86,11 @@ class Rows(NamedTuple):
         if len(sizes) == 1:
             return [self]
         return [Rows.of(row for row in zip(*self, strict=True) if len(row[3]) == size) for size in sizes]
+
+
+def _columns(cells: list[Any], width: int) -> list[list[Any]]:
+    """Of rows that lie end to end. A tuple for each row would keep the garbage collector busy."""
+    return [cells[at::width] for at in range(width)]
 
 
 class Packing:
@@ -110,7 +119,8 @@ class Packing:
         else:
             values.append(numbers(output, self._output))
         table = np.column_stack(values).astype("<f8", order="C")
-        blobs = table.view(f"V{8 * table.shape[1]}").ravel().tolist()
+        # sqlite3 looks for an adapter for each bytes object, but takes a bytearray as it is.
+        blobs = list(map(bytearray, table.view(f"V{8 * table.shape[1]}").ravel().tolist()))
         return Rows(ids.tolist(), _json(keys), micros.tolist(), blobs, _json(crossed(words, count)), [None] * count)
 
     def labels(self, actual: Array) -> list[Any]:
@@ -121,7 +131,8 @@ class Packing:
             return list(np.where(np.isnan(values), np.array(None), values.astype(object)))
         labels = label_column(column(actual, "actual"), "actual", self._actual.words)
         texts = np.array([None if label is None else json.dumps(label) for label in labels.values], object)
-        return list(texts[labels.codes])
+        packed: list[Any] = texts[labels.codes].tolist()
+        return packed
 
     def unpacked(self, rows: Rows) -> tuple[Categories, Integers, dict[str, Array]]:
         """The key tuples, the times, and the other arguments, of rows that are `alike`."""
@@ -146,7 +157,8 @@ class Packing:
 
 
 def _json(tuples: Categories) -> list[str]:
-    return list(np.array(list(map(json.dumps, tuples.values)), object)[tuples.codes])
+    texts: list[str] = np.array(list(map(json.dumps, tuples.values)), object)[tuples.codes].tolist()
+    return texts
 
 
 def _parsed(texts: Sequence[str]) -> Categories:
@@ -168,7 +180,8 @@ class Join:
         self._counts = counts
         # By the place of an event among those being added: whether it differs from the one that it repeats.
         self._repeats: dict[int, bool] = {}
-        self._matches: list[tuple[Any, ...]] = []
+        # The place of each label that has met a prediction, and that row, end to end.
+        self._matches: list[Any] = []
         db.create_function("repeated", 2, self._repeated)
         db.create_function("matched", 7, self._matched)
         waiting = counts["predictions"] - counts["matched"] - counts["timed_out"] - counts["unlabelled"]
@@ -177,11 +190,11 @@ class Join:
 
     def add_predictions(self, rows: Rows) -> tuple[list[int], Rows]:
         """Returns the places of the repeats, and the rows whose label was there before them."""
-        has_label_log, last = self.plan.label_id is not None, self._last_row()
-        statement = _ADD_PREDICTION.format(shares=has_label_log)
-        self._db.executemany(statement, zip(*rows, range(len(rows.ids)), strict=True))
-        if not has_label_log:
+        places, last = range(len(rows.ids)), self._last_row()
+        if self.plan.label_id is None:
+            self._db.executemany(_ADD_WHOLE_ROW, zip(places, *rows, strict=True))
             return self._take_repeats(), Rows()
+        self._db.executemany(_ADD_PREDICTION, zip(places, *rows[:-1], strict=True))
         labelled = "FROM waiting WHERE rowid > ? AND label IS NOT NULL"
         matches = Rows.of(self._db.execute(f"SELECT {_COLUMNS}, label {labelled}", [last]))
         met = self._db.execute(f"DELETE FROM waiting WHERE slice = '' AND id IN (SELECT id {labelled})", [last])
@@ -191,18 +204,19 @@ class Join:
     def add_labels(self, ids: Sequence[str], labels: Sequence[Any]) -> Rows:
         """Returns the predictions that now have their first label."""
         replaces, last = self.plan.last_label_stands, self._last_row()
-        events = list(zip(ids, labels, range(len(ids)), strict=True))
-        self._db.executemany(_ADD_LABEL.format(replaces=replaces), events)
-        places, *columns = list(zip(*self._matches, strict=True)) or [()]
-        self._matches = []
-        early = np.delete(np.arange(len(events)), np.array([*places, *self._repeats], np.int64))
-        self._db.executemany(_ADD_EARLY_LABEL.format(replaces=replaces), map(events.__getitem__, early.tolist()))
+        events = ids, labels, range(len(ids))
+        self._db.executemany(_ADD_LABEL.format(replaces=replaces), zip(*events, strict=True))
+        places, *columns = _columns(self._matches, 1 + len(Rows._fields))
+        self._matches, is_early = [], np.full(len(ids), True)
+        is_early[[*places, *self._repeats]] = False
+        early = compress(zip(*events, strict=True), is_early.tolist())
+        self._db.executemany(_ADD_EARLY_LABEL.format(replaces=replaces), early)
         query = (
             "SELECT count(*), count(*) FILTER (WHERE waiting.label IS NOT timed_out.label AND timed_out.id NOT NULL) "
             "FROM waiting LEFT JOIN timed_out USING (id) WHERE waiting.rowid > ?"
         )
         waiting, late = self._db.execute(query, [last]).fetchone()
-        new = len(events) - len(self._take_repeats())
+        new = len(ids) - len(self._take_repeats())
         self._counts.update(labels=new, matched=len(places), waiting_labels=waiting, late_labels=late)
         return Rows(*columns)
 
@@ -231,7 +245,7 @@ class Join:
         return [id for lacking in ("label", "numbers") for (id,) in self._db.execute(query.format(lacking))]
 
     def _matched(self, *row: Any) -> bool:
-        self._matches.append(row)
+        self._matches += row
         return True
 
     def _repeated(self, place: int, differs: bool) -> bool:

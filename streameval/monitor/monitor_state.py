@@ -29,6 +29,7 @@ _REMEMBERED_ALERTS = 100
 # A review that is slow, as when labels trickle into many large windows, waits this many times as long as it took.
 _REVIEW_PAUSE = 4
 _QUICK_REVIEW_SECONDS = 0.25
+_HEAD_START = 50_000
 # A table or a page of the recent windows reads no more predictions than the first, into the second's buckets.
 _RECENT_ROWS, _RECENT_SCORE_BUCKETS = 1 << 23, 1 << 20
 
@@ -122,7 +123,8 @@ class MonitorState:
         So a run that is killed and restarted takes the same steps as an unbroken one.
         """
         for log, feed in self._feeds.items():
-            self._take(log, feed.read())
+            if not (log and self._are_predictions_behind):
+                self._take(log, feed.read())
         self._stepped = monotonic()
         return self._settle()
 
@@ -260,6 +262,11 @@ class MonitorState:
             scorer.kept_from(scorer.series[-1]),
         )
 
+    @property
+    def _are_predictions_behind(self) -> bool:
+        """A label costs half as much if its prediction is there, so in a backlog the predictions get a head start."""
+        return 0 in self._feeds and not self._feeds[0].at_end and counts_of(self.scorer.counts).waiting < _HEAD_START
+
     def _reject(self, log: str, reason: str, line: bytes | None) -> None:
         """A whole file is one rejected line, which no share would show."""
         self._rejects.add(log, reason, line)
@@ -273,6 +280,7 @@ class MonitorState:
             with self._lock:
                 (self.scorer.add_labels if log else self.scorer.add_predictions)(events)
         with self._lock:
+            self._database.size_cache()
             counts["rejected"] += self._rejects.take_count()
             gained = Counter({name: counts[name] - before[name] for name in counts})
             self.health.add_lines(log, gained, self._rejects.latest)

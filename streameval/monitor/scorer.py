@@ -12,9 +12,9 @@ from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.arrays import Array, Integers, Mask, column
 from streameval.inputs.calendar import SECOND, Duration
-from streameval.inputs.columns import Categories, categories
+from streameval.inputs.columns import Categories
 from streameval.inputs.errors import RowError
-from streameval.inputs.keys import key_text
+from streameval.inputs.keys import key_arrays, texts_at
 from streameval.inputs.labels import in_order, label_column
 from streameval.inputs.times import time_reader
 from streameval.jobs.columns import Columns
@@ -306,8 +306,8 @@ class Scorer:
 
 def _identified(events: Events, id: Need, setting: str) -> Events:
     """With each event's id as text, and without those that have none."""
-    ids = categories(column(events.columns[id], "id"), "id")
-    texts = np.array(list(map(key_text, ids.values)), object)[ids.codes]
+    ids = key_arrays(column(events.columns[id], "id"), None, "id")
+    texts = texts_at(ids, np.arange(len(events))).to_numpy(zero_copy_only=False)
     return events.adding(_ID, texts).without(texts == "", lambda _: f"{id.name}: there is no id; check {setting}")
 
 

@@ -159,3 +159,14 @@ def test_only_scores_and_binary_states_are_taken(wrong):
 def test_the_reference_may_be_a_path(tmp_path):
     scores([1, 2, 3]).save(tmp_path / "old.state")
     assert se.drift(tmp_path / "old.state", scores([2, 9])) == se.drift(scores([1, 2, 3]), scores([2, 9]))
+
+
+@pytest.mark.parametrize("reference_buckets", [None, 4096, 1024])
+@pytest.mark.parametrize("fallback", [0.3, 0.25, 0.5123])
+def test_a_fallback_score_beside_an_edge_counts_on_its_own_side(reference_buckets, fallback):
+    rng = np.random.default_rng(0)
+    old, new = (np.where(rng.random(50_000) < 0.2, fallback, rng.random(50_000)) for _ in range(2))
+    result = se.drift(scores(old, max_buckets=reference_buckets), scores(new, max_buckets=512))
+    assert_held(result, old, new)
+    assert result.psi == pytest.approx(oracle.distances(old, new, oracle.cuts_of(result))["psi"], abs=0.001)
+    assert result.psi_bounds[1] < 0.1

@@ -51,10 +51,10 @@ def test_a_committed_folder_goes_on(tmp_path, name):
 
 def test_a_released_monitor_of_scores_keeps_its_reference_and_its_unsent_alert(tmp_path):
     rig = copy_of("monitor-2-scores", tmp_path)
-    append(rig.log, *write_monitor.scores_of(3, 0), *write_monitor.scores_of(4, 0.5))
+    append(rig.log, *write_monitor.scores_of(3, 0), *write_monitor.scores_of(4, 0))
     result = rig.run(**write_monitor.OF_SCORES)
     assert [(window.result.overall.n, window.predictions) for window in result.windows] == [(20, 20)] * 5
-    assert [window.drift.overall.psi > 1 for window in result.windows[2:]] == [True, False, False]
+    assert [window.drift.overall.psi > 1 for window in result.windows[2:]] == [True, False, True]
     assert told(rig.alerts) == [("resolved", 3)]
     [(receiver, body)] = execute(rig, "SELECT receiver, body FROM outbox")
     assert (receiver, json.loads(body)["status"]) == ("webhook", "firing")
