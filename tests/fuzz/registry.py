@@ -83,12 +83,12 @@ def registry(data):
             logging.disable(logging.NOTSET)
 
 
-# The rows are the contents of a.jsonl and b.csv, and then their files. The fields are those of Content and FileState.
+# The rows are the entries of a.jsonl and b.csv, and then their states. The fields are those of Entry and FileState.
 SEEDS = [
-    b"0\x00\x041500\n\x00\x06[7, 8]\n\x00\x07true",
-    b'1\x02\x01[1, 20, 3]\n\x02\x04[16, 5]\n\x02\x05"b.csv"',
-    b'2\x00\x01"0123456789abcdef"\n\x00\x03true\n\x01\x0899',
+    b"0\x00\x041500\n\x00\x07[7, 8]\n\x00\x08true",
+    b'1\x02\x01[1, 20, 3]\n\x02\x04[16, 5, 9]\n\x02\x05"b.csv"',
+    b'2\x00\x01"0123456789abcdef"\n\x00\x03true\n\x01\x0999',
     b"3\x02\x02null\n\x03\x0340\n\x03\x06false",
-    b'0\x01\x09{"names": ["score", "note"], "dialect": [",", "\\"", "\\u0000"], '
+    b'0\x01\x16{"names": ["score", "note"], "dialect": [",", "\\"", "\\u0000"], '
     b'"decimal": ".", "start": 11, "line": 3}',
 ]

@@ -1,11 +1,14 @@
 """A log in a bucket, against moto's server on loopback."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import streameval as se
 from streameval.monitor.logs import scanner
+from tests.monitor.feeding import Reader, lines
 from tests.monitor.rig import batch, events, text, wait_for
 from tests.monitor.test_file_sets import FORMATS
 from tests.sources.s3_server import SECRET, serving
@@ -63,3 +66,33 @@ def test_an_object_that_is_not_there(server, rig):
     rig.log = server.uri("bucket/absent.jsonl")
     with pytest.raises(se.InputError, match=r"s3://bucket/absent\.jsonl: there is no such object"):
         rig.run()
+
+
+def test_an_object_that_is_corrected_in_its_middle_is_reported_once(put, rig):
+    put("day.jsonl", lines(range(200)))
+    with closing(Reader(rig.state, rig.log, restarts=True)) as reader:
+        reader.read()
+        # A store gives times only to the second.
+        time.sleep(1.1)
+        put("day.jsonl", lines([*range(100), 999, *range(101, 200)]))
+        for _ in range(2):
+            assert (reader.read(), reader.faults) == ([*range(200)], ["changed"])
+
+
+def test_an_object_that_is_removed_before_its_turn_is_lost(put, rig, server, tmp_path):
+    put("1.jsonl", lines(range(20_000)))
+    put("2.jsonl", lines([20_000]))
+    with closing(Reader(rig.state, rig.log).open()) as reader:
+        reader.step()
+        server.client.delete_object(Bucket="bucket", Key=f"{tmp_path.name}/2.jsonl")
+        assert (reader.read(), reader.faults) == ([*range(20_000)], ["lost"])
+
+
+def test_a_bucket_has_been_read_until_its_last_listing(put, rig, monkeypatch):
+    monkeypatch.setattr(scanner, "BUCKET_SECONDS", 3600)
+    put("1.jsonl", lines([1]))
+    before = time.time()
+    with closing(Reader(rig.state, rig.log).open()) as reader:
+        listed = time.time()
+        assert reader.read(once=False) == [1]
+        assert before <= reader.feed.read_until <= listed

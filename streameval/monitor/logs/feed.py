@@ -29,6 +29,7 @@ from streameval.sources.files.file import File, standard_input
 from streameval.sources.files.paths import is_remote, without_secrets
 from streameval.sources.options import Format, ReadOptions, format_of
 from streameval.sources.scan import Chunker
+from streameval.storage.checkpoint import restoring
 
 _BATCH = "the batch"
 _GATHER_SECONDS = 0.1
@@ -69,18 +70,19 @@ class Feed:
         self._registry = None
         with ExitStack() as resources:
             if paths := [source for source in sources if not _is_pipe(source)]:
-                old = migration.upgrade(database, number)
-                self._registry = registry = Registry(database, number)
+                with restoring("its registry of files"):
+                    finish_upgrade = migration.upgrade(database, number)
+                    self._registry = registry = Registry(database, number)
                 scanner = Scanner(paths, registry.forms, database, config.warn_once)
-                resources.callback(scanner.close)
                 tracker = Tracker(scanner, registry, config, on_fault)
+                self._inputs.append(files := FileInput(tracker, config, unwrapper))
+                resources.callback(files.close)
                 scanner.start_afresh()
                 tracker.scan()
-                if old is not None:
-                    old(tracker)
+                if finish_upgrade is not None:
+                    finish_upgrade(tracker)
                 elif registry.is_new:
                     tracker.start()
-                self._inputs.append(FileInput(tracker, config, unwrapper))
             for path in filter(_is_pipe, dict.fromkeys(sources)):
                 self._inputs.append(pipe := PipeInput(path, config, unwrapper))
                 resources.callback(pipe.close)
@@ -120,7 +122,6 @@ class Feed:
             self._registry.save()
 
     def close(self) -> None:
-        self._inputs.clear()
         self._resources.close()
 
 

@@ -41,7 +41,7 @@ class Backlog(NamedTuple):
     """What was unread at one listing."""
 
     time: float
-    # Under each file's path, and under its entry's id in case it is renamed.
+    # By entry, which outlasts a rename; and by path for a file whose entry is not certain yet.
     lengths: dict[str | int, int]
 
 
@@ -194,6 +194,10 @@ class FileInput:
         if not self._is_stale:
             self._advance_backlog()
 
+    def close(self) -> None:
+        self._steps = None
+        self._scanner.close()
+
     def _is_poll_due(self) -> bool:
         return not self._once and monotonic() >= self._next_poll + (_BACKLOG_POLL_SECONDS if self._queue else 0)
 
@@ -211,7 +215,8 @@ class FileInput:
         unread = [path for path, state in self._registry.states.items() if not state.is_done and path not in waiting]
         self._queue = deque(self._in_order(unread))
         # Finding the offset again in a compressed file is slow, so the file in hand is kept if it is unchanged.
-        if in_hand and in_hand.path in unread and self._registry.states[in_hand.path][:3] == in_hand[:3]:
+        now = self._registry.states[in_hand.path] if in_hand and in_hand.path in unread else None
+        if in_hand and now and (now.stamp, now.entry) == (in_hand.stamp, in_hand.entry):
             self._queue.remove(in_hand.path)
             self._queue.appendleft(in_hand.path)
         else:
@@ -237,8 +242,8 @@ class FileInput:
     def _is_in_backlog(self, path: str) -> bool:
         entry, lengths = self._registry.entry_of(self._registry.states[path]), self._backlog.lengths
         if entry is None:
-            return path in lengths
-        return entry.offset < lengths.get(entry.id, lengths.get(path, 0))
+            return lengths.get(path, 0) > 0
+        return entry.offset < max(lengths.get(entry.id, 0), lengths.get(path, 0))
 
     def _advance_backlog(self) -> None:
         """Once one listing's backlog has been read, that of the latest listing takes its place."""
@@ -247,10 +252,13 @@ class FileInput:
         self.read_until = self._backlog.time if self._queue else self._scanner.complete_until
         lengths: dict[str | int, int] = {}
         for state in map(self._registry.states.__getitem__, self._queue):
-            is_known = state.entry is not None and state.stamp == self._scanner.stamps[state.path]
-            lengths[state.path] = state.length if is_known else UNKNOWN_LENGTH
-            if state.entry is not None:
-                lengths[state.entry] = max(lengths[state.path], lengths.get(state.entry, 0))
+            entry, stamp = self._registry.entry_of(state), self._scanner.stamps[state.path]
+            if entry:
+                lengths[entry.id] = max(state.length, lengths.get(entry.id, 0))
+            if entry is None or state.stamp != stamp:
+                lengths[state.path] = UNKNOWN_LENGTH if stamp[1] else 0
+            elif len(self._registry.holders(entry)) > 1:
+                lengths[state.path] = state.length
         self._backlog = Backlog(self._scanner.complete_until, lengths)
 
     def _unwrapped(self, batch: list[Events], path: str) -> Iterator[Events]:

@@ -93,9 +93,11 @@ class LogText:
     def has(self, position: Position) -> bool:
         """Whether it starts with the very bytes that came before that position."""
         offset, quick_checksum, checksum = position
-        if (self.is_plain or checksum is None) and self.quick_checksum(offset) != quick_checksum:
+        # Only in plain text is the quick one quicker.
+        if self.is_plain and self.quick_checksum(offset) != quick_checksum:
             return False
-        return checksum is None or self.checksum(offset) == checksum
+        is_same = checksum is None or self.checksum(offset) == checksum
+        return is_same and self.quick_checksum(offset) == quick_checksum
 
     def trust(self, position: Position) -> None:
         """Takes the checksum there as it is given, so that the text before it is not read again."""

@@ -97,7 +97,7 @@ class Tracker:
         `before` is the last state of the same inode. Raises StaleError if only the next poll can tell the entry.
         """
         file = self.open(self.scanner.files[path], self.scanner.stamps[path])
-        replaced = self.registry.states.get(path) or FileState(path, file.stamp)
+        replaced = self._suspects.get(path) or self.registry.states.get(path) or FileState(path, file.stamp)
         before = before or replaced
         self._skip_verified(file, before)
         if not file.fingerprint:
@@ -113,7 +113,7 @@ class Tracker:
         elif file.counts_once:
             self._pass_over_correction(file, before, counted)
         else:
-            self._suspects.setdefault(path, replaced)
+            self._suspects[path] = replaced
             self._record(self._blank(path, before))
             raise StaleError
         return file
@@ -199,7 +199,7 @@ class Tracker:
             entry = entry._replace(checksum=shared.checksum)
         elif entry.checksum is None and shared.offset == entry.offset:
             entry = advanced(entry, file.text, entry.offset)
-        if entry.counts_once and entry.log not in self.scanner.stamps:
+        if entry.counts_once and (entry.log == before.path or entry.log not in self.scanner.stamps):
             entry = entry._replace(log=file.info.log)
         self.registry.put(entry._replace(fingerprint=max(entry.fingerprint, file.fingerprint, key=len)))
         # This finds the end of compressed text that has nothing new.
@@ -251,9 +251,11 @@ class Tracker:
             return entry.offset if entry.checksum in (None, text.checksum(file.stamp[1])) else None
         if text.has(entry.position):
             return entry.offset
-        if text.reaches(entry.offset):
-            return None
-        is_same = before.entry == entry.id
+        return None if text.reaches(entry.offset) else self._shared_by_prefix(file, entry, before)
+
+    def _shared_by_prefix(self, file: LogFile, entry: Entry, before: FileState) -> int | None:
+        """A file that stops short of the offset may be an earlier copy, or one that is still being made."""
+        text, is_same = file.text, before.entry == entry.id
         has_lagged = is_same and file.stamp[1] >= before.stamp[1]
         if not file.info.is_rotation and not has_lagged and (is_same or file.info.log == entry.log):
             # The log itself has been cut short.
@@ -295,17 +297,18 @@ class Tracker:
     # Corrections
 
     def _has_grown_in_bucket(self, file: LogFile, entry: Entry, before: FileState) -> bool:
+        """An object cannot be appended to, so a longer one has been written again."""
         if not file.info.bucket or file.is_parquet or entry.log != file.info.log or not entry.offset:
             return False
         return (before.entry, before.stamp[1]) != (entry.id, file.stamp[1]) and file.text.reaches(entry.offset + 1)
 
     def _corrected_entry(self, file: LogFile, replaced: FileState) -> Entry | None:
         """The entry that was counted at the file's path, if the file is another version of it."""
+        if file.counts_once:
+            return self.registry.latest(file.info.path)
         entry = self.registry.entry_of(replaced) or self.registry.latest(file.info.path)
         if entry is None or not entry.offset:
             return None
-        if file.counts_once:
-            return entry
         others = (state.path for state in self.registry.holders(entry) if state.path != file.info.path)
         copies = [info for info in map(self.scanner.files.get, others) if info and not info.is_held]
         if any(info.is_rotation and not info.is_learned for info in copies):
