@@ -19,6 +19,9 @@ from streameval.sources.options import ReadOptions
 
 NUMBER = Need("n", ReadAs.NUMBER)
 WRITERS = 3
+# Files may also be a line or two long, have lines of one length, or all start with the same banner.
+STYLES = ["varied", "tiny", "even", "banner"]
+BANNER = b"".join(b"Loading layer %d\n" % layer for layer in range(20))
 
 
 class Follower:
@@ -66,7 +69,8 @@ class Follower:
 class Replica:
     """One log, with writers that keep their file open until they choose to reopen it."""
 
-    def __init__(self, folder, name, numbers, rng):
+    def __init__(self, folder, name, numbers, rng, style):
+        self._style = style
         self.log = folder / f"{name}.jsonl"
         self._numbers = numbers
         self._rng = rng
@@ -82,15 +86,24 @@ class Replica:
         return self.log.open("ab", buffering=0)
 
     def _line(self):
+        if self._style == "even":
+            return b'{"n": %9d}\n' % next(self._numbers)
         return json.dumps({"n": next(self._numbers), "pad": "x" * self._rng.randrange(200)}).encode() + b"\n"
 
-    def write(self):
+    def _begin_line(self):
         self.finish_line()
-        count = self._rng.choice([1, 1, 3, 20, 60])
+        if self._style == "banner":
+            self.reopen(range(WRITERS))
+            if not self.log.stat().st_size:
+                self._writers[0].write(BANNER)
+
+    def write(self):
+        self._begin_line()
+        count = self._rng.choice([1, 1, 1, 2] if self._style == "tiny" else [1, 1, 3, 20, 60])
         self._rng.choice(self._writers).write(b"".join(self._line() for _ in range(count)))
 
     def write_half_a_line(self):
-        self.finish_line()
+        self._begin_line()
         writer, line = self._rng.choice(self._writers), self._line()
         cut = self._rng.randrange(1, len(line))
         writer.write(line[:cut])
@@ -142,6 +155,9 @@ class Replica:
     def wipe(self):
         """Truncates the log without a copy, and removes its backups."""
         self.finish_line()
+        if self._style == "even":
+            # Filled again to the very same length, it would be a changed file.
+            self._style = "varied"
         for path in self.log.parent.glob(f"{self.log.name}.[bo2][al0]*"):
             if path not in self._rotated:
                 path.unlink()
@@ -184,12 +200,12 @@ class Replica:
 class World:
     """The follower is given the first replica by name, both by a glob, or their folder."""
 
-    def __init__(self, folder, given, seed):
+    def __init__(self, folder, given, seed, style):
         self._rng = rng = random.Random(seed)
         logs = folder / "logs"
         logs.mkdir(parents=True)
         numbers = iter(range(10**9))
-        self._replicas = [Replica(logs, name, numbers, rng) for name in ("app", "app-2")]
+        self._replicas = [Replica(logs, name, numbers, rng, style) for name in ("app", "app-2")]
         self._followed = self._replicas[:1] if given == "name" else self._replicas
         source = {"name": self._replicas[0].log, "glob": logs / "*.jsonl", "folder": logs}[given]
         self._follower = Follower(folder / "state", [str(source)])

@@ -213,6 +213,17 @@ def test_files_that_look_alike_all_count(logs, follow, caplog, ending, one, othe
             path.touch()
 
 
+def test_a_shorter_lookalike_is_not_taken_on_trust_while_the_other_is_renamed(logs, follow):
+    save(logs / "a.jsonl", range(20_000))
+    save(logs / "b.jsonl", [*range(20), 99_999])
+    reader = follow(logs).open()
+    reader.step()
+    (logs / "a.jsonl").rename(logs / "c.jsonl")
+    for name in "bc":
+        (logs / f"{name}.jsonl").touch()
+    assert (reader.read(), reader.faults) == (sorted([*range(20_000), *range(20), 99_999]), [])
+
+
 def test_a_line_that_comes_again_after_its_file_was_cleared_away(logs, follow):
     save(logs / "1.jsonl", [7])
     reader = follow(logs)

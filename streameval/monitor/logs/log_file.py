@@ -115,6 +115,12 @@ class LogText:
             self.read(self._start + len(self._window), _BUFFER_BYTES)
         return self.length
 
+    def end_of_records(self) -> int:
+        """Before a last line that is half written."""
+        start = max(0, self.end() - parsers.BATCH_BYTES)
+        tail = self.read(start, parsers.BATCH_BYTES)
+        return self.end() if is_object(tail[whole_lines(tail) :]) else start + whole_lines(tail)
+
     def _move_plain(self, start: int, end: int) -> None:
         window = self._raw.read_at(end - start, start)
         if len(window) < end - start or not window.startswith(self.head[start:end]):

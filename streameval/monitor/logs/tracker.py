@@ -16,9 +16,18 @@ import pyarrow as pa
 
 from streameval.inputs.errors import InputError
 from streameval.monitor.logs import parsers
+from streameval.monitor.logs.containers import STREAM
 from streameval.monitor.logs.log_file import FINGERPRINT_LINES, LogFile, LogText, hashed
-from streameval.monitor.logs.parsers import ReadConfig, mentions, whole_lines
-from streameval.monitor.logs.registry import HASH_DIGITS, MILESTONES, UNKNOWN_LENGTH, Entry, FileState, Registry
+from streameval.monitor.logs.parsers import ReadConfig, mentions
+from streameval.monitor.logs.registry import (
+    HASH_DIGITS,
+    MILESTONES,
+    UNKNOWN_LENGTH,
+    Entry,
+    FileState,
+    Position,
+    Registry,
+)
 from streameval.monitor.logs.rotations import are_related, originals, uncompressed
 from streameval.monitor.logs.scanner import TICK_NANOSECONDS, FileInfo, Scanner, StaleError, Stamp
 
@@ -103,6 +112,8 @@ class Tracker:
         if not file.fingerprint:
             self._record(self._blank(path, before))
         elif (match := self._match(file, before)) and not self._has_grown_in_bucket(file, match[0], before):
+            if match[0].id != before.entry and self._continues(file, replaced):
+                self.registry.remove_state(path)
             self._resume(file, before, *match)
         elif self._has_forked(file, before):
             self.registry.remove_state(path)
@@ -224,14 +235,18 @@ class Tracker:
 
     def _match(self, file: LogFile, before: FileState) -> tuple[Entry, int] | None:
         """The entry that the file holds, and the offset up to which it does."""
-        if (last := self.registry.entry_of(before)) and (shared := self._shared(file, last, before)) is not None:
-            return last, shared
-        alike = itertools.islice(self.registry.alike(file.fingerprint), _MOST_CANDIDATES)
-        candidates = sorted((entry for entry in alike if self._may_be_copy(file, entry)), key=lambda each: each.offset)
-        offsets = ((entry, self._shared(file, entry, before)) for entry in candidates)
-        matches = [(entry, shared) for entry, shared in offsets if shared is not None]
-        # A file that reaches an entry's offset has shown more than one that stops short of it.
-        return max(matches, key=lambda match: (match[1] == match[0].offset, match[0].offset), default=None)
+        last, matches = self.registry.entry_of(before), []
+        if last and (shared := self._shared(file, last, before)) is not None:
+            if file.counts_once or shared > _SMALL_BYTES:
+                return last, shared
+            # So short a start may be one that other entries have too.
+            matches.append((last, shared))
+        for entry in itertools.islice(self.registry.alike(file.fingerprint), _MOST_CANDIDATES):
+            is_candidate = entry != last and self._may_be_copy(file, entry)
+            if is_candidate and (shared := self._shared(file, entry, before)) is not None:
+                matches.append((entry, shared))
+        # The longest agreement wins, and then a file that reaches the offset over one that stops short of it.
+        return max(matches, key=lambda match: (match[1], match[1] == match[0].offset), default=None)
 
     def _may_be_copy(self, file: LogFile, entry: Entry) -> bool:
         """A few equal lines prove nothing, unless the file's name or the original's going points to a copy."""
@@ -260,20 +275,16 @@ class Tracker:
         if not file.info.is_rotation and not has_lagged and (is_same or file.info.log == entry.log):
             # The log itself has been cut short.
             return None
-        if _agreed_milestones(text, entry) < sum(
-            offset <= file.length for offset in MILESTONES[: len(entry.milestones)]
-        ):
+        passed = [offset for offset in MILESTONES[: len(entry.milestones)] if offset <= file.length]
+        if _agreed_milestones(text, entry) < len(passed):
             return None
-        start = max(0, file.length - parsers.BATCH_BYTES)
-        end = start + whole_lines(text.read(start, parsers.BATCH_BYTES))
-        if has_lagged and before.shared.offset >= end and text.has(before.shared):
-            return before.shared.offset
-        if (checksum := self._checksum_in_holder(entry, end, file)) is not None:
+        end, known = text.end_of_records(), before.shared if has_lagged else Position()
+        if not text.has(known):
+            return None
+        if end > known.offset and (checksum := self._checksum_in_holder(entry, end, file)) is not None:
             return end if checksum == text.checksum(end) else None
-        if has_lagged and before.shared.offset:
-            # What it has gained since cannot be checked until it reaches a checksum.
-            return before.shared.offset if text.has(before.shared) else None
-        return end if is_same or are_related(file.info.log, entry.log) else None
+        # With nothing to compare the rest with, only its history or its name can speak for it.
+        return known.offset if known.offset or are_related(file.info.log, entry.log) else None
 
     def _checksum_in_holder(self, entry: Entry, offset: int, file: LogFile) -> int | None:
         """From another file that still has all that was read of the entry."""
@@ -286,13 +297,18 @@ class Tracker:
                         return checksum
         return None
 
-    def _has_forked(self, file: LogFile, before: FileState) -> bool:
-        """Whether it shared its entry with another file, and has gone on in its own way."""
+    def _continues(self, file: LogFile, before: FileState) -> bool:
+        """Whether it has only grown, although it may turn out to have another entry than it seemed to."""
         entry = self.registry.entry_of(before)
         if entry is None or file.counts_once or entry.fingerprint[:HASH_DIGITS] != file.fingerprint[:HASH_DIGITS]:
             return False
-        was_shared = entry.offset or len(self.registry.holders(entry)) > 1
-        return bool(was_shared) and file.stamp[1] >= before.stamp[1] and file.text.has(before.shared)
+        return file.stamp[1] >= before.stamp[1] and file.text.has(before.shared)
+
+    def _has_forked(self, file: LogFile, before: FileState) -> bool:
+        """Whether it shared its entry with another file, and has gone on in its own way."""
+        entry = self.registry.entry_of(before)
+        was_shared = entry is not None and (entry.offset > 0 or len(self.registry.holders(entry)) > 1)
+        return was_shared and self._continues(file, before)
 
     # Corrections
 
@@ -327,7 +343,12 @@ class Tracker:
             return False
         if agreed := _agreed_milestones(file.text, entry):
             kept.append(file.text.read(0, min(MILESTONES[agreed - 1], parsers.BATCH_BYTES)))
-        return file.is_csv or any(mentions(b"".join(kept).lower(), need) for need in self._config.needs)
+        return self._has_record(file, b"".join(kept))
+
+    def _has_record(self, file: LogFile, text: bytes) -> bool:
+        """Each line of a container's log has its own time, so it is no banner."""
+        needs = self._config.needs
+        return file.is_csv or STREAM in needs or any(mentions(text.lower(), need) for need in needs)
 
     def _settle(self, before: FileState, may_wait: bool) -> bool:
         """Judges a suspect, now that any rotation has been found. Returns whether it has not been truncated."""
@@ -387,7 +408,9 @@ class Tracker:
             is_unread_object = state.entry is None and not inode and size > 0
             return False, is_unread_object and not state.is_done and not state.is_refused
         files = self.scanner.files
-        holders = [each for each in self.registry.holders(entry) if each.path in files]
+        # Unless it has all that was read, it may only have started like this entry, and its copy may have another.
+        entries = [entry] if state.shared.offset >= entry.offset else self.registry.alike(entry.fingerprint)
+        holders = [each for alike in entries for each in self.registry.holders(alike) if each.path in files]
         longest = max((each.length for each in holders if counts_held or not files[each.path].is_held), default=-1)
         is_truncated = self._was_live(state) and not entry.counts_once and longest < entry.offset <= state.length
         return is_truncated, state.length > max(entry.offset, entry.rejected_end, longest)
@@ -416,7 +439,12 @@ class Tracker:
         for info, stamp in self.scanner.nearby(state.path, state.stamp[0], log):
             with suppress(*FAILURES):
                 other = self.open(info, stamp)
-                if other.fingerprint and self._shared(other, entry, state) == entry.offset:
+                if not other.fingerprint or self._shared(other, entry, state) != entry.offset:
+                    continue
+                # Another replica's log may start with the same banner.
+                is_kin = stamp[0] == state.stamp[0] or os.path.basename(info.path).startswith(os.path.basename(log))
+                seen = other.text.read(0, min(state.length, _SMALL_BYTES))
+                if is_kin or state.length > _SMALL_BYTES or self._has_record(other, seen):
                     # A link that now leads elsewhere has left its old target under the old name.
                     is_link_target = info.path == state.path != log
                     self.scanner.learn(log if is_link_target or not state.live_as else state.path, info.path)
