@@ -93,9 +93,11 @@ class LogText:
     def has(self, position: Position) -> bool:
         """Whether it starts with the very bytes that came before that position."""
         offset, quick_checksum, checksum = position
-        if (self.is_plain or checksum is None) and self.quick_checksum(offset) != quick_checksum:
+        # Only in plain text is the quick one quicker.
+        if self.is_plain and self.quick_checksum(offset) != quick_checksum:
             return False
-        return checksum is None or self.checksum(offset) == checksum
+        is_same = checksum is None or self.checksum(offset) == checksum
+        return is_same and self.quick_checksum(offset) == quick_checksum
 
     def trust(self, position: Position) -> None:
         """Takes the checksum there as it is given, so that the text before it is not read again."""
@@ -112,6 +114,12 @@ class LogText:
         while self.length is None:
             self.read(self._start + len(self._window), _BUFFER_BYTES)
         return self.length
+
+    def end_of_records(self) -> int:
+        """Before a last line that is half written."""
+        start = max(0, self.end() - parsers.BATCH_BYTES)
+        tail = self.read(start, parsers.BATCH_BYTES)
+        return self.end() if is_object(tail[whole_lines(tail) :]) else start + whole_lines(tail)
 
     def _move_plain(self, start: int, end: int) -> None:
         window = self._raw.read_at(end - start, start)
