@@ -16,7 +16,7 @@ from streameval.kernel import NEVER
 from streameval.monitor.database import Database
 from streameval.monitor.health import Health
 from streameval.monitor.outlook import Outlook, SavedReference
-from streameval.monitor.rules import NO_REFERENCE, WHOLE, AlertRule, Source, Verdicts, slices_in
+from streameval.monitor.rules import NO_REFERENCE_YET, WHOLE, AlertRule, Source, Verdicts
 from streameval.monitor.schedule import Schedule
 from streameval.monitor.scorer import Scorer
 from streameval.monitor.series import Span
@@ -49,7 +49,6 @@ class Judging(NamedTuple):
     # The user's, and then those that are built in.
     rules: Sequence[AlertRule]
     min_rows: int | None
-    min_coverage: float
     reference: SavedReference | Duration | None
     confidence: float
 
@@ -68,6 +67,8 @@ class Progress:
     obstacle: str = ""
     # In how many windows running it could not be judged for all rows together.
     unjudged: int = 0
+    # Some window has had the rows that it is about. Until then, a slice that it names may be misspelt.
+    has_had_rows: bool = False
 
 
 class _Judgement(NamedTuple):
@@ -86,7 +87,7 @@ class _Judgement(NamedTuple):
 class Alerts:
     def __init__(self, judging: Judging, scorer: Scorer, health: Health, database: Database) -> None:
         self.rules = list({rule.name: rule for rule in judging.rules}.values())
-        self.schedule = Schedule(scorer, judging.min_coverage, database)
+        self.schedule = Schedule(scorer, database)
         # Why the figures of this run are wrong, if they are.
         self.failure: str | None = None
         self._judging, self._scorer, self._health, self._database = judging, scorer, health, database
@@ -224,15 +225,14 @@ class Alerts:
 
         for window in np.flatnonzero(is_tried).tolist():
             span, places = spans[window], np.flatnonzero(is_watched & (usual.windows == window))
-            whole = usual
+            pin_of_whole = self._pin(rule, outlook, WHOLE, span)
             for place, key in zip(places.tolist(), usual.keys[places], strict=True):
                 pinned = self._pin(rule, outlook, key, span)
-                whole = against(pinned) if key == WHOLE else whole
                 yield from self._settle(rule, outlook, against(pinned), place, pinned)
             absent = watched - {WHOLE, *usual.keys[places]}
             if outlook.tallies.predictions[window]:
                 yield from self._stop(rule, outlook, window, sorted(absent))
-            yield from self._track(rule, whole, window, span)
+            yield from self._track(rule, against(pin_of_whole), window, span)
         for key in watched:
             table.refresh(key)
 
@@ -255,9 +255,7 @@ class Alerts:
             if key != WHOLE and standing.is_true and span[0] - standing.start >= patience:
                 yield self._let_go(rule, key, span, rows, "the slice has long had too few rows to be judged")
             return
-        following = table.following(key, span[0]) if standing.start != span[0] else None
-        # A window that is judged after the next one may only show that a change, which has been told, came earlier.
-        is_news = is_true != standing.is_true and not (following and following.is_true == is_true)
+        is_news = is_true != standing.is_true and not table.is_overshadowed(key, span[0])
         is_rolling = is_true and rule.has_reference and outlook.lag is not None
         table.record(
             key, Stored(span[0], is_true, estimate.value, pinned or outlook.earlier(span) if is_rolling else None)
@@ -274,9 +272,9 @@ class Alerts:
         """Of these slices, which have no rows for the rule, those that sent no prediction either stop firing."""
         span = tuple(outlook.spans[window].tolist())
         firing = [key for key in keys if self._tables[rule.name].standing(key, span[0]).is_true]
-        sending = slices_in(outlook, window) if firing else set()
-        for key in (key for key in firing if key not in sending):
-            yield self._let_go(rule, key, span, 0, "the slice has stopped sending predictions")
+        sending = outlook.slices_in(window) if firing else set()
+        for key in (key for key in firing if frozenset(json.loads(key).items()) not in sending):
+            yield self._let_go(rule, key, span, 0, "the slice has stopped sending")
 
     def _let_go(self, rule: AlertRule, key: str, span: Span, rows: int, reason: str) -> _Judgement:
         self._tables[rule.name].record(key, Stored(span[0], False))
@@ -291,14 +289,18 @@ class Alerts:
         is_slice = (found.windows == window) & (found.keys != WHOLE)
         small = int((is_slice & ~found.is_true & ~found.is_false).sum())
         of_slices = f"{small:,} of {is_slice.sum():,} slices have too few rows, or no value" if small else ""
+        progress.has_had_rows |= bool((found.windows == window).any())
+        if rule.rule.subject.key and not progress.has_had_rows:
+            obstacle = "no slice has yet had the key that it names"
         progress.obstacle = obstacle or of_slices
         if obstacle is None:
             progress.unjudged = 0
-        elif is_first_try and not (obstacle == NO_REFERENCE and isinstance(self._judging.reference, Duration)):
+        elif is_first_try and obstacle != NO_REFERENCE_YET:
             progress.unjudged += 1
             if progress.unjudged == _WINDOWS_RUNNING:
                 reason = f"it could not be judged in {_WINDOWS_RUNNING} windows running: {obstacle}"
-                yield _Judgement(rule, WHOLE, span, "unknown", exactly(np.nan), int(found.rows[window]), reason=reason)
+                rows = int(found.rows[(found.windows == window) & ~is_slice].sum())
+                yield _Judgement(rule, WHOLE, span, "unknown", exactly(np.nan), rows, reason=reason)
 
     def complaint(self, rule: AlertRule) -> str | None:
         complaint = self._health.signal(rule.number).complaint if rule.source is Source.MONITOR else None
@@ -323,7 +325,7 @@ class Alerts:
             "key": json.loads(key),
             "value": plain(estimate.value),
             "n": rows,
-            "coverage": plain(self.schedule.coverage(np.array([span])).item()) if is_of_window else None,
+            "coverage": plain(self._scorer.coverage.within(np.array([span])).coverage.item()) if is_of_window else None,
             "latest": not (is_of_window and self._tables[rule.name].following(key, span[0])),
         }
         if estimate.low < estimate.high:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from streameval.inputs.errors import quoted
 from streameval.monitor.database import Journal
+from streameval.monitor.join import waiting
 from streameval.monitor.scorer import Scorer, stored_count
 from streameval.results.record import Record
 
@@ -62,8 +63,7 @@ COUNTS = tuple(field.name for field in fields(MonitorCounts))
 
 
 def counts_of(events: Counter[str]) -> MonitorCounts:
-    waiting = events["predictions"] - events["matched"] - events["timed_out"] - events["unlabelled"]
-    return MonitorCounts(**{name: events[name] for name in COUNTS} | {"waiting": waiting})
+    return MonitorCounts(**{name: events[name] for name in COUNTS} | {"waiting": waiting(events)})
 
 
 class Signal(NamedTuple):
@@ -246,7 +246,8 @@ class Health:
     def _late_labels_complaint(self, log: int, recent: _RecentShare) -> str:
         return (
             f"{self.names[log]}: {recent.bad:,} of the latest {recent.lines:,} labels came after their prediction's "
-            "time-out, and do not count; raise label_timeout (--label-timeout)"
+            "time-out, and do not count; raise label_timeout (--label-timeout), and to count these too, replay the "
+            "logs into a new folder"
         )
 
     def _ids_complaint(self) -> str:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streameval.inputs.arrays import Array, Integers, column, column_or_matrix
-from streameval.inputs.calendar import Duration
+from streameval.inputs.calendar import SECOND, Duration
 from streameval.inputs.columns import Categories, categories, numbers
 from streameval.inputs.labels import Label, label_column
 from streameval.jobs.columns import Columns
@@ -58,6 +58,8 @@ class JoinPlan:
     timeout: Duration
     default_label: Label | None = None
     last_label_stands: bool = False
+    # The share of its labels with which a window is mature before its time-out.
+    min_coverage: float = 1.0
 
     @property
     def holds_rows_back(self) -> bool:
@@ -78,6 +80,10 @@ class Rows(NamedTuple):
     @classmethod
     def of(cls, rows: Iterable[Sequence[Any]]) -> "Rows":
         return cls(*_columns(list(chain.from_iterable(rows)), len(cls._fields)))
+
+    def seconds(self) -> Integers:
+        with restoring(_WAITING_ROW):
+            return np.array(self.times, np.int64) // SECOND
 
     def alike(self) -> list["Rows"]:
         """In parts whose rows have as many numbers, since one log may have both classes and lists of scores."""
@@ -171,6 +177,11 @@ def _objects(values: Categories) -> Array:
     return np.array(values.values, object)[values.codes]
 
 
+def waiting(counts: Counter[str]) -> int:
+    """The predictions that wait for a label."""
+    return counts["predictions"] - counts["matched"] - counts["timed_out"] - counts["unlabelled"]
+
+
 class Join:
     """It keeps the `counts` of what becomes of labels, of repeats, and of predictions that wait."""
 
@@ -184,8 +195,7 @@ class Join:
         self._matches: list[Any] = []
         db.create_function("repeated", 2, self._repeated)
         db.create_function("matched", 7, self._matched)
-        waiting = counts["predictions"] - counts["matched"] - counts["timed_out"] - counts["unlabelled"]
-        if (waiting or counts["waiting_labels"]) and not self._last_row():
+        if (waiting(counts) or counts["waiting_labels"]) and not self._last_row():
             raise damaged("its table of waiting rows, which is empty,")
 
     def add_predictions(self, rows: Rows) -> tuple[list[int], Rows]:
@@ -215,9 +225,9 @@ class Join:
             "SELECT count(*), count(*) FILTER (WHERE waiting.label IS NOT timed_out.label AND timed_out.id NOT NULL) "
             "FROM waiting LEFT JOIN timed_out USING (id) WHERE waiting.rowid > ?"
         )
-        waiting, late = self._db.execute(query, [last]).fetchone()
+        unmatched, late = self._db.execute(query, [last]).fetchone()
         new = len(ids) - len(self._take_repeats())
-        self._counts.update(labels=new, matched=len(places), waiting_labels=waiting, late_labels=late)
+        self._counts.update(labels=new, matched=len(places), waiting_labels=unmatched, late_labels=late)
         return Rows(*columns)
 
     def expire(self, clock: int, deadline: int, default_label: Any) -> tuple[Rows, bool]:
@@ -238,6 +248,12 @@ class Join:
             query = f"SELECT {_COLUMNS}, coalesce(label, :default) AS final {unscored} AND final NOT NULL"
             rows = Rows.of(db.execute(query, values))
         return rows, db.execute(f"DELETE FROM waiting WHERE {are_due}", values).rowcount == _EXPIRY_ROWS
+
+    def slices_between(self, start: int, end: int) -> list[list[str]]:
+        """The keys of the predictions from those seconds that have not timed out."""
+        query = "SELECT DISTINCT slice FROM waiting WHERE ? <= time AND time < ? AND slice != ''"
+        with restoring(_WAITING_ROW):
+            return [json.loads(key) for (key,) in self._db.execute(query, (start * SECOND, end * SECOND))]
 
     def newest_ids(self) -> list[str]:
         """Of a prediction that waits and of a label that waits, where there is one."""

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -11,8 +11,7 @@ from streameval.accumulators.accumulator import Accumulator
 from streameval.accumulators.windowed import Windowed
 from streameval.inputs import settings
 from streameval.jobs.columns import inputs_of
-from streameval.monitor.alerts import Alert
-from streameval.monitor.monitor_state import MonitorState
+from streameval.monitor.monitor_state import LABELS, PREDICTIONS, MonitorState
 from streameval.monitor.plan import Logs, plan_of
 from streameval.monitor.result import MonitorResult
 from streameval.options import require_known
@@ -63,9 +62,8 @@ class Monitor:
 
     def __init__(self, log: Logs | None, accumulator: Accumulator[Any], **keywords: Unpack[MonitorKeywords]) -> None:
         require_known(Monitor, keywords, MonitorKeywords.__optional_keys__, inputs_of(accumulator))
-        self._on_alert = keywords.get("on_alert") or print_alert
         self._stopping = False
-        self._state = MonitorState(plan_of(log, accumulator, keywords))
+        self._state = MonitorState(plan_of(log, accumulator, keywords), keywords.get("on_alert") or print_alert)
 
     def run(self, *, once: bool = False) -> None:
         """Follow the logs until `stop` is called, or with `once` to their present end. Commits before it returns.
@@ -89,21 +87,21 @@ class Monitor:
         When it returns, the rows are committed together with the `position`, which is any JSON value that says how
         far the program has read. None leaves the last one. A bad row is set aside, as a bad line of a log is.
         """
-        self._announce(self._state.add(0, batch, position))
+        self._state.add(PREDICTIONS, batch, position)
 
     def add_labels(self, batch: object, position: object = None) -> None:
         """As `add`, for rows that have an id and its actual. The position comes back as `label_position`."""
-        self._announce(self._state.add(1, batch, position))
+        self._state.add(LABELS, batch, position)
 
     @property
     def position(self) -> Any:
         """The last that `add` committed, in this run or an earlier one. None before the first."""
-        return deepcopy(self._state.positions[0])
+        return deepcopy(self._state.positions[PREDICTIONS])
 
     @property
     def label_position(self) -> Any:
         """The last that `add_labels` committed."""
-        return deepcopy(self._state.positions[1])
+        return deepcopy(self._state.positions[LABELS])
 
     def stop(self) -> None:
         """Make `run` commit and return. Safe in a signal handler."""
@@ -140,24 +138,20 @@ class Monitor:
     def _loop(self, once: bool) -> None:
         state, due, is_done = self._state, monotonic(), False
         while not is_done:
-            next_poll, alerts = monotonic() + _POLL_SECONDS, []
+            next_poll = monotonic() + _POLL_SECONDS
             with state.writing():
                 is_caught_up = state.step()
                 is_done = self._stopping or (is_caught_up and (once or state.have_logs_ended))
                 if (began := monotonic()) >= due or is_done:
                     state.review(is_caught_up, is_last=is_done)
-                    alerts = state.commit() if is_done or state.has_changed else []
+                    if is_done or state.has_changed:
+                        state.commit()
                     # However much a review and a commit have to do, they get at most a third of the time.
                     due = monotonic() + max(_COMMIT_SECONDS, 2 * (monotonic() - began))
-            self._announce(alerts)
+            state.announce()
             if not is_done and not state.is_busy:
                 # A pipe has done its waiting in `read`, and any more would block its writer.
                 sleep(max(0, next_poll - monotonic()))
-
-    def _announce(self, alerts: Iterable[Alert]) -> None:
-        """Only after their commit, so that a restart cannot announce one again."""
-        for alert in alerts:
-            self._on_alert(alert)
 
 
 def state_of(monitor: Monitor) -> MonitorState:

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import Any
@@ -16,6 +16,7 @@ from streameval.kernel import NEVER
 from streameval.monitor.alerts import Alert, Alerts
 from streameval.monitor.database import ALERTS, Database, Journal
 from streameval.monitor.health import MAX_REJECTS_BYTES, Health, Rejects, counts_of
+from streameval.monitor.join import waiting
 from streameval.monitor.logs import Events, Feed
 from streameval.monitor.outbox import Outbox
 from streameval.monitor.outlook import Outlook
@@ -25,23 +26,25 @@ from streameval.monitor.result import MonitorResult
 from streameval.monitor.scorer import Scorer
 from streameval.storage.checkpoint import failures, restoring
 
+# The numbers of the logs.
+PREDICTIONS, LABELS = 0, 1
+
 _REMEMBERED_ALERTS = 100
 # A review that is slow, as when labels trickle into many large windows, waits this many times as long as it took.
 _REVIEW_PAUSE = 4
 _QUICK_REVIEW_SECONDS = 0.25
+# In a backlog, the labels are read only once this many predictions wait.
 _HEAD_START = 50_000
 # A table or a page of the recent windows reads no more predictions than the first, into the second's buckets.
 _RECENT_ROWS, _RECENT_SCORE_BUCKETS = 1 << 23, 1 << 20
 
 
 class MonitorState:
-    """Whoever changes it is inside `writing`, so a commit falls between steps. Any other looks only inside `reading`.
+    """Whoever changes it is inside `writing`, so a commit falls between steps. Others look only inside `reading`."""
 
-    Log 0 is that of the predictions, and log 1 that of the labels.
-    """
-
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, on_alert: Callable[[Alert], object]) -> None:
         self.plan = plan
+        self._on_alert = on_alert
         self.is_open = True
         self.is_running = False
         # The last step has left something for the next.
@@ -49,11 +52,12 @@ class MonitorState:
         # A reader may take the second while a step waits for its files.
         self._writer, self._lock = threading.RLock(), threading.RLock()
         self._stepped = self._next_review = monotonic()
-        # Those that have been found but not yet committed.
+        # Those that have been found but not yet committed, and those that have been committed but not yet announced.
         self._new_alerts: list[Alert] = []
+        self._committed_alerts = deque[Alert]()
         self._has_read = False
-        # For the windows that need no labels and for the others, how far the logs had been read when last they counted.
-        self._reviewed_until = [-math.inf, -math.inf]
+        # By whether the windows need labels: how far their logs had been read at the last end or review.
+        self._reviewed_until = {False: -math.inf, True: -math.inf}
         with ExitStack() as resources, failures(plan.folder):
             self._database = Database(plan.folder, plan.fixed_settings)
             resources.callback(self._database.close)
@@ -71,8 +75,9 @@ class MonitorState:
         self.scorer = Scorer(plan.scoring, database, self._rejects.add)
         if not plan.may_drop_history:
             self._require_history_kept()
-        self.positions: list[Any] = [*(database.get("positions") or [None, None])]
-        self._program = Program(self.scorer.clock)
+        # Those that go with the rows in memory. `positions` has those of the last commit.
+        self._new_positions: list[Any] = [*(database.get("positions") or [None, None])]
+        self._program = Program(self.scorer)
         self.health = Health(self.scorer, len(plan.logs), database.get("health"))
         self._feeds: dict[int, Feed] = {}
         for log, (sources, needs) in enumerate(zip(plan.logs, plan.scoring.needs(), strict=True)):
@@ -123,36 +128,42 @@ class MonitorState:
         So a run that is killed and restarted takes the same steps as an unbroken one.
         """
         for log, feed in self._feeds.items():
-            if not (log and self._are_predictions_behind):
+            if not (log == LABELS and self._are_predictions_behind):
                 self._take(log, feed.read())
         self._stepped = monotonic()
         return self._settle()
 
-    def add(self, log: int, batch: object, position: object) -> list[Alert]:
-        """Rows from the program, which are committed at once. Returns the alerts."""
+    def add(self, log: int, batch: object, position: object) -> None:
+        """Rows from the program, which are committed at once."""
         if log >= len(self._logs):
             raise InputError("to add labels, say how they join with id, and which of their fields is the actual")
         if log in self._feeds:
             raise InputError(f"this monitor reads those rows from {self._feeds[log].name}, so they cannot be added")
         stored, scoring = position_as_json(position), self.plan.scoring
-        may_bring_labels = log == 0 and scoring.waits_for_labels
+        may_bring_labels = log == PREDICTIONS and scoring.waits_for_labels
         optional = [scoring.columns.needs["actual"]] if may_bring_labels else []
         with self._writer:
             # A batch that is refused as a whole must leave the monitor open.
             events = list(events_of(batch, scoring.needs()[log], optional, self.plan.feeding.reading, self._reject))
             with self.writing():
-                return self._commit_batch(log, events, stored)
+                self._commit_batch(log, events, stored)
+            is_active = bool(events or self._committed_alerts)
+            self.announce()
+            if is_active:
+                # The time of a commit and of the callback is no pause of the program's.
+                self._program.note_activity()
 
-    def _commit_batch(self, log: int, events: list[Events], position: Any) -> list[Alert]:
+    def _commit_batch(self, log: int, events: list[Events], position: Any) -> None:
         with self._lock:
             self._new_alerts += self.alerts.introduce()
             self._take(log, events)
             if events:
-                self._program.note_batch()
-            if position is not None and position != self.positions[log]:
-                self.positions[log], self._has_read = position, True
+                self._program.note_rows()
+            if position is not None and position != self._new_positions[log]:
+                self._new_positions[log], self._has_read = position, True
             self.review(is_caught_up=self._settle())
-            return self.commit() if self.has_changed else []
+            if self.has_changed:
+                self.commit()
 
     def review(self, is_caught_up: bool, is_last: bool = False) -> None:
         """A window that a backlog has half filled would raise false alarms. So logs that are behind must have got
@@ -163,9 +174,8 @@ class MonitorState:
         with self._lock:
             self.alerts.queue_changed_windows()
             for needs_labels in False, True:
-                logs = self._logs[: 1 + needs_labels]
-                read_until = min(log.read_until for log in logs)
-                is_read = is_caught_up if needs_labels else logs[0].at_end
+                read_until = min(log.read_until for log in self._logs_for(needs_labels))
+                is_read = is_caught_up if needs_labels else self._logs[PREDICTIONS].at_end
                 if is_read or read_until > self._reviewed_until[needs_labels]:
                     self._reviewed_until[needs_labels] = read_until
                     self._new_alerts += self.alerts.review(needs_labels, int(max(read_until, NEVER)))
@@ -177,8 +187,7 @@ class MonitorState:
         """Since the last commit."""
         return self._has_read or bool(self._new_alerts) or self._database.has_changed
 
-    def commit(self) -> list[Alert]:
-        """Returns the alerts that it has made known."""
+    def commit(self) -> None:
         with self._lock:
             database, alerts, self._new_alerts, self._has_read = self._database, self._new_alerts, [], False
             for alert in alerts:
@@ -192,12 +201,22 @@ class MonitorState:
                 database.put(name, journal and journal.flush())
             for feed in self._feeds.values():
                 feed.record_progress()
-            database.put("positions", self.positions)
+            database.put("positions", self._new_positions)
             database.put("health", self.health.facts())
             self.alerts.save()
             database.commit()
+            self.positions = list(self._new_positions)
+            self._committed_alerts += alerts
             self.outbox.exchange()
-            return alerts
+
+    def announce(self) -> None:
+        """Only after their commit, so that a restart cannot announce an alert again, and in order whatever the thread.
+
+        If the callback raises, the monitor stays open, and the other alerts wait for the next call.
+        """
+        with self._writer:
+            while self._committed_alerts:
+                self._on_alert(self._committed_alerts.popleft())
 
     def end_run(self) -> None:
         """After its last commit."""
@@ -265,7 +284,11 @@ class MonitorState:
     @property
     def _are_predictions_behind(self) -> bool:
         """A label costs half as much if its prediction is there, so in a backlog the predictions get a head start."""
-        return 0 in self._feeds and not self._feeds[0].at_end and counts_of(self.scorer.counts).waiting < _HEAD_START
+        feed = self._feeds.get(PREDICTIONS)
+        return feed is not None and not feed.at_end and waiting(self.scorer.counts) < _HEAD_START
+
+    def _logs_for(self, needs_labels: bool) -> list[Feed | Program]:
+        return self._logs if needs_labels else [self._logs[PREDICTIONS]]
 
     def _reject(self, log: str, reason: str, line: bytes | None) -> None:
         """A whole file is one rejected line, which no share would show."""
@@ -278,7 +301,7 @@ class MonitorState:
         before = counts.copy()
         for events in batches:
             with self._lock:
-                (self.scorer.add_labels if log else self.scorer.add_predictions)(events)
+                (self.scorer.add_labels if log == LABELS else self.scorer.add_predictions)(events)
         with self._lock:
             self._database.size_cache()
             counts["rejected"] += self._rejects.take_count()
@@ -290,8 +313,10 @@ class MonitorState:
         """What follows the reading in a step. Returns whether nothing is left to do."""
         with self._lock:
             for needs_labels in False, True:
-                if are_at_end := all(log.at_end for log in self._logs[: 1 + needs_labels]):
-                    self._reviewed_until[needs_labels] = min(log.read_until for log in self._logs[: 1 + needs_labels])
+                logs = self._logs_for(needs_labels)
+                if all(log.at_end for log in logs):
+                    self._reviewed_until[needs_labels] = min(log.read_until for log in logs)
+            are_at_end = all(log.at_end for log in self._logs)
             is_caught_up = are_at_end and self.scorer.apply_time_outs()
             self.is_busy = are_at_end != is_caught_up or not all(feed.at_end for feed in self._feeds.values())
             self.scorer.counts["rejected"] += self._rejects.take_count()

@@ -17,9 +17,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from streameval.monitor.chat import chat_line, shortened
-from streameval.monitor.receivers import Receiver, receivers_of
-
-__all__ = ["Outbox", "Receiver", "chat_line", "receivers_of"]
+from streameval.monitor.receivers import Receiver
 
 logger = logging.getLogger("streameval")
 
@@ -68,16 +66,13 @@ class Outbox:
         rows = ((body, sender.receiver.name) for body in bodies for sender in self._senders)
         self._db.executemany("INSERT INTO outbox (body, receiver) VALUES (?, ?)", rows)
 
-    def exchange(self) -> bool:
-        """Record what became of alerts, and hand over committed ones. Returns whether that left something to commit."""
-        has_changed = False
+    def exchange(self) -> None:
+        """Record what became of alerts, and hand over committed ones."""
         for sender in self._senders:
             for outcome in sender.outcomes():
                 self._record(outcome, sender.receiver.name)
-                has_changed = True
             if sender.is_idle:
                 self._hand_over(sender)
-        return has_changed
 
     def undelivered(self) -> int:
         """An alert counts once for each of this run's receivers that has yet to take it."""

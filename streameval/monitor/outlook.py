@@ -12,7 +12,7 @@ import numpy as np
 
 from streameval.accumulators.accumulator import with_settings
 from streameval.accumulators.windowed import windowed_snapshot
-from streameval.inputs.arrays import Integers
+from streameval.inputs.arrays import Integers, Mask
 from streameval.inputs.calendar import Duration
 from streameval.jobs.drift import drift_snapshot, has_labels
 from streameval.monitor.scorer import Scorer
@@ -62,14 +62,14 @@ class Outlook:
         self._saved = reference if isinstance(reference, SavedReference) else None
         self.has_estimates = self._saved.has_labels if self._saved else has_labels(scorer.plan.metrics)
         self._scorer, self._confidence, self._score_buckets = scorer, confidence, score_buckets
-        self._pinned: Span | None = None
+        self.pinned: Span | None = None
 
     def against(self, pinned: Span | None) -> Self:
         """With that window as every window's reference, in place of the rolling one."""
         if pinned is None:
             return self
         other = copy(self)
-        other._pinned = pinned
+        other.pinned = pinned
         for part in ("reference", "score_reference", "drift"):
             vars(other).pop(part, None)
         return other
@@ -78,6 +78,27 @@ class Outlook:
         """The rolling reference of a window."""
         assert self.lag is not None
         return self._scorer.calendar.before(span[0], self.lag), self._scorer.calendar.before(span[1], self.lag)
+
+    @property
+    def earlier_spans(self) -> Integers:
+        return np.array(list(map(self.earlier, self.spans.tolist())), np.int64).reshape(-1, 2)
+
+    def can_be_reference(self, spans: Integers) -> Mask:
+        """For numbers that need labels. The last tenth of a window need not have timed out, since it just has not
+        when the reference is as long as the time-out.
+        """
+        most_of_each = spans - np.array([0, self._scorer.calendar.size.seconds // 10], np.int64)
+        return self._scorer.is_mature(spans) | self._scorer.has_timed_out(most_of_each)
+
+    def slices_in(self, window: int) -> set[frozenset[tuple[str, str]]]:
+        """The keys that have sent a prediction in one window, as pairs of a column and its text."""
+        scorer, groups = self._scorer, (self.scores or self.metrics).group_by(by_window=True, by_slice=True)
+        keys = {frozenset(groups.key(at).items()) for at in np.flatnonzero(groups.window_places == window).tolist()}
+        if scorer.join and self.scores is None:
+            names = [need.name for need in scorer.plan.columns.by]
+            waiting = scorer.join.slices_between(*self.spans[window].tolist())
+            keys.update(frozenset(zip(names, texts, strict=True)) for texts in waiting)
+        return keys
 
     @cached_property
     def tallies(self) -> Tallies:
@@ -116,10 +137,13 @@ class Outlook:
     def _reference_of(self, series: Series) -> Reference | None:
         if self.lag is None:
             return self._saved.reference if self._saved else None
-        if self._pinned:
-            return Reference(self._snapshot(series, np.array([self._pinned])))
-        earlier = sorted(span for span in {*map(self.earlier, self.spans.tolist())} if span[0] >= series.horizon)
-        return Reference(self._snapshot(series, np.array(earlier, np.int64).reshape(-1, 2)), self.lag)
+        if self.pinned:
+            return Reference(self._snapshot(series, np.array([self.pinned])))
+        earlier = np.unique(self.earlier_spans, axis=0)
+        is_usable = earlier[:, 0] >= series.horizon
+        if series is self._scorer.metrics:
+            is_usable &= self.can_be_reference(earlier)
+        return Reference(self._snapshot(series, earlier[is_usable]), self.lag)
 
     def _snapshot(self, series: Series, spans: Integers) -> Snapshot:
         model = None

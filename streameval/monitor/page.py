@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
-from streameval.inputs.calendar import Calendar
+from streameval.inputs.calendar import SECOND, Calendar
 from streameval.kernel import NEVER
 from streameval.monitor.alerts import Alert
 from streameval.monitor.monitor_state import MonitorState
@@ -46,15 +46,21 @@ class LivePage:
             result, now = state.recent(_WINDOWS), _moment(calendar, time.time())
             firing, unjudged, alerts = _firing_table(state), _unjudged_table(state), list(state.recent_alerts)
         verdict = f"{counted(len(firing.rows), 'alert')} firing" if firing.rows else "Nothing is firing"
-        status = (
-            f"{verdict} as of {now}. All times are in {calendar.zone}. "
-            f"The last prediction was read {state.health.silence:,.0f} seconds ago."
-        )
+        status = f"{verdict} as of {now}. All times are in {calendar.zone}. {_freshness(state)}"
         tables = [firing, unjudged, counts_table(result.counts.to_dict()), *_newest_first(result)]
         live = Live(status, [*tables, _alert_table(reversed(alerts), calendar)], _RELOAD_SECONDS)
         return page(
             result, None, f"{self._about}, in the latest {counted(len(result.labelling), 'window')}.", live=live
         )
+
+
+def _freshness(state: MonitorState) -> str:
+    if (newest := state.scorer.clock.now) == NEVER:
+        return "No prediction has been read yet."
+    return (
+        f"The newest prediction is from {_moment(state.scorer.calendar, newest / SECOND)}, "
+        f"and the last was read {counted(round(state.health.silence), 'second')} ago."
+    )
 
 
 def _firing_table(state: MonitorState) -> TextTable:
@@ -87,12 +93,14 @@ def _unjudged_table(state: MonitorState) -> TextTable:
 def _obstacles(state: MonitorState, rule: AlertRule) -> Iterator[str]:
     schedule, calendar, join = state.alerts.schedule, state.scorer.calendar, state.plan.scoring.join
     progress, due = state.alerts.progress[rule.name], schedule.due(rule.needs_labels)
-    waiting = due[schedule.has_ended(due) & (due[:, 0] > progress.tried) & (schedule.coverage(due) >= 0)]
+    tallies = state.scorer.coverage.within(due)
+    is_waiting = schedule.has_ended(due) & (due[:, 0] > progress.tried) & (tallies.predictions > 0)
+    waiting, coverages = due[is_waiting], tallies.coverage[is_waiting]
     if rule.needs_labels and join and state.plan.scoring.waits_for_labels and len(waiting):
-        needs = "" if join.last_label_stands else f"{schedule.min_coverage:.0%} of its labels, or "
+        needs = "" if join.last_label_stands else f"{join.min_coverage:.0%} of its labels, or "
         yield (
             f"It waits for labels in {counted(len(waiting), 'window')}, from {_moment(calendar, waiting[0, 0])} on. "
-            f"A window needs {needs}its time-out of {join.timeout}; the first has {schedule.coverage(waiting)[0]:.0%}."
+            f"A window needs {needs}its time-out of {join.timeout}; the first has {coverages[0]:.0%}."
         )
     elif progress.tried == NEVER:
         yield "No window has yet ended and been read."

@@ -31,8 +31,8 @@ from streameval.monitor.alerts import Judging
 from streameval.monitor.database import REJECTS, Database
 from streameval.monitor.join import JoinPlan
 from streameval.monitor.logs import FeedOptions, refuse_overlap
-from streameval.monitor.outbox import Receiver, receivers_of
 from streameval.monitor.outlook import SavedReference
+from streameval.monitor.receivers import Receiver, receivers_of
 from streameval.monitor.rules import AlertRule
 from streameval.monitor.scorer import Scorer, Scoring
 from streameval.monitor.screen import Screen
@@ -52,6 +52,8 @@ _BUCKETS_OF_SCORES_ALONE = 8192
 # A monitor cannot read a window twice, and its bins may not be known until later. So it keeps every distinct score
 # of a window, up to the first of these, for which drift is exact. Without a reference, a pane keeps the second.
 _EXACT_SCORES, _ROUGH_SCORES = 1 << 20, 1 << 17
+# In seconds, the most by which one row alone moves the event clock.
+_LONGEST_LEAP = 300
 
 
 class Plan(NamedTuple):
@@ -81,7 +83,7 @@ def plan_of(log: Logs | None, given: Accumulator[Any], keywords: Mapping[str, An
     scoring = _scoring(accumulator, columns, join, options, has_reference=reference is not None)
     columns.require_distinct(has_labels=scoring.waits_for_labels)
     min_rows = None if options.min_rows is None else settings.whole(options.min_rows, "min_rows", 0)
-    judging = Judging((), min_rows, settings.number(options.min_coverage, "min_coverage", 0, 1), reference, confidence)
+    judging = Judging((), min_rows, reference, confidence)
     reading, folder = ReadOptions.of(keywords), None if options.state_dir is None else Path(options.state_dir)
     logs = _log_paths(log, options)[: len(scoring.needs())]
     return Plan(
@@ -155,6 +157,7 @@ def _of_scores(accumulator: Windowed[Any], max_buckets: int, **changed: object) 
 
 def _join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions, has_log: bool) -> JoinPlan | None:
     last_stands = settings.choice(options.label_policy, "label_policy", ("first", "last")) == "last"
+    min_coverage = settings.number(options.min_coverage, "min_coverage", 0, 1)
     timeout = Duration.parse("7d" if options.label_timeout is None else options.label_timeout, "label_timeout")
     needs_labels = last_stands or any(
         it is not None for it in (options.labels, options.label_id, options.default_label)
@@ -172,6 +175,10 @@ def _join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions,
     if not has_labels:
         return JoinPlan(id, None, timeout)
 
+    if (actual := columns.needs["actual"].name) in (need.name for need in columns.by):
+        raise InputError(
+            f"by (--by) cannot be the actual, {quoted(actual)}, since a row needs its slice before its label comes"
+        )
     keep, size, default = timeline_of(accumulator).keep, timeline_of(accumulator).calendar.size, options.default_label
     if keep and _is_shorter(keep, timeout):
         raise InputError(
@@ -187,7 +194,7 @@ def _join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions,
     screen = Screen(store_of(accumulator).kind)
     label = None if default is None else screen.default_label(default, columns.needs["actual"])
     label_id = id if options.label_id is None else Need(str(options.label_id), ReadAs.TEXT)
-    return JoinPlan(id, label_id, timeout, label, last_stands)
+    return JoinPlan(id, label_id, timeout, label, last_stands, min_coverage)
 
 
 def _why_no_labels_can_join(accumulator: Windowed[Any], columns: Columns) -> str | None:
@@ -216,9 +223,9 @@ def _scoring(
     if not has_reference:
         buckets = min(buckets or _ROUGH_SCORES, _ROUGH_SCORES)
     tenths = [span.seconds // 10 for span in (timeline_of(accumulator).keep, join and join.timeout) if span]
-    leap = Duration(max(60, min([DAY, *tenths])), "s")
-    max_future = leap if options.max_future is None else Duration.parse(options.max_future, "max_future")
-    return Scoring(accumulator, scores, buckets, columns, join, max_future, leap)
+    slack = max(60, min([DAY, *tenths]))
+    max_future = Duration.parse(f"{slack}s" if options.max_future is None else options.max_future, "max_future")
+    return Scoring(accumulator, scores, buckets, columns, join, max_future, Duration(min(slack, _LONGEST_LEAP), "s"))
 
 
 def _reference(

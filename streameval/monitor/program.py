@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,43 +16,63 @@ from streameval.inputs.errors import InputError, quoted
 from streameval.inputs.selection import require_one_length
 from streameval.monitor.logs import Events, records_as_events, table_as_events
 from streameval.monitor.logs.parsers import Reject
-from streameval.monitor.scorer import EventClock
+from streameval.monitor.scorer import Scorer
 from streameval.sources import frames
 from streameval.sources.chunks import Need
 from streameval.sources.options import ReadOptions
 
-# A program has caught up with its events once it has added none for the first of these,
-_IDLE_SECONDS = 2.0
-# or once they have been fresh for the second. That is also the time that it gets to add its first.
-_FRESH_SECONDS = 60.0
+# A program that has added no row for this long has none left. Before its first, it gets the time of a lap.
+_IDLE_SECONDS = 5.0
+# One that never pauses has caught up if, over a lap, its events go by at most this many times as fast as they happened.
+_LAP_SECONDS, _FASTEST_PACE = 60.0, 2
+
+
+class _Progress(NamedTuple):
+    wall_seconds: float
+    event_seconds: float
+    predictions: float
+    labels: float
 
 
 class Program:
-    """Tells whether the program has caught up, which nothing but its pace and its events' times can show."""
+    """Tells whether the program has caught up with its events, which only its pace can show."""
 
-    def __init__(self, clock: EventClock) -> None:
-        self._clock = clock
-        self._is_stopping = False
-        self._idle_from = monotonic() + _FRESH_SECONDS
-        self._stale_at = monotonic()
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self._is_stopping = self._keeps_pace = False
+        self._idle_from = monotonic() + _LAP_SECONDS
+        self._lap_start = self._progress()
 
     def stop_at_present_end(self, stop: bool) -> None:
         self._is_stopping = stop
 
-    def note_batch(self) -> None:
+    def note_activity(self) -> None:
         self._idle_from = monotonic() + _IDLE_SECONDS
-        if self._clock.now / SECOND < time.time() - _FRESH_SECONDS:
-            self._stale_at = monotonic()
+
+    def note_rows(self) -> None:
+        self.note_activity()
+        lap = _Progress(*np.subtract(self._progress(), self._lap_start).tolist())
+        is_racing = lap.event_seconds > _FASTEST_PACE * max(lap.wall_seconds, _LAP_SECONDS)
+        if is_racing or lap.wall_seconds >= _LAP_SECONDS:
+            # Labels have no times, so a backlog of theirs shows only in their number.
+            self._keeps_pace = not is_racing and lap.labels <= _FASTEST_PACE * lap.predictions
+            self._lap_start = self._progress()
 
     @property
     def at_end(self) -> bool:
-        now = monotonic()
-        is_live = now > self._stale_at + _FRESH_SECONDS and self._clock.now / SECOND >= time.time() - _FRESH_SECONDS
-        return self._is_stopping or now >= self._idle_from or is_live
+        return self._has_paused or self._keeps_pace
 
     @property
     def read_until(self) -> float:
-        return time.time() if self.at_end else min(time.time(), self._clock.now / SECOND)
+        return time.time() if self._has_paused else min(time.time(), self._scorer.clock.now / SECOND)
+
+    @property
+    def _has_paused(self) -> bool:
+        return self._is_stopping or monotonic() >= self._idle_from
+
+    def _progress(self) -> _Progress:
+        counts = self._scorer.counts
+        return _Progress(monotonic(), self._scorer.clock.now / SECOND, counts["predictions"], counts["labels"])
 
 
 def position_as_json(position: object) -> Any:
@@ -108,5 +128,6 @@ def _as_column(values: object, name: str) -> pa.Array:
     array = np.atleast_1d(array)
     try:
         return pa.array(array if array.ndim == 1 else array.tolist(), from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return pa.array([None if is_null(cell) else str(cell) for cell in array.tolist()], pa.string())
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        texts = [None if is_null(cell) else str(cell).encode(errors="backslashreplace") for cell in array.tolist()]
+        return pa.array(texts, pa.string())

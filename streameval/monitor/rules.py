@@ -30,7 +30,7 @@ WHOLE = json.dumps({})
 # Unless `min_rows` says otherwise, a slice needs this many rows: for most rules, for drift, and of each of two classes.
 SLICE_ROWS, DRIFT_ROWS, CLASS_ROWS = 200, 500, 30
 
-NO_REFERENCE = "its reference has too few rows, or none"
+NO_REFERENCE_YET = "the earlier window that is its reference has too few rows, or none"
 
 # Numbers of a window as a whole, which follow from its tallies.
 _TALLIED = ("predictions", "coverage", "missing_share")
@@ -163,7 +163,7 @@ class AlertRule:
             for finding in findings.at(np.flatnonzero(~is_true & ~is_false)):
                 assert finding.window is not None
                 obstacles[finding.window] = judged.obstacles.get(finding.window) or str(
-                    finding.doubt or f"{rule.subject.quantity} is undefined there, on {finding.rows:,} rows"
+                    finding.doubt or f"{rule.subject.quantity} is undefined in that window"
                 )
         estimates = estimates.mapped(lambda column: column.astype(np.float64))
         keys, windows = _keys_of(groups), groups.window_places
@@ -179,9 +179,9 @@ class AlertRule:
         return [Verdicts(windows, keys, zeros, exactly(zeros), *self.decide(zeros), {})]
 
     def _tallied(self, outlook: Outlook) -> Verdicts:
-        predictions, labelled, missing = outlook.tallies
-        shares = {"coverage": ratio(labelled, predictions), "missing_share": ratio(missing, predictions)}
-        rows = predictions.astype(np.float64)
+        tallies = outlook.tallies
+        shares = {"coverage": tallies.coverage, "missing_share": ratio(tallies.missing, tallies.predictions)}
+        rows = tallies.predictions.astype(np.float64)
         values, keys = shares.get(self.number, rows), np.full(len(rows), WHOLE, object)
         return Verdicts(np.arange(len(rows)), keys, rows, exactly(values), *self.decide(values), {})
 
@@ -193,10 +193,10 @@ class _LargeGroups(Breakdown):
         super().__init__(rows.overall, is_windowed=True, is_sliced=rows.is_sliced)
         self._rule, self._outlook, self._min_rows = rule, outlook, min_rows
         self.least_rows = (DRIFT_ROWS if rule.source is Source.DRIFT else SLICE_ROWS) if min_rows is None else min_rows
+        self._needs_labelled_reference = rule.source is Source.CHANGE or rule.number.startswith("estimated.")
         self._reference = None
         if rule.has_reference:
-            is_of_labelled = rule.source is Source.CHANGE or rule.number.startswith("estimated.")
-            self._reference = outlook.reference if is_of_labelled else outlook.score_reference
+            self._reference = outlook.reference if self._needs_labelled_reference else outlook.score_reference
         # By window, why its whole has no number.
         self.obstacles: dict[int, str] = {}
 
@@ -209,8 +209,16 @@ class _LargeGroups(Breakdown):
         if not groups.by_slice:
             too_few = f"it has fewer rows than min_rows (--min-rows), {self.least_rows:,}"
             self.obstacles.update(dict.fromkeys(np.flatnonzero(~is_large).tolist(), too_few))
-            self.obstacles.update(dict.fromkeys(np.flatnonzero(~has_reference).tolist(), NO_REFERENCE))
+            self.obstacles.update({at: self._why_no_reference(at) for at in np.flatnonzero(~has_reference).tolist()})
         return [each.mapped(lambda column: np.where(is_large & has_reference, column, np.nan)) for each in found]
+
+    def _why_no_reference(self, window: int) -> str:
+        outlook = self._outlook
+        if outlook.lag is None or outlook.pinned:
+            return "its reference has too few rows, or none"
+        if self._needs_labelled_reference and not outlook.can_be_reference(outlook.earlier_spans[[window]]).item():
+            return "its reference still waits for labels; make reference (--reference) longer than they take"
+        return NO_REFERENCE_YET
 
     def _is_large(self, groups: GroupBy) -> Mask:
         if self._min_rows is not None:
@@ -248,9 +256,7 @@ def _source_of(rule: Rule, empty: Outlook) -> tuple[Source, str]:
     """With the name that the source has for the number."""
     name = rule.subject.metric
     first, _, rest = name.partition(".")
-    if name.startswith(JOIN):
-        return Source.MONITOR, name
-    if name.partition("@")[0] in SIGNALS:
+    if name.startswith(JOIN) or name.partition("@")[0] in SIGNALS:
         return Source.MONITOR, name
     if name == "coverage" and name in empty.metrics.about.metrics:
         raise InputError("coverage has two meanings here; write a level, as in coverage@0.9, or else label_coverage")
@@ -317,9 +323,3 @@ def _keys_of(groups: GroupBy) -> Array:
     columns = {name: texts.to_pylist() for name, texts in groups.take(firsts).key_columns.items()}
     keys = (dict(zip(columns, texts, strict=True)) for texts in zip(*columns.values(), strict=True))
     return np.array(list(map(json.dumps, keys)), object)[places]
-
-
-def slices_in(outlook: Outlook, window: int) -> set[str]:
-    """The keys that have sent a prediction in one window, as JSON."""
-    groups = (outlook.scores or outlook.metrics).group_by(by_window=True, by_slice=True)
-    return set(_keys_of(groups.take(np.flatnonzero(groups.window_places == window))))

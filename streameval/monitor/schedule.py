@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.inputs.arrays import Integers, Mask
 from streameval.inputs.calendar import SECOND
 from streameval.kernel import NEVER
 from streameval.monitor.database import Database
 from streameval.monitor.scorer import Scorer
-from streameval.results.arithmetic import ratio
 from streameval.storage.checkpoint import stored_time
+
+_STRAY_WINDOWS = 24
 
 
 class Labelling(NamedTuple):
@@ -28,8 +29,7 @@ class Schedule:
     So there are two queues of the windows that are due, which `needs_labels` tells apart.
     """
 
-    def __init__(self, scorer: Scorer, min_coverage: float, database: Database) -> None:
-        self.min_coverage = min_coverage
+    def __init__(self, scorer: Scorer, database: Database) -> None:
         self._scorer, self._database, self._db = scorer, database, database.db
         # For each queue, the time on the wall clock up to which its logs have been read.
         stored = database.get("read until") or [NEVER, NEVER]
@@ -38,7 +38,7 @@ class Schedule:
     def queue_changed(self, with_next_panes: bool) -> None:
         """Queues the windows of the panes that have changed. The next panes may stay empty, which a count shows."""
         scorer = self._scorer
-        for needs_labels, changed in enumerate(scorer.changed_panes):
+        for needs_labels, changed in scorer.changed_panes.items():
             following = {scorer.calendar.ceiling(start + 1) for start in changed} if with_next_panes else set()
             spans = self.spans(changed | following).tolist()
             self._db.executemany("INSERT OR IGNORE INTO due VALUES (?, ?, ?)", ((needs_labels, *it) for it in spans))
@@ -61,7 +61,14 @@ class Schedule:
         taken: Integers = spans[is_reached & self._is_fit(spans, needs_labels, read_until)]
         starts = ((needs_labels, start) for start in taken[:, 0].tolist())
         self._db.executemany("DELETE FROM due WHERE needs_labels = ? AND start = ?", starts)
-        return taken
+        return taken[taken[:, 1] > self._after_stray_past()]
+
+    def _after_stray_past(self) -> int:
+        """One row that lies long before all others, as a time of 0 does, is no sign of the log's start."""
+        match self._scorer.coverage.first_two_panes():
+            case [(first, 1), (second, _)] if second - first > _STRAY_WINDOWS * self._scorer.calendar.size.seconds:
+                return second
+        return NEVER
 
     @property
     def reach(self) -> int:
@@ -97,22 +104,10 @@ class Schedule:
         return spans[:, 1] <= self._read_until[False]
 
     def labelling(self, spans: Integers) -> list[Labelling]:
-        join, predictions = self._scorer.plan.join, self._scorer.coverage.within(spans).predictions
-        is_provisional = ~self._has_timed_out(spans) & bool(join and join.holds_rows_back)
-        return list(map(Labelling, predictions.tolist(), self.coverage(spans).tolist(), is_provisional.tolist()))
-
-    def coverage(self, spans: Integers) -> Floats:
-        predictions, labelled, _ = self._scorer.coverage.within(spans)
-        return ratio(labelled, predictions)
-
-    def _has_timed_out(self, spans: Integers) -> Mask:
-        return spans[:, 1] <= self._scorer.settled // SECOND
+        join, tallies = self._scorer.plan.join, self._scorer.coverage.within(spans)
+        is_provisional = ~self._scorer.has_timed_out(spans) & bool(join and join.holds_rows_back)
+        return list(map(Labelling, tallies.predictions.tolist(), tallies.coverage.tolist(), is_provisional.tolist()))
 
     def _is_fit(self, spans: Integers, needs_labels: bool, read_until: int) -> Mask:
-        plan, is_fit = self._scorer.plan, spans[:, 1] <= read_until
-        if needs_labels and plan.join and plan.waits_for_labels:
-            coverage = self.coverage(spans)
-            # Under the policy "last", no row counts before its time-out.
-            is_covered = (coverage >= self.min_coverage) & (not plan.join.last_label_stands)
-            is_fit &= is_covered | np.isnan(coverage) | self._has_timed_out(spans)
-        return is_fit
+        has_ended = spans[:, 1] <= read_until
+        return has_ended & self._scorer.is_mature(spans) if needs_labels else has_ended

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from streameval.monitor.logs import Events
 from streameval.monitor.screen import Screen, SliceLimit, has_label, key_tuples
 from streameval.monitor.series import Coverage, Series, Span
 from streameval.sources.chunks import Chunk, Need
-from streameval.storage.checkpoint import METRICS, SCORES, damaged, fact, restoring, stored_time
+from streameval.storage.checkpoint import METRICS, SCORES, damaged, fact, stored_time
 
 # The columns that events gain here.
 _MICROS, _ID, _KEY = "micros", "id text", "key"
@@ -124,8 +125,8 @@ class Scorer:
         if self.metrics.newest != NEVER and not len(self.coverage.panes(last=1)):
             raise damaged("its table of coverage, which is empty,")
         self.join = Join(plan.join, database.db, self.counts) if plan.join else None
-        # The starts of the panes that have gained predictions, and of those that have gained labels or rows.
-        self.changed_panes: tuple[set[int], set[int]] = set(), set()
+        # The starts of the panes that have changed, by whether it is for numbers that need labels.
+        self.changed_panes: dict[bool, set[int]] = {False: set(), True: set()}
 
         self._database, self._reject, self._columns = database, reject, plan.columns
         self._actual = plan.columns.needs.get("actual")
@@ -150,17 +151,29 @@ class Scorer:
     def accumulator(self) -> Windowed[Any]:
         return self.metrics.load_all(self.clock.credible(self.metrics.newest))
 
+    def has_timed_out(self, spans: Integers) -> Mask:
+        return spans[:, 1] <= self.settled // SECOND
+
+    def is_mature(self, spans: Integers) -> Mask:
+        """Whether each window has the labels for a verdict, or will get no more."""
+        join = self.plan.join
+        if join is None or not self.plan.waits_for_labels:
+            return np.full(len(spans), True)
+        tallies = self.coverage.within(spans)
+        # Under the policy "last", no row counts before its time-out.
+        is_covered = (tallies.coverage >= join.min_coverage) & (not join.last_label_stands)
+        is_mature: Mask = is_covered | (tallies.predictions == 0) | self.has_timed_out(spans)
+        return is_mature
+
     def add_predictions(self, events: Events) -> None:
         if self.join:
-            events = _identified(events, self.join.plan.id, "id (--id)")
-        self._timed(events).sift(self._accept_predictions, self._columns.name_of)
+            events = events.through(partial(_identified, self.join.plan.id, "id (--id)"))
+        events.through(self._timed).sift(self._accept_predictions, self._columns.name_of)
 
     def add_labels(self, events: Events) -> None:
-        assert self.join and self.join.plan.label_id and self._actual  # noqa: PT018
-        events = _identified(events, self.join.plan.label_id, "id (--id) or label_id (--label-id)")
-        reason = f"{self._actual.name}: there is no label; check actual (--actual)"
-        labelled = events.without(~has_label(events.columns[self._actual], self._actual), lambda _: reason)
-        labelled.sift(self._accept_labels, self._columns.name_of)
+        assert self.join and self.join.plan.label_id  # noqa: PT018
+        events = events.through(partial(_identified, self.join.plan.label_id, "id (--id) or label_id (--label-id)"))
+        events.through(self._labelled).sift(self._accept_labels, self._columns.name_of)
 
     def apply_time_outs(self) -> bool:
         """Once the logs have been read to their end. Returns whether none is left to apply."""
@@ -206,6 +219,11 @@ class Scorer:
 
         return events.adding(_MICROS, times.micros).without(times.missing | times.invalid | early, reason)
 
+    def _labelled(self, events: Events) -> Events:
+        assert self._actual is not None
+        reason = f"{self._actual.name}: there is no label; check actual (--actual)"
+        return events.without(~has_label(events.columns[self._actual], self._actual), lambda _: reason)
+
     def _arguments(self, events: Events) -> tuple[dict[str, Any], Categories]:
         """Those of ``update``, and the key tuples. The actual is there only if the events bring it."""
         columns = {self._actual: None, **events.columns}
@@ -219,22 +237,19 @@ class Scorer:
         bad_rows, is_missing = self._screen.check(inputs, arguments.get("weight"))
         if bad_rows:
             return bad_rows
-        matches = Rows()
-        if self.join:
-            rows = self._packing.packed(events.columns[_ID], keys, events.columns[_MICROS], arguments)
-            if self._actual and not self.plan.waits_for_labels:
-                rows = rows._replace(labels=self._packing.labels(arguments["actual"]))
-            repeats, matches = self.join.add_predictions(rows)
-            if len(repeats) == len(events):
-                return []
-            if repeats:
-                fresh = np.delete(np.arange(len(events)), repeats)
-                events, is_missing = events.take(fresh), is_missing[fresh]
-                arguments, keys = self._arguments(events)
-        self._file_predictions(arguments, keys, events.columns[_MICROS], is_missing)
+        if self.join is None:
+            self._file_predictions(arguments, keys, events.columns[_MICROS], is_missing)
+            return []
+        rows = self._packing.packed(events.columns[_ID], keys, events.columns[_MICROS], arguments)
+        if self._actual and not self.plan.waits_for_labels:
+            rows = rows._replace(labels=self._packing.labels(arguments["actual"]))
+        repeats, matches = self.join.add_predictions(rows)
+        if len(fresh := np.delete(np.arange(len(events)), repeats)):
+            own = self._arguments(events.take(fresh)) if repeats else (arguments, keys)
+            self._file_predictions(*own, events.columns[_MICROS][fresh], is_missing[fresh])
         self._matched(matches)
         if self._actual and self.plan.waits_for_labels and "actual" in arguments:
-            # A program may hand over some labels with their predictions, and others later.
+            # A program may hand over a label with its prediction, even with a repeat of it.
             self._accept_labels(events.take(np.flatnonzero(has_label(arguments["actual"], self._actual))))
         return []
 
@@ -253,7 +268,7 @@ class Scorer:
         self.counts["predictions"] += len(micros)
         self.clock.advance(micros)
         panes = self.coverage.add(micros // SECOND, 1, is_labelled, is_missing)
-        for changed in self.changed_panes:
+        for changed in self.changed_panes.values():
             changed.update(panes)
 
     def _has_own_label(self, arguments: Mapping[str, Any], rows: int) -> Mask:
@@ -280,9 +295,7 @@ class Scorer:
 
     def _matched(self, rows: Rows) -> None:
         if self.join and rows.ids:
-            with restoring("a row that waits for its label"):
-                seconds = np.array(rows.times, np.int64) // SECOND
-            self.changed_panes[1].update(self.coverage.add(seconds, 0, 1, 0))
+            self.changed_panes[True].update(self.coverage.add(rows.seconds(), 0, 1, 0))
             for part in () if self.join.plan.last_label_stands else rows.alike():
                 self._score(part)
 
@@ -301,10 +314,10 @@ class Scorer:
 
         columns = {**arguments, _MICROS: micros, _KEY: keys.codes}
         Events(columns, np.arange(len(micros)), rejected).sift(accept, self._columns.name_of)
-        self.changed_panes[1].update(np.unique(self.calendar.floors(micros // SECOND)).tolist())
+        self.changed_panes[True].update(np.unique(self.calendar.floors(micros // SECOND)).tolist())
 
 
-def _identified(events: Events, id: Need, setting: str) -> Events:
+def _identified(id: Need, setting: str, events: Events) -> Events:
     """With each event's id as text, and without those that have none."""
     ids = key_arrays(column(events.columns[id], "id"), None, "id")
     texts = texts_at(ids, np.arange(len(events))).to_numpy(zero_copy_only=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
-from streameval.inputs.arrays import Integers, Mask
+from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.calendar import Calendar
 from streameval.inputs.errors import RowError
 from streameval.inputs.key_columns import ClusterColumn, KeyColumns
@@ -16,6 +16,7 @@ from streameval.inputs.times import Times
 from streameval.kernel import NEVER, NO_TIME
 from streameval.monitor.database import Database
 from streameval.monitor.screen import admitted
+from streameval.results.arithmetic import ratio
 from streameval.state.store import Header, Store
 from streameval.storage import segments
 from streameval.storage.checkpoint import Shelf, damaged, require_all_segments, stored_head, stored_segments
@@ -92,6 +93,7 @@ class Series:
     def drop_before(self, horizon: int, spared: Sequence[Span]) -> None:
         """Its rows count as expired from now on. Those in the `spared` spans can still be loaded."""
         if horizon > self.horizon:
+            self._write_new_rows()
             expired = self.rows_before(horizon)
             self._stored_rows -= expired - self._expired
             self._expired, self.horizon = expired, horizon
@@ -170,6 +172,10 @@ class Tallies(NamedTuple):
     labelled: Integers
     missing: Integers
 
+    @property
+    def coverage(self) -> Floats:
+        return ratio(self.labelled, self.predictions)
+
 
 class Coverage:
     """The `Tallies` of every pane that has had a prediction."""
@@ -205,6 +211,10 @@ class Coverage:
         """The start of the last pane that has more than one prediction."""
         query = "SELECT start FROM coverage WHERE predictions > 1 ORDER BY start DESC LIMIT 1"
         return int((self._db.execute(query).fetchone() or [NEVER])[0])
+
+    def first_two_panes(self) -> list[tuple[int, int]]:
+        """The start of each, and its number of predictions."""
+        return self._db.execute("SELECT start, predictions FROM coverage ORDER BY start LIMIT 2").fetchall()
 
     def within(self, spans: Integers) -> Tallies:
         query = "SELECT * FROM coverage WHERE start >= ? AND start < ? ORDER BY start"

@@ -45,6 +45,15 @@ class VerdictTable:
     def following(self, key: str, start: int) -> Stored | None:
         return self._one("AND start > ? ORDER BY start", key, start)
 
+    def is_overshadowed(self, key: str, start: int) -> bool:
+        """Whether that window is an earlier one that touches a run of bad ones, or lies before one that goes on.
+
+        A change of its verdict then alters nothing that has been told.
+        """
+        if (following := self.following(key, start)) is None:
+            return False
+        return following.is_true or self.standing(key, start - 1).is_true or self.standing(key, -NEVER).is_true
+
     def record(self, key: str, verdict: Stored) -> None:
         """Call `refresh` afterwards."""
         row = self._rule, key, *verdict[:3], *(verdict.reference or (None, None))

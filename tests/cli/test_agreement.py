@@ -18,8 +18,8 @@ from tests import shapes
 # These only say what is printed, written, served or required, and have tests of their own.
 NOT_IN_PYTHON = """--json --html --title --output --save --show --sort-by --top --threshold-for --gains --require
     --config --help --once --listen --max-exported-slices"""
-# These need runs one after another, which tests/jobs/test_save_each.py makes both ways.
-TESTED_ELSEWHERE = "--save-each --removed"
+# These need runs one after another, which jobs/test_save_each.py and monitor/test_keeping.py make both ways.
+TESTED_ELSEWHERE = "--save-each --removed --drop-history"
 
 
 @pytest.fixture(scope="module")
@@ -215,6 +215,7 @@ CASES = {
     f"monitor binary rows.csv {WATCH} --max-future soon": lambda: watched(max_future="soon"),
     f"monitor binary rows.csv {WATCH} --alert 'acu < 1'": lambda: watched(alerts=["acu < 1"]),
     f"monitor binary rows.csv {WATCH} --min-rows -1": lambda: watched(min_rows=-1),
+    f"monitor binary rows.csv {WATCH} --min-coverage 2": lambda: watched(min_coverage=2),
     f"monitor binary rows.csv {WATCH} --webhook nowhere": lambda: watched(webhook="nowhere"),
     f"monitor binary rows.csv {WATCH} --notify nowhere": lambda: watched(notify="nowhere"),
     f"monitor binary rows.csv {WATCH} --rejects rows.csv": lambda: watched(rejects="rows.csv"),

@@ -12,7 +12,7 @@ from fairlearn import metrics as fair
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 import streameval as se
-from streameval.monitor.outbox import chat_line
+from streameval.monitor.chat import chat_line
 
 FLAGS = "--prediction", "p", "--actual", "y", "--by", "group"
 

@@ -32,6 +32,12 @@ def test_two_versions_that_score_one_id_both_count(rig, order, policy):
     assert (rig.accumulator, rig.doubts) == (batch(versions["v1"] + versions["v2"], SLICED, "v"), [])
 
 
+@pytest.mark.parametrize("by", ["label", se.bands("label", [0.5])])
+def test_a_label_that_comes_later_cannot_be_a_slice(rig, by):
+    with pytest.raises(se.InputError, match="cannot be the actual"):
+        rig.monitor(hourly(se.Sliced(se.RegressionAccumulator())), by=by, join=True)
+
+
 def test_an_id_alone_drops_events_that_are_delivered_again(rig):
     unlabelled = {"id": "u", "at": 0, "score": 0.5, "label": None}
     for part in events(300), [*events(300, 200), unlabelled, unlabelled], [{**events(1, 499)[0], "label": 0}]:
@@ -82,8 +88,14 @@ def test_one_stray_time_moves_neither_expiry_nor_time_outs(rig, place):
     assert se.load(rig.state).between() == batch([*records, stray]).between()
 
 
-def test_the_window_of_a_stray_time_is_not_judged(rig):
-    append(rig.log, *events(60), {"at": YEAR, "score": 0.5, "label": 1}, *events(60, 60))
+def test_a_time_that_strays_by_hours_times_nothing_out(rig):
+    rig.predict([*events(7 * 24 * 60)[::10], {"id": "stray", "at": (7 * 24 + 14) * 3600, "score": 0.5}])
+    assert rig.run(join=True, label_timeout="7d").counts.timed_out == 0
+
+
+@pytest.mark.parametrize("stray", [YEAR, -YEAR])
+def test_the_window_of_a_stray_time_is_not_judged(rig, stray):
+    append(rig.log, *events(60), {"at": stray, "score": 0.5, "label": 1}, *events(60, 60))
     rig.run(alerts=["n < 60"])
     assert rig.alerts == []
 

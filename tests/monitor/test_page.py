@@ -31,7 +31,7 @@ def page(browser):  # noqa: F811
 
 
 def test_it_opens_with_what_is_firing_now(rig, page, monkeypatch):
-    """One shop is bad from hour 1 on. Late labels then clear its hour 2, which is the last thing that is said of it."""
+    """One shop is bad from hour 1 on. Late labels then clear its hour 2, so the run that goes on starts at 3."""
     monkeypatch.setattr("streameval.monitor.page._RELOAD_SECONDS", 2)
     hours = [[*pairs(hour, True, 50, shop="a"), *pairs(hour, hour == 0, shop=SHOP)] for hour in range(5)]
     late = pairs(2, True, 5, shop=SHOP)
@@ -46,14 +46,14 @@ def test_it_opens_with_what_is_firing_now(rig, page, monkeypatch):
         monitor.run(once=True)
         rig.label(late)
         monitor.run(once=True)
-        assert rig.alerts[-1]["status"] == "resolved"
+        assert [alert["status"] for alert in rig.alerts] == ["firing"]
         page.goto(f"http://127.0.0.1:{port}/")
         with page.expect_navigation():
             pass
         page.evaluate("window.stop()")
         status, tables = page.inner_text("#status"), tables_of(page)
     assert status.startswith("1 alert firing as of 20")
-    assert "All times are in Asia/Tokyo" in status
+    assert "All times are in Asia/Tokyo. The newest prediction is from 1970-01-01 13:00" in status
     assert [caption.split(",")[0] for caption in tables] == [
         "Firing now",
         "Not yet judged",

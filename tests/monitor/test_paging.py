@@ -67,6 +67,16 @@ def test_windows_that_mature_out_of_order_fire_and_resolve_once(rig):
     assert told(rig.alerts) == [("firing", 2), ("resolved", 4)]
 
 
+def test_a_window_inside_a_run_of_bad_ones_resolves_nothing(rig):
+    """Hour 1 is first judged after hour 2, and late labels then mend hour 0."""
+    parts = [pairs(0, False), pairs(2, False), pairs(1, True), pairs(0, True, 20)]
+    rig.predict(record for part in parts for record in part)
+    for part in parts:
+        rig.label(part)
+        rig.run(join=True, label_timeout="1d", min_coverage=0.01, **RULE)
+    assert told(rig.alerts) == [("firing", 0)]
+
+
 def test_a_rule_on_coverage(rig):
     rig.predict(events(360))
     rig.label([record for record in events(360) if record["id"] // 60 != 1 or record["id"] % 4 == 0])
@@ -165,12 +175,33 @@ def test_windows_that_wait_for_labels_or_for_a_first_reference_are_not_unknown(r
     assert rig.alerts == []
 
 
+def test_a_rule_on_a_slice_that_has_never_come_says_so(rig):
+    append(rig.log, *pairs(0, True, shop="b"), *(record for hour in range(6) for record in pairs(hour, True, shop="a")))
+    rig.run(alerts=["auc[shop=B] < 0.7", "auc[shop=b] < 0.7"], min_rows=1, **BY_SHOP)
+    assert [(alert["rule"], alert["status"]) for alert in rig.alerts] == [("auc[shop=B] < 0.7", "unknown")]
+
+
+@pytest.mark.parametrize(
+    ("lag", "negatives_labelled", "expected"), [("1h", 50, []), ("1h", 1, [("unknown", 3)]), ("6h", 1, [])]
+)
+def test_an_estimate_needs_a_mature_reference(rig, lag, negatives_labelled, expected):
+    """The positives are labelled first, which makes every score look like a sure one. The precision is 1/2."""
+    for hour in range(10):
+        records = [{**record, "score": 0.75, "at": record["at"] + 3590} for record in pairs(hour, True, 50)]
+        rig.predict(records)
+        rig.label(records[1::2] + records[::2][:negatives_labelled])
+    rig.run(join=True, label_timeout="6h", default_label=0, reference=lag, alerts=["estimated.precision@0.5 > 0.9"])
+    # With a lag of an hour, the first four references have timed out.
+    assert told(rig.alerts) == [(status, hour + 4) for status, hour in expected]
+    assert all("waits for labels" in alert["reason"] for alert in rig.alerts)
+
+
 def test_a_slice_that_stops_sending_stops_firing(rig):
     for hour in range(4):
         append(rig.log, *pairs(hour, True, 100, shop="a"), *pairs(hour, False, 100 * (hour < 2), shop="b"))
         rig.run(alerts=["slices.auc < 0.7"], **BY_SHOP)
     assert told(rig.alerts) == [("firing", 0, "b"), ("resolved", 2, "b")]
-    assert rig.alerts[1]["reason"] == "the slice has stopped sending predictions"
+    assert rig.alerts[1]["reason"] == "the slice has stopped sending"
 
 
 def test_a_slice_that_dwindles_fires_on_for_a_week(rig):
@@ -180,15 +211,18 @@ def test_a_slice_that_dwindles_fires_on_for_a_week(rig):
     assert told(rig.alerts) == [("firing", 0, "b"), ("resolved", 168, "b")]
 
 
-def test_a_slice_whose_labels_are_missing_has_not_stopped(rig):
+@pytest.mark.parametrize("kind", [se.BinaryAccumulator(), se.MulticlassAccumulator(classes=[0, 1])])
+def test_a_slice_whose_labels_are_missing_has_not_stopped(rig, kind):
     for hour in range(2):
-        rig.predict([*pairs(hour, True, 20, shop="a"), *pairs(hour, False, shop="b")])
-        rig.label(pairs(hour, True, 20, shop="a") + pairs(hour, False, 1 - hour, shop="b"))
-    rig.run(join=True, alerts=["slices.auc < 0.7"], min_rows=1, **BY_SHOP)
+        records = [*pairs(hour, True, 20, shop="a"), *pairs(hour, False, shop="b")]
+        rig.predict({**record, "score": round(record["score"])} for record in records)
+        rig.label(records[: 42 - 2 * hour])
+    rule = "slices.auc < 0.7" if isinstance(kind, se.BinaryAccumulator) else "slices.accuracy < 0.7"
+    rig.run(hourly(se.Sliced(kind)), by="shop", join=True, alerts=[rule], min_rows=1)
     assert told(rig.alerts) == [("firing", 0, "b")]
 
 
-@pytest.mark.parametrize("hours_in_a_run", [1, 24])
+@pytest.mark.parametrize("hours_in_a_run", [1, 12, 24])
 @pytest.mark.parametrize("keep", [None, "4h"])
 def test_lasting_drift_does_not_resolve_itself_and_leaves_no_echo(rig, keep, hours_in_a_run):
     """Only shop b drifts, from hour 5 to hour 15. By then, `keep` has long dropped the window that it fired on."""

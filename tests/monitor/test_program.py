@@ -2,8 +2,9 @@
 
 import json
 import threading
-import time
+from contextlib import suppress
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 import streameval as se
+from streameval.monitor.monitor import state_of
 from tests.monitor.rig import append, batch, counts, events, hourly, only, told, wait_for
 from tests.monitor.test_alerts import RULE, pairs
 
@@ -46,6 +48,18 @@ def test_a_bad_row_is_set_aside(rig, form):
         monitor.add(FORMS[form]([*events(5), {**events(1)[0], "score": "high"}, {**events(1)[0], "label": 7}]))
         assert (monitor.accumulator(), monitor.compute().counts.rejected) == (batch(events(5)), 2)
     assert [entry["reason"][:5] for entry in rig.journal("rejects")] == ["score", "label"]
+
+
+@pytest.mark.parametrize("form", ["dicts", "lists", "pandas"])
+@pytest.mark.parametrize("odd", [[1, 2], {"a": 1}, "\ud800"], ids=["list", "dict", "half a character"])
+@pytest.mark.parametrize("field", ["at", "id", "score", "label"])
+def test_no_column_closes_the_monitor(rig, form, odd, field):
+    with rig.monitor(id="id") as monitor:
+        for add in monitor.add, monitor.add_labels:
+            with suppress(se.InputError, UnicodeError):
+                add(FORMS[form]([{**record, field: odd} for record in events(2)]))
+        monitor.add(events(5, 2))
+        assert monitor.compute().overall.n >= 5
 
 
 def test_records_may_hold_times_and_numpys_numbers(rig):
@@ -86,12 +100,21 @@ def test_positions_come_back_after_a_restart(rig):
         assert (monitor.label_position, monitor.accumulator()) == (0, batch(events(10)))
 
 
+def test_a_position_that_could_not_be_committed_is_not_given(rig):
+    with rig.monitor() as monitor:
+        monitor.add(events(1), 1)
+        state_of(monitor)._database.db.execute("PRAGMA max_page_count = 1")
+        with pytest.raises(se.StreamevalError, match="full"):
+            monitor.add(events(20_000), 2)
+        assert monitor.position == 1
+
+
 def test_labels_may_come_with_their_predictions_or_later(rig):
     with rig.monitor(id="id") as monitor:
-        for _ in range(2):
-            monitor.add([*events(5), *({**record, "label": None} for record in events(5, 5))])
-        monitor.add_labels(events(5, 5))
-        assert counts(monitor.compute()) == {"predictions": 10, "labels": 10, "matched": 10, "duplicates": 10}
+        monitor.add([*events(5), *({**record, "label": None} for record in events(5, 5))])
+        monitor.add(events(2, 5))
+        monitor.add_labels(events(3, 7))
+        assert counts(monitor.compute()) == {"predictions": 10, "labels": 10, "matched": 10, "duplicates": 2}
         assert monitor.accumulator() == batch(events(10))
 
 
@@ -136,15 +159,61 @@ def test_nothing_times_out_until_the_program_has_caught_up(rig):
         assert monitor.accumulator() == batch(events(500) + [{**record, "label": 0} for record in events(40, 500)])
 
 
-def test_a_program_whose_rows_are_fresh_has_caught_up(rig, monkeypatch):
-    monkeypatch.setattr("streameval.monitor.program._IDLE_SECONDS", 1e6)
-    now, began = int(time.time()), time.monotonic()
-    with rig.monitor(id="id", label_timeout="1h") as monitor:
-        monitor.add([{"id": n, "at": now - 7200, "score": 0.5} for n in range(3)])
-        for seconds, expected in (0, 0), (90, 3):
-            monkeypatch.setattr("streameval.monitor.program.monotonic", lambda at=began + seconds: at)
-            monitor.add([{"id": f"{seconds} {n}", "at": time.time(), "score": 0.5} for n in range(3)])
-            assert monitor.compute().counts.timed_out == expected
+@pytest.fixture
+def stopwatch(monkeypatch):
+    watch = SimpleNamespace(seconds=0)
+    monkeypatch.setattr("streameval.monitor.program.monotonic", lambda: watch.seconds)
+    return watch
+
+
+@pytest.mark.parametrize(("pace", "labels", "has_caught_up"), [(1, 3, True), (3, 3, False), (1, 9, False)])
+def test_a_program_that_keeps_pace_has_caught_up_however_far_behind(rig, stopwatch, pace, labels, has_caught_up):
+    with rig.monitor(id="id", label_timeout="1m") as monitor:
+        for stopwatch.seconds in range(0, 160, 4):
+            now = stopwatch.seconds
+            monitor.add([{"id": f"{now} {n}", "at": pace * now, "score": 0.5} for n in range(3)])
+            monitor.add_labels([{"id": f"other {now} {n}", "label": 1} for n in range(labels)])
+        assert bool(monitor.compute().counts.timed_out) == has_caught_up
+
+
+def test_a_slow_callback_is_no_pause_of_the_program(rig, stopwatch):
+    def hear(alert):
+        stopwatch.seconds += 100
+
+    with rig.monitor(id="id", label_timeout="1h", alerts=["scores.n > 0"], on_alert=hear) as monitor:
+        monitor.add(only(events(600), "id", "at", "score"))
+        monitor.add_labels([])
+        assert (stopwatch.seconds, monitor.compute().counts.timed_out) == (100, 0)
+        stopwatch.seconds += 5
+        monitor.add_labels([])
+        assert monitor.compute().counts.timed_out == 540
+
+
+def test_alerts_keep_their_order_across_threads(rig):
+    def hear(alert):
+        if alert["status"] == "firing":
+            other.start()
+            other.join(0.3)
+        rig.hear(alert)
+
+    with rig.monitor(on_alert=hear, **RULE) as monitor:
+        other = threading.Thread(target=monitor.add, args=[pairs(2, True, 2)])
+        monitor.add(pairs(0, False, 2) + pairs(1, True, 2))
+        other.join()
+    assert told(rig.alerts) == [("firing", 0), ("resolved", 1)]
+
+
+def test_a_callback_that_raises_loses_no_other_alert(rig):
+    def hear(alert):
+        rig.hear(alert)
+        if len(rig.alerts) == 1:
+            raise KeyError
+
+    with rig.monitor(on_alert=hear, alerts=["auc < 0.7", "auc < 0.6"]) as monitor:
+        with pytest.raises(KeyError):
+            monitor.add(pairs(0, False, 2) + pairs(1, False, 2))
+        monitor.add([])
+    assert [alert["rule"] for alert in rig.alerts] == ["auc < 0.7", "auc < 0.6"]
 
 
 def test_threads_add_while_the_monitor_runs(rig, monkeypatch):

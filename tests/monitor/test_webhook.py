@@ -15,7 +15,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import streameval as se
-from streameval.monitor.outbox import Outbox, chat_line, receivers_of
+from streameval.monitor.chat import chat_line
+from streameval.monitor.outbox import Outbox
+from streameval.monitor.receivers import receivers_of
 from tests.monitor.rig import FLAGS, HOUR, append, events, hourly, wait_for
 
 SECRET = "T0KEN"
@@ -294,7 +296,8 @@ def test_without_receivers_nothing_happens(db):
     threads = set(threading.enumerate())
     with opened(db) as outbox:
         outbox.add([alert_of()])
-        assert (outbox.exchange(), outbox.undelivered(), rows(db)) == (False, 0, [])
+        outbox.exchange()
+        assert (outbox.undelivered(), rows(db)) == (0, [])
         assert set(threading.enumerate()) <= threads
 
 

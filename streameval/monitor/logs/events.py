@@ -43,6 +43,14 @@ class Events:
             self.rejected(int(self.numbers[row]), reason(row))
         return self.take(np.flatnonzero(~bad)) if bad.any() else self
 
+    def through(self, step: Callable[["Events"], "Events"]) -> "Events":
+        """What `step` makes of them. If it refuses a whole column, every event is rejected."""
+        try:
+            return step(self) if len(self) else self
+        except InputError as error:
+            reason = str(error)
+            return self.without(np.full(len(self), True), lambda _: reason)
+
     def sift(self, accept: Accept, name_of: Callable[[str], str]) -> None:
         """Hands every good event to `accept`, in order, and rejects the others.
 
