@@ -85,6 +85,11 @@ def is_binary(kind: Kind) -> bool:
     return isinstance(kind, BinaryKind)
 
 
+def is_of_scores(kind: Kind) -> bool:
+    """Whether it takes predictions and no actual."""
+    return isinstance(kind, ScoreKind)
+
+
 def require_scores(state: object, name: str) -> None:
     wanted = f"{name} must be a ScoreAccumulator or a BinaryAccumulator, or the state of one"
     if not isinstance(state, Accumulator):

@@ -12,11 +12,21 @@ from typing import Any, BinaryIO
 
 from streameval.inputs.errors import StateError, quoted
 from streameval.monitor import migration
-from streameval.storage.checkpoint import DATABASE, SCHEMA_VERSION, damaged, fact, json_fact, restoring, schema_version
+from streameval.storage.checkpoint import (
+    DATABASE,
+    SCHEMA_VERSION,
+    damaged,
+    fact,
+    json_fact,
+    put_fact,
+    restoring,
+    schema_version,
+)
 from streameval.storage.folder_lock import lock
 
 ALERTS, REJECTS, _LOCK = "alerts.jsonl", "rejects.jsonl", "lock"
-_OWN_FILE = re.compile(rf"{_LOCK}(-journal)?|({DATABASE}|{ALERTS}|{REJECTS}).*")
+# The name of any file that a monitor keeps in its folder.
+OWN_FILE = re.compile(rf"{_LOCK}(-journal)?|({'|'.join(map(re.escape, (DATABASE, ALERTS, REJECTS)))}).*")
 
 # docs/format.md explains each table.
 _TABLES = {
@@ -74,8 +84,7 @@ class Database:
         return json_fact(self.db, name)
 
     def put(self, name: str, value: Any) -> None:
-        text = value if isinstance(value, bytes) else json.dumps(value)
-        self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, text))
+        put_fact(self.db, name, value)
 
     @property
     def has_changed(self) -> bool:
@@ -149,7 +158,7 @@ def _add_tables(db: sqlite3.Connection) -> None:
 def _lay_out(db: sqlite3.Connection) -> None:
     db.execute("BEGIN")
     _add_tables(db)
-    db.execute("INSERT INTO facts VALUES ('settings', 'null')")
+    put_fact(db, "settings", None)
     db.execute("COMMIT")
 
 
@@ -170,7 +179,7 @@ def _create(folder: Path) -> None:
 def _make_private(folder: Path) -> None:
     """A folder that holds other files too, as the current one may, keeps its own mode."""
     paths = list(folder.iterdir())
-    own = [path for path in paths if _OWN_FILE.fullmatch(path.name)]
+    own = [path for path in paths if OWN_FILE.fullmatch(path.name)]
     for path in [*own, folder] if len(own) == len(paths) else own:
         _keep_to_owner(path)
 

@@ -12,11 +12,22 @@ import numpy as np
 from streameval.accumulators.accumulator import store_of
 from streameval.accumulators.windowed import Windowed, timeline_of
 from streameval.inputs.calendar import SECOND, Calendar, Duration
+from streameval.jobs.drift import is_of_scores
 from streameval.kernel import NEVER
 from streameval.options.shared import FormatOptions
 from streameval.state.store import Store
 from streameval.storage import old_folders
-from streameval.storage.checkpoint import METRICS, SCORES, Shelf, damaged, json_fact, stored_head, stored_time
+from streameval.storage.checkpoint import (
+    METRICS,
+    SCORES,
+    Shelf,
+    damaged,
+    json_fact,
+    put_fact,
+    put_segment,
+    stored_head,
+    stored_time,
+)
 from streameval.storage.segments import segments_of
 
 # These get other columns.
@@ -49,14 +60,10 @@ def upgrade(
 
     _update_scorer(db, head)
     if health := json_fact(db, "health"):
-        _put(db, "health", {"heard": health["heard"]})
+        put_fact(db, "health", {"heard": health["heard"]})
     unrecorded = {name: given.get(name) for name in _UNRECORDED}
     kept = {name: value for name, value in settings.items() if name not in _NOW_FREE_TO_CHANGE}
-    _put(db, "settings", unrecorded | kept | {"labels": settings["id"] is not None})
-
-
-def _put(db: sqlite3.Connection, name: str, value: Any) -> None:
-    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, json.dumps(value)))
+    put_fact(db, "settings", unrecorded | kept | {"labels": settings["id"] is not None})
 
 
 def _move_panes(db: sqlite3.Connection, version: int, settings: dict[str, Any]) -> Windowed[Any]:
@@ -66,10 +73,10 @@ def _move_panes(db: sqlite3.Connection, version: int, settings: dict[str, Any]) 
     head, _ = stored
     counts_coverage = version == 1 and not settings["id"]
     _move_series(db, METRICS, METRICS, counts_coverage)
-    if list(store_of(head).kind.inputs) == ["prediction"]:
+    if is_of_scores(store_of(head).kind):
         # A monitor of scores alone kept them only as its metrics.
         db.execute("INSERT INTO facts SELECT ?, value FROM facts WHERE name = ?", [SCORES.head, METRICS.head])
-        _put(db, SCORES.horizon, stored[1])
+        put_fact(db, SCORES.horizon, stored[1])
         _move_series(db, METRICS, SCORES)
     elif version == 2:
         _move_series(db, SCORES, SCORES)
@@ -84,13 +91,13 @@ def _move_series(db: sqlite3.Connection, old: Shelf, new: Shelf, counts_coverage
     rows = 0
     for pane in old_folders.panes_of(db, old.series, stored[0], None):
         for segment in segments_of(pane):
-            db.execute("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?)", (new.series, *segment))
+            put_segment(db, new, segment)
             _note_slices(db, pane, segment.start)
             rows += segment.rows
             if counts_coverage:
                 # With one log, schema 1 kept no coverage. Its skipped rows are taken to have lacked their label.
                 db.execute("REPLACE INTO old_coverage VALUES (?, ?, ?)", (segment.start, segment.rows, pane.rows_used))
-    _put(db, new.rows, rows)
+    put_fact(db, new.rows, rows)
 
 
 def _note_slices(db: sqlite3.Connection, pane: Store, start: int) -> None:
@@ -126,7 +133,7 @@ def _move_verdicts(db: sqlite3.Connection, calendar: Calendar) -> None:
     rules = json_fact(db, "rules")
     if rules is None:
         rules = {rule: [1, 0.95, None] for (rule,) in db.execute("SELECT DISTINCT rule FROM verdicts")}
-    _put(db, "rules", {rule: {"terms": terms[1:]} for rule, terms in rules.items()})
+    put_fact(db, "rules", {rule: {"terms": terms[1:]} for rule, terms in rules.items()})
     for rule, (_, _, reference) in rules.items():
         # A saved reference was known by a hash, which is longer than any span.
         if reference and len(reference) < 64:
@@ -150,8 +157,8 @@ def _update_scorer(db: sqlite3.Connection, head: Windowed[Any]) -> None:
     clock = stored_time(facts["clock"], "its clock")
     facts["clock"] = {"newest": clock, "agreed": clock, "last": [clock, clock]}
     facts["counts"]["waiting_labels"] = db.execute("SELECT count(*) FROM waiting WHERE slice = ''").fetchone()[0]
-    _put(db, "scorer", facts)
-    _put(db, "read until", [clock // SECOND] * 2)
+    put_fact(db, "scorer", facts)
+    put_fact(db, "read until", [clock // SECOND] * 2)
     calendar = timeline_of(head).calendar
     panes = np.array([start for (start,) in db.execute("SELECT start FROM coverage ORDER BY start")], np.int64)
     spans = calendar.windows(panes)

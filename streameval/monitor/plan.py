@@ -23,7 +23,7 @@ from streameval.inputs.errors import InputError, StreamevalError, quoted
 from streameval.inputs.files import PathLike, real_path
 from streameval.inputs.timeline import Timeline
 from streameval.jobs.columns import Columns
-from streameval.jobs.drift import has_labels, has_scores, reference_of
+from streameval.jobs.drift import has_labels, has_scores, is_of_scores, reference_of
 from streameval.jobs.useless import possible_formats, refuse_useless, useless_for_formats
 from streameval.jobs.wrapping import wrapped
 from streameval.metrics.scores import ScoreAccumulator
@@ -199,7 +199,7 @@ def _join(accumulator: Windowed[Any], columns: Columns, options: MonitorOptions,
 
 def _why_no_labels_can_join(accumulator: Windowed[Any], columns: Columns) -> str | None:
     inputs = store_of(accumulator).kind.inputs
-    if list(inputs) == ["prediction"]:
+    if is_of_scores(store_of(accumulator).kind):
         return "to join labels, say which of their fields is the outcome with actual (--actual)"
     if "actual" not in inputs:
         return (

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from streameval.inputs.arrays import Integers
+from streameval.jobs.drift import is_of_scores
 from streameval.monitor.health import MonitorCounts
 from streameval.monitor.outlook import drift_name
 from streameval.monitor.schedule import Labelling
@@ -79,7 +80,7 @@ class MonitorResult(WindowedResult[Any]):
 def _(result: MonitorResult, shown: Integers) -> list[TableColumn]:
     """How far the labels have come, and what is known without them."""
     scores, drift, columns = result.score_snapshot, result.drift_snapshot, []
-    if list(result.snapshot.store.kind.inputs) != ["prediction"]:
+    if not is_of_scores(result.snapshot.store.kind):
         windows = [result.labelling[at] for at in shown.tolist()]
         columns += [
             TableColumn(_PREDICTIONS, [amount(window.predictions) for window in windows]),

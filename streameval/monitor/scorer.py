@@ -19,6 +19,7 @@ from streameval.inputs.keys import key_arrays, texts_at
 from streameval.inputs.labels import in_order, label_column
 from streameval.inputs.times import time_reader
 from streameval.jobs.columns import Columns
+from streameval.jobs.drift import is_of_scores
 from streameval.kernel import NEVER
 from streameval.monitor.database import Database
 from streameval.monitor.join import Join, JoinPlan, Packing, Rows
@@ -47,7 +48,7 @@ class Scoring(NamedTuple):
 
     @property
     def is_of_scores(self) -> bool:
-        return list(store_of(self.metrics).kind.inputs) == ["prediction"]
+        return is_of_scores(store_of(self.metrics).kind)
 
     @property
     def waits_for_labels(self) -> bool:

@@ -19,7 +19,14 @@ from streameval.monitor.screen import admitted
 from streameval.results.arithmetic import ratio
 from streameval.state.store import Header, Store
 from streameval.storage import segments
-from streameval.storage.checkpoint import Shelf, damaged, require_all_segments, stored_head, stored_segments
+from streameval.storage.checkpoint import (
+    Shelf,
+    damaged,
+    put_segment,
+    require_all_segments,
+    stored_head,
+    stored_segments,
+)
 
 # The start and the end of some time, in seconds since 1970.
 Span: TypeAlias = tuple[int, int]
@@ -47,7 +54,7 @@ class Series:
         self.newest = stored.newest
         self._expired = stored.expired
         self._stored_rows = require_all_segments(self._db, shelf, self.horizon)
-        self._new = self._empty_store(Header(stored.labels, stored.key_names))
+        self._new = self._empty_store(stored)
 
     @property
     def header(self) -> Header:
@@ -110,9 +117,10 @@ class Series:
         self._database.put(self._shelf.horizon, self.horizon)
         self._database.put(self._shelf.rows, self._stored_rows)
 
-    def _empty_store(self, header: Header) -> Store:
+    def _empty_store(self, like: Store) -> Store:
+        """With the labels and key columns of another."""
         store = segments.pane_store(store_of(self.model), self._pane_budget)
-        store.restore(header, NEVER)
+        store.restore(Header(like.labels, like.key_names), NEVER)
         return store
 
     def _decoded(self, start: int, data: bytes) -> Store:
@@ -134,9 +142,8 @@ class Series:
                 self._expired += segment.rows
             else:
                 self._stored_rows += segment.rows
-                row = self._shelf.series, *self._compacted(segment)
-                self._db.execute("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?)", row)
-        self._new = self._empty_store(self.header._replace(expired=0))
+                put_segment(self._db, self._shelf, self._compacted(segment))
+        self._new = self._empty_store(self._new)
 
     def _compacted(self, segment: segments.Segment) -> segments.Segment:
         """Merged with the pane's latest segments of its own order of size, which leave the table."""
@@ -149,7 +156,7 @@ class Series:
             taken += self._db.execute("DELETE FROM segments WHERE number = ? RETURNING data", [number]).fetchall()[0]
         if len(taken) == 1:
             return segment
-        merged = self._empty_store(self.header._replace(expired=0))
+        merged = self._empty_store(self._new)
         merged.merge([self._decoded(segment.start, data) for data in taken])
         return next(segments.segments_of(merged))
 

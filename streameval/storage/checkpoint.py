@@ -166,6 +166,12 @@ def json_fact(db: sqlite3.Connection, name: str) -> Any:
         return None if value is None else json.loads(value)
 
 
+def put_fact(db: sqlite3.Connection, name: str, value: Any) -> None:
+    """As JSON, unless it is bytes."""
+    stored = value if isinstance(value, bytes) else json.dumps(value)
+    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, stored))
+
+
 def stored_time(value: object, what: str) -> int:
     if type(value) is not int or abs(value) > -NEVER:
         raise damaged(what)
@@ -189,6 +195,10 @@ def require_all_segments(db: sqlite3.Connection, shelf: Shelf, horizon: int) -> 
     if rows != (json_fact(db, shelf.rows) or 0):
         raise damaged("some of its panes")
     return rows
+
+
+def put_segment(db: sqlite3.Connection, shelf: Shelf, segment: segments.Segment) -> None:
+    db.execute("INSERT INTO segments VALUES (NULL, ?, ?, ?, ?)", (shelf.series, *segment))
 
 
 def stored_segments(db: sqlite3.Connection, shelf: Shelf, start: int, end: int) -> Iterator[tuple[int, bytes]]:

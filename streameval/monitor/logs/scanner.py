@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from streameval.inputs.errors import InputError
 from streameval.inputs.files import real_path
-from streameval.monitor.database import Database
+from streameval.monitor.database import OWN_FILE, Database
 from streameval.monitor.logs.rotations import NamingScheme, generation, originals, stem_of
 from streameval.sources.files import paths
 from streameval.sources.files.buckets import Bucket
@@ -38,7 +38,6 @@ _MOST_HELD = 64
 # How long a log that was deleted or moved out of sight is watched for a late writer.
 _HOLD_NANOSECONDS = 60 * 10**9
 
-_MONITORS_OWN = re.compile(rf"lock|({re.escape(DATABASE)}|alerts\.jsonl|rejects\.jsonl).*")
 # A Parquet file under a temporary name may be about to replace one that has been counted.
 _UNFINISHED_PARQUET = re.compile(r".*\.parquet[._~-][^.]*")
 
@@ -338,7 +337,7 @@ class FolderScan:
         files = [entry.name for entry in entries if (os.path.isfile(entry) if entry.name in links else entry.is_file())]
         folders = [entry.name for entry in entries if (os.path.isdir(entry) if entry.name in links else entry.is_dir())]
         if DATABASE in files:
-            files = [name for name in files if not _MONITORS_OWN.fullmatch(name)]
+            files = [name for name in files if not OWN_FILE.fullmatch(name)]
         return FolderEntries(sorted(files), sorted(folders), links)
 
     def _add_source(self, source: str) -> None:
