@@ -182,7 +182,7 @@ def test_a_rule_on_a_slice_that_has_never_come_says_so(rig):
 
 
 @pytest.mark.parametrize(
-    ("lag", "negatives_labelled", "expected"), [("1h", 50, []), ("1h", 1, [("unknown", 3)]), ("6h", 1, [])]
+    ("lag", "negatives_labelled", "expected"), [("1h", 50, []), ("1h", 1, [("unknown", 7)]), ("6h", 1, [])]
 )
 def test_an_estimate_needs_a_mature_reference(rig, lag, negatives_labelled, expected):
     """The positives are labelled first, which makes every score look like a sure one. The precision is 1/2."""
@@ -192,8 +192,15 @@ def test_an_estimate_needs_a_mature_reference(rig, lag, negatives_labelled, expe
         rig.label(records[1::2] + records[::2][:negatives_labelled])
     rig.run(join=True, label_timeout="6h", default_label=0, reference=lag, alerts=["estimated.precision@0.5 > 0.9"])
     # With a lag of an hour, the first four references have timed out.
-    assert told(rig.alerts) == [(status, hour + 4) for status, hour in expected]
+    assert told(rig.alerts) == expected
     assert all("waits for labels" in alert["reason"] for alert in rig.alerts)
+
+
+def test_a_rule_finds_a_small_slice_that_lacks_its_scores(rig):
+    unscored = [{**record, "score": None} for record in scores(0, rows=200, shop="b")]
+    append(rig.log, *scores(0, rows=25_000, shop="a"), *unscored)
+    rig.run(alerts=["slices.scores.skipped_share > 0.5"], **BY_SHOP)
+    assert told(rig.alerts) == [("firing", 0, "b")]
 
 
 def test_a_slice_that_stops_sending_stops_firing(rig):
@@ -232,6 +239,14 @@ def test_lasting_drift_does_not_resolve_itself_and_leaves_no_echo(rig, keep, hou
         if (hour + 1) % hours_in_a_run == 0:
             rig.run(sliced, by="shop", reference="3h", alerts=["psi > 0.25"])
     assert told(rig.alerts) == [("firing", 5), ("firing", 5, "b"), ("resolved", 15), ("resolved", 15, "b")]
+
+
+def test_a_reference_is_kept_although_keep_has_passed_it_before_its_first_commit(rig, monkeypatch):
+    monkeypatch.setattr("streameval.monitor.monitor._COMMIT_SECONDS", 1000)
+    for hours in range(10), range(10, 14):
+        append(rig.log, *(record for hour in hours for record in scores(hour, 9 if 2 <= hour < 12 else 1)))
+        rig.run(hourly(keep="3h"), reference="1h", alerts=["psi > 0.25"])
+    assert told(rig.alerts) == [("firing", 2), ("resolved", 12)]
 
 
 def test_a_new_rule_takes_lasting_drift_as_the_new_normal(rig):

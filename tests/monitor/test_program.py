@@ -54,10 +54,12 @@ def test_a_bad_row_is_set_aside(rig, form):
 @pytest.mark.parametrize("odd", [[1, 2], {"a": 1}, "\ud800"], ids=["list", "dict", "half a character"])
 @pytest.mark.parametrize("field", ["at", "id", "score", "label"])
 def test_no_column_closes_the_monitor(rig, form, odd, field):
+    records = [{**record, field: odd} for record in events(2)]
+    rows = pd.DataFrame(records, dtype=object) if form == "pandas" else FORMS[form](records)
     with rig.monitor(id="id") as monitor:
         for add in monitor.add, monitor.add_labels:
-            with suppress(se.InputError, UnicodeError):
-                add(FORMS[form]([{**record, field: odd} for record in events(2)]))
+            with suppress(se.InputError):
+                add(rows)
         monitor.add(events(5, 2))
         assert monitor.compute().overall.n >= 5
 
