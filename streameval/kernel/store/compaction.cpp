@@ -1,6 +1,5 @@
 // Moves a store's rows from its log to their cells. Each step leaves every row in exactly one place.
 #include <algorithm>
-#include <atomic>
 
 #include "store/feed.h"
 #include "store/store.h"
@@ -211,8 +210,8 @@ Summary& Store::own_summary(size_t cell) {
   } else if (summary.use_count() > 1) {
     summary = std::make_shared<Summary>(*summary);
   }
-  // If another thread has just let go of the summary, its last reads come before our writes.
-  std::atomic_thread_fence(std::memory_order_acquire);
+  // Another thread may just have let go of it. Dropping a reference puts that thread's reads before our writes.
+  std::shared_ptr<Summary>(summary).reset();
   summary->open();
   summary->set_max_buckets(max_buckets(cell));
   return *summary;
