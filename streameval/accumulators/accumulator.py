@@ -93,7 +93,9 @@ class Accumulator(ABC, Generic[R]):
             file.writelines(parts)
 
     def __add__(self, other: Self) -> Self:
-        return self.empty().merge(self, other) if isinstance(other, Accumulator) else NotImplemented
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        return with_store(self, self._store.copy(is_for_reading=False)).merge(other)
 
     def __radd__(self, other: int) -> Self:
         """Lets ``sum`` start from its 0."""

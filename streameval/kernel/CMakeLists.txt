@@ -12,6 +12,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 # Every row must give the same bits on every machine: no fast-math, and no fused multiply-add but our own.
 add_library(options INTERFACE)
@@ -37,10 +38,11 @@ nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_S
   bindings/selection_binding.cpp bindings/store_binding.cpp
   formulas/auc.cpp formulas/ranking.cpp
   histogram/histogram.cpp histogram/rank_bitmap.cpp histogram/repeated_scores.cpp histogram/ties.cpp
-  store/budget.cpp store/coarsening.cpp store/compaction.cpp store/decoding.cpp store/directory.cpp store/encoding.cpp
-  store/feed.cpp store/reader.cpp store/store.cpp store/summary.cpp store/table.cpp store/vocabulary.cpp
+  store/budget.cpp store/compaction.cpp store/decoding.cpp store/directory.cpp store/encoding.cpp store/feed.cpp
+  store/places.cpp store/reader.cpp store/segment.cpp store/shard.cpp store/store.cpp store/summary.cpp
+  store/table.cpp store/tasks.cpp store/vocabulary.cpp
   sums/exact_sum.cpp sums/exacts.cpp sums/rounding.cpp)
-target_link_libraries(_streameval_kernel PRIVATE options)
+target_link_libraries(_streameval_kernel PRIVATE options Threads::Threads)
 
 function(add_loops name lanes)
   add_library(${name} OBJECT loops.cpp)

@@ -12,6 +12,7 @@ _Bytes: TypeAlias = NDArray[np.uint8]
 _Counts: TypeAlias = NDArray[np.uint64]
 # Their bytes, each one's pane, and the offsets between them.
 _Blocks: TypeAlias = tuple[_Bytes, _Integers, _Integers]
+_Columns: TypeAlias = tuple[object, object, _Floats | None]
 
 MAX_VALUE: float
 MAX_WEIGHT: float
@@ -51,11 +52,6 @@ class Mark(enum.IntEnum):
     POSITIVE = 1
     SKIPPED = 2
     UNSCORED = 3
-
-class Outcome(enum.Enum):
-    ADDED = 0
-    DECLINED = 1
-    TOO_MANY_KEYS = 2
 
 class Recipe:
     """What a kind keeps of its rows, and which loop takes them in. The first sum is always the weight."""
@@ -131,6 +127,12 @@ def copy_used_rows(values: NDArray[np.generic], fates: _Bytes, kept: NDArray[np.
 def within(values: object, low: float, high: float, /) -> bool:
     """Whether these are contiguous floats that all lie in [low, high], and none is NaN."""
 
+class SortedChunk: ...
+
+class Tasks:
+    def help(self) -> None:
+        """Work on them until every one has been taken. Any number of threads may, without the store's lock."""
+
 class Store:
     """The rows of an accumulator's cells. Only a settled one may be used by several threads, and only to read it.
 
@@ -155,6 +157,9 @@ class Store:
     is_coarsened: bool
     # If it has a `whole`, that counts the same rows.
     agrees_with_whole: bool
+    # It has no keys, no time and no clusters.
+    has_one_cell: bool
+    compaction: Tasks | None
 
     def __init__(
         self,
@@ -198,28 +203,30 @@ class Store:
         """
     def limits(self, newest: int, horizon: int, expiring: _Integers, max_keys: int, budget: Budget, /) -> Limits:
         """`expiring` are the cells that lie before the new horizon."""
-    def add(
+    def add(self, columns: _Columns, rows: int, fates: _Bytes | None, header: object, /) -> None:
+        """For a store of one cell. The `columns` hold the used ones of these `rows`: first, second and weights.
+
+        Multiclass labels come as two pairs: each row's code, and each code's class id.
+        """
+    def sort_chunk(
         self,
-        first: object,
-        second: object,
-        weights: _Floats | None,
+        columns: _Columns,
         rows: int,
         fates: _Bytes | None,
         panes: _Integers | None,
         keys: Sequence[tuple[_Integers | None, _Integers | None, _Bytes | None]],
         clusters: tuple[_Integers | None, _Integers | None, _Bytes | None] | None,
-        limits: Limits,
-        header: object,
         /,
-    ) -> Outcome:
-        """The first three hold the used rows only, and the others all `rows`.
+    ) -> SortedChunk:
+        """For any other store: a copy of the rows, sorted by cell. It changes nothing, and needs no lock.
 
-        Multiclass labels come as two pairs: each row's code, and each code's class id.
         A key column is integers alone, or codes with the offsets and bytes of the texts that they pick, or a text
         for each row. So are the `clusters`.
         """
+    def commit(self, chunk: SortedChunk, limits: Limits, header: object, /) -> bool:
+        """Add its rows. False if there would be too many keys. This and the next two may start a `compaction`."""
     def merge(self, others: Sequence[Store], limits: Limits, header: object, /) -> bool:
-        """Add the cells of each other store. False if there would be too many keys."""
+        """Likewise for the cells of other stores, which must be settled."""
     def merge_cells(
         self,
         other: Store,
@@ -231,8 +238,9 @@ class Store:
         /,
     ) -> bool:
         """Likewise for some cells. Their keys keep only the `key_columns`, if any, and they move to the `panes`."""
-    def settle(self) -> None:
-        """Needed before `read` and `encode`."""
+    def finish_compaction(self, threads: int, /) -> None: ...
+    def settle(self, threads: int, /) -> None:
+        """Needed before `read` and `encode`. It starts further threads only for much work, and waits for them."""
     def copy(self) -> Store: ...
     def whole(self) -> Store | None:
         """A copy of the one cell that has all the rows at full resolution, if the budget has called for one."""
@@ -259,7 +267,7 @@ class Store:
     def read_pairs(
         self, members: _Integers, firsts: _Integers, lasts: _Integers, /
     ) -> tuple[_Integers, _Integers, _Floats]: ...
-    def encode(self, class_ids: _Integers, is_complete: bool, /) -> _Blocks:
+    def encode(self, class_ids: _Integers, is_complete: bool, threads: int, /) -> _Blocks:
         """The stored form of the cells. Unless it `is_complete`, it lacks the repeated scores and the whole."""
     def decode(
         self,

@@ -58,10 +58,9 @@ class StoredCells(NamedTuple):
 
 def write_cells(writer: layout.Writer, store: Store, is_complete: bool) -> None:
     """The caller holds the lock. Unless the state `is_complete`, it lacks the repeated scores and the whole."""
-    store.settle()
     # Only expiry needs the time, and a state that is added up from panes could not tell it.
     write_header(writer, store, store.newest if store.timeline and store.timeline.keep else kernel.NEVER)
-    write_blocks(writer, Blocks(*store.native.encode(store.kind.class_ids(store.labels), is_complete)))
+    write_blocks(writer, Blocks(*store.encoded(is_complete)))
 
 
 def write_header(writer: layout.Writer, store: Store, newest: int) -> None:

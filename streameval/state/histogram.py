@@ -204,10 +204,9 @@ class Histograms:
 def histogram_of(max_buckets: int | None, tables: Iterable[tuple[int, Floats]]) -> Histograms:
     """One histogram, with no sums. Each table comes with the class of its rows, and has scores and perhaps weights."""
     store = kernel.Store(kernel.Recipe.terms(max_buckets, [], 2, [], [[0, 1]], False), False, False, None)
-    limits = store.limits(kernel.NEVER, kernel.NEVER, np.empty(0, np.int64), 1, kernel.Budget(None, False))
     for actual, table in tables:
         terms = np.column_stack([table[:, 0], np.full(len(table), float(actual))])
         weights = np.ascontiguousarray(table[:, 1]) if table.shape[1] > 1 else None
-        store.add(terms, None, weights, len(table), None, None, [], None, limits, None)
-    store.settle()
+        store.add((terms, None, weights), len(table), None, None)
+    store.settle(1)
     return Histograms.of(*store.read_histograms(np.array([0]), np.array([0]), np.array([1]), 0))

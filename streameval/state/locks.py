@@ -1,7 +1,7 @@
 """The accumulators' locks, which a fork waits for.
 
 A child process has only the thread that forked. If another thread was updating at that moment, the child would
-inherit half an update, under a lock that nobody will release.
+inherit half an update, under a lock that nobody will release, or half a compaction that nobody will finish.
 """
 
 import os
@@ -9,15 +9,23 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 from operator import methodcaller
+from typing import Protocol
 
-_LOCKS: "weakref.WeakValueDictionary[int, threading.Lock]" = weakref.WeakValueDictionary()
+
+class Locked(Protocol):
+    """Threads may go on working in it without its lock, but only on what was started under the lock."""
+
+    lock: threading.Lock
+
+    def finish_compaction(self) -> None: ...
+
+
+_STORES: "weakref.WeakValueDictionary[int, Locked]" = weakref.WeakValueDictionary()
 _forking = threading.local()
 
 
-def new_lock() -> threading.Lock:
-    lock = threading.Lock()
-    _LOCKS[id(lock)] = lock
-    return lock
+def rest_during_forks(store: Locked) -> None:
+    _STORES[id(store)] = store
 
 
 def while_holding(locks: Iterable[threading.Lock], work: Callable[[], None]) -> None:
@@ -37,9 +45,11 @@ def _take(locks: Iterable[threading.Lock], held: list[threading.Lock]) -> None:
 
 
 def _before_fork() -> None:
-    alive = (reference() for reference in _LOCKS.valuerefs())
+    stores = [store for reference in _STORES.valuerefs() if (store := reference()) is not None]
     _forking.held = []
-    _take((lock for lock in alive if lock is not None), _forking.held)
+    _take((store.lock for store in stores), _forking.held)
+    for store in stores:
+        store.finish_compaction()
 
 
 def _after_fork() -> None:

@@ -5,6 +5,7 @@ Whatever else is kept here can be worked out again from the kernel's store, `nat
 """
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from streameval.inputs.times import Times
 from streameval.state.cell_filter import CellFilter
 from streameval.state.kind import Batch, Kind
 from streameval.state.layout import MAX_ROWS
-from streameval.state.locks import new_lock, while_holding
+from streameval.state.locks import rest_during_forks, while_holding
 from streameval.state.panes import Panes
 from streameval.state.summaries import Runs, Summaries
 
@@ -80,8 +81,9 @@ class Store:
         self.timeline = timeline
         self.is_clustered = is_clustered
         # Held round every use of the store. The methods that take it are those that say so.
-        self.lock = new_lock()
+        self.lock = threading.Lock()
         self.native = self._new_native(Header(max_keys=max_keys, bucket_budget=bucket_budget))
+        rest_during_forks(self)
         self._panes = Panes(self.native)
         self._spellings: Spellings = {}
         self._renew_offer()
@@ -202,8 +204,16 @@ class Store:
         return {name: arrow_texts(*self.native.key_texts(at, keys)) for at, name in enumerate(self.key_names)}
 
     def settle(self) -> None:
-        """Files the rows that still wait in the log, as `summaries` needs. A copy is settled already."""
-        self.native.settle()
+        """Files the rows that still wait in the backlog, as `summaries` needs."""
+        self.native.settle(pa.cpu_count())
+
+    def finish_compaction(self) -> None:
+        self.native.finish_compaction(pa.cpu_count())
+
+    def encoded(self, is_complete: bool = True) -> tuple[NDArray[np.uint8], Integers, Integers]:
+        """Settles the cells, and gives their stored bytes, the pane of each block, and the blocks' offsets."""
+        self.settle()
+        return self.native.encode(self.kind.class_ids(self.labels), is_complete, pa.cpu_count())
 
     def summaries(self, runs: Runs, expected_buckets: int = 0) -> Summaries:
         """They are read on demand, so this must be a settled copy that does not change any more."""
@@ -212,11 +222,15 @@ class Store:
     def empty(self) -> "Store":
         return Store(self.kind, self.max_keys, self.timeline, self.is_clustered, self.bucket_budget)
 
-    def copy(self) -> "Store":
-        """Takes the lock, and time in proportion to the cells: their rows are shared until either side changes."""
+    def copy(self, *, is_for_reading: bool = True) -> "Store":
+        """Takes the lock, and time in proportion to the cells: their rows are shared until either side changes.
+
+        For reading, this store is settled first, so that the next copy need not do that work again.
+        """
         twin = self.empty()
         with self.lock:
-            self.native.settle()
+            if is_for_reading:
+                self.settle()
             twin._use(self.native.copy(), self._spellings)
         return twin
 
@@ -250,7 +264,10 @@ class Store:
     def add(
         self, batch: Batch, keys: Keys | None = None, times: Times | None = None, clusters: Keys | None = None
     ) -> None:
-        """Takes the lock. Raises InputError, and changes nothing, if any row is refused."""
+        """Raises InputError, and changes nothing, if any row is refused.
+
+        It takes the lock only to commit the rows. It sorts them by cell before that, and helps to compact them after.
+        """
         selection = batch.selection
         selection.raise_first()
         rows, weights = selection.rows, selection.weights
@@ -261,6 +278,10 @@ class Store:
             places = clustered(places, clusters, rows)
         if batch.groups is not None:
             places, rows, weights = batch.groups.placed(places), len(batch.groups.origins), batch.groups.weights
+        columns = batch.first, batch.second, None if batch.holds_weights else weights
+        chunk = None
+        if not self.native.has_one_cell:
+            chunk = self.native.sort_chunk(columns, rows, places.fates, places.panes, places.keys, places.clusters)
         with self.lock:
             known = self.header
             if keys is not None and known.names and known.names != tuple(keys.lengths):
@@ -270,17 +291,17 @@ class Store:
             header = known._replace(labels=self.kind.admit(known.labels, batch), names=known.names or places.names)
             selection.raise_first()
             spellings = with_spellings(self._spellings, batch.spellings)
-            columns = batch.first, batch.second, None if batch.holds_weights else weights
-            limits = self._limits(places.newest, header)
-            outcome = self.native.add(
-                *columns, rows, places.fates, places.panes, places.keys, places.clusters, limits, header
-            )
-            if outcome is kernel.Outcome.TOO_MANY_KEYS:
+            if chunk is None:
+                self.native.add(columns, rows, places.fates, header)
+            elif not self.native.commit(chunk, self._limits(places.newest, header), header):
                 raise InputError(_too_many_keys(header))
-            if outcome is kernel.Outcome.DECLINED:
-                raise RuntimeError("an input array was changed by another thread during update()")
             self._spellings = spellings
             self._after_change()
+            compaction = self.native.compaction
+        if compaction:
+            # The compaction frees the rows once it has filed them.
+            del chunk
+            compaction.help()
 
     def merge(self, others: Sequence["Store"]) -> None:
         """Takes every lock. Raises MergeError, and changes nothing, if the labels or the keys do not go together."""
@@ -314,7 +335,9 @@ class Store:
         panes = None
         if into.timeline is not None and into.timeline is not self.timeline:
             panes = into.timeline.panes_of_panes(self.addresses().panes[cells])
+        self.settle()
         into.native.merge_cells(self.native, cells, columns, panes, into._limits(kernel.NEVER, header), header)
+        into.finish_compaction()
         into._after_change()
         return into
 
@@ -354,8 +377,9 @@ class Store:
         except InputError as error:
             raise ConflictError(str(error)) from None
         filled = [part for part in (self, *others) if part.rows_seen]
+        for other in others:
+            other.settle()
         if len(filled) == 1 and filled[0] is not self and filled[0].bucket_budget == header.bucket_budget:
-            filled[0].native.settle()
             native = filled[0].native.copy()
             native.header = filled[0].header._replace(max_keys=header.max_keys)
             self._use(native, spellings)
@@ -366,6 +390,7 @@ class Store:
         if not self.native.merge([other.native for other in others], limits, header):
             raise ConflictError(_too_many_keys(header))
         self._spellings = spellings
+        self.finish_compaction()
         self._after_change()
 
     def _set_header(self, header: Header, newest: int) -> None:
@@ -439,6 +464,7 @@ class Store:
         old, new = self.native, self._new_native(self.header)
         limits = self._native_limits(old.newest, old.horizon, _NO_CELLS, self.header)
         try:
+            self.settle()
             new.merge([old], limits, self.header._replace(expired=self.expired))
         except MemoryError:
             return

@@ -57,8 +57,7 @@ def head_of(model: Windowed[Any], header: Header, newest: int) -> bytes:
 
 def segments_of(store: Store) -> Iterator[Segment]:
     """One for each pane of a `pane_store`."""
-    store.settle()
-    blocks = encoding.Blocks(*store.native.encode(store.kind.class_ids(store.labels), True))
+    blocks = encoding.Blocks(*store.encoded())
     panes, _, used, skipped = store.addresses()
     rows = np.bincount(blocks.panes.searchsorted(panes), used + skipped, len(blocks.panes))
     for start, count, block in zip(blocks.panes.tolist(), rows.tolist(), blocks.each(), strict=False):

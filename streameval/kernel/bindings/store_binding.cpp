@@ -1,10 +1,11 @@
-// The Python face of a store. Callers hold the accumulator's lock, unless they only read a settled store or call
-// `offer`.
+// The Python face of a store. Callers hold the accumulator's lock, unless they only read a settled store, or call
+// `offer` or `sort_chunk`.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -43,8 +44,6 @@ struct BoundStore {
   std::optional<Expected> expected;
 };
 
-enum class Outcome { ADDED, DECLINED, TOO_MANY_KEYS };
-
 // Numbers or codes, then the texts' offsets and bytes.
 using KeyArrays = std::tuple<std::optional<Integers>, std::optional<Integers>, std::optional<Vector<uint8_t>>>;
 
@@ -78,54 +77,99 @@ KeyColumn key_column(const KeyArrays& arrays, size_t rows) {
   return column;
 }
 
-Outcome add_checked(Store& store, Chunk& chunk, const Places& places, const Limits& limits) {
-  if (!chunk.fits()) return Outcome::DECLINED;
-  const Unlocked unlocked(places.size * store.recipe().width);
+// Calls `take` with the used rows, and without the GIL if they are many. False if they are not fit, or `take` says so.
+template <class Take>
+bool with_checked_rows(const Recipe& recipe, Chunk& chunk, const Places& places, Take take) {
+  if (!chunk.fits()) return false;
+  const Unlocked unlocked(places.size * recipe.width);
   const size_t used = places.fates ? rows_with(USED, places.fates, places.size) : places.size;
-  if (used != chunk.rows.size || !chunk.check()) return Outcome::DECLINED;
-  return store.add(chunk.rows, places, limits) ? Outcome::ADDED : Outcome::TOO_MANY_KEYS;
+  return used == chunk.rows.size && chunk.check() && take(chunk.rows);
 }
 
-Outcome add_classes(Store& store, const CodedClasses& predicted, const CodedClasses& actual, nb::handle weight,
-                    const Places& places, const Limits& limits) {
+// Likewise for multiclass labels. A store of one cell may instead get them as the count of each pair.
+template <class Take>
+bool with_checked_classes(Store& store, const CodedClasses& predicted, const CodedClasses& actual, nb::handle weight,
+                          const Places& places, Take take) {
   const Argument weights(weight);
   const Unlocked unlocked(places.size);
   const Counts counts = places.counts();
   const size_t n = counts.used;
-  if (store.recipe().loop != Loop::PROBABILITIES || !predicted.has(n) || !actual.has(n)) return Outcome::DECLINED;
+  if (store.recipe().loop != Loop::PROBABILITIES || !predicted.has(n) || !actual.has(n)) return false;
   if (weight.is_none()) {
-    if (add_by_counting(store, predicted, actual, counts)) return Outcome::ADDED;
+    if (add_by_counting(store, predicted, actual, counts)) return true;
   } else if (!weights.has_floats(n) || !loops().within(weights.column, n, MIN_WEIGHT, MAX_WEIGHT)) {
-    return Outcome::DECLINED;
+    return false;
   }
   Buffer<int64_t> first(n), second(n);
-  if (!predicted.find_ids(n, first.data()) || !actual.find_ids(n, second.data())) return Outcome::DECLINED;
-  const Rows rows{Loop::LABELS, {first.data(), Type::INT64}, {second.data(), Type::INT64}, weights.column, n};
-  return store.add(rows, places, limits) ? Outcome::ADDED : Outcome::TOO_MANY_KEYS;
+  if (!predicted.find_ids(n, first.data()) || !actual.find_ids(n, second.data())) return false;
+  return take(Rows{Loop::LABELS, {first.data(), Type::INT64}, {second.data(), Type::INT64}, weights.column, n});
 }
 
-Outcome add(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight, size_t rows,
-            std::optional<Vector<uint8_t>> fates, std::optional<Integers> panes, const std::vector<KeyArrays>& keys,
-            const std::optional<KeyArrays>& clusters, const Limits& limits, nb::object header) {
-  require((!fates || fates->size() == rows) && (!panes || panes->size() == rows), "the columns differ in length");
-  require(panes.has_value() == self.store.directory.is_timed(), "panes and time go together");
-  require(keys.empty() != self.store.is_keyed(), "key columns and keys go together");
-  Places places{rows, fates ? fates->data() : nullptr, panes ? panes->data() : nullptr, {}};
-  for (const KeyArrays& arrays : keys) places.keys.push_back(key_column(arrays, rows));
-  require(clusters.has_value() == self.store.directory.is_clustered(), "clusters and groups go together");
-  if (clusters) places.clusters = key_column(*clusters, rows);
-  Outcome outcome;
+// The first, second and weight of the used rows, as a kind has prepared them.
+using Prepared = std::tuple<nb::object, nb::object, nb::object>;
+
+template <class Take>
+void with_prepared_rows(Store& store, const Prepared& columns, const Places& places, Take take) {
+  const auto& [first, second, weight] = columns;
+  bool were_fit;
   if (nb::isinstance<nb::tuple>(first)) {
     using Coded = std::pair<nb::object, Integers>;
     const Coded predicted = nb::cast<Coded>(first), actual = nb::cast<Coded>(second);
-    outcome = add_classes(self.store, {predicted.first, predicted.second}, {actual.first, actual.second}, weight,
-                          places, limits);
+    were_fit = with_checked_classes(store, {predicted.first, predicted.second}, {actual.first, actual.second}, weight,
+                                    places, take);
   } else {
-    Chunk chunk(self.store.recipe(), first, second, weight, nullptr);
-    outcome = add_checked(self.store, chunk, places, limits);
+    Chunk chunk(store.recipe(), first, second, weight, nullptr);
+    were_fit = with_checked_rows(store.recipe(), chunk, places, take);
   }
-  if (outcome == Outcome::ADDED) self.header = std::move(header);
-  return outcome;
+  if (!were_fit) throw std::runtime_error("an input array was changed by another thread during update()");
+}
+
+auto adding_to(Store& one_cell, const Places& places) {
+  return [&](const Rows& rows) {
+    one_cell.add(rows, places.counts());
+    return true;
+  };
+}
+
+Places places_of(size_t rows, const std::optional<Vector<uint8_t>>& fates) {
+  require(!fates || fates->size() == rows, "the columns differ in length");
+  return {rows, fates ? fates->data() : nullptr, nullptr, {}};
+}
+
+void add(BoundStore& self, const Prepared& columns, size_t rows, std::optional<Vector<uint8_t>> fates,
+         nb::object header) {
+  require(self.store.has_one_cell(), "only a store of one cell takes rows as they come");
+  const Places places = places_of(rows, fates);
+  with_prepared_rows(self.store, columns, places, adding_to(self.store, places));
+  self.header = std::move(header);
+}
+
+// A chunk's rows, sorted by cell. Python can do nothing with them but commit them.
+struct SortedChunk {
+  std::unique_ptr<Store> store;
+  std::vector<Store::Part> as_parts;
+};
+
+SortedChunk sort_chunk(BoundStore& self, const Prepared& columns, size_t rows, std::optional<Vector<uint8_t>> fates,
+                       std::optional<Integers> panes, const std::vector<KeyArrays>& keys,
+                       const std::optional<KeyArrays>& clusters) {
+  Store& store = self.store;
+  require(!store.has_one_cell(), "a store of one cell has nothing to sort by");
+  require(!panes || panes->size() == rows, "the columns differ in length");
+  require(panes.has_value() == store.directory.is_timed(), "panes and time go together");
+  require(keys.empty() != store.is_keyed(), "key columns and keys go together");
+  require(clusters.has_value() == store.directory.is_clustered(), "clusters and groups go together");
+  Places places = places_of(rows, fates);
+  if (panes) places.panes = panes->data();
+  for (const KeyArrays& arrays : keys) places.keys.push_back(key_column(arrays, rows));
+  if (clusters) places.clusters = key_column(*clusters, rows);
+  SortedChunk sorted;
+  with_prepared_rows(store, columns, places, [&](const Rows& used) {
+    sorted.store = std::make_unique<Store>(store.of_chunk(used, places));
+    sorted.as_parts.push_back({sorted.store.get(), sorted.store->live_cells()});
+    return true;
+  });
+  return sorted;
 }
 
 // One row's key, if it is an integer, or a text that needs no normalising.
@@ -143,6 +187,7 @@ class OneKey {
     if (!column.bytes) PyErr_Clear();
     offsets_[1] = size;
     column.offsets = offsets_;
+    column.texts = 1;
     return column.bytes && PyUnicode_GetLength(value) == size;
   }
 
@@ -173,11 +218,11 @@ class Exclusive {
 using Moment = std::array<int64_t, 3>;
 
 bool offer_one_placed(BoundStore& self, Chunk& chunk, nb::handle by, nb::handle moment) {
-  constexpr size_t MAX_KEY_COLUMNS = 8;
   Store& store = self.store;
   const nb::tuple& names = self.expected->key_names;
   const size_t columns = names.size();
-  if (store.is_keyed() != (columns > 0) || columns > MAX_KEY_COLUMNS || store.directory.is_clustered()) return false;
+  if (store.is_keyed() != (columns > 0) || columns > Store::MAX_KEYS_OF_A_ROW || store.directory.is_clustered())
+    return false;
   if (columns > 0 && (!PyDict_CheckExact(by.ptr()) || static_cast<size_t>(PyDict_Size(by.ptr())) != columns))
     return false;
   require(moment.is_none() != store.directory.is_timed(), "panes and time go together");
@@ -185,15 +230,15 @@ bool offer_one_placed(BoundStore& self, Chunk& chunk, nb::handle by, nb::handle 
   // A row that is too old, or that would make a pane expire, is declined.
   if (pane < store.horizon || latest_horizon > store.horizon) return false;
 
-  OneKey keys[MAX_KEY_COLUMNS];
-  const int64_t panes[] = {pane};
-  Places places{1, nullptr, panes, std::vector<KeyColumn>(columns)};
+  OneKey keys[Store::MAX_KEYS_OF_A_ROW];
+  Places places{1, nullptr, nullptr, std::vector<KeyColumn>(columns)};
   for (size_t c = 0; c < columns; ++c) {
     PyObject* value = PyDict_GetItem(by.ptr(), names[c].ptr());
     if (!value || !keys[c].read(value, places.keys[c])) return false;
   }
   const Limits limits{std::max(store.newest, time), store.horizon, {}, self.expected->max_keys, store.budget};
-  return add_checked(store, chunk, places, limits) == Outcome::ADDED;
+  return with_checked_rows(store.recipe(), chunk, places,
+                           [&, pane = pane](const Rows& row) { return store.add_row(row, pane, places.keys, limits); });
 }
 
 bool offer_classes(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight) {
@@ -204,7 +249,8 @@ bool offer_classes(BoundStore& self, nb::handle first, nb::handle second, nb::ha
   if (!self.store.has_one_cell() || rows == 0 || !predicted.has(rows) || !actual.has(rows)) return false;
   const Exclusive exclusive(expected, rows < Unlocked::MIN_ROWS);
   const Places places{rows, nullptr, nullptr, {}};
-  return self.expected && add_classes(self.store, predicted, actual, weight, places, Limits()) == Outcome::ADDED;
+  return self.expected &&
+         with_checked_classes(self.store, predicted, actual, weight, places, adding_to(self.store, places));
 }
 
 bool offer(BoundStore& self, nb::handle first, nb::handle second, nb::handle weight, nb::handle by, nb::handle moment) {
@@ -220,12 +266,14 @@ bool offer(BoundStore& self, nb::handle first, nb::handle second, nb::handle wei
   // The store may have been replaced while this waited for the lock.
   if (!self.expected) return false;
   if (!store.has_one_cell()) return offer_one_placed(self, chunk, by, moment);
-  return add_checked(store, chunk, {rows, nullptr, nullptr, {}}, Limits()) == Outcome::ADDED;
+  const Places places{rows, nullptr, nullptr, {}};
+  return with_checked_rows(store.recipe(), chunk, places, adding_to(store, places));
 }
 
 bool merge_parts(BoundStore& self, const std::vector<Store::Part>& parts, const Limits& limits, nb::object header) {
   for (const Store::Part& part : parts) {
     require(part.store != &self.store, "a store cannot be merged into itself");
+    require(part.store->is_settled(), "a store must be settled before it is merged into another");
     require(part.store->recipe().is_like(self.store.recipe()), "the stores have different recipes");
   }
   {
@@ -345,7 +393,7 @@ nb::object bucket_limits(const BoundStore& self, Integers cells) {
 }
 
 nb::tuple to_python(Blocks blocks) {
-  const size_t size = static_cast<size_t>(blocks.offsets.back());
+  const size_t size = blocks.size();
   return nb::make_tuple(to_numpy<uint8_t>(std::move(blocks.bytes), {size}), to_numpy(std::move(blocks.panes)),
                         to_numpy(std::move(blocks.offsets)));
 }
@@ -384,10 +432,9 @@ void bind_store(nb::module_& module) {
       .value("MASKED", MASKED)
       .value("UNGRADED", UNGRADED)
       .value("REFUSED", REFUSED);
-  nb::enum_<Outcome>(module, "Outcome")
-      .value("ADDED", Outcome::ADDED)
-      .value("DECLINED", Outcome::DECLINED)
-      .value("TOO_MANY_KEYS", Outcome::TOO_MANY_KEYS);
+  nb::class_<SortedChunk>(module, "SortedChunk");
+  nb::class_<Tasks>(module, "Tasks")
+      .def("help", [](Tasks& self) { self.help(); }, nb::call_guard<nb::gil_scoped_release>());
   nb::class_<Limits>(module, "Limits");
   nb::class_<Budget>(module, "Budget")
       .def(
@@ -428,13 +475,27 @@ void bind_store(nb::module_& module) {
            })
       .def("expect_nothing", [](BoundStore& self) { self.expected.reset(); })
       .def("offer", offer, any, any, any, nb::arg("by") = nb::none(), nb::arg("moment") = nb::none())
-      .def("add", add, any, any, any, nb::arg(), any, any, nb::arg(), any, nb::arg(), any)
+      .def_prop_ro("has_one_cell", [](const BoundStore& self) { return self.store.has_one_cell(); })
+      .def("add", add, nb::arg(), nb::arg(), any, any)
+      .def("sort_chunk", sort_chunk, nb::arg(), nb::arg(), any, any, nb::arg(), any)
+      .def(
+          "commit",
+          [](BoundStore& self, const SortedChunk& chunk, const Limits& limits, nb::object header) {
+            return merge_parts(self, chunk.as_parts, limits, std::move(header));
+          },
+          nb::arg(), nb::arg(), any)
+      .def_prop_ro("compaction", [](const BoundStore& self) { return self.store.compaction(); })
+      .def("finish_compaction",
+           [](BoundStore& self, size_t threads) {
+             const Unlocked unlocked(self.store.compaction() ? Unlocked::ALWAYS : 0);
+             self.store.finish_compaction(threads);
+           })
       .def("merge", merge, nb::arg(), nb::arg(), any)
       .def("merge_cells", merge_cells, nb::arg(), nb::arg(), nb::arg(), any, nb::arg(), any)
       .def("settle",
-           [](BoundStore& self) {
+           [](BoundStore& self, size_t threads) {
              const Unlocked unlocked(self.store.is_settled() ? 0 : self.store.total.used);
-             self.store.settle();
+             self.store.settle(threads);
            })
       .def("copy", [](BoundStore& self) { return BoundStore{self.store.copy(), self.header, {}}; })
       .def("whole",
@@ -461,12 +522,12 @@ void bind_store(nb::module_& module) {
       .def_prop_ro("is_coarsened", [](const BoundStore& self) { return settled(self).is_coarsened(); })
       .def("bucket_limits", bucket_limits)
       .def("encode",
-           [](const BoundStore& self, Integers class_ids, bool is_complete) {
+           [](const BoundStore& self, Integers class_ids, bool is_complete, size_t threads) {
              const Store& store = settled(self);
              Blocks blocks;
              {
                const Unlocked unlocked(store.total.used);
-               blocks = encode(store, listed(class_ids), is_complete);
+               blocks = encode(store, listed(class_ids), is_complete, threads);
              }
              return to_python(std::move(blocks));
            })

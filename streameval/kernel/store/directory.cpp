@@ -19,10 +19,15 @@ void Directory::find_cells(size_t n, const int64_t* panes, const int64_t* tokens
   if (!numbers_cells()) return;
   int64_t addresses[BLOCK][2];
   for (size_t i = 0; i < n; ++i) {
-    addresses[i][0] = panes[i];
+    addresses[i][0] = is_timed_ ? panes[i] : 0;
     addresses[i][1] = packed(cells[i], is_clustered_ ? groups[i] : 0);
   }
   cells_.number_all(n, [&](size_t i) { return addresses[i]; }, cells);
+}
+
+void Directory::reserve_listed(size_t cells) {
+  keys_.reserve_listed(cells);
+  if (numbers_cells()) cells_.reserve_listed(cells);
 }
 
 bool Directory::admit(const std::vector<uint32_t>& expiring, size_t max_keys) {

@@ -35,6 +35,13 @@ class Directory {
   // Both steps for up to BLOCK rows. Row i's tokens start at tokens[i * key_columns()].
   void find_cells(size_t n, const int64_t* panes, const int64_t* tokens, const int64_t* groups, uint32_t* cells);
 
+  // A chunk's directory is read and never searched, so it only lists its cells. Each gets a key of its own.
+  void reserve_listed(size_t cells);
+  void list(int64_t pane, const int64_t* tokens, int64_t group) {
+    const int64_t address[] = {pane, packed(keys_.list(tokens), group)};
+    if (numbers_cells()) cells_.list(address);
+  }
+
   int64_t pane_of(size_t cell) const { return is_timed_ ? cells_[cell][0] : 0; }
   uint32_t key_of(size_t cell) const {
     return static_cast<uint32_t>(numbers_cells() ? cells_[cell][1] / GROUPS : cell);

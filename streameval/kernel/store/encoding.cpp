@@ -53,7 +53,7 @@ class Writer {
     std::string length;
     append_varint(length, cell_.size() - start);
     cell_.insert(start, length);
-    const size_t end = static_cast<size_t>(out_.offsets.back());
+    const size_t end = out_.size();
     out_.bytes.reserve(end + cell_.size());
     out_.offsets.back() += static_cast<int64_t>(cell_.copy(&out_.bytes[end], cell_.size()));
     cell_.clear();
@@ -157,32 +157,20 @@ class Writer {
   Blocks out_;
 };
 
-// Calls visit(cell, counts, summary) for each of these cells.
+// Calls visit(cell, counts, summary) for each of n cells.
 template <class Visit>
-void each_summary(const Store& store, const std::vector<uint32_t>& cells, Visit visit) {
-  const std::vector<int64_t> members(cells.begin(), cells.end());
-  std::vector<int64_t> places(cells.size() + 1);
+void each_summary(const Store& store, const uint32_t* cells, size_t n, Visit visit) {
+  const std::vector<int64_t> members(cells, cells + n);
+  std::vector<int64_t> places(n + 1);
   std::iota(places.begin(), places.end(), 0);
   size_t next = 0;
-  Reader(store).read({members.data(), places.data(), places.data() + 1, cells.size()},
+  Reader(store).read({members.data(), places.data(), places.data() + 1, n},
                      [&](const Counts& counts, const Summary& summary) { visit(cells[next++], counts, summary); });
 }
 
-}  // namespace
-
-Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool is_complete) {
-  const Directory& directory = settled.directory;
-  std::vector<uint32_t> ranks(directory.key_count());
-  uint32_t rank = 0;
-  for (const uint32_t key : directory.keys_in_order()) ranks[key] = rank++;
-  const auto address = [&](uint32_t cell) {
-    return std::tuple(directory.pane_of(cell), ranks[directory.key_of(cell)], directory.group_of(cell));
-  };
-  std::vector<uint32_t> cells = settled.live_cells();
-  std::sort(cells.begin(), cells.end(), [&](uint32_t a, uint32_t b) { return address(a) < address(b); });
-
-  Writer writer(settled.recipe(), class_ids, is_complete ? Ties::NOTABLE : Ties::NONE);
-  each_summary(settled, cells, [&](uint32_t cell, const Counts& counts, const Summary& summary) {
+void write_cells(Writer& writer, const Store& store, const uint32_t* cells, size_t n) {
+  const Directory& directory = store.directory;
+  each_summary(store, cells, n, [&](uint32_t cell, const Counts& counts, const Summary& summary) {
     if (!writer.is_in(directory.pane_of(cell))) writer.start_block(directory.pane_of(cell));
     Vocabulary::Spelling room;
     const int64_t* tokens = directory.tokens_of(directory.key_of(cell));
@@ -190,13 +178,72 @@ Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool 
     if (directory.is_clustered()) writer.varint(directory.group_of(cell));
     writer.finish_cell(counts, summary);
   });
-  if (const Store* whole = settled.whole(); whole && is_complete) {
-    each_summary(*whole, whole->live_cells(), [&](uint32_t, const Counts& counts, const Summary& summary) {
-      writer.start_block(WHOLE);
-      writer.finish_cell(counts, summary);
+}
+
+// By pane, key and group.
+std::vector<uint32_t> cells_in_order(const Store& store) {
+  const Directory& directory = store.directory;
+  std::vector<uint32_t> ranks(directory.key_count());
+  uint32_t rank = 0;
+  for (const uint32_t key : directory.keys_in_order()) ranks[key] = rank++;
+  const auto address = [&](uint32_t cell) {
+    return std::tuple(directory.pane_of(cell), ranks[directory.key_of(cell)], directory.group_of(cell));
+  };
+  std::vector<uint32_t> cells = store.live_cells();
+  std::sort(cells.begin(), cells.end(), [&](uint32_t a, uint32_t b) { return address(a) < address(b); });
+  return cells;
+}
+
+// A pane that goes on from one part into the next makes one block. Each part is freed once it is copied.
+Blocks joined(std::vector<Blocks> parts) {
+  Blocks all = std::move(parts.front());
+  size_t size = all.size();
+  for (size_t i = 1; i < parts.size(); ++i) size += parts[i].size();
+  all.bytes.reserve(size);
+  for (size_t i = 1; i < parts.size(); ++i) {
+    const Blocks part = std::move(parts[i]);
+    const int64_t start = all.offsets.back();
+    std::copy_n(part.bytes.data(), part.size(), all.bytes.data() + start);
+    for (size_t block = 0; block < part.panes.size(); ++block) {
+      if (all.panes.empty() || all.panes.back() != part.panes[block]) {
+        all.panes.push_back(part.panes[block]);
+        all.offsets.emplace_back();
+      }
+      all.offsets.back() = start + part.offsets[block + 1];
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool is_complete, size_t threads) {
+  // Cells differ in size, so each thread takes several stretches of them.
+  constexpr size_t STRETCHES_PER_THREAD = 8;
+  const std::vector<uint32_t> cells = cells_in_order(settled);
+  threads = threads_for(settled.bytes(), threads);
+  const size_t stretches = threads == 1 ? 1 : std::clamp<size_t>(cells.size(), 1, threads * STRETCHES_PER_THREAD);
+  std::vector<Blocks> parts(stretches);
+  const auto new_writer = [&] { return Writer(settled.recipe(), class_ids, is_complete ? Ties::NOTABLE : Ties::NONE); };
+  Tasks tasks;
+  for (size_t i = 0; i < stretches; ++i) {
+    tasks.add([&, i] {
+      const size_t first = cells.size() * i / stretches, last = cells.size() * (i + 1) / stretches;
+      Writer writer = new_writer();
+      write_cells(writer, settled, cells.data() + first, last - first);
+      parts[i] = writer.take();
     });
   }
-  return writer.take();
+  tasks.finish(threads);
+  tasks.rethrow();
+  if (const Store* whole = settled.whole(); whole && is_complete) {
+    const std::vector<uint32_t> only = whole->live_cells();
+    Writer writer = new_writer();
+    write_cells(writer, *whole, only.data(), only.size());
+    Blocks& block = parts.emplace_back(writer.take());
+    std::fill(block.panes.begin(), block.panes.end(), WHOLE);
+  }
+  return joined(std::move(parts));
 }
 
 }  // namespace streameval

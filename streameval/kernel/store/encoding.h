@@ -39,11 +39,13 @@ struct Blocks {
   Buffer<char> bytes;
   std::vector<int64_t> panes;
   std::vector<int64_t> offsets{0};
+
+  size_t size() const { return static_cast<size_t>(offsets.back()); }
 };
 
 // `class_ids` are the ids of the classes in sorted order, since pairs are stored by their classes' places.
 // Unless it `is_complete` it leaves out the repeated scores and the whole, which only narrow bounds.
-Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool is_complete);
+Blocks encode(const Store& settled, const std::vector<int64_t>& class_ids, bool is_complete, size_t threads);
 
 // What the rest of a state says about its cells.
 struct Stored {

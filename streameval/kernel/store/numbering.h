@@ -37,7 +37,10 @@ class Tuples {
     return true;
   }
   void reserve(size_t more) { reserve_more(values_, more * width_); }
-  void append(Item item) { values_.insert(values_.end(), item, item + width_); }
+  void append(Item item) {
+    reserve(1);
+    for (size_t i = 0; i < width_; ++i) values_.push_back(item[i]);
+  }
   void truncate(size_t count) { values_.resize(count * width_); }
 
  private:
@@ -106,6 +109,13 @@ class Numbering {
     items_.reserve(more);
   }
 
+  // For items that will never be searched for: the next number, and no place in the hash table.
+  void reserve_listed(size_t more) { items_.reserve(more); }
+  uint32_t list(Item item) {
+    items_.append(item);
+    return static_cast<uint32_t>(size_++);
+  }
+
   // Emptying slots in the reverse order of filling them leaves every other item where a search finds it.
   void truncate(size_t count) noexcept {
     for (; size_ > count; --size_) slots_[slot_of(items_[size_ - 1])] = NO_NUMBER;
@@ -126,8 +136,8 @@ class Numbering {
 
   uint32_t number_new(Item item) {
     grow_for(1);
-    items_.append(item);
-    return slots_[slot_of_new(item)] = static_cast<uint32_t>(size_++);
+    const uint32_t number = list(item);
+    return slots_[slot_of_new(item)] = number;
   }
 
   size_t slot_of_new(Item item) const {
@@ -143,7 +153,10 @@ class Numbering {
     while (size_t{1} << bits < 2 * (size_ + more)) ++bits;
     slots_ = LargeVector<uint32_t>(size_t{1} << bits, NO_NUMBER);
     shift_ = 64 - bits;
-    for (uint32_t number = 0; number < size_; ++number) slots_[slot_of_new(items_[number])] = number;
+    for (uint32_t number = 0; number < size_; ++number) {
+      if (size_ > CACHED_ITEMS && number + AHEAD < size_) prefetch(&slots_[home(items_[number + AHEAD])]);
+      slots_[slot_of_new(items_[number])] = number;
+    }
   }
 
   Items items_;

@@ -20,6 +20,8 @@ Reader::Reader(const Store& store, Parts parts, bool counts)
   parts_.histograms &= store.recipe().histograms > 0;
   parts_.pairs &= store.recipe().loop == Loop::PROBABILITIES;
   for (const Loop loop : {store.recipe().loop, Loop::LABELS}) gathered_.emplace_back(store.recipe(), loop);
+  // Without any part, raw rows only tell whether they have weights.
+  for (size_t lane = 0; lane < LANES; ++lane) reads_lane_[lane] = store.has_raw_rows(lane, !parts_.any());
 }
 
 void Reader::read(const Runs& runs, const Visit& visit) {
@@ -58,17 +60,12 @@ void Reader::look_ahead(size_t run) const {
     if (at >= runs_.size || runs_.firsts[at] == runs_.lasts[at]) return std::nullopt;
     return static_cast<size_t>(runs_.members[runs_.firsts[at]]);
   };
-  const Grouped* raw = parts_.any() ? store_.raw(0) : nullptr;
-  if (const std::optional<size_t> cell = first_cell(run + 16)) {
-    if (reads_cells_) {
-      prefetch(&store_.counts(*cell));
-      prefetch(&store_.counts(*cell) + 1);
+  if (const std::optional<size_t> cell = first_cell(run + 16)) store_.prefetch_cell(*cell);
+  if (const std::optional<size_t> cell = first_cell(run + 8); cell && reads_lane_[0]) {
+    if (const RawRows raw = store_.raw(*cell, 0); raw.table) {
+      raw.table->prefetch_row(raw.start);
+      raw.table->prefetch_row(raw.end);
     }
-    if (raw && *cell < raw->ends.size()) prefetch(&raw->ends[*cell]);
-  }
-  if (const std::optional<size_t> cell = first_cell(run + 8); cell && raw) {
-    raw->table.prefetch_row(raw->start_of(*cell));
-    raw->table.prefetch_row(raw->end_of(*cell));
   }
 }
 
@@ -95,52 +92,44 @@ const Reader::Merged& Reader::extend(const Merged* shared, int64_t first, int64_
       if (store_.summary(cell)) merged.summary.merge(*store_.summary(cell), Ties::NOTABLE);
     }
   }
-  for (size_t lane = 0; lane < Store::LANES; ++lane) {
-    const Grouped* raw = store_.raw(lane);
-    if (raw && (parts_.any() || raw->table.has_weights())) add_raw_rows(merged.summary, lane, spans);
+  for (size_t lane = 0; lane < LANES; ++lane) {
+    if (reads_lane_[lane]) add_raw_rows(merged.summary, lane, spans);
   }
   for (Histogram& histogram : merged.summary.histograms) histogram.settle();
   return merged;
 }
 
 void Reader::add_raw_rows(Summary& summary, size_t lane, const int64_t (&spans)[2][2]) {
-  const Grouped& raw = *store_.raw(lane);
-  const Rows rows = raw.table.rows();
   const auto each_cell = [&](auto visit) {
     for (const auto& [start, end] : spans) {
       for (int64_t member = start; member < end; ++member) {
-        const size_t cell = static_cast<size_t>(runs_.members[member]);
-        visit(raw.start_of(cell), raw.end_of(cell));
+        if (const RawRows raw = store_.raw(static_cast<size_t>(runs_.members[member]), lane); raw.size()) visit(raw);
       }
     }
   };
   size_t total = 0;
-  each_cell([&](size_t start, size_t end) { total += end - start; });
+  each_cell([&](RawRows raw) { total += raw.size(); });
   if (total == 0) return;
-  if (total <= SORTED_AT_ONCE && rows.loop != Loop::LABELS) {
+  Table& gathered = gathered_[lane];
+  if (total <= SORTED_AT_ONCE && gathered.loop() != Loop::LABELS) {
     for (Histogram& histogram : summary.histograms) histogram.expect(total);
   }
 
-  Table& gathered = gathered_[lane];
   const auto flush = [&] {
     size_t next = 0;
     if (gathered.size() > 0) feed(store_.recipe(), summary, gathered.rows(), next, gathered.size());
     gathered.resize(0);
   };
-  each_cell([&](size_t start, size_t end) {
-    if (end - start >= BLOCK || end - start == total) return feed(store_.recipe(), summary, rows, start, end);
-    gathered.reserve(end - start, raw.table.has_weights());
-    gathered.append(rows, start, end - start);
+  each_cell([&](RawRows raw) {
+    const Rows rows = raw.table->rows();
+    if (raw.size() >= BLOCK || raw.size() == total) return feed(store_.recipe(), summary, rows, raw.start, raw.end);
+    gathered.reserve(raw.size(), raw.table->has_weights());
+    gathered.append(rows, raw.start, raw.size());
     if (gathered.size() >= GATHERED_ROWS) flush();
   });
   flush();
 }
 
-bool Reader::has_raw_rows(size_t cell) const {
-  for (size_t lane = 0; lane < Store::LANES; ++lane) {
-    if (const Grouped* raw = store_.raw(lane); raw && raw->start_of(cell) < raw->end_of(cell)) return true;
-  }
-  return false;
-}
+bool Reader::has_raw_rows(size_t cell) const { return store_.raw(cell, 0).size() + store_.raw(cell, 1).size() > 0; }
 
 }  // namespace streameval

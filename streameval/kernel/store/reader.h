@@ -43,6 +43,7 @@ class Reader {
   const Store& store_;
   Parts parts_;
   bool reads_cells_;
+  bool reads_lane_[LANES];
   Runs runs_{};
   const Visit* visit_ = nullptr;
   // One for each depth of the recursion.

@@ -1,4 +1,4 @@
-// The two ways in which a store gains rows: `add` and `merge`.
+// The ways in which a store gains rows.
 #include "store/store.h"
 
 #include <algorithm>
@@ -17,55 +17,7 @@ constexpr size_t DIRECT_VALUES = 8192;
 // Room that a chunk needed only in case memory ran out is given back past this many rows.
 constexpr size_t SPARE_ROWS = 1 << 17;
 
-// Reads one key column as tokens. A text that codes pick is looked up once, and only if some row has it.
-template <class Source>
-class Tokens {
- public:
-  Tokens(KeyColumn column, Source& vocabulary)
-      : column_(column), vocabulary_(vocabulary), known_(column.numbers ? column.texts : 0, NOT_YET) {}
-
-  int64_t of_row(size_t row) {
-    if (!column_.offsets) return vocabulary_.token(column_.numbers[row]);
-    if (!column_.numbers) return of_text(row);
-    const size_t code = static_cast<size_t>(column_.numbers[row]);
-    int64_t& token = known_.at(code);
-    return token == NOT_YET ? token = of_text(code) : token;
-  }
-
- private:
-  static constexpr int64_t NOT_YET = std::numeric_limits<int64_t>::min();
-
-  int64_t of_text(size_t i) {
-    const size_t length = static_cast<size_t>(column_.offsets[i + 1] - column_.offsets[i]);
-    return vocabulary_.token(std::string_view(column_.bytes + column_.offsets[i], length));
-  }
-
-  KeyColumn column_;
-  Source& vocabulary_;
-  std::vector<int64_t> known_;
-};
-
 }  // namespace
-
-size_t rows_with(Fate fate, const uint8_t* fates, size_t n) {
-  // So few rows can be counted in a byte, of which a vector holds many.
-  constexpr size_t STRETCH = 240;
-  size_t total = 0;
-  for (size_t start = 0; start < n; start += STRETCH) {
-    uint8_t count = 0;
-    for (size_t i = start, end = std::min(start + STRETCH, n); i < end; ++i) count += fates[i] == fate;
-    total += count;
-  }
-  return total;
-}
-
-Counts Places::counts() const {
-  if (!fates) return {size};
-  Counts counts;
-  for (const Fate fate : {USED, SKIPPED, UNSCORED, BLANK, UNGRADED})
-    counts += Counts::of(fate, rows_with(fate, fates, size));
-  return counts;
-}
 
 // Takes back the cells that a change has numbered, unless they were admitted.
 class Store::Rollback {
@@ -81,17 +33,21 @@ Store::Store(std::shared_ptr<const Recipe> recipe, bool is_keyed, bool is_timed,
     : directory(is_timed, is_clustered),
       recipe_(std::move(recipe)),
       is_keyed_(is_keyed),
-      lanes_{Lane{Table(*recipe_, recipe_->loop), {}, {}}, Lane{Table(*recipe_, Loop::LABELS), {}, {}}},
-      bucket_limits_(*recipe_) {
+      logs_{Log{Table(*recipe_, recipe_->loop), {}}, Log{Table(*recipe_, Loop::LABELS), {}}},
+      shards_(std::make_shared<std::vector<Shard>>(1)) {
   if (has_one_cell()) {
-    directory.key(nullptr);
-    admit(Limits());
+    const int64_t unread = 0;
+    directory.key(&unread);
+    admit(Limits(), false);
   }
   this->budget = budget;
 }
 
 Store Store::copy() {
-  settle();
+  if (!is_settled_) {
+    seal_shards();
+    close_logs();
+  }
   Store twin(recipe_, is_keyed_, directory.is_timed(), directory.is_clustered(), budget);
   twin.directory = directory;
   twin.total = total;
@@ -99,74 +55,90 @@ Store Store::copy() {
   twin.expired_cells = expired_cells;
   twin.newest = newest;
   twin.horizon = horizon;
-  twin.cells_ = cells_;
-  for (size_t lane = 0; lane < LANES; ++lane) twin.lanes_[lane].grouped = lanes_[lane].grouped;
-  twin.raw_bytes_ = raw_bytes_;
-  twin.summary_bytes_ = summary_bytes_;
-  twin.bucket_limits_ = bucket_limits_;
-  twin.is_coarsened_ = is_coarsened_;
+  twin.counts_ = counts_;
+  twin.backlog_ = backlog_;
+  twin.backlog_bytes_ = backlog_bytes_;
+  *twin.shards_ = *shards_;
+  twin.compacted_ = compacted_;
+  twin.is_settled_ = is_settled_;
+  twin.unsettled_bytes_ = unsettled_bytes_;
   if (whole_) twin.whole_ = std::make_unique<Store>(whole_->copy());
   return twin;
 }
 
+Store Store::of_chunk(const Rows& rows, const Places& places) const {
+  Store chunk(recipe_, is_keyed_, directory.is_timed(), directory.is_clustered());
+  chunk.shard_bits_ = 0;
+  Buffer<uint32_t> cells = places.list_cells(chunk.directory);
+  const size_t size = chunk.directory.size();
+  chunk.total = places.counts();
+  chunk.counts_.reserve(size, chunk.total.skipped > 0);
+  chunk.counts_.resize(size);
+  // Only the cells of the used rows are kept, as in `rows`.
+  for (size_t row = 0, next = 0, used = 0; places.fates && row < places.size; ++row) {
+    const uint8_t fate = places.fates[row];
+    if (fate == USED) {
+      cells[used++] = cells[next++];
+    } else if (fate != MASKED) {
+      chunk.counts_.add(cells[next++], Counts::of(fate));
+    }
+  }
+  for (size_t row = 0; row < rows.size; ++row) chunk.counts_.add(cells[row], {1});
+
+  // Each of the `ends` is the place for its cell's next row, until all are written.
+  auto grouped = std::make_shared<Grouped>(Grouped{Table(*recipe_, rows.loop), LargeVector<size_t>(size)});
+  for (size_t cell = 1; cell < size; ++cell)
+    grouped->ends[cell] = grouped->ends[cell - 1] + chunk.counts_.used(cell - 1);
+  grouped->table.reserve(rows.size, rows.weights.data);
+  grouped->table.scatter(rows, cells.data(), grouped->ends.data());
+  chunk.shards_->front().restore(std::move(grouped));
+  return chunk;
+}
+
 std::vector<uint32_t> Store::live_cells() const {
   std::vector<uint32_t> live;
-  for (uint32_t cell = 0; cell < cells_.size(); ++cell) {
-    if (cells_[cell].counts.seen()) live.push_back(cell);
+  live.reserve(size());
+  for (uint32_t cell = 0; cell < size(); ++cell) {
+    if (counts(cell).seen()) live.push_back(cell);
   }
   return live;
 }
 
-void Store::Lane::reserve(size_t more, bool with_weights) {
-  cells.reserve(log.size() + more);
-  log.reserve(more, with_weights);
+void Store::prefetch_cell(size_t cell) const {
+  counts_.prefetch_cell(cell);
+  const Grouped* const grouped = shard_of(cell).raw(0).get();
+  if (grouped && slot_of(cell) < grouped->ends.size()) prefetch(&grouped->ends[slot_of(cell)]);
 }
 
-bool Store::add(const Rows& rows, const Places& places, const Limits& limits) {
-  Lane& lane = lane_of(rows.loop);
-  lane.reserve(rows.size, rows.weights.data);
-  if (whole_) whole_->lane_of(rows.loop).reserve(rows.size, rows.weights.data);
-  uint32_t* const logged_cells = lane.cells.data() + lane.log.size();
-  size_t fed = 0;
-  if (has_one_cell()) {
-    count(0, places.counts());
-    fed = feed_at_once(rows);
-    std::fill_n(logged_cells, rows.size - fed, 0);
-  } else {
-    // If every row is used, its cell can be written to the log's spare room at once.
-    Buffer<uint32_t> all_cells(places.fates ? places.size : 0);
-    uint32_t* const cells = places.fates ? all_cells.data() : logged_cells;
-    const Rollback rollback(directory);
-    find_cells(places, limits.horizon, cells);
-    if (!admit(limits)) return false;
-    for (size_t i = 0, used = 0; i < places.size; ++i) {
-      if (i + AHEAD < places.size && cells[i + AHEAD] != NO_NUMBER) prefetch(&cells_[cells[i + AHEAD]]);
-      const uint8_t fate = places.fates ? places.fates[i] : uint8_t{USED};
-      count(cells[i], Counts::of(fate));
-      if (fate == USED && used < rows.size) logged_cells[used++] = cells[i];
-    }
-    // It has room, and as a store of one cell it has no limit to refuse the rows for.
-    if (whole_) whole_->add(rows, places, Limits());
-  }
-  lane.log.append(rows, fed, rows.size - fed);
-  if (fed > SPARE_ROWS) {
-    lane.log.shrink(lane.log.size());
-    lane.cells.shrink(lane.log.size());
-  }
-  is_settled_ = false;
-  compact_if_due();
-  return true;
+bool Store::has_raw_rows(size_t lane, bool with_weights) const {
+  return std::any_of(shards_->begin(), shards_->end(), [&](const Shard& shard) {
+    return shard.raw(lane) && shard.raw(lane)->table.size() && (!with_weights || shard.raw(lane)->table.has_weights());
+  });
 }
 
-bool Store::add_pairs(const std::vector<Pairs::Entry>& pairs, const Counts& counts) {
-  if (pairs.empty() || (summary(0) && summary(0)->weighted)) return false;
-  is_settled_ = false;
-  Summary& own = own_summary(0);
-  own.pairs.reserve(pairs.size());
-  for (const Pairs::Entry& pair : pairs) own.pairs.add(pair);
-  if (own.has_probabilities()) own.void_probabilities();
+void Store::Log::reserve(const Rows& more) {
+  cells.reserve(rows.size() + more.size);
+  rows.reserve(more.size, more.weights.data);
+}
+
+void Store::Log::append(uint32_t cell, const Rows& more, size_t start) noexcept {
+  std::fill_n(cells.data() + rows.size(), more.size - start, cell);
+  rows.append(more, start, more.size - start);
+}
+
+void Store::add(const Rows& rows, const Counts& counts) {
+  Log& log = logs_[lane_of(rows.loop)];
+  log.reserve(rows);
+  counts_.reserve(1, counts.skipped > 0);
   count(0, counts);
-  return true;
+  const size_t fed = feed_at_once(rows);
+  log.append(0, rows, fed);
+  if (fed > SPARE_ROWS) {
+    log.rows.shrink(log.rows.size());
+    log.cells.shrink(log.rows.size());
+  }
+  start_compaction_if_due();
+  finish_compaction();
 }
 
 // Returns how many of the rows went in. If memory runs out the others join the log, which has room for them.
@@ -175,53 +147,63 @@ size_t Store::feed_at_once(const Rows& rows) noexcept {
       rows.loop != Loop::LABELS && recipe_->histograms == 0 && rows.size * recipe_->width >= DIRECT_VALUES;
   size_t fed = 0;
   try {
-    if (rows.size < DIRECT_ROWS && !is_wide) return 0;
-    bucket_limits_ = fitting_limits();
-    feed(*recipe_, own_summary(0), rows, fed, rows.size);
+    if (rows.size >= DIRECT_ROWS || is_wide) feed(*recipe_, only_summary(), rows, fed, rows.size);
   } catch (const std::bad_alloc&) {
   }
   return fed;
 }
 
-void Store::find_cells(const Places& places, int64_t horizon, uint32_t* cells) {
-  directory.set_key_columns(places.keys.size());
-  Grouping grouping;
-  Tokens<Grouping> clusters(places.clusters, grouping);
-  std::vector<Tokens<Vocabulary>> columns;
-  for (const KeyColumn& column : places.keys) columns.emplace_back(column, directory.vocabulary);
-  std::vector<int64_t> tokens(std::min(BLOCK, places.size) * columns.size());
-  for (size_t start = 0; start < places.size; start += BLOCK) {
-    // The rows of this block that need a cell.
-    size_t rows[BLOCK], n = 0;
-    int64_t panes[BLOCK];
-    for (size_t row = start; row < std::min(start + BLOCK, places.size); ++row) {
-      cells[row] = NO_NUMBER;
-      rows[n] = row;
-      panes[n] = places.panes ? places.panes[row] : 0;
-      n += panes[n] >= horizon && !(places.fates && places.fates[row] == MASKED);
-    }
-    for (size_t c = 0; c < columns.size(); ++c) {
-      for (size_t i = 0; i < n; ++i) tokens[i * columns.size() + c] = columns[c].of_row(rows[i]);
-    }
-    int64_t groups[BLOCK];
-    for (size_t i = 0; directory.is_clustered() && i < n; ++i) groups[i] = clusters.of_row(rows[i]);
-    uint32_t found[BLOCK];
-    directory.find_cells(n, panes, tokens.data(), groups, found);
-    for (size_t i = 0; i < n; ++i) cells[rows[i]] = found[i];
+Summary& Store::only_summary() {
+  finish_compaction();
+  is_settled_ = false;
+  return shards_->front().own_summary(*recipe_, 0, fitting_limits().of(0));
+}
+
+bool Store::add_pairs(const std::vector<Pairs::Entry>& pairs, const Counts& counts) {
+  finish_compaction();
+  if (pairs.empty() || (summary(0) && summary(0)->weighted)) return false;
+  counts_.reserve(1, counts.skipped > 0);
+  Summary& own = only_summary();
+  own.pairs.reserve(pairs.size());
+  for (const Pairs::Entry& pair : pairs) own.pairs.add(pair);
+  if (own.has_probabilities()) own.void_probabilities();
+  count(0, counts);
+  return true;
+}
+
+bool Store::add_row(const Rows& row, int64_t pane, const std::vector<KeyColumn>& keys, const Limits& limits) {
+  const size_t lane = lane_of(row.loop);
+  logs_[lane].reserve(row);
+  if (whole_) whole_->logs_[lane].reserve(row);
+  const Rollback rollback(directory);
+  directory.set_key_columns(keys.size());
+  int64_t tokens[MAX_KEYS_OF_A_ROW];
+  for (size_t c = 0; c < keys.size(); ++c)
+    tokens[c] = keys[c].token(keys[c].numbers ? *keys[c].numbers : 0, directory.vocabulary);
+  const uint32_t cell = directory.cell(pane, directory.key(tokens), 0);
+  if (!admit(limits, false)) return false;
+  count(cell, {1});
+  logs_[lane].append(cell, row, 0);
+  if (whole_) {
+    whole_->count(0, {1});
+    whole_->logs_[lane].append(0, row, 0);
   }
+  start_compaction_if_due();
+  finish_compaction();
+  return true;
 }
 
 // The last step of a change that can fail.
-bool Store::admit(const Limits& limits) {
-  reserve_more(cells_, directory.size() - cells_.size());
+bool Store::admit(const Limits& limits, bool with_skips) {
+  counts_.reserve(directory.size(), with_skips);
   if (!directory.admit(limits.expiring, limits.max_keys)) return false;
-  cells_.resize(directory.size());
+  counts_.resize(directory.size());
   for (const uint32_t cell : limits.expiring) {
-    const Counts& counts = cells_[cell].counts;
-    expired += counts.seen();
-    total = {total.used - counts.used, total.skipped - counts.skipped, total.unscored - counts.unscored,
-             total.blank - counts.blank, total.ungraded - counts.ungraded};
-    cells_[cell] = Cell();
+    const Counts gone = counts(cell);
+    expired += gone.seen();
+    total = {total.used - gone.used, total.skipped - gone.skipped, total.unscored - gone.unscored,
+             total.blank - gone.blank, total.ungraded - gone.ungraded};
+    counts_.clear(cell);
   }
   expired_cells += limits.expiring.size();
   newest = limits.newest;
@@ -237,10 +219,11 @@ bool Store::may_have_whole(const Limits& limits) const {
 }
 
 void Store::count(uint32_t cell, const Counts& counts) noexcept {
+  is_settled_ = false;
   if (cell == NO_NUMBER) {
     expired += counts.seen();
   } else {
-    cells_[cell].counts += counts;
+    counts_.add(cell, counts);
     total += counts;
   }
 }
@@ -250,134 +233,127 @@ bool Store::merge(const std::vector<Part>& parts, const Limits& limits) {
   const auto brings_whole = [](const Part& part) { return part.whole() != nullptr; };
   std::unique_ptr<Store> new_whole;
   if (!whole_ && may_have_whole(limits) && std::any_of(parts.begin(), parts.end(), brings_whole)) {
-    settle();
-    if (!whole_) new_whole = merged_cells();
+    new_whole = merged_cells();
   }
   Store* const whole = new_whole ? new_whole.get() : whole_.get();
+  const bool has_skips = std::any_of(parts.begin(), parts.end(), [](auto& part) { return part.store->total.skipped; });
 
   const Rollback rollback(directory);
-  const Plan own = plan(parts, limits.horizon), of_whole = whole ? whole->plan(parts, NEVER) : Plan();
-  if (!admit(limits)) return false;
+  Plan own = plan(parts, limits.horizon), of_whole = whole ? whole->plan(parts, NEVER) : Plan();
+  if (whole) whole->counts_.reserve(1, has_skips);
+  if (!admit(limits, has_skips)) return false;
   if (new_whole) whole_ = std::move(new_whole);
-  if (whole_) whole_->carry_out(of_whole);
-  carry_out(own);
+  if (whole_) whole_->carry_out(std::move(of_whole));
+  carry_out(std::move(own));
+  start_compaction_if_due();
   return true;
 }
 
-Store* Store::Part::whole() const {
+const Store* Store::Part::whole() const {
   if (!store->whole()) return nullptr;
   uint64_t used = 0;
   for (const uint32_t cell : cells) used += store->counts(cell).used;
   return used == store->total.used ? store->whole() : nullptr;
 }
 
-Store::Transfer Store::Transfer::at_best_resolution() const {
-  Store* const whole = part.whole();
-  if (!whole) return *this;
-  std::optional<uint32_t> only_target;
-  for (const uint32_t cell : part.cells) {
-    if (!part.store->counts(cell).used) continue;
-    if (only_target && targets[cell] != only_target) return *this;
-    only_target = targets[cell];
-  }
-  return {{whole, whole->live_cells()}, {only_target.value_or(NO_NUMBER)}};
-}
-
 Store::Plan Store::plan(const std::vector<Part>& parts, int64_t horizon) {
-  Plan plan;
-  std::array<size_t, LANES> rows{};
-  std::array<bool, LANES> has_weights{};
-  size_t merges = 0;
-  for (const Part& given : parts) {
-    plan.as_given.push_back({given, find_cells(given, horizon)});
-    const auto& [part, target] = plan.at_best_resolution.emplace_back(plan.as_given.back().at_best_resolution());
-    Store& other = *part.store;
-    merges += other.pending_merges_.size();
-    for (const uint32_t cell : part.cells) {
-      if (other.cells_[cell].summary) {
-        other.cells_[cell].summary->seal();
-        ++merges;
-      }
-    }
-    for (size_t at = 0; at < LANES; ++at) {
-      const Lane& lane = other.lanes_[at];
-      for (size_t row = 0; row < lane.log.size(); ++row) {
-        rows[at] += lane.cells[row] != NO_NUMBER && target[lane.cells[row]] != NO_NUMBER;
-      }
-      has_weights[at] |= lane.log.has_weights();
-      if (!lane.grouped) continue;
-      for (const uint32_t cell : part.cells) rows[at] += lane.grouped->end_of(cell) - lane.grouped->start_of(cell);
-      has_weights[at] |= lane.grouped->table.has_weights();
-    }
+  // Rows keep the order in which they came.
+  close_logs();
+  reserve_more(backlog_, 1);
+  auto segment = std::make_shared<Segment>();
+  std::vector<Transfer> transfers;
+  for (const Part& part : parts) {
+    add_contents(*segment, transfers.emplace_back(Transfer{&part, find_cells(part, horizon)}));
   }
-  for (size_t at = 0; at < LANES; ++at) lanes_[at].reserve(rows[at], has_weights[at]);
-  reserve_more(pending_merges_, merges);
-  return plan;
-}
-
-void Store::carry_out(const Plan& plan) noexcept {
-  for (const auto& [part, targets] : plan.as_given) {
-    for (const uint32_t cell : part.cells) count(targets[cell], part.store->counts(cell));
-  }
-  for (const Transfer& transfer : plan.at_best_resolution) append(transfer);
-  is_settled_ = false;
-  compact_if_due();
+  segment->sort();
+  return {std::move(transfers), std::move(segment)};
 }
 
 std::vector<uint32_t> Store::find_cells(const Part& part, int64_t horizon) {
+  std::vector<uint32_t> targets(part.cells.size(), 0);
+  if (has_one_cell() || targets.empty()) return targets;
   const Directory& theirs = part.store->directory;
   const std::vector<size_t>& kept = part.key_columns;
-  std::vector<uint32_t> targets(theirs.size(), NO_NUMBER);
-  if (is_keyed_ && !part.cells.empty()) directory.set_key_columns(kept.empty() ? theirs.key_columns() : kept.size());
-  std::vector<int64_t> tokens(directory.key_columns());
-  for (size_t i = 0; i < part.cells.size(); ++i) {
-    const uint32_t cell = part.cells[i];
-    const int64_t pane = part.panes.empty() ? theirs.pane_of(cell) : part.panes[i];
-    if (pane < horizon) continue;
-    const int64_t* their_tokens = theirs.tokens_of(theirs.key_of(cell));
-    for (size_t c = 0; c < tokens.size(); ++c)
-      tokens[c] = directory.vocabulary.token(theirs.vocabulary, their_tokens[kept.empty() ? c : kept[c]]);
-    targets[cell] = directory.cell(pane, directory.key(tokens.data()), theirs.group_of(cell));
+  if (is_keyed_) directory.set_key_columns(kept.empty() ? theirs.key_columns() : kept.size());
+  const size_t columns = directory.key_columns();
+  std::vector<int64_t> tokens(std::min(BLOCK, targets.size()) * columns);
+  for (size_t start = 0; start < targets.size(); start += BLOCK) {
+    // The cells of this block that are not too old.
+    size_t places[BLOCK], n = 0;
+    int64_t panes[BLOCK], groups[BLOCK];
+    for (size_t i = start; i < std::min(start + BLOCK, targets.size()); ++i) {
+      const uint32_t cell = part.cells[i];
+      targets[i] = NO_NUMBER;
+      panes[n] = part.panes.empty() ? theirs.pane_of(cell) : part.panes[i];
+      if (panes[n] < horizon) continue;
+      const int64_t* const their_tokens = theirs.tokens_of(theirs.key_of(cell));
+      for (size_t c = 0; c < columns; ++c) {
+        tokens[n * columns + c] =
+            directory.vocabulary.token(theirs.vocabulary, their_tokens[kept.empty() ? c : kept[c]]);
+      }
+      groups[n] = theirs.group_of(cell);
+      places[n++] = i;
+    }
+    uint32_t found[BLOCK];
+    directory.find_cells(n, panes, tokens.data(), groups, found);
+    for (size_t i = 0; i < n; ++i) targets[places[i]] = found[i];
   }
   return targets;
 }
 
-void Store::append(const Transfer& transfer) noexcept {
-  const Part& part = transfer.part;
-  const std::vector<uint32_t>& targets = transfer.targets;
+// Adds the summaries and raw rows of the transfer's cells.
+void Store::add_contents(Segment& segment, const Transfer& transfer) {
+  const Part& part = *transfer.part;
   const Store& other = *part.store;
-  const auto queue = [&](uint32_t cell, const std::shared_ptr<Summary>& summary) {
-    if (!summary || targets[cell] == NO_NUMBER) return;
-    pending_merges_.push_back({targets[cell], summary});
-    pending_bytes_ += summary->bytes();
-  };
-  for (const uint32_t cell : part.cells) queue(cell, other.cells_[cell].summary);
-  for (const PendingMerge& pending : other.pending_merges_) queue(pending.cell, pending.summary);
-
-  for (size_t at = 0; at < LANES; ++at) {
-    Lane& lane = lanes_[at];
-    const Lane& theirs = other.lanes_[at];
-    const auto log = [&](uint32_t cell, const Table& table, size_t start, size_t n) {
-      if (cell == NO_NUMBER || targets[cell] == NO_NUMBER) return;
-      std::fill_n(lane.cells.data() + lane.log.size(), n, targets[cell]);
-      lane.log.append(table.rows(), start, n);
-    };
-    if (const Grouped* grouped = theirs.grouped.get()) {
-      for (const uint32_t cell : part.cells) {
-        log(cell, grouped->table, grouped->start_of(cell), grouped->end_of(cell) - grouped->start_of(cell));
-      }
+  // If all the used rows go to one cell, that cell can take the part's whole, which is finer than its cells.
+  if (const Store* const whole = part.whole()) {
+    std::optional<uint32_t> target;
+    bool is_only_target = true;
+    for (size_t i = 0; i < part.cells.size(); ++i) {
+      if (!other.counts(part.cells[i]).used) continue;
+      is_only_target &= transfer.targets[i] == target.value_or(transfer.targets[i]);
+      target = transfer.targets[i];
     }
-    for (size_t row = 0; row < theirs.log.size(); ++row) log(theirs.cells[row], theirs.log, row, 1);
+    const Part all{whole, {0}};
+    if (is_only_target) return add_contents(segment, {&all, {target.value_or(NO_NUMBER)}});
+  }
+
+  for (size_t i = 0; other.has_summaries() && i < part.cells.size(); ++i) {
+    const auto& summary = other.shard_of(part.cells[i]).summary(other.slot_of(part.cells[i]));
+    if (summary && transfer.targets[i] != NO_NUMBER) segment.add_summary(transfer.targets[i], summary);
+  }
+  for (size_t lane = 0; lane < LANES; ++lane) {
+    if (!other.has_raw_rows(lane, false)) continue;
+    segment.reserve_runs(part.cells.size());
+    // By shard: the segment's number for its table, once that is needed.
+    std::array<std::optional<size_t>, SHARDS> tables;
+    for (size_t i = 0; i < part.cells.size(); ++i) {
+      const RawRows raw = other.raw(part.cells[i], lane);
+      if (raw.size() == 0 || transfer.targets[i] == NO_NUMBER) continue;
+      const Shard& shard = other.shard_of(part.cells[i]);
+      std::optional<size_t>& table = tables[&shard - other.shards_->data()];
+      if (!table) table = segment.add_table({shard.raw(lane), raw.table});
+      segment.add_rows(transfer.targets[i], *table, raw.start, raw.end);
+    }
   }
 }
 
+void Store::carry_out(Plan plan) noexcept {
+  for (const auto& [part, targets] : plan.transfers) {
+    for (size_t i = 0; i < targets.size(); ++i) count(targets[i], part->store->counts(part->cells[i]));
+  }
+  append(std::move(plan.segment));
+}
+
 void Store::restore(uint32_t cell, Counts counts, Summary summary) {
-  admit(present_limits());
-  count(cell, counts);
+  admit(present_limits(), counts.skipped > 0 || counts.unscored > 0);
+  counts_.add(cell, counts);
+  total += counts;
+  shards_->resize(std::min(size(), SHARDS));
+  if (!counts.used) return;
   summary.seal();
-  summary_bytes_ += summary.bytes();
-  is_coarsened_ |= summary.lowered_limit() > 0;
-  if (counts.used) cells_[cell].summary = std::make_shared<Summary>(std::move(summary));
+  compacted_.add(Shard::Size::of(summary));
+  (*shards_)[cell % SHARDS].restore(slot_of(cell), std::move(summary));
 }
 
 Store& Store::restore_whole() {

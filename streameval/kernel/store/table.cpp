@@ -6,6 +6,11 @@
 namespace streameval {
 namespace {
 
+// A float, an integer or eight marks, at any address.
+struct Bytes8 {
+  unsigned char bytes[8];
+};
+
 // Columns of float32 are widened. Any other is already in the form that is kept.
 void write_values(void* to, Column from, size_t bytes, size_t start, size_t n) {
   if (bytes == 0 || n == 0) return;
@@ -15,6 +20,19 @@ void write_values(void* to, Column from, size_t bytes, size_t start, size_t n) {
   } else {
     std::memmove(to, static_cast<const uint8_t*>(from.data) + start * bytes, n * bytes);
   }
+}
+
+// Value i of the n from `start` on goes to places[i].
+void scatter_values(void* to, const size_t* places, Column from, size_t bytes, size_t start, size_t n) {
+  const auto copy = [&](auto* targets, const auto* values) {
+    for (size_t i = 0; i < n; ++i) targets[places[i]] = values[start + i];
+  };
+  if (bytes == 1) return copy(static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from.data));
+  if (bytes == 8 && from.type == Type::FLOAT32)
+    return copy(static_cast<double*>(to), static_cast<const float*>(from.data));
+  if (bytes == 8) return copy(static_cast<Bytes8*>(to), static_cast<const Bytes8*>(from.data));
+  for (size_t i = 0; bytes > 0 && i < n; ++i)
+    write_values(static_cast<uint8_t*>(to) + places[i] * bytes, from, bytes, start + i, 1);
 }
 
 }  // namespace
@@ -47,6 +65,18 @@ void Table::write(size_t at, const Rows& rows, size_t start, size_t n) noexcept 
   } else if (has_weights_) {
     std::fill_n(weights_.data() + at, n, 1.0);
   }
+}
+
+void Table::scatter(const Rows& rows, const uint32_t* groups, size_t* next) noexcept {
+  for (size_t start = 0; start < rows.size; start += BLOCK) {
+    const size_t n = std::min(BLOCK, rows.size - start);
+    size_t places[BLOCK];
+    for (size_t i = 0; i < n; ++i) places[i] = next[groups[start + i]]++;
+    scatter_values(first_.data(), places, rows.first, first_bytes_, start, n);
+    scatter_values(second_.data(), places, rows.second, second_bytes_, start, n);
+    if (has_weights_) scatter_values(weights_.data(), places, rows.weights, sizeof(double), start, n);
+  }
+  size_ = rows.size;
 }
 
 // Each row sets the bit that its hash picks, so the bits that are set are at most the distinct rows.

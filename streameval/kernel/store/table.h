@@ -14,7 +14,9 @@ class Table {
   Table(const Recipe& recipe, Loop loop)
       : loop_(loop), first_bytes_(recipe.first_bytes(loop)), second_bytes_(recipe.second_bytes(loop)) {}
 
+  Loop loop() const { return loop_; }
   size_t size() const { return size_; }
+  size_t bytes() const { return size_ * row_bytes(); }
   bool has_weights() const { return has_weights_; }
   size_t row_bytes() const { return first_bytes_ + second_bytes_ + (has_weights_ ? sizeof(double) : 0); }
   Rows rows() const;
@@ -32,11 +34,14 @@ class Table {
     size_ += n;
   }
 
-  void write_row(size_t at, const Table& from, size_t row) noexcept {
-    copy_value(first_.data(), at, from.first_.data(), row, first_bytes_);
-    copy_value(second_.data(), at, from.second_.data(), row, second_bytes_);
-    if (has_weights_) weights_[at] = from.has_weights_ ? from.weights_[row] : 1;
+  void write(size_t at, const Table& from, size_t start, size_t n) noexcept {
+    if (n != 1) return write(at, from.rows(), start, n);
+    copy_value(first_.data(), at, from.first_.data(), start, first_bytes_);
+    copy_value(second_.data(), at, from.second_.data(), start, second_bytes_);
+    if (has_weights_) weights_[at] = from.has_weights_ ? from.weights_[start] : 1;
   }
+  // Fills an empty table that has room. Row i goes to the place next[groups[i]], which then moves on.
+  void scatter(const Rows& rows, const uint32_t* groups, size_t* next) noexcept;
 
   void prefetch_row(size_t row) const noexcept {
     prefetch(first_.data() + first_bytes_ * row);
@@ -50,11 +55,11 @@ class Table {
   // A size that is known when compiling makes the copy one instruction.
   static void copy_value(uint8_t* to, size_t at, const uint8_t* from, size_t row, size_t bytes) noexcept {
     if (bytes == 8) {
-      std::memcpy(to + 8 * at, from + 8 * row, 8);
+      std::memmove(to + 8 * at, from + 8 * row, 8);
     } else if (bytes == 1) {
       to[at] = from[row];
     } else if (bytes > 0) {
-      std::memcpy(to + bytes * at, from + bytes * row, bytes);
+      std::memmove(to + bytes * at, from + bytes * row, bytes);
     }
   }
 
