@@ -315,7 +315,7 @@ def _are_between(numbers: Integers, low: int, high: int) -> bool:
 def _from_epoch(numbers: Array, unit: str) -> Integers:
     factor = _NANOSECONDS[unit]
     if numbers.dtype == np.int64 and _are_between(numbers, EARLIEST * 1000 // factor, LATEST * 1000 // factor):
-        exact: Integers = numbers // 1000 if unit == "ns" else numbers * (factor // 1000)
+        exact: Integers = numbers if unit == "us" else numbers // 1000 if unit == "ns" else numbers * (factor // 1000)
         return exact
     with np.errstate(over="ignore"):
         rough = numbers.astype(np.float64) * (factor / 1000)

@@ -249,8 +249,9 @@ class Store:
     def addresses(self, first: int, /) -> tuple[_Integers, _Integers, NDArray[np.uint64], NDArray[np.uint64]]:
         """From that cell on, each cell's pane, key, used rows and skipped rows. An expired cell has no rows."""
     def unscored_rows(self, cells: _Integers, /) -> NDArray[np.uint64]: ...
-    def groups(self, cells: _Integers, /) -> tuple[_Integers, NDArray[np.uint64]]:
-        """Each cell's group of clusters, and its used rows."""
+    def used_rows(self, cells: _Integers, /) -> NDArray[np.uint64]: ...
+    def groups(self, cells: _Integers, /) -> _Integers:
+        """Each cell's group of clusters."""
     def keys_in_order(self) -> _Integers: ...
     def key_texts(self, column: int, keys: _Integers, /) -> tuple[_Integers, _Bytes]:
         """Offsets and bytes, as Arrow lays text out."""

@@ -20,19 +20,22 @@ MAX_SLIDING_BATCH_SIZE = 1 << 21
 
 
 def batches(costs: Floats, runs: Runs, is_sliding: bool) -> tuple[list[Integers | slice], Integers | None]:
-    """The runs of each batch, and what puts the batches' rows back in order, if they are not.
+    """Of at least one run: those of each batch, and what puts the batches' rows back in order, if they are not.
 
     Runs that overlap are read in the order in which they share most. A batch of them starts by merging all of one
     run's cells, so it is larger, for more runs to share that.
     """
-    size, order = float(BATCH_SIZE), None
-    if is_sliding and len(costs):
-        size = np.clip(costs.mean() * np.sqrt((runs.lasts - runs.firsts).mean()), size, MAX_SLIDING_BATCH_SIZE)
+    # Somewhat smaller ones are better than idle cores.
+    size, order = np.clip(costs.sum() / pa.cpu_count(), BATCH_SIZE / 4, BATCH_SIZE), None
+    if is_sliding:
+        size = np.clip(costs.mean() * np.sqrt((runs.lasts - runs.firsts).mean()), BATCH_SIZE, MAX_SLIDING_BATCH_SIZE)
         if (np.diff(runs.firsts) < 0).any():
             order = runs.firsts.argsort(kind="stable")
             costs = costs[order]
-    starts = np.flatnonzero(np.diff((costs.cumsum() - costs) // size)) + 1
-    stretches = [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(costs)])]
+    totals = costs.cumsum()
+    # A batch ends with the run that takes the total to a multiple of the size.
+    ends = totals.searchsorted(np.arange(size, totals[-1], size)) + 1
+    stretches = [slice(*edges) for edges in pairwise(sorted({0, *ends.tolist(), len(costs)}))]
     if order is None or len(stretches) == 1:
         return [*stretches], None
     return [order[stretch] for stretch in stretches], order.argsort()

@@ -95,7 +95,7 @@ class CellIndex:
         return self._counted(runs, self._keys[live.key_places[bringers[order]]], windows[order])
 
     def _counted(self, runs: Runs, keys: Integers | None, windows: Integers | None) -> Grouping:
-        rows = runs.totals(self._store.addresses().used[runs.members])
+        rows = runs.totals(self._store.used_rows(runs.members))
         return Grouping(runs, rows, self._store.bucket_limits(runs), keys, windows)
 
     @cached_property
@@ -109,7 +109,7 @@ class CellIndex:
         numbers = np.flatnonzero(used | skipped)
         places = np.empty(keys.max(initial=0) + 1, np.int64)
         places[self._keys] = np.arange(len(self._keys))
-        clusters = [self._store.cluster_groups(numbers)[0]] if self._store.is_clustered else []
+        clusters = [self._store.cluster_groups(numbers)] if self._store.is_clustered else []
         numbers = numbers[np.lexsort([*clusters, panes[numbers], places[keys[numbers]]])]
         return _LiveCells(numbers, panes[numbers], places[keys[numbers]])
 

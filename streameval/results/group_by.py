@@ -4,9 +4,11 @@
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +39,10 @@ T = TypeVar("T")
 
 # At most this many result objects share their aggregates.
 _MAX_BLOCK = 1024
+# About this many rows of a cell are kept raw, if its summary would have no histogram.
+_MOST_RAW_ROWS = 256
+# A formula's columns on the way to its own.
+_NUMBERS_BEHIND_A_NAME = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,16 +275,13 @@ class GroupBy:
 
     def table(self, names: Sequence[str] | None = None, *, with_spans: bool = True) -> pa.Table:
         """A row for each group: its window and its key, and then these numbers, or all and the notes."""
-        kind = self.snapshot.result_class
-        tables, order = self._each_batch(lambda batch: result_table(kind, batch.aggregates(), names))
-        leading = [(name, texts.cast(pa.string())) for name, texts in self.key_columns.items()]
-        if self.by_window and with_spans:
-            assert self.snapshot.calendar is not None
-            assert self.snapshot.spans is not None
-            moment = pa.timestamp("us", str(self.snapshot.calendar.zone))
-            start, end = (to_arrow(edges * SECOND).view(moment) for edges in self.snapshot.spans[self.window_places].T)
-            leading = [("start", start), ("end", end), *leading]
-        return with_leading(stacked(tables, order), leading)
+
+        def work(batch: GroupBy) -> pa.Table:
+            numbers = result_table(self.snapshot.result_class, batch.aggregates(), names)
+            keys = [(name, texts.cast(pa.string())) for name, texts in batch.key_columns.items()]
+            return with_leading(numbers, [*batch._span_columns(), *keys] if with_spans else keys)
+
+        return stacked(*self._each_batch(work, names))
 
     def results(self) -> Callable[[int], KindMetrics]:
         """Gives the result object of a row. Neighbours share their aggregates, and only the latest keep buckets."""
@@ -288,6 +291,8 @@ class GroupBy:
 
         def result(row: int) -> KindMetrics:
             nonlocal block
+            if read_ahead := self.cache.get(Aggregates):
+                return self.snapshot.result_class(*read_ahead[row])
             start, aggregates = block
             if not start <= row < start + len(aggregates):
                 # Blocks grow while they are read in order, so no order is slow.
@@ -296,6 +301,29 @@ class GroupBy:
             return self.snapshot.result_class(aggregates, row - start)
 
         return result
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """For a caller that will ask `results` for everything. It is first worked out on every core."""
+
+        def work(batch: GroupBy) -> list[tuple[Aggregates, int]]:
+            shelf: dict[Hashable, Any] = {}
+            aggregates = replace(batch, cache={}, shelf=shelf).aggregates()
+            for number in numbers_of(self.snapshot.result_class, aggregates):
+                number.estimates()
+            if len(batch):
+                aggregates.notes_of_row(0)
+            shelf.clear()
+            return [(aggregates, row) for row in range(len(batch))]
+
+        found, order = self._each_batch(work)
+        rows = list(chain.from_iterable(found))
+        self.cache[Aggregates] = rows if order is None else [rows[at] for at in order]
+        try:
+            yield
+        finally:
+            # They refer back to the snapshot.
+            self.cache.pop(Aggregates, None)
 
     def summarise(self, use: Callable[[Summaries], T]) -> Iterator[T]:
         """What `use` makes of each batch, in no certain order if the groups overlap. There is at least one batch."""
@@ -372,6 +400,15 @@ class GroupBy:
         header = self.snapshot.store.header
         return (header.keyless, header.keyless_unscored) if self._is_whole else (0, 0)
 
+    def _span_columns(self) -> list[tuple[str, pa.Array]]:
+        if not self.by_window:
+            return []
+        assert self.snapshot.calendar is not None
+        assert self.snapshot.spans is not None
+        moment = pa.timestamp("us", str(self.snapshot.calendar.zone))
+        start, end = (to_arrow(edges * SECOND).view(moment) for edges in self.snapshot.spans[self.window_places].T)
+        return [("start", start), ("end", end)]
+
     def _group_mean(self, name: str) -> Estimates:
         means = self.snapshot.group_means(by_window=self.by_window).estimates.mapped(lambda x: x[self.window_places])
         return {"low": exactly(means.low), "high": exactly(means.high)}.get(name.rpartition("_")[2], means)
@@ -385,20 +422,26 @@ class GroupBy:
         estimates = [combined(parts) for parts in zip(*found, strict=True)]
         return estimates if order is None else [each.mapped(partial(np.take, indices=order)) for each in estimates]
 
-    def _each_batch(self, work: Callable[["GroupBy"], T]) -> tuple[Iterator[T], Integers | None]:
-        """With what puts the batches' rows back in order."""
-        chosen, order = batches(self._costs(), self.grouping.runs, self.is_sliding) if len(self) > 1 else ([], None)
+    def _each_batch(
+        self, work: Callable[["GroupBy"], T], names: Sequence[str] | None = None
+    ) -> tuple[Iterator[T], Integers | None]:
+        """With what puts the batches' rows back in order. If the work needs only some `names`, batches are larger."""
+        chosen, order = (
+            batches(self._costs(names), self.grouping.runs, self.is_sliding) if len(self) > 1 else ([], None)
+        )
         if len(chosen) < 2:
             return iter([work(self)]), None
         return on_every_core(lambda which: work(self.take(which)), chosen), order
 
-    def _costs(self) -> Floats:
+    def _costs(self, names: Sequence[str] | None = None) -> Floats:
         """How many buckets and numbers each group brings to a batch."""
         aggregates, runs, numbers = self.aggregates(), self.grouping.runs, self.snapshot.numbers_in_a_result
-        buckets = self.buckets() + aggregates.further_buckets
+        # Without buckets, the work is in a small group's raw rows.
+        own = self.buckets() if self.kind.recipe.histograms else np.minimum(self.rows, _MOST_RAW_ROWS)
+        buckets = own + aggregates.further_buckets
         if aggregates.has_jackknife and not self.is_replicate:
             return buckets + numbers * kernel.GROUPS + (runs.lasts - runs.firsts)
-        return buckets + numbers
+        return buckets + (numbers if names is None else min(numbers, _NUMBERS_BEHIND_A_NAME * len(names)))
 
     def _block_size(self) -> int:
         if "block size" not in self.cache:

@@ -83,10 +83,9 @@ def leaving_out_each(runs: Runs, store: Store) -> tuple[Runs, Mask, Mask]:
     """
     places, owners = spread(runs.firsts, runs.lasts, "cells")
     cells = runs.members[places]
-    groups, rows = store.cluster_groups(cells)
-    is_used = rows > 0
+    is_used = store.used_rows(cells) > 0
     cells, owners = cells[is_used], owners[is_used]
-    slots = owners * kernel.GROUPS + groups[is_used]
+    slots = owners * kernel.GROUPS + store.cluster_groups(cells)
     sizes = np.bincount(slots, minlength=len(runs.firsts) * kernel.GROUPS).reshape(-1, kernel.GROUPS)
     has_rows = sizes > 0
     is_left_out = has_rows & (has_rows.sum(axis=1, keepdims=True) >= MIN_GROUPS)

@@ -102,6 +102,12 @@ class SlicedResult(Result, Generic[R]):
         """As `gap`, but the plain mean, in which each slice counts once whatever its rows."""
         return self._disparity(Contrast.AVERAGE, metric, min_rows)
 
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
+        if flat or self.window:
+            return super().to_dict(flat=flat)
+        with self.groups.reading_ahead():
+            return super().to_dict()
+
     def numbers(self) -> dict[str, float]:
         numbers = self._overall.numbers()
         if self.snapshot.about.group_mean:

@@ -1,6 +1,7 @@
 """What a windowed accumulator reports."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
@@ -60,6 +61,12 @@ class WindowedResult(Result, Generic[R]):
             notes += self.snapshot.windows.budget_notes()
         expiry = f"{self.expired:,} rows are older than keep={self.keep} and count in no metric."
         return (*notes, expiry) if self.expired else notes
+
+    def to_dict(self, *, flat: bool = False) -> dict[str, Any]:
+        with ExitStack() as stack:
+            for by_slice in () if flat else {False, self.snapshot.is_sliced}:
+                stack.enter_context(self.snapshot.group_by(by_window=True, by_slice=by_slice).reading_ahead())
+            return super().to_dict(flat=flat)
 
     def numbers(self) -> dict[str, float]:
         return {**self._overall.numbers(), "expired": self.expired}

@@ -188,9 +188,11 @@ class Store:
         whole._use(native, {})
         return whole
 
-    def cluster_groups(self, cells: Integers) -> tuple[Integers, NDArray[np.uint64]]:
-        """Each cell's group of clusters, and its used rows."""
+    def cluster_groups(self, cells: Integers) -> Integers:
         return self.native.groups(cells)
+
+    def used_rows(self, cells: Integers) -> NDArray[np.uint64]:
+        return self.native.used_rows(cells)
 
     def unscored_rows(self, cells: Integers) -> NDArray[np.uint64]:
         return self.native.unscored_rows(cells)

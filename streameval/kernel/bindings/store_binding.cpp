@@ -319,24 +319,24 @@ nb::tuple addresses(const BoundStore& self, size_t first) {
                         to_numpy(std::move(skipped)));
 }
 
-nb::object unscored_rows(const BoundStore& self, Integers cells) {
-  std::vector<uint64_t> unscored;
-  for (const int64_t cell : listed(cells)) {
-    require(static_cast<size_t>(cell) < self.store.size(), "there is no such cell");
-    unscored.push_back(self.store.counts(cell).unscored);
+// A column of what `read` gives for each of these cells.
+template <class Read>
+nb::object column_of(const Store& store, Integers cells, Read read) {
+  Buffer<decltype(read(0))> values(cells.size());
+  for (size_t i = 0; i < cells.size(); ++i) {
+    require(static_cast<size_t>(cells.data()[i]) < store.size(), "there is no such cell");
+    values[i] = read(static_cast<size_t>(cells.data()[i]));
   }
-  return to_numpy(std::move(unscored));
+  return to_numpy<decltype(read(0))>(std::move(values), {cells.size()});
 }
 
-nb::tuple groups(const BoundStore& self, Integers cells) {
-  std::vector<int64_t> groups;
-  std::vector<uint64_t> used;
-  for (const int64_t cell : listed(cells)) {
-    require(static_cast<size_t>(cell) < self.store.size(), "there is no such cell");
-    groups.push_back(self.store.directory.group_of(cell));
-    used.push_back(self.store.counts(cell).used);
-  }
-  return nb::make_tuple(to_numpy(std::move(groups)), to_numpy(std::move(used)));
+template <uint64_t Counts::* count>
+nb::object counts_of(const BoundStore& self, Integers cells) {
+  return column_of(self.store, cells, [&](size_t cell) { return self.store.counts(cell).*count; });
+}
+
+nb::object groups(const BoundStore& self, Integers cells) {
+  return column_of(self.store, cells, [&](size_t cell) { return self.store.directory.group_of(cell); });
 }
 
 nb::tuple key_texts(const BoundStore& self, size_t column, Integers keys) {
@@ -345,14 +345,18 @@ nb::tuple key_texts(const BoundStore& self, size_t column, Integers keys) {
   std::vector<uint8_t> bytes;
   Vocabulary::Spelling room;
   std::vector<int64_t> tokens = listed(keys);
-  for (int64_t& key : tokens) {
-    require(static_cast<size_t>(key) < directory.key_count() && column < directory.key_columns(), "no such key");
-    key = directory.tokens_of(key)[column];
-  }
-  for (const int64_t token : tokens) {
-    const std::string_view text = directory.vocabulary.text(token, room);
-    bytes.insert(bytes.end(), text.begin(), text.end());
-    offsets.push_back(static_cast<int64_t>(bytes.size()));
+  {
+    const Unlocked unlocked(tokens.size());
+    offsets.reserve(tokens.size() + 1);
+    for (int64_t& key : tokens) {
+      require(static_cast<size_t>(key) < directory.key_count() && column < directory.key_columns(), "no such key");
+      key = directory.tokens_of(key)[column];
+    }
+    for (const int64_t token : tokens) {
+      const std::string_view text = directory.vocabulary.text(token, room);
+      bytes.insert(bytes.end(), text.begin(), text.end());
+      offsets.push_back(static_cast<int64_t>(bytes.size()));
+    }
   }
   return nb::make_tuple(to_numpy(std::move(offsets)), to_numpy(std::move(bytes)));
 }
@@ -384,12 +388,9 @@ nb::tuple read(const BoundStore& self, Integers members, Integers firsts, Intege
 
 nb::object bucket_limits(const BoundStore& self, Integers cells) {
   const Store& store = settled(self);
-  std::vector<int64_t> limits = listed(cells);
-  for (int64_t& cell : limits) {
-    require(static_cast<size_t>(cell) < store.size(), "there is no such cell");
-    cell = store.summary(cell) ? static_cast<int64_t>(store.summary(cell)->lowered_limit()) : 0;
-  }
-  return to_numpy(std::move(limits));
+  return column_of(store, cells, [&](size_t cell) {
+    return store.summary(cell) ? static_cast<int64_t>(store.summary(cell)->lowered_limit()) : 0;
+  });
 }
 
 nb::tuple to_python(Blocks blocks) {
@@ -507,7 +508,8 @@ void bind_store(nb::module_& module) {
           "agrees_with_whole",
           [](const BoundStore& self) { return !self.store.whole() || self.store.whole()->total == self.store.total; })
       .def("addresses", addresses)
-      .def("unscored_rows", unscored_rows)
+      .def("used_rows", counts_of<&Counts::used>)
+      .def("unscored_rows", counts_of<&Counts::unscored>)
       .def("groups", groups)
       .def("keys_in_order",
            [](const BoundStore& self) {

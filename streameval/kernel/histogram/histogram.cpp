@@ -460,9 +460,14 @@ void Histogram::mark_settled() {
 size_t Histogram::find_lowered_limit() const {
   const size_t half = resolution_->max_buckets / 2;
   if (level_ == 0 || buckets_.size() > half + 2 * resolution_->cuts.size()) return 0;
-  size_t keys = 1;
-  for (size_t i = 1; i < buckets_.size(); ++i)
-    keys += bucket_key(buckets_[i - 1].low, level_) != bucket_key(buckets_[i].low, level_);
+  // Only the pieces of a cut share a key: the bucket that it falls on or before, and that one's neighbours.
+  size_t keys = buckets_.size(), next = 1;
+  for (const double cut : resolution_->cuts) {
+    const auto is_below = [=](const Bucket& bucket) { return bucket.low < cut; };
+    const size_t at = std::partition_point(buckets_.begin(), buckets_.end(), is_below) - buckets_.begin();
+    for (next = std::max(next, at); next < std::min(at + 2, buckets_.size()); ++next)
+      keys -= bucket_key(buckets_[next - 1].low, level_) == bucket_key(buckets_[next].low, level_);
+  }
   return keys <= half ? size_t{1} << bit_width(keys - 1) : 0;
 }
 

@@ -35,7 +35,9 @@ void Store::settle(size_t threads) {
 void Store::finish_compaction(size_t threads) noexcept {
   if (!compaction_) return;
   std::exchange(compaction_, nullptr)->finish(threads);
+  const size_t before = bytes();
   measure_shards();
+  if (bytes() + WORTH_RELEASING < before) release_free_memory();
   if (whole_) whole_->measure_shards();
 }
 
@@ -61,7 +63,6 @@ void Store::close_logs() {
       while (end < log.rows.size() && log.cells[end] == log.cells[row]) ++end;
       segment->add_rows(log.cells[row], number, row, end);
     }
-    segment->sort();
     std::swap(*table, log.rows);
     log.cells = Buffer<uint32_t>();
     append(std::move(segment));
@@ -98,26 +99,26 @@ void Store::start_compaction_if_due() noexcept try {
 void Store::start_compaction(bool seals) {
   const BucketLimits limits = fitting_limits();
   if (limits.binds() && !whole_ && may_have_whole(present_limits())) whole_ = merged_cells();
-  const bool frees_much = backlog_bytes_ > WORTH_RELEASING && !seals;
   auto tasks = std::make_shared<Tasks>();
   // The whole takes every row, so its task is the longest.
   if (whole_) whole_->hand_over(*tasks, BucketLimits(*recipe_), seals);
   hand_over(*tasks, limits, seals);
-  if (frees_much) tasks->add(release_free_memory);
   compaction_ = std::move(tasks);
 }
 
 // Gives the backlog to the shards, and adds a task for each of them.
 void Store::hand_over(Tasks& tasks, const BucketLimits& limits, bool seals) {
   close_logs();
-  auto orders = std::make_shared<Orders>(Orders{recipe_, std::vector<Orders::Cell>(size()), has_one_cell(), seals});
+  const size_t count = std::min(size(), SHARDS);
+  auto orders = std::make_shared<Orders>(Orders{recipe_, {}, has_one_cell(), seals});
+  orders->cells.resize(count);
   for (size_t cell = 0; cell < size(); ++cell) {
     const size_t limit = limits.of(directory.pane_of(cell));
     const bool is_lowered = limit < recipe_->resolution->max_buckets;
     const Counts own = counts(cell);
-    orders->cells[cell] = {!own.seen(), is_lowered && own.used > limit, uint8_t(is_lowered ? bit_width(limit) - 1 : 0)};
+    orders->cells[home_of(cell).shard].push_back(
+        {!own.seen(), is_lowered && own.used > limit, uint8_t(is_lowered ? bit_width(limit) - 1 : 0)});
   }
-  const size_t count = std::min(size(), SHARDS);
   if (count > shards_->size()) shards_->resize(count);
   for (size_t number = 0; number < count; ++number) {
     (*shards_)[number].make_room();

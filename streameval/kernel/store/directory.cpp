@@ -61,7 +61,7 @@ void Directory::count_use(size_t cell, int change) noexcept {
 }
 
 std::vector<uint32_t> Directory::keys_in_order() const {
-  std::vector<Keyed> rough, sorted(keys_in_use_);
+  LargeVector<Keyed> rough, sorted(keys_in_use_);
   rough.reserve(keys_in_use_);
   for (size_t key = 0; key < uses_.size(); ++key) {
     if (uses_[key]) rough.push_back({key_columns() ? vocabulary.rough_rank(keys_[key][0]) : 0, key});

@@ -43,11 +43,7 @@ void Shard::each_waiting(Visit visit) const {
 class Shard::Compaction {
  public:
   Compaction(Shard& shard, size_t number, const Orders& orders)
-      : shard_(shard),
-        number_(number),
-        orders_(orders),
-        recipe_(*orders.recipe),
-        slots_((orders.cells.size() + SHARDS - 1 - number) / SHARDS) {}
+      : shard_(shard), number_(number), orders_(orders), recipe_(*orders.recipe), slots_(orders.cells[number].size()) {}
 
   void run() {
     take_segments();
@@ -63,7 +59,7 @@ class Shard::Compaction {
   }
 
  private:
-  const Orders::Cell& cell(size_t slot) const { return orders_.cells[slot * SHARDS + number_]; }
+  const Orders::Cell& cell(size_t slot) const { return orders_.cells[number_][slot]; }
 
   size_t max_buckets(size_t slot) const {
     return cell(slot).limit_bits ? size_t{1} << cell(slot).limit_bits : recipe_.resolution->max_buckets;
@@ -80,25 +76,22 @@ class Shard::Compaction {
   template <class Visit>
   void each_run(size_t lane, bool reads_rows, Visit visit) const {
     shard_.each_waiting([&](const Segment& segment) {
-      const Segment::Range<Segment::Run> runs = segment.runs_of(number_);
-      for (const Segment::Run& run : runs) {
-        if (reads_rows && static_cast<size_t>(runs.last - &run) > AHEAD) {
-          segment.table_of((&run)[AHEAD])->prefetch_row((&run)[AHEAD].start);
-        }
+      const std::vector<Segment::Run>& runs = segment.share_of(number_).runs;
+      for (size_t i = 0; i < runs.size(); ++i) {
+        if (reads_rows && i + AHEAD < runs.size())
+          segment.table_of(runs[i + AHEAD])->prefetch_row(runs[i + AHEAD].start());
+        const Segment::Run& run = runs[i];
         const Table& table = *segment.table_of(run);
-        const size_t slot = run.cell / SHARDS;
-        if (lane_of(table.loop()) == lane && !has_expired_[slot]) visit(run, table, slot);
+        if (lane_of(table.loop()) == lane && !cell(run.slot).has_expired) visit(run, table, run.slot);
       }
     });
   }
 
   // Finds all the memory first, so the segments are taken whole or not at all.
   void take_segments() {
-    has_expired_.resize(slots_);
-    for (size_t slot = 0; slot < slots_; ++slot) has_expired_[slot] = cell(slot).has_expired;
     std::vector<Segment::Merge> merges = shard_.merges_;
     shard_.each_waiting([&](const Segment& segment) {
-      const Segment::Range<Segment::Merge> own = segment.merges_of(number_);
+      const std::vector<Segment::Merge>& own = segment.share_of(number_).merges;
       merges.insert(merges.end(), own.begin(), own.end());
     });
     for (size_t lane = 0; lane < LANES; ++lane) regrouped_[lane] = room_to_regroup(lane);
@@ -140,15 +133,15 @@ class Shard::Compaction {
     size_t rows = 0;
     // Each of the `ends` becomes the place for its slot's next row.
     for (size_t slot = 0; slot < slots_; ++slot) {
-      const size_t kept = old && !has_expired_[slot] ? old->end_of(slot) - old->start_of(slot) : 0;
+      const size_t kept = old && !cell(slot).has_expired ? old->end_of(slot) - old->start_of(slot) : 0;
       if (kept) table.write(rows, old->table, old->start_of(slot), kept);
       rows += kept + std::exchange(grouped.ends[slot], rows + kept);
     }
     // A store of one cell is spared the copy, as long as that lets no row overtake another.
     const bool may_feed = orders_.has_one_cell && shard_.merges_.empty();
     each_run(lane, true, [&](const Segment::Run& run, const Table& from, size_t slot) {
-      size_t start = run.start, &next = grouped.ends[slot];
-      const size_t end = start + run.rows;
+      size_t start = run.start(), &next = grouped.ends[slot];
+      const size_t end = run.end();
       if (may_feed && next == 0 && run.rows >= BLOCK) try_to_feed(slot, from, start, end);
       table.write(next, from, start, end - start);
       next += end - start;
@@ -169,12 +162,12 @@ class Shard::Compaction {
     std::vector<Segment::Merge>& merges = shard_.merges_;
     if (merges.empty()) return;
     shard_.summaries_.resize(slots_);
-    std::stable_sort(merges.begin(), merges.end(), [](const auto& a, const auto& b) { return a.cell < b.cell; });
+    std::stable_sort(merges.begin(), merges.end(), [](const auto& a, const auto& b) { return a.slot < b.slot; });
     while (!merges.empty()) {
-      const size_t slot = merges.back().cell / SHARDS;
+      const size_t slot = merges.back().slot;
       auto first = merges.end() - 1;
-      while (first != merges.begin() && first[-1].cell == first->cell) --first;
-      if (!has_expired_[slot]) {
+      while (first != merges.begin() && first[-1].slot == slot) --first;
+      if (!cell(slot).has_expired) {
         auto next = first;
         std::shared_ptr<Summary> merged = shard_.summary(slot) ? shard_.summary(slot) : next++->summary;
         if (next != merges.end()) {
@@ -194,7 +187,7 @@ class Shard::Compaction {
   void apply_budget() {
     for (size_t slot = 0; slot < shard_.summaries_.size(); ++slot) {
       std::shared_ptr<Summary>& summary = shard_.summaries_[slot];
-      if (has_expired_[slot]) summary.reset();
+      if (cell(slot).has_expired) summary.reset();
       if (summary && summary->may_exceed(max_buckets(slot))) own_summary(slot).shrink();
     }
   }
@@ -234,8 +227,6 @@ class Shard::Compaction {
   const Orders& orders_;
   const Recipe& recipe_;
   size_t slots_;
-  // By slot, since the orders for one shard's cells lie far apart.
-  std::vector<uint8_t> has_expired_;
   std::array<std::shared_ptr<Grouped>, LANES> regrouped_;
 };
 
@@ -290,9 +281,9 @@ void Shard::add_all_to(Segment& all, size_t number) const {
     if (grouped) all.add_rows(0, all.add_table({grouped, &grouped->table}), 0, grouped->table.size());
   }
   each_waiting([&](const Segment& segment) {
-    for (const Segment::Merge& merge : segment.merges_of(number)) all.add_summary(0, merge.summary);
-    for (const Segment::Run& run : segment.runs_of(number)) {
-      all.add_rows(0, all.add_table(segment.table_of(run)), run.start, run.start + run.rows);
+    for (const Segment::Merge& merge : segment.share_of(number).merges) all.add_summary(0, merge.summary);
+    for (const Segment::Run& run : segment.share_of(number).runs) {
+      all.add_rows(0, all.add_table(segment.table_of(run)), run.start(), run.end());
     }
   });
 }

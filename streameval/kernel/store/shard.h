@@ -37,7 +37,8 @@ struct Orders {
   };
 
   std::shared_ptr<const Recipe> recipe;
-  std::vector<Cell> cells;
+  // By shard and slot.
+  std::vector<std::vector<Cell>> cells;
   bool has_one_cell;
   // The store is about to be read.
   bool seals;

@@ -68,7 +68,7 @@ Store Store::copy() {
 
 Store Store::of_chunk(const Rows& rows, const Places& places) const {
   Store chunk(recipe_, is_keyed_, directory.is_timed(), directory.is_clustered());
-  chunk.shard_bits_ = 0;
+  chunk.is_chunk_ = true;
   Buffer<uint32_t> cells = places.list_cells(chunk.directory);
   const size_t size = chunk.directory.size();
   chunk.total = places.counts();
@@ -265,7 +265,6 @@ Store::Plan Store::plan(const std::vector<Part>& parts, int64_t horizon) {
   for (const Part& part : parts) {
     add_contents(*segment, transfers.emplace_back(Transfer{&part, find_cells(part, horizon)}));
   }
-  segment->sort();
   return {std::move(transfers), std::move(segment)};
 }
 
@@ -302,7 +301,7 @@ std::vector<uint32_t> Store::find_cells(const Part& part, int64_t horizon) {
 }
 
 // Adds the summaries and raw rows of the transfer's cells.
-void Store::add_contents(Segment& segment, const Transfer& transfer) {
+void Store::add_contents(Segment& segment, const Transfer& transfer) const {
   const Part& part = *transfer.part;
   const Store& other = *part.store;
   // If all the used rows go to one cell, that cell can take the part's whole, which is finer than its cells.
@@ -324,15 +323,14 @@ void Store::add_contents(Segment& segment, const Transfer& transfer) {
   }
   for (size_t lane = 0; lane < LANES; ++lane) {
     if (!other.has_raw_rows(lane, false)) continue;
-    segment.reserve_runs(part.cells.size());
+    if (!has_one_cell()) segment.expect_runs(part.cells.size());
     // By shard: the segment's number for its table, once that is needed.
     std::array<std::optional<size_t>, SHARDS> tables;
     for (size_t i = 0; i < part.cells.size(); ++i) {
       const RawRows raw = other.raw(part.cells[i], lane);
       if (raw.size() == 0 || transfer.targets[i] == NO_NUMBER) continue;
-      const Shard& shard = other.shard_of(part.cells[i]);
-      std::optional<size_t>& table = tables[&shard - other.shards_->data()];
-      if (!table) table = segment.add_table({shard.raw(lane), raw.table});
+      std::optional<size_t>& table = tables[other.home(part.cells[i]).shard];
+      if (!table) table = segment.add_table({other.shard_of(part.cells[i]).raw(lane), raw.table});
       segment.add_rows(transfer.targets[i], *table, raw.start, raw.end);
     }
   }
@@ -353,7 +351,7 @@ void Store::restore(uint32_t cell, Counts counts, Summary summary) {
   if (!counts.used) return;
   summary.seal();
   compacted_.add(Shard::Size::of(summary));
-  (*shards_)[cell % SHARDS].restore(slot_of(cell), std::move(summary));
+  (*shards_)[home(cell).shard].restore(slot_of(cell), std::move(summary));
 }
 
 Store& Store::restore_whole() {

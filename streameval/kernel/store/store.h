@@ -156,8 +156,9 @@ class Store {
   };
   class Rollback;
 
-  const Shard& shard_of(size_t cell) const { return (*shards_)[cell & ((size_t{1} << shard_bits_) - 1)]; }
-  size_t slot_of(size_t cell) const { return cell >> shard_bits_; }
+  Home home(size_t cell) const { return is_chunk_ ? Home{0, cell} : home_of(cell); }
+  const Shard& shard_of(size_t cell) const { return (*shards_)[home(cell).shard]; }
+  size_t slot_of(size_t cell) const { return home(cell).slot; }
   Summary& only_summary();
   size_t feed_at_once(const Rows& rows) noexcept;
   bool admit(const Limits& limits, bool with_skips);
@@ -165,7 +166,7 @@ class Store {
   void count(uint32_t cell, const Counts& counts) noexcept;
   std::vector<uint32_t> find_cells(const Part& part, int64_t horizon);
   Plan plan(const std::vector<Part>& parts, int64_t horizon);
-  static void add_contents(Segment& segment, const Transfer& transfer);
+  void add_contents(Segment& segment, const Transfer& transfer) const;
   void carry_out(Plan plan) noexcept;
 
   // These are in compaction.cpp.
@@ -188,7 +189,7 @@ class Store {
   size_t backlog_bytes_ = 0;
   // A shard is made once it has a cell. A chunk's store has just one for all its cells.
   std::shared_ptr<std::vector<Shard>> shards_;
-  int shard_bits_ = SHARD_BITS;
+  bool is_chunk_ = false;
   std::shared_ptr<Tasks> compaction_;
   // Of all the shards, as of the last compaction that was finished.
   Shard::Size compacted_;

@@ -35,10 +35,12 @@ class Table {
   }
 
   void write(size_t at, const Table& from, size_t start, size_t n) noexcept {
-    if (n != 1) return write(at, from.rows(), start, n);
-    copy_value(first_.data(), at, from.first_.data(), start, first_bytes_);
-    copy_value(second_.data(), at, from.second_.data(), start, second_bytes_);
-    if (has_weights_) weights_[at] = from.has_weights_ ? from.weights_[start] : 1;
+    if (n > FEW_ROWS) return write(at, from.rows(), start, n);
+    for (size_t row = start; row < start + n; ++row, ++at) {
+      copy_value(first_.data(), at, from.first_.data(), row, first_bytes_);
+      copy_value(second_.data(), at, from.second_.data(), row, second_bytes_);
+      if (has_weights_) weights_[at] = from.has_weights_ ? from.weights_[row] : 1;
+    }
   }
   // Fills an empty table that has room. Row i goes to the place next[groups[i]], which then moves on.
   void scatter(const Rows& rows, const uint32_t* groups, size_t* next) noexcept;
@@ -52,6 +54,9 @@ class Table {
   bool has_distinct(size_t start, size_t end, size_t count) const;
 
  private:
+  // So few are copied sooner than a call of memmove returns.
+  static constexpr size_t FEW_ROWS = 12;
+
   // A size that is known when compiling makes the copy one instruction.
   static void copy_value(uint8_t* to, size_t at, const uint8_t* from, size_t row, size_t bytes) noexcept {
     if (bytes == 8) {
