@@ -160,6 +160,8 @@ class Store:
     # It has no keys, no time and no clusters.
     has_one_cell: bool
     compaction: Tasks | None
+    # A writer has had to wait for a compaction, so chunks should be summarised as they are sorted.
+    is_behind: bool
 
     def __init__(
         self,
@@ -216,6 +218,7 @@ class Store:
         panes: _Integers | None,
         keys: Sequence[tuple[_Integers | None, _Integers | None, _Bytes | None]],
         clusters: tuple[_Integers | None, _Integers | None, _Bytes | None] | None,
+        summarises: bool,
         /,
     ) -> SortedChunk:
         """For any other store: a copy of the rows, sorted by cell. It changes nothing, and needs no lock.

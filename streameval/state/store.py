@@ -86,6 +86,8 @@ class Store:
         rest_during_forks(self)
         self._panes = Panes(self.native)
         self._spellings: Spellings = {}
+        # As of the last commit. Unlike the kernel's own flag, it can be read without the lock.
+        self._is_behind = False
         self._renew_offer()
 
     @property
@@ -283,25 +285,19 @@ class Store:
         columns = batch.first, batch.second, None if batch.holds_weights else weights
         chunk = None
         if not self.native.has_one_cell:
-            chunk = self.native.sort_chunk(columns, rows, places.fates, places.panes, places.keys, places.clusters)
+            where = places.fates, places.panes, places.keys, places.clusters
+            chunk = self.native.sort_chunk(columns, rows, *where, self._is_behind)
         with self.lock:
-            known = self.header
-            if keys is not None and known.names and known.names != tuple(keys.lengths):
-                raise InputError(
-                    f"the slices so far are by {listed(known.names)}, but this chunk is by {listed(keys.lengths)}"
-                )
-            header = known._replace(labels=self.kind.admit(known.labels, batch), names=known.names or places.names)
-            selection.raise_first()
-            spellings = with_spellings(self._spellings, batch.spellings)
+            header, spellings = self._admitted(batch, keys, places)
             if chunk is None:
                 self.native.add(columns, rows, places.fates, header)
-            elif not self.native.commit(chunk, self._limits(places.newest, header), header):
-                raise InputError(_too_many_keys(header))
+            else:
+                self._commit(chunk, places.newest, header)
             self._spellings = spellings
             self._after_change()
-            compaction = self.native.compaction
+            compaction, self._is_behind = self.native.compaction, self.native.is_behind
         if compaction:
-            # The compaction frees the rows once it has filed them.
+            # So that the compaction can free the rows once it has filed them.
             del chunk
             compaction.help()
 
@@ -369,6 +365,21 @@ class Store:
                 limits = self._native_limits(self.newest, horizon, self.panes.cells(None, horizon), self.header)
                 self.native.merge([], limits, self.header)
                 self._after_change()
+
+    def _admitted(self, batch: Batch, keys: Keys | None, places: Places) -> tuple[Header, Spellings]:
+        """What will be known of the rows with this batch. Raises InputError if it does not go with them."""
+        known = self.header
+        if keys is not None and known.names and known.names != tuple(keys.lengths):
+            raise InputError(
+                f"the slices so far are by {listed(known.names)}, but this chunk is by {listed(keys.lengths)}"
+            )
+        header = known._replace(labels=self.kind.admit(known.labels, batch), names=known.names or places.names)
+        batch.selection.raise_first()
+        return header, with_spellings(self._spellings, batch.spellings)
+
+    def _commit(self, chunk: kernel.SortedChunk, newest: int, header: Header) -> None:
+        if not self.native.commit(chunk, self._limits(newest, header), header):
+            raise InputError(_too_many_keys(header))
 
     def _merge(self, others: Sequence["Store"]) -> None:
         if sum(part.rows_seen for part in (self, *others)) > MAX_ROWS:

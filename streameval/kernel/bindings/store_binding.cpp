@@ -152,7 +152,7 @@ struct SortedChunk {
 
 SortedChunk sort_chunk(BoundStore& self, const Prepared& columns, size_t rows, std::optional<Vector<uint8_t>> fates,
                        std::optional<Integers> panes, const std::vector<KeyArrays>& keys,
-                       const std::optional<KeyArrays>& clusters) {
+                       const std::optional<KeyArrays>& clusters, bool summarises) {
   Store& store = self.store;
   require(!store.has_one_cell(), "a store of one cell has nothing to sort by");
   require(!panes || panes->size() == rows, "the columns differ in length");
@@ -165,7 +165,7 @@ SortedChunk sort_chunk(BoundStore& self, const Prepared& columns, size_t rows, s
   if (clusters) places.clusters = key_column(*clusters, rows);
   SortedChunk sorted;
   with_prepared_rows(store, columns, places, [&](const Rows& used) {
-    sorted.store = std::make_unique<Store>(store.of_chunk(used, places));
+    sorted.store = std::make_unique<Store>(store.of_chunk(used, places, summarises));
     sorted.as_parts.push_back({sorted.store.get(), sorted.store->live_cells()});
     return true;
   });
@@ -478,13 +478,14 @@ void bind_store(nb::module_& module) {
       .def("offer", offer, any, any, any, nb::arg("by") = nb::none(), nb::arg("moment") = nb::none())
       .def_prop_ro("has_one_cell", [](const BoundStore& self) { return self.store.has_one_cell(); })
       .def("add", add, nb::arg(), nb::arg(), any, any)
-      .def("sort_chunk", sort_chunk, nb::arg(), nb::arg(), any, any, nb::arg(), any)
+      .def("sort_chunk", sort_chunk, nb::arg(), nb::arg(), any, any, nb::arg(), any, nb::arg())
       .def(
           "commit",
           [](BoundStore& self, const SortedChunk& chunk, const Limits& limits, nb::object header) {
             return merge_parts(self, chunk.as_parts, limits, std::move(header));
           },
           nb::arg(), nb::arg(), any)
+      .def_prop_ro("is_behind", [](const BoundStore& self) { return self.store.is_behind(); })
       .def_prop_ro("compaction", [](const BoundStore& self) { return self.store.compaction(); })
       .def("finish_compaction",
            [](BoundStore& self, size_t threads) {

@@ -27,6 +27,7 @@ void Store::settle(size_t threads) {
   finish_compaction(threads);
   tasks->rethrow();
   is_settled_ = true;
+  is_behind_ = false;
   unsettled_bytes_ = 0;
   if (whole_) whole_->is_settled_ = true;
 }
@@ -89,8 +90,12 @@ bool Store::is_compaction_due(size_t further_bytes) const {
 }
 
 void Store::start_compaction_if_due() noexcept try {
-  if (compaction_ && (compaction_->have_ended() || is_compaction_due(OVERDUE_BYTES))) finish_compaction();
-  if (!compaction_ && is_compaction_due(0)) start_compaction(false);
+  if (compaction_ && !compaction_->have_ended()) {
+    if (!is_compaction_due(OVERDUE_BYTES)) return;
+    is_behind_ = true;
+  }
+  finish_compaction();
+  if (is_compaction_due(0)) start_compaction(false);
 } catch (const std::bad_alloc&) {
   // The rows are in, and the next change that finds no room for its own will say so.
 }

@@ -194,18 +194,9 @@ class Shard::Compaction {
 
   // No other store shares these rows yet, so they may change.
   void summarise_large_cells(Grouped& grouped) noexcept {
-    Table& table = grouped.table;
-    size_t start = 0, kept = 0;
-    for (size_t slot = 0; slot < slots_; ++slot) {
-      const size_t end = grouped.ends[slot];
-      if (start < end && needs_summary(slot, table, start, end)) try_to_feed(slot, table, start, end);
-      if (kept != start) table.write(kept, table, start, end - start);
-      kept += end - start;
-      grouped.ends[slot] = kept;
-      start = end;
-    }
-    table.resize(kept);
-    table.shrink(kept);
+    grouped.offer_rows([&](size_t slot, size_t& start, size_t end) {
+      if (needs_summary(slot, grouped.table, start, end)) try_to_feed(slot, grouped.table, start, end);
+    });
   }
 
   bool needs_summary(size_t slot, const Table& table, size_t start, size_t end) const noexcept try {

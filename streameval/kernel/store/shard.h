@@ -24,6 +24,22 @@ struct Grouped {
   // Cells that came later have no rows here.
   size_t start_of(size_t slot) const { return slot == 0 || slot >= ends.size() ? 0 : ends[slot - 1]; }
   size_t end_of(size_t slot) const { return slot < ends.size() ? ends[slot] : 0; }
+
+  // While it is being made: calls take(slot, start, end) for each slot that has rows, and drops those that it moves
+  // `start` past.
+  template <class Take>
+  void offer_rows(Take take) {
+    size_t start = 0, kept = 0;
+    for (size_t slot = 0; slot < ends.size(); ++slot) {
+      const size_t end = ends[slot];
+      if (start < end) take(slot, start, end);
+      if (kept != start) table.write(kept, table, start, end - start);
+      ends[slot] = kept += end - start;
+      start = end;
+    }
+    table.resize(kept);
+    table.shrink(kept);
+  }
 };
 
 // What a compaction must know of the store, as that was when it began. The store itself may change meanwhile.

@@ -16,6 +16,8 @@ constexpr size_t DIRECT_ROWS = 256;
 constexpr size_t DIRECT_VALUES = 8192;
 // Room that a chunk needed only in case memory ran out is given back past this many rows.
 constexpr size_t SPARE_ROWS = 1 << 17;
+// Adding this many rows to a summary takes longer than merging their own summary into it.
+constexpr size_t ROWS_WORTH_A_MERGE = 1 << 17;
 
 }  // namespace
 
@@ -66,7 +68,7 @@ Store Store::copy() {
   return twin;
 }
 
-Store Store::of_chunk(const Rows& rows, const Places& places) const {
+Store Store::of_chunk(const Rows& rows, const Places& places, bool summarises) const {
   Store chunk(recipe_, is_keyed_, directory.is_timed(), directory.is_clustered());
   chunk.is_chunk_ = true;
   Buffer<uint32_t> cells = places.list_cells(chunk.directory);
@@ -91,6 +93,15 @@ Store Store::of_chunk(const Rows& rows, const Places& places) const {
     grouped->ends[cell] = grouped->ends[cell - 1] + chunk.counts_.used(cell - 1);
   grouped->table.reserve(rows.size, rows.weights.data);
   grouped->table.scatter(rows, cells.data(), grouped->ends.data());
+  if (summarises) {
+    grouped->offer_rows([&](size_t cell, size_t& start, size_t end) {
+      if (end - start < ROWS_WORTH_A_MERGE) return;
+      Summary summary(*recipe_);
+      summary.open();
+      feed(*recipe_, summary, grouped->table.rows(), start, end);
+      chunk.restore_summary(cell, std::move(summary));
+    });
+  }
   chunk.shards_->front().restore(std::move(grouped));
   return chunk;
 }
@@ -348,7 +359,10 @@ void Store::restore(uint32_t cell, Counts counts, Summary summary) {
   counts_.add(cell, counts);
   total += counts;
   shards_->resize(std::min(size(), SHARDS));
-  if (!counts.used) return;
+  if (counts.used) restore_summary(cell, std::move(summary));
+}
+
+void Store::restore_summary(size_t cell, Summary summary) {
   summary.seal();
   compacted_.add(Shard::Size::of(summary));
   (*shards_)[home(cell).shard].restore(slot_of(cell), std::move(summary));

@@ -73,8 +73,8 @@ class Store {
   // Shares the backlog, the summaries and the raw rows, until either store changes them.
   Store copy();
   // A store that is only for merging into this one. `rows` are the used rows of `places`. It reads nothing here that
-  // can change, so it needs no lock.
-  Store of_chunk(const Rows& rows, const Places& places) const;
+  // can change, so it needs no lock. If it `summarises`, a cell with very many of the rows gets a summary of them.
+  Store of_chunk(const Rows& rows, const Places& places, bool summarises) const;
 
   // Returns false, changing nothing, if there would be too many keys. It may start a compaction.
   // A store without keys, time or clusters joins the cells that differ only in those.
@@ -95,6 +95,9 @@ class Store {
 
   // The compaction that has been started, or null. A thread needs no lock to help with it.
   const std::shared_ptr<Tasks>& compaction() const { return compaction_; }
+  // Since the store was last settled, a writer has had to wait for a compaction. Rows in order of time can cause that,
+  // by all going to a few shards. Writers should then summarise their chunks: that is more work, but they share it.
+  bool is_behind() const { return is_behind_; }
   void finish_compaction(size_t threads = 1) noexcept;
   // Compacts all the rows, and seals every summary. Reading needs this first, and may then go on in many threads.
   void settle(size_t threads);
@@ -160,6 +163,7 @@ class Store {
   const Shard& shard_of(size_t cell) const { return (*shards_)[home(cell).shard]; }
   size_t slot_of(size_t cell) const { return home(cell).slot; }
   Summary& only_summary();
+  void restore_summary(size_t cell, Summary summary);
   size_t feed_at_once(const Rows& rows) noexcept;
   bool admit(const Limits& limits, bool with_skips);
   bool may_have_whole(const Limits& limits) const;
@@ -194,6 +198,7 @@ class Store {
   // Of all the shards, as of the last compaction that was finished.
   Shard::Size compacted_;
   std::unique_ptr<Store> whole_;
+  bool is_behind_ = false;
   bool is_settled_ = true;
   // What the backlog has taken in since the store was last settled.
   size_t unsettled_bytes_ = 0;
