@@ -70,11 +70,10 @@ class ClusterColumn:
 def keys_in_order(store: kernel.Store, columns: int) -> Integers:
     """The store's numbers of its keys. 2 comes before 10, digits before other text, and (2, 10] before (10, 20]."""
     keys = store.keys_in_order()
-    texts = [store.key_texts(column, keys) for column in range(columns) if store.has_words]
-    if not any(((data == ord("(")) | (data == ord("["))).any() for _, data in texts):
+    if not store.may_have_bands:
         return keys
     # The kernel's order is that of stored states, which knows nothing of bands.
-    rows = [list(map(text_order, arrow_texts(*column).to_pylist())) for column in texts]
+    rows = [list(map(text_order, arrow_texts(*store.key_texts(at, keys)).to_pylist())) for at in range(columns)]
     return keys[sorted(range(len(keys)), key=list(zip(*rows, strict=True)).__getitem__)]
 
 

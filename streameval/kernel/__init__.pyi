@@ -148,8 +148,8 @@ class Store:
     used: int
     skipped: int
     expired: int
-    # Some key may be other than a plain integer.
-    has_words: bool
+    # Some key starts with a bracket.
+    may_have_bands: bool
     # Seconds since 1970.
     newest: int
     horizon: int

@@ -463,7 +463,8 @@ void bind_store(nb::module_& module) {
       .def_prop_ro("expired_cells", [](const BoundStore& self) { return self.store.expired_cells; })
       .def_prop_ro("newest", [](const BoundStore& self) { return self.store.newest; })
       .def_prop_ro("horizon", [](const BoundStore& self) { return self.store.horizon; })
-      .def_prop_ro("has_words", [](const BoundStore& self) { return self.store.directory.vocabulary.size() > 0; })
+      .def_prop_ro("may_have_bands",
+                   [](const BoundStore& self) { return self.store.directory.vocabulary.has_initial("(["); })
       .def("limits",
            [](const BoundStore& self, int64_t newest, int64_t horizon, Integers expiring, size_t max_keys,
               Budget budget) { return Limits{newest, horizon, live_cells(self.store, expiring), max_keys, budget}; })

@@ -21,9 +21,11 @@ inline uint64_t fnv1a(std::string_view text) {
 // Gives tokens as a vocabulary does, but each is a group. A number and its plain text have the same one.
 struct Grouping {
   static int64_t token(int64_t number) {
-    if (Vocabulary::is_own_token(number)) return group_of(static_cast<uint64_t>(number));
+    // One of 19 digits is hashed as a text.
+    constexpr int64_t LONG = 1'000'000'000'000'000'000;
+    if (-LONG < number && number < LONG) return group_of(static_cast<uint64_t>(number));
     Vocabulary::Spelling room;
-    return token(spelt(number, room));
+    return group_of(fnv1a(spelt(number, room)));
   }
 
   static int64_t token(std::string_view text) {

@@ -26,6 +26,7 @@ void Store::settle(size_t threads) {
   const std::shared_ptr<Tasks> tasks = compaction_;
   finish_compaction(threads);
   tasks->rethrow();
+  if (is_coarsened() && unsettled_bytes_ > WORTH_RELEASING) release_free_memory();
   is_settled_ = true;
   is_behind_ = false;
   unsettled_bytes_ = 0;

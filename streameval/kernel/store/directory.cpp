@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "sorting.h"
-
 namespace streameval {
 
 void Directory::set_key_columns(size_t count) {
@@ -60,6 +58,34 @@ void Directory::count_use(size_t cell, int change) noexcept {
   keys_in_use_ += uses > 0;
 }
 
+// Of n keys that are sorted by a rank, and whose first texts agree before `start` where that is the same.
+void Directory::break_ties(Keyed* sorted, Keyed* spare, size_t n, size_t start) const {
+  // Comparing texts is slow. It is left for a few keys, for further columns, and for very long common beginnings.
+  constexpr size_t FEW = 4, MAX_START = 256;
+  const auto before = [&](const Keyed& a, const Keyed& b) {
+    for (size_t column = 0; column < key_columns(); ++column) {
+      if (const int order = vocabulary.compare(keys_[a.place][column], keys_[b.place][column])) return order < 0;
+    }
+    return false;
+  };
+  for (size_t first = 0, end = 0; first < n; first = end) {
+    while (end < n && sorted[end].key == sorted[first].key) ++end;
+    const size_t tied = end - first;
+    bool goes_on = false;
+    for (size_t i = first; tied > FEW && start < MAX_START && i < end; ++i) {
+      const std::optional<uint64_t> rank = vocabulary.finer_rank(keys_[sorted[i].place][0], start);
+      spare[i] = {rank.value_or(0), sorted[i].place};
+      goes_on |= rank.has_value();
+    }
+    if (goes_on) {
+      sort_keyed(spare + first, sorted + first, tied);
+      break_ties(sorted + first, spare + first, tied, start + 8);
+    } else if (tied > 1) {
+      std::sort(sorted + first, sorted + end, before);
+    }
+  }
+}
+
 std::vector<uint32_t> Directory::keys_in_order() const {
   LargeVector<Keyed> rough, sorted(keys_in_use_);
   rough.reserve(keys_in_use_);
@@ -67,18 +93,7 @@ std::vector<uint32_t> Directory::keys_in_order() const {
     if (uses_[key]) rough.push_back({key_columns() ? vocabulary.rough_rank(keys_[key][0]) : 0, key});
   }
   sort_keyed(rough.data(), sorted.data(), sorted.size());
-
-  const auto before = [&](const Keyed& a, const Keyed& b) {
-    for (size_t column = 0; column < key_columns(); ++column) {
-      if (const int order = vocabulary.compare(keys_[a.place][column], keys_[b.place][column])) return order < 0;
-    }
-    return false;
-  };
-  for (auto tie = sorted.begin(); tie != sorted.end();) {
-    const auto end = std::find_if(tie, sorted.end(), [&](const Keyed& item) { return item.key != tie->key; });
-    if (end - tie > 1) std::sort(tie, end, before);
-    tie = end;
-  }
+  break_ties(sorted.data(), rough.data(), sorted.size(), 0);
 
   std::vector<uint32_t> keys(sorted.size());
   for (size_t i = 0; i < keys.size(); ++i) keys[i] = static_cast<uint32_t>(sorted[i].place);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "loops.h"
+#include "sorting.h"
 #include "store/cluster_groups.h"
 #include "store/numbering.h"
 #include "store/vocabulary.h"
@@ -64,6 +65,7 @@ class Directory {
  private:
   static int64_t packed(uint32_t key, int64_t group) { return key * GROUPS + group; }
   void count_use(size_t cell, int change) noexcept;
+  void break_ties(Keyed* sorted, Keyed* spare, size_t n, size_t start) const;
 
   bool is_timed_;
   bool is_clustered_;

@@ -36,6 +36,8 @@ class Tuples {
     }
     return true;
   }
+  static constexpr int PARTS = 1;
+  void prefetch_part(size_t number, int) const { prefetch((*this)[number]); }
   void reserve(size_t more) { reserve_more(values_, more * width_); }
   void append(Item item) {
     reserve(1);
@@ -48,29 +50,51 @@ class Tuples {
   LargeVector<int64_t> values_;
 };
 
+// A text with its hash, which is worked out once however many tables it passes through.
+struct Text {
+  std::string_view bytes;
+  uint64_t hash;
+
+  static Text of(std::string_view bytes) { return {bytes, std::hash<std::string_view>()(bytes)}; }
+};
+
 class Texts {
  public:
-  using Item = std::string_view;
+  using Item = Text;
 
   Item operator[](size_t number) const {
-    return {bytes_.data() + starts_[number], starts_[number + 1] - starts_[number]};
+    const size_t start = entries_[number].end;
+    return {{bytes_.data() + start, entries_[number + 1].end - start}, entries_[number + 1].hash};
   }
 
-  uint64_t hash(Item item) const { return std::hash<Item>()(item); }
-  bool holds_at(size_t number, Item item) const { return (*this)[number] == item; }
+  uint64_t hash(Item item) const { return item.hash; }
+  bool holds_at(size_t number, Item item) const {
+    return entries_[number + 1].hash == item.hash && (*this)[number].bytes == item.bytes;
+  }
+  // Asks for the memory of an item, in as many steps as it has parts.
+  static constexpr int PARTS = 2;
+  void prefetch_part(size_t number, int part) const {
+    part == 0 ? prefetch(&entries_[number]) : prefetch(bytes_.data() + entries_[number].end);
+  }
   void append(Item item) {
-    reserve_more(starts_, 1);
-    bytes_.insert(bytes_.end(), item.begin(), item.end());
-    starts_.push_back(bytes_.size());
+    reserve_more(entries_, 1);
+    bytes_.insert(bytes_.end(), item.bytes.begin(), item.bytes.end());
+    entries_.push_back({bytes_.size(), item.hash});
   }
   void truncate(size_t count) {
-    starts_.resize(count + 1);
-    bytes_.resize(starts_.back());
+    entries_.resize(count + 1);
+    bytes_.resize(entries_.back().end);
   }
 
  private:
-  std::vector<char> bytes_;
-  std::vector<size_t> starts_{0};
+  struct Entry {
+    size_t end;
+    uint64_t hash;
+  };
+
+  LargeVector<char> bytes_;
+  // The first is for no text, and ends where the first text starts.
+  LargeVector<Entry> entries_{Entry{0, 0}};
 };
 
 // A hash table with linear probing, at most half full.
@@ -96,8 +120,9 @@ class Numbering {
   void number_all(size_t n, ItemAt item, uint32_t* numbers) {
     if (size_ > CACHED_ITEMS) {
       for (size_t i = 0; i < n; ++i) prefetch(&slots_[home(item(i))]);
-      for (size_t i = 0; i < n; ++i) {
-        if (const uint32_t known = slots_[home(item(i))]; known != NO_NUMBER) prefetch(items_[known]);
+      for (size_t i = 0; i < n; ++i) numbers[i] = slots_[home(item(i))];
+      for (int part = 0; part < Items::PARTS; ++part) {
+        for (size_t i = 0; i < n; ++i) items_.prefetch_part(numbers[i] == NO_NUMBER ? 0 : numbers[i], part);
       }
     }
     for (size_t i = 0; i < n; ++i) numbers[i] = number(item(i));

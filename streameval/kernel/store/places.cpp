@@ -121,20 +121,18 @@ Coded coded_numbers(const Places& places, size_t n, const int64_t* numbers) {
   return coded_unless_masked(places, n, [=](size_t row) { return numbers[row]; });
 }
 
-// Its values are tokens. A text that codes pick is looked up once, and only if some row has it.
-Coded coded_keys(const Places& places, size_t n, const KeyColumn& column, Vocabulary& source) {
-  if (!column.numbers) return coded_unless_masked(places, n, [&](size_t row) { return column.token(row, source); });
+// Its values are tokens. A text that codes pick is read once, and only if some row has it.
+Coded coded_keys(const Places& places, size_t n, const KeyColumn& column, Vocabulary& words) {
+  if (!column.numbers) return coded_unless_masked(places, n, [&](size_t row) { return column.token(row, words); });
   Coded keys = coded_numbers(places, n, column.numbers);
-  for (int64_t& value : keys.values) value = column.token(value, source);
+  for (int64_t& value : keys.values) value = column.offsets ? words.list(column.text(value)) : words.token(value);
   return keys;
 }
 
 // Clusters are many and their groups few, so each row's group is found first.
 Coded coded_groups(const Places& places, size_t n) {
-  const KeyColumn& column = places.clusters;
   Grouping grouping;
-  const auto group = [&](size_t row) { return column.token(column.numbers ? column.numbers[row] : row, grouping); };
-  return coded_unless_masked(places, n, group);
+  return coded_unless_masked(places, n, [&](size_t row) { return places.clusters.token(row, grouping); });
 }
 
 }  // namespace

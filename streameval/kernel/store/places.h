@@ -17,13 +17,15 @@ struct KeyColumn {
   const char* bytes = nullptr;
   size_t texts = 0;
 
-  // From a `Vocabulary` or a `Grouping`: the token of an integer, or if there are texts, of the one at that place.
+  std::string_view text(int64_t place) const {
+    if (static_cast<size_t>(place) >= texts) throw std::out_of_range("a code picks no text");
+    return {bytes + offsets[place], static_cast<size_t>(offsets[place + 1] - offsets[place])};
+  }
+  // From a `Vocabulary` or a `Grouping`.
   template <class Source>
-  int64_t token(int64_t value, Source& source) const {
-    if (!offsets) return source.token(value);
-    if (static_cast<size_t>(value) >= texts) throw std::out_of_range("a code picks no text");
-    const size_t length = static_cast<size_t>(offsets[value + 1] - offsets[value]);
-    return source.token(std::string_view(bytes + offsets[value], length));
+  int64_t token(size_t row, Source& source) const {
+    if (!offsets) return source.token(numbers[row]);
+    return source.token(text(numbers ? numbers[row] : static_cast<int64_t>(row)));
   }
 };
 

@@ -189,8 +189,7 @@ bool Store::add_row(const Rows& row, int64_t pane, const std::vector<KeyColumn>&
   const Rollback rollback(directory);
   directory.set_key_columns(keys.size());
   int64_t tokens[MAX_KEYS_OF_A_ROW];
-  for (size_t c = 0; c < keys.size(); ++c)
-    tokens[c] = keys[c].token(keys[c].numbers ? *keys[c].numbers : 0, directory.vocabulary);
+  for (size_t c = 0; c < keys.size(); ++c) tokens[c] = keys[c].token(0, directory.vocabulary);
   const uint32_t cell = directory.cell(pane, directory.key(tokens), 0);
   if (!admit(limits, false)) return false;
   count(cell, {1});
@@ -297,13 +296,11 @@ std::vector<uint32_t> Store::find_cells(const Part& part, int64_t horizon) {
       panes[n] = part.panes.empty() ? theirs.pane_of(cell) : part.panes[i];
       if (panes[n] < horizon) continue;
       const int64_t* const their_tokens = theirs.tokens_of(theirs.key_of(cell));
-      for (size_t c = 0; c < columns; ++c) {
-        tokens[n * columns + c] =
-            directory.vocabulary.token(theirs.vocabulary, their_tokens[kept.empty() ? c : kept[c]]);
-      }
+      for (size_t c = 0; c < columns; ++c) tokens[n * columns + c] = their_tokens[kept.empty() ? c : kept[c]];
       groups[n] = theirs.group_of(cell);
       places[n++] = i;
     }
+    for (size_t c = 0; c < columns; ++c) directory.vocabulary.translate(theirs.vocabulary, &tokens[c], n, columns);
     uint32_t found[BLOCK];
     directory.find_cells(n, panes, tokens.data(), groups, found);
     for (size_t i = 0; i < n; ++i) targets[places[i]] = found[i];
