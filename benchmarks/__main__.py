@@ -14,6 +14,7 @@ SECTIONS = (
     "inputs",
     "files",
     "job",
+    "cores",
     "budget",
     "queries",
     "groups",

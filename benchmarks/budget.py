@@ -1,6 +1,10 @@
-"""The command by slice and day, on more rows than the budget has buckets. At full scale it needs 6 GB of disk."""
+"""The command by slice and day, with a gate and --save, on more rows than the budget has buckets.
+
+At full scale it needs 6 GB of disk.
+"""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.files import COLUMNS
-from benchmarks.harness import alone, command, duration, header
+from benchmarks.harness import alone, command, duration, header, in_turns, versus
 from benchmarks.job import GROUP_ROWS, SLICES, START, cell_errors, duckdb_job
 from tests import shapes
 
@@ -35,11 +39,16 @@ def run(scale):
         for n in int(40_000_000 * scale), int(400_000_000 * scale):
             for order in "in order of time", "shuffled":
                 line = "binary", write_rows(path, n, order == "shuffled"), *COLUMNS, *GROUPING
-                ours, peak = command(*line, "--save", state, as_json=False)
+                gated = *line, "--require", "auc >= 0.5", "--save", state
+                ours, peak = command(*gated, as_json=False)
                 size = state.stat().st_size / 1e6
                 figure = f"{duration(ours.seconds)}, {peak:.0f} MB, a state of {size:.0f} MB"
                 work = f"{SLICES} slices x {DAYS} days, {n:,} rows, {order}"
                 alone(work, figure, "600 MB, and 100 MB", peak <= 600 and size < 100)
+                if n < 100_000_000:
+                    works = (partial(command, *each, as_json=False) for each in (gated, ("binary", path, *COLUMNS)))
+                    sliced, plain = in_turns(*works)
+                    versus("the same", sliced, "the plain command", plain, within=3)
             if n < 100_000_000:
                 answer = command(*line)[0].answer
                 cell_errors(answer, duckdb_job(path, weight="1", is_positive="label")[0].answer, answer)

@@ -45,7 +45,7 @@ def missing_scores(scores, labels):
         for form, holed in ("NaN", np.where(gaps, np.nan, scores)), ("nulls", pa.array(scores, mask=gaps)):
             ours = way(holed, labels)
             require_close(ours.answer, expected, 1e-12)
-            versus(f"scores with 1% {form}{name}", ours, "ours with none", whole, n, within=1.3)
+            versus(f"scores with 1% {form}{name}", ours, "ours with none", whole, n, within=1.2)
 
 
 def text_labels(scores, labels):

@@ -11,13 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.files import COLUMNS as PLAIN_COLUMNS
-from benchmarks.files import write_parquet
 from benchmarks.harness import Timed, alone, command, header, versus
 from tests import shapes
 
 SLICES, DAYS = 50, 30
-CORES = 16
 GROUP_ROWS = 1_000_000
 START = np.datetime64("2024-03-01", "us")
 COLUMNS = ("--prediction", "score", "--actual", "label", "--positive", "fraud")
@@ -101,34 +98,6 @@ def cell_errors(result, exact, with_intervals):
     alone("the worst error of a cell's AUC there", figure, "1e-4, and a fifth", error <= 1e-4 and share < 0.2)
 
 
-def sampled_stacks(folder, arguments, *options):
-    """How often py-spy finds the command in each stack of calls. One thread reads, so it never waits for a lock."""
-    path = Path(folder) / "stacks.txt"
-    program = Path(sys.executable).with_name("py-spy")
-    spy = [program, "record", "--format=raw", "--nolineno", "--rate=500", "-o", path, *options]
-    job = [sys.executable, "-m", "streameval", *arguments, "--threads", "1", "--json"]
-    path.unlink(missing_ok=True)
-    # py-spy can exit with an error after it has written every sample, if the command is reaped first.
-    subprocess.run([*spy, "--", *job], capture_output=True, check=False)
-    return {stack: int(count) for stack, _, count in (line.rpartition(" ") for line in path.read_text().splitlines())}
-
-
-def serial_shares(work, folder, arguments, shares_a_state):
-    """Two runs are sampled, one at all times and one only while the GIL is held, so the machine must be quiet."""
-    every, with_gil = sampled_stacks(folder, arguments), sampled_stacks(folder, arguments, "--gil")
-    # The kernel adds rows from this call, under the state's lock and without the GIL.
-    locked = shares_a_state * sum(n for stack, n in every.items() if stack.endswith("add (streameval/state/store.py)"))
-    if shares_a_state and not locked:
-        raise SystemExit("no sample is in the call that adds rows; has it been renamed?")
-    for part, mark in ("reading the rows", "fold (streameval/jobs/fold.py)"), ("with start-up and read-out", ""):
-        total, gil = (sum(n for stack, n in stacks.items() if mark in stack) for stacks in (every, with_gil))
-        gil_share, lock_share = gil / total, locked / total
-        serial = min(gil_share + lock_share, 1)
-        speedup = 1 / (serial + (1 - serial) / CORES)
-        figure = f"GIL {gil_share:.1%}, lock {lock_share:.1%}; by Amdahl's law at most {speedup:.1f}x on {CORES} cores"
-        alone(f"{work}, {part}", figure, "under 3%", serial < 0.03)
-
-
 def run(scale):
     n = int(100_000_000 * scale)
     header()
@@ -142,6 +111,3 @@ def run(scale):
         # Weights leave intervals undefined, unless they count rows.
         counted, _ = command("binary", path, *COLUMNS, *GROUPING, "--frequency-weights")
         cell_errors(ours.answer, theirs.answer, counted.answer)
-        serial_shares("the whole job", folder, ["binary", path, *COLUMNS, *GROUPING], shares_a_state=True)
-        plain = write_parquet(path, n)
-        serial_shares("binary from Parquet", folder, ["binary", plain, *PLAIN_COLUMNS], shares_a_state=False)

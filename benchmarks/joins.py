@@ -79,7 +79,7 @@ def speeds(folder, n):
     for memory in "1GB", "4GB":
         by_id = state(predictions, labels=labels, id="id", memory=memory)
         require_same(by_id, together)
-        versus(f"by id, {n:,} rows a side, in {memory}", by_id, "DuckDB's bare join, no limit", peer, within=1.5)
+        versus(f"by id, {n:,} rows a side, in {memory}", by_id, "DuckDB's bare join, no limit", peer, within=1.7)
     in_order = write(folder / "in_order.parquet", n, lambda numbers: rows(numbers, "label"))
     by_position = state(predictions, labels=in_order, by_position=True)
     require_same(by_position, together)

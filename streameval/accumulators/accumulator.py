@@ -34,7 +34,7 @@ class Accumulator(ABC, Generic[R]):
     """A summary of rows that depends only on which rows went in, not on their order or grouping.
 
     This is the type of every accumulator, for annotations and ``isinstance``; it is not meant to be
-    subclassed. Threads may share one, but one each and a merge at the end is faster.
+    subclassed. Threads may share one. Without slices or windows, one each and a merge at the end is faster.
     """
 
     _stored_name: ClassVar[str]

@@ -1,4 +1,4 @@
-"""A child that is forked in the middle of another thread's update gets a whole state, and can use it."""
+"""A child that is forked in the middle of other threads' updates and compactions gets a whole state, and can use it."""
 
 import os
 import subprocess
@@ -17,14 +17,16 @@ plain, sliced = se.BinaryAccumulator(), se.Sliced(se.BinaryAccumulator())
 def keep_updating():
     while True:
         plain.update(scores, scores > 0.5)
-        sliced.update(scores, scores > 0.5, by=scores > 0.3)
+        sliced.update(scores, scores > 0.5, by=(scores * 1000).astype(int) % 20)
 
-threading.Thread(target=keep_updating, daemon=True).start()
+for _ in range(3):
+    threading.Thread(target=keep_updating, daemon=True).start()
 for _ in range(10):
     if not (child := os.fork()):
         signal.alarm(30)
-        counts = se.from_bytes(plain.to_bytes()).compute().n, se.from_bytes(sliced.to_bytes()).compute().overall.n
-        os._exit(any(count % len(scores) for count in counts))
+        results = se.from_bytes(plain.to_bytes()).compute(), se.from_bytes(sliced.to_bytes()).compute().overall
+        # The first comes from the counts, and the second from the buckets.
+        os._exit(any(it.n % len(scores) or it.positives + it.negatives != it.n for it in results))
     if os.waitpid(child, 0)[1]:
         os._exit(1)
 os._exit(0)

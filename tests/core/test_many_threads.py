@@ -11,6 +11,8 @@ import pyarrow as pa
 import pytest
 
 import streameval as se
+from streameval import kernel
+from streameval.accumulators.accumulator import store_of
 from tests import shapes
 
 THREADS = 2 * (os.cpu_count() or 1) + 4
@@ -99,3 +101,27 @@ def test_a_refused_chunk_leaves_nothing_among_those_of_other_threads():
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(work, range(CHUNKS)))
     assert shared == make().update(**columns)
+
+
+@pytest.mark.long
+def test_writers_that_outrun_the_compaction_summarise_their_chunks(monkeypatch):
+    def make():
+        return se.Windowed(se.BinaryAccumulator(max_buckets=5_000), size="1d")
+
+    scores, labels = shapes.rows("ordinary", 600_000)
+    # One pane has enough of a chunk's rows for a summary, and the other keeps them raw.
+    times = np.datetime64("2024-01-01") + (np.arange(len(scores)) % 50 == 0).astype(int)
+    behind, expected = make(), make()
+    for _ in range(10):
+        expected.update(scores, labels, time=times)
+    assert not store_of(expected).native.is_behind
+
+    # As if every writer were still busy with its first task.
+    monkeypatch.setattr(kernel.Tasks, "help", lambda tasks: None)
+    for _ in range(8):
+        behind.update(scores, labels, time=times)
+    assert store_of(behind).native.is_behind
+    monkeypatch.undo()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: behind.update(scores, labels, time=times), range(2)))
+    assert behind == expected
