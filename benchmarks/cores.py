@@ -9,14 +9,15 @@ from pathlib import Path
 from benchmarks import files, groups, job
 from benchmarks.harness import alone, command, header, in_turns, versus
 from streameval.jobs.fold import thread_count
+from streameval.state.store import Store
 
 CORES = 16
 # Every thread runs these at the same time: the reading of the rows, and the batches of a read-out.
 SHARED = "fold (streameval/jobs/fold.py)", "_worker (concurrent/futures/thread.py)"
 # The kernel starts threads of its own in these.
-THREADED = "Store.settle (streameval/state/store.py)", "Store.encoded (streameval/state/store.py)"
+THREADED = f"{Store.settle.__qualname__} (", f"{Store.encoded.__qualname__} ("
 # The one call of the kernel that a thread makes under a shared state's lock.
-COMMIT = "Store._commit (streameval/state/store.py)"
+COMMIT = f"{Store._commit.__qualname__} ("
 
 
 def sampled_stacks(folder, arguments, *options):
@@ -38,7 +39,7 @@ def samples_in(stacks, *calls):
 def serial_share(work, folder, arguments, goal=None):
     """Two runs are sampled, one at all times and one only while the GIL is held."""
     every, with_gil = sampled_stacks(folder, arguments), sampled_stacks(folder, arguments, "--gil")
-    if "--by" in arguments and not all(samples_in(every, call) for call in (*SHARED, THREADED[0], COMMIT)):
+    if "--by" in arguments and not all(samples_in(every, call) for call in (*SHARED, THREADED[0])):
         raise SystemExit("no sample is in one of the calls that are looked for; has it been renamed?")
     total = sum(every.values())
     shares = {

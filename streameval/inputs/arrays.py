@@ -8,6 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
+
+# NumPy would load it on first use, and a child that is forked just then would wait for ever for that import.
+import numpy.ma
 import pyarrow as pa
 from numpy.typing import NDArray
 

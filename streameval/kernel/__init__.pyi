@@ -132,6 +132,8 @@ class SortedChunk: ...
 class Tasks:
     def help(self) -> None:
         """Work on them until every one has been taken. Any number of threads may, without the store's lock."""
+    def finish(self) -> None:
+        """Likewise, and then wait for the other threads to end theirs."""
 
 class Store:
     """The rows of an accumulator's cells. Only a settled one may be used by several threads, and only to read it.

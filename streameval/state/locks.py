@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable
 from operator import methodcaller
 from typing import Protocol
 
+from streameval import kernel
+
 
 class Locked(Protocol):
-    """Threads may go on working in it without its lock, but only on what was started under the lock."""
-
     lock: threading.Lock
-
-    def finish_compaction(self) -> None: ...
+    # The last that writers were given to help with. They do so without the lock.
+    compaction: kernel.Tasks | None
 
 
 _STORES: "weakref.WeakValueDictionary[int, Locked]" = weakref.WeakValueDictionary()
@@ -49,7 +49,8 @@ def _before_fork() -> None:
     _forking.held = []
     _take((store.lock for store in stores), _forking.held)
     for store in stores:
-        store.finish_compaction()
+        if store.compaction:
+            store.compaction.finish()
 
 
 def _after_fork() -> None:

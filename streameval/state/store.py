@@ -83,6 +83,7 @@ class Store:
         # Held round every use of the store. The methods that take it are those that say so.
         self.lock = threading.Lock()
         self.native = self._new_native(Header(max_keys=max_keys, bucket_budget=bucket_budget))
+        self.compaction: kernel.Tasks | None = None
         rest_during_forks(self)
         self._panes = Panes(self.native)
         self._spellings: Spellings = {}
@@ -211,9 +212,6 @@ class Store:
         """Files the rows that still wait in the backlog, as `summaries` needs."""
         self.native.settle(pa.cpu_count())
 
-    def finish_compaction(self) -> None:
-        self.native.finish_compaction(pa.cpu_count())
-
     def encoded(self, is_complete: bool = True) -> tuple[NDArray[np.uint8], Integers, Integers]:
         """Settles the cells, and gives their stored bytes, the pane of each block, and the blocks' offsets."""
         self.settle()
@@ -295,7 +293,8 @@ class Store:
                 self._commit(chunk, places.newest, header)
             self._spellings = spellings
             self._after_change()
-            compaction, self._is_behind = self.native.compaction, self.native.is_behind
+            self.compaction = compaction = self.native.compaction
+            self._is_behind = self.native.is_behind
         if compaction:
             # So that the compaction can free the rows once it has filed them.
             del chunk
@@ -335,7 +334,7 @@ class Store:
             panes = into.timeline.panes_of_panes(self.addresses().panes[cells])
         self.settle()
         into.native.merge_cells(self.native, cells, columns, panes, into._limits(kernel.NEVER, header), header)
-        into.finish_compaction()
+        into.native.finish_compaction(pa.cpu_count())
         into._after_change()
         return into
 
@@ -403,7 +402,7 @@ class Store:
         if not self.native.merge([other.native for other in others], limits, header):
             raise ConflictError(_too_many_keys(header))
         self._spellings = spellings
-        self.finish_compaction()
+        self.native.finish_compaction(pa.cpu_count())
         self._after_change()
 
     def _set_header(self, header: Header, newest: int) -> None:

@@ -1,5 +1,7 @@
 """A chunk's rows find their cells by a table or by a hash, and wait in a backlog that copies share."""
 
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -72,3 +74,55 @@ def test_each_step_of_a_sum_keeps_its_own_rows():
     for step in 60, 1, 33, 19, 21, 59:
         rows = slice(500 * step)
         assert totals[step].to_bytes() == make().update(scores[rows], labels[rows], by=keys[rows]).to_bytes()
+
+
+CHANGING_KEYS = """
+import threading
+import numpy as np
+import streameval as se
+
+keys = np.zeros(200_000, np.int64)
+
+def keep_changing():
+    while True:
+        for key in 2**40 + 1, 0:
+            keys[:] = key
+
+threading.Thread(target=keep_changing, daemon=True).start()
+for _ in range(200):
+    accumulator = se.Sliced(se.MeanAccumulator())
+    try:
+        accumulator.update(np.ones(len(keys)), by=keys)
+    except RuntimeError as error:
+        assert "changed by another thread" in str(error)
+        assert accumulator == accumulator.empty()
+    assert {each.key["key"] for each in accumulator.compute().slices} <= {"0", str(2**40 + 1)}
+"""
+
+EXPIRING_ROWS = """
+import re
+import numpy as np
+import streameval as se
+
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+scores, peaks = np.random.default_rng(0).random(200_000), []
+accumulator = se.Windowed(se.BinaryAccumulator(max_buckets=None), size="1h", keep="1h")
+for hour in range(60):
+    accumulator.update(scores, scores > 0.5, time=np.full(len(scores), np.datetime64("2024-01-01T00") + hour)).copy()
+    peaks.append(peak())
+# The raw rows of those 50 hours take 90 MB.
+assert peaks[-1] - peaks[9] < 20_000, peaks
+"""
+
+
+@pytest.mark.long
+def test_keys_that_another_thread_changes_are_counted_or_refused():
+    subprocess.run([sys.executable, "-c", CHANGING_KEYS], check=True, timeout=120)
+
+
+@pytest.mark.long
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_shard_that_gets_no_new_rows_frees_its_expired_ones():
+    subprocess.run([sys.executable, "-c", EXPIRING_ROWS], check=True, timeout=120)

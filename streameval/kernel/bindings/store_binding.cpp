@@ -121,7 +121,7 @@ void with_prepared_rows(Store& store, const Prepared& columns, const Places& pla
     Chunk chunk(store.recipe(), first, second, weight, nullptr);
     were_fit = with_checked_rows(store.recipe(), chunk, places, take);
   }
-  if (!were_fit) throw std::runtime_error("an input array was changed by another thread during update()");
+  if (!were_fit) throw InputChanged();
 }
 
 auto adding_to(Store& one_cell, const Places& places) {
@@ -434,8 +434,11 @@ void bind_store(nb::module_& module) {
       .value("UNGRADED", UNGRADED)
       .value("REFUSED", REFUSED);
   nb::class_<SortedChunk>(module, "SortedChunk");
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
   nb::class_<Tasks>(module, "Tasks")
-      .def("help", [](Tasks& self) { self.help(); }, nb::call_guard<nb::gil_scoped_release>());
+      .def(
+          "help", [](Tasks& self) { self.help(); }, without_gil)
+      .def("finish", [](Tasks& self) { self.finish(); }, without_gil);
   nb::class_<Limits>(module, "Limits");
   nb::class_<Budget>(module, "Budget")
       .def(

@@ -19,11 +19,17 @@ struct Coded {
 // count up get cells that lie together.
 template <class ValueAt>
 Coded coded_by_table(size_t n, ValueAt value, uint64_t lowest, int shift, size_t span) {
-  const auto place = [=](size_t i) { return (static_cast<uint64_t>(value(i)) - lowest) >> shift; };
   std::vector<uint8_t> is_present(span);
   uint8_t* const marks = is_present.data();
-  for (size_t i = 0; i < n; ++i) marks[place(i)] = 1;
-  Coded coded{Buffer<uint32_t>(n), LargeVector<int64_t>(std::accumulate(marks, marks + span, size_t{1}))};
+  Coded coded{Buffer<uint32_t>(n), {}};
+  // The values may be the caller's own, so each is read once, and is not trusted to be what it was.
+  for (size_t i = 0; i < n; ++i) {
+    const uint64_t offset = static_cast<uint64_t>(value(i)) - lowest, place = offset >> shift | offset << (-shift & 63);
+    if (place >= span) throw InputChanged();
+    coded.codes[i] = static_cast<uint32_t>(place);
+    marks[place] = 1;
+  }
+  coded.values.resize(std::accumulate(marks, marks + span, size_t{1}));
   Buffer<uint32_t> code_at(span);
   uint32_t count = 0;
   // An absent value is written too, without a branch, and the next one takes its place.
@@ -33,7 +39,7 @@ Coded coded_by_table(size_t n, ValueAt value, uint64_t lowest, int shift, size_t
     count += marks[at];
   }
   coded.values.resize(count);
-  for (size_t i = 0; i < n; ++i) coded.codes[i] = code_at[place(i)];
+  for (size_t i = 0; i < n; ++i) coded.codes[i] = code_at[coded.codes[i]];
   return coded;
 }
 
@@ -51,7 +57,9 @@ Coded coded_by_hash(size_t n, ValueAt value) {
   return coded;
 }
 
-bool fits_a_table(uint64_t last_place, size_t n) { return last_place < MAX_SPAN_PER_VALUE * n && n < NO_NUMBER; }
+bool fits_a_table(uint64_t last_place, size_t n) {
+  return last_place < std::min<uint64_t>(MAX_SPAN_PER_VALUE * n, NO_NUMBER);
+}
 
 // Of at least one value.
 Coded coded(const int64_t* values, size_t n) {

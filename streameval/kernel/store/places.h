@@ -9,6 +9,10 @@
 
 namespace streameval {
 
+struct InputChanged : std::runtime_error {
+  InputChanged() : std::runtime_error("an input array was changed by another thread during update()") {}
+};
+
 // One key column of a chunk: integers, a text for each row, or codes that pick from texts.
 struct KeyColumn {
   const int64_t* numbers = nullptr;

@@ -52,7 +52,7 @@ class Shard::Compaction {
     bool are_within_budget = true;
     for (const auto& grouped : regrouped_) {
       if (grouped) summarise_large_cells(*grouped);
-      are_within_budget &= !has_rows_over_budget(grouped.get());
+      are_within_budget &= !has_rows(grouped.get(), &Orders::Cell::is_over_budget);
     }
     // Rows that found no memory in a summary would be read more finely than the same cell is stored.
     if (!are_within_budget) throw std::bad_alloc();
@@ -118,7 +118,9 @@ class Shard::Compaction {
       rows += run.rows;
       has_weights |= table.has_weights();
     });
-    if (counts.empty() && !has_rows_over_budget(old)) return nullptr;
+    const bool must_lose_rows =
+        has_rows(old, &Orders::Cell::is_over_budget) || has_rows(old, &Orders::Cell::has_expired);
+    if (counts.empty() && !must_lose_rows) return nullptr;
     counts.resize(slots_);
     const Loop loop = lane == lane_of(Loop::LABELS) ? Loop::LABELS : recipe_.loop;
     auto grouped = std::make_shared<Grouped>(Grouped{Table(recipe_, loop), std::move(counts)});
@@ -206,9 +208,10 @@ class Shard::Compaction {
     return false;
   }
 
-  bool has_rows_over_budget(const Grouped* grouped) const {
+  // In a cell of which this holds.
+  bool has_rows(const Grouped* grouped, bool Orders::Cell::* condition) const {
     for (size_t slot = 0; grouped && slot < grouped->ends.size(); ++slot) {
-      if (grouped->start_of(slot) < grouped->end_of(slot) && cell(slot).is_over_budget) return true;
+      if (grouped->start_of(slot) < grouped->end_of(slot) && cell(slot).*condition) return true;
     }
     return false;
   }
