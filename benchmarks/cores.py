@@ -1,60 +1,94 @@
-"""How much of a command's work more cores could share. It needs Linux, and a quiet machine."""
+"""How much of a job's work more cores could share. It needs Linux, and a quiet machine.
+
+Each job runs in a process of its own, and on one thread, so that it never waits: python -m benchmarks.cores ARGUMENT...
+"""
 
 import subprocess
 import sys
 import tempfile
+import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from benchmarks import files, groups, job
-from benchmarks.harness import alone, command, header, in_turns, versus
-from streameval.jobs.fold import thread_count
-from streameval.state.store import Store
+from benchmarks.harness import alone, command, duration, header, in_turns, versus
 
 CORES = 16
-# Every thread runs these at the same time: the reading of the rows, and the batches of a read-out.
+SAMPLES_A_SECOND = 200
+# As py-spy names the calls that every thread would make at the same time.
 SHARED = "fold (streameval/jobs/fold.py)", "_worker (concurrent/futures/thread.py)"
-# The kernel starts threads of its own in these.
-THREADED = f"{Store.settle.__qualname__} (", f"{Store.encoded.__qualname__} ("
-# The one call of the kernel that a thread makes under a shared state's lock.
-COMMIT = f"{Store._commit.__qualname__} ("
 
 
-def sampled_stacks(folder, arguments, *options):
-    """How often py-spy finds the command in each stack of calls. It has one thread, so it never waits for a lock."""
+def timed_job(arguments):
+    """Runs the command, or "table" of a file. Prints the seconds in shared work, and of those, under a state's lock."""
+    import pyarrow as pa
+
+    import streameval as se
+    from streameval.cli import main
+    from streameval.jobs import executors
+    from streameval.results import group_by
+    from streameval.state.store import Store
+
+    seconds = Counter()
+
+    def timing(part, work):
+        def call(*given, **named):
+            start = time.perf_counter()
+            try:
+                return work(*given, **named)
+            finally:
+                seconds[part] += time.perf_counter() - start
+
+        return call
+
+    on_every_core = group_by.on_every_core
+    group_by.on_every_core = lambda work, batches: on_every_core(timing("shared", work), batches)
+    executors.fold = timing("shared", executors.fold)
+    # The kernel starts threads of its own here.
+    Store.settle = timing("shared", Store.settle)
+    Store._commit = timing("lock", Store._commit)
+    pa.set_cpu_count(1)
+    try:
+        if arguments[0] == "table":
+            by_user = se.Sliced(se.BinaryAccumulator(), max_slices=10**9)
+            columns = {"prediction": "score", "actual": "label", "by": "key"}
+            se.accumulate(arguments[1], by_user, **columns, threads=1).compute().to_table(["auc"])
+        else:
+            sys.argv[1:] = *arguments, "--threads", "1"
+            main()
+    finally:
+        print(seconds["shared"], seconds["lock"], file=sys.stderr)
+
+
+def seconds_with_gil(line, folder):
+    """Within the shared work."""
     path = Path(folder) / "stacks.txt"
-    program = Path(sys.executable).with_name("py-spy")
-    spy = [program, "record", "--format=raw", "--nolineno", "--rate=500", "-o", path, *options]
-    line = [sys.executable, "-m", "streameval", *arguments, "--threads", "1"]
+    options = "--gil", "--format=raw", "--nolineno", f"--rate={SAMPLES_A_SECOND}", "-o", path
     path.unlink(missing_ok=True)
-    # py-spy can exit with an error after it has written every sample, if the command is reaped first.
-    subprocess.run([*spy, "--", *line], capture_output=True, check=False)
-    return {stack: int(count) for stack, _, count in (line.rpartition(" ") for line in path.read_text().splitlines())}
-
-
-def samples_in(stacks, *calls):
-    return sum(count for stack, count in stacks.items() if any(call in stack for call in calls))
+    # py-spy can exit with an error after it has written every sample, if the job is reaped first.
+    subprocess.run([Path(sys.executable).with_name("py-spy"), "record", *options, "--", *line], capture_output=True)
+    stacks = (sample.rpartition(" ") for sample in path.read_text().splitlines())
+    return sum(int(count) for stack, _, count in stacks if any(call in stack for call in SHARED)) / SAMPLES_A_SECOND
 
 
 def serial_share(work, folder, arguments, goal=None):
-    """Two runs are sampled, one at all times and one only while the GIL is held."""
-    every, with_gil = sampled_stacks(folder, arguments), sampled_stacks(folder, arguments, "--gil")
-    if "--by" in arguments and not all(samples_in(every, call) for call in (*SHARED, THREADED[0])):
-        raise SystemExit("no sample is in one of the calls that are looked for; has it been renamed?")
-    total = sum(every.values())
-    shares = {
-        "one thread alone": 1 - samples_in(every, *SHARED, *THREADED) / total,
-        "GIL": (samples_in(with_gil, *SHARED, *THREADED) - samples_in(with_gil, COMMIT)) / total,
-        "lock": samples_in(every, COMMIT) / total,
-    }
-    serial = sum(shares.values())
-    parts = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
+    line, start = [sys.executable, "-m", __name__, *map(str, arguments)], time.perf_counter()
+    done = subprocess.run(line, capture_output=True, check=True)
+    total = time.perf_counter() - start
+    shared, lock = map(float, done.stderr.split()[-2:])
+    parts = {"one thread alone": total - shared, "GIL": seconds_with_gil(line, folder), "lock": lock}
+    serial = sum(parts.values()) / total
+    listed = ", ".join(f"{name} {seconds / total:.1%}" for name, seconds in parts.items())
     speedup = 1 / (serial + (1 - serial) / CORES)
-    figure = f"{serial:.1%} serial ({parts}); by Amdahl's law at most {speedup:.1f}x on {CORES} cores"
+    figure = f"{serial:.1%} of {duration(total)} is serial ({listed}); by Amdahl's law {speedup:.1f}x on {CORES} cores"
     alone(work, figure, f"{goal:.0%}" if goal else "", serial <= (goal or 1))
 
 
 def run(scale):
+    # A timed job must not pay for these imports.
+    from benchmarks import files, groups, job
+    from streameval.jobs.fold import thread_count
+
     n, cores = int(100_000_000 * scale), thread_count(None)
     header()
     with tempfile.TemporaryDirectory() as folder:
@@ -68,6 +102,8 @@ def run(scale):
         serial_share("the whole job", folder, [*line, "--json"], 0.05)
         serial_share("binary from Parquet", folder, ["binary", files.write_parquet(path, n), *files.COLUMNS])
         for users in n // 1000, n // 100:
-            by_user = "--by", "key", "--max-slices", str(users)
-            line = ["binary", groups.write(path, n // 20, users), *files.COLUMNS, *by_user]
-            serial_share(f"{users:,} users, {n // 20:,} rows", folder, line)
+            serial_share(f"{users:,} users, {n // 2:,} rows", folder, ["table", groups.write(path, n // 2, users)])
+
+
+if __name__ == "__main__":
+    timed_job(sys.argv[1:])

@@ -35,12 +35,12 @@ endif()
 nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_SUPPRESS_WARNINGS
   csv.cpp dispatch.cpp sorting.cpp
   bindings/csv_binding.cpp bindings/formulas_binding.cpp bindings/module.cpp bindings/recipe_binding.cpp
-  bindings/selection_binding.cpp bindings/store_binding.cpp
+  bindings/rows_binding.cpp bindings/selection_binding.cpp bindings/store_binding.cpp
   formulas/auc.cpp formulas/ranking.cpp
   histogram/histogram.cpp histogram/rank_bitmap.cpp histogram/repeated_scores.cpp histogram/ties.cpp
   store/budget.cpp store/compaction.cpp store/decoding.cpp store/directory.cpp store/encoding.cpp store/feed.cpp
-  store/places.cpp store/reader.cpp store/segment.cpp store/shard.cpp store/store.cpp store/summary.cpp
-  store/table.cpp store/tasks.cpp store/vocabulary.cpp
+  store/merging.cpp store/places.cpp store/reader.cpp store/segment.cpp store/shard.cpp store/store.cpp
+  store/summary.cpp store/table.cpp store/tasks.cpp store/vocabulary.cpp
   sums/exact_sum.cpp sums/exacts.cpp sums/rounding.cpp)
 target_link_libraries(_streameval_kernel PRIVATE options Threads::Threads)
 

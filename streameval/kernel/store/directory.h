@@ -15,6 +15,16 @@ namespace streameval {
 
 class Directory {
  public:
+  // Takes back the cells that a change has numbered, unless they were admitted.
+  class Rollback {
+   public:
+    explicit Rollback(Directory& directory) : directory_(directory) {}
+    ~Rollback() { directory_.roll_back(); }
+
+   private:
+    Directory& directory_;
+  };
+
   // Without time every cell is in pane 0, and without clusters in group 0. With neither, it has its key's number.
   Directory(bool is_timed, bool is_clustered) : is_timed_(is_timed), is_clustered_(is_clustered), cells_(Tuples(2)) {}
 

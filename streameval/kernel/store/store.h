@@ -157,7 +157,6 @@ class Store {
     std::vector<Transfer> transfers;
     std::shared_ptr<const Segment> segment;
   };
-  class Rollback;
 
   Home home(size_t cell) const { return is_chunk_ ? Home{0, cell} : home_of(cell); }
   const Shard& shard_of(size_t cell) const { return (*shards_)[home(cell).shard]; }
@@ -168,6 +167,8 @@ class Store {
   bool admit(const Limits& limits, bool with_skips);
   bool may_have_whole(const Limits& limits) const;
   void count(uint32_t cell, const Counts& counts) noexcept;
+
+  // These are in merging.cpp.
   std::vector<uint32_t> find_cells(const Part& part, int64_t horizon);
   Plan plan(const std::vector<Part>& parts, int64_t horizon);
   void add_contents(Segment& segment, const Transfer& transfer) const;
