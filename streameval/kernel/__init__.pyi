@@ -138,6 +138,7 @@ class Tasks:
 class Store:
     """The rows of an accumulator's cells. Only a settled one may be used by several threads, and only to read it.
 
+    The exceptions are `offer`, `sort_chunk` and helping with a `compaction`, which any thread may do at any time.
     A call that changes it does all that it was asked to, or nothing.
     """
 

@@ -55,7 +55,7 @@ class CellCounts {
   }
   void prefetch_cell(size_t cell) const { prefetch(&used_[cell]); }
 
-  // After this, growing to that many cells cannot throw. Only `with_skips` may skipped rows be added.
+  // After this, growing to that many cells cannot throw. Skipped rows may be added once a call had `with_skips`.
   void reserve(size_t cells, bool with_skips) {
     reserve_more(used_, cells - size());
     if (has_skips_ || with_skips) reserve_more(skips_, cells - skips_.size());

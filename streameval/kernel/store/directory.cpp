@@ -58,7 +58,8 @@ void Directory::count_use(size_t cell, int change) noexcept {
   keys_in_use_ += uses > 0;
 }
 
-// Of n keys that are sorted by a rank, and whose first texts agree before `start` where that is the same.
+// Finishes the sort of n keys that are in order of a rank. Keys of one rank are sorted by the eight bytes from `start`
+// on of their first column, then by the next eight, and so on.
 void Directory::break_ties(Keyed* sorted, Keyed* spare, size_t n, size_t start) const {
   // Comparing texts is slow. It is left for a few keys, for further columns, and for very long common beginnings.
   constexpr size_t FEW = 4, MAX_START = 256;

@@ -42,7 +42,7 @@ struct Grouped {
   }
 };
 
-// What a compaction must know of the store, as that was when it began. The store itself may change meanwhile.
+// A copy of what a compaction must know of the store, taken when it begins, since the store may change meanwhile.
 struct Orders {
   struct Cell {
     bool has_expired;

@@ -192,7 +192,7 @@ class Store {
   std::array<Log, LANES> logs_;
   Segments backlog_;
   size_t backlog_bytes_ = 0;
-  // A shard is made once it has a cell. A chunk's store has just one for all its cells.
+  // Each but the first is made once it has a cell. A chunk's store keeps all its cells in the first.
   std::shared_ptr<std::vector<Shard>> shards_;
   bool is_chunk_ = false;
   std::shared_ptr<Tasks> compaction_;
