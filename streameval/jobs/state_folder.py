@@ -2,6 +2,7 @@
 
 A state's name says exactly which files and settings it came from, and it appears whole or not at all. So a run that
 was killed finds its finished states by their names, and until the manifest is replaced, readers see the run before.
+``python -m tests.jobs.killing`` checks that.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""Makes sure that each group of a ranking has all its rows in one unit, since a unit is scored alone."""
+"""Makes sure that each group of a ranking has all its rows in one unit, since a unit is scored alone.
+
+For that, the folder of states keeps 8 bytes for each group.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Refuses files whose rows a commit log does not vouch for: those of Delta, Hudi, Iceberg, Spark and Databricks."""
+"""Refuses files whose rows a commit log does not vouch for: those of Delta, Hudi, Iceberg, Spark and Databricks.
+
+A table is known by ``_delta_log``, ``.hoodie``, or ``metadata/*.metadata.json`` beside ``data``, and its files also
+hold rows that were deleted. A job's output is known by ``_spark_metadata``, by ``_committed_*`` and ``_started_*``, or
+by ``_temporary`` without ``_SUCCESS``. In a bucket, the search takes a few requests for each folder above the path.
+"""
 
 import json
 import os

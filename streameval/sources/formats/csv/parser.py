@@ -98,7 +98,11 @@ class RowParser:
         return Chunk(columns, _length(columns), place, block.size)
 
     def swallowed_rows(self, block: Block, rows: int) -> str | None:
-        """The problem, if quotes hide rows in a block that gave this many."""
+        """The problem, if quotes hide rows in a block that gave this many.
+
+        A stray quote makes a cell run on to the next one. A cell is taken for that if most of its lines, and at least
+        two, have as many cells as the header, with numbers in the numeric columns.
+        """
         # With a row for each line, no cell spans lines, and the search is spared.
         if not self._doubts_quotes or rows >= block.lines:
             return None
