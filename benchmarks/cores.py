@@ -1,6 +1,10 @@
 """How much of a job's work more cores could share. It needs Linux, and a quiet machine.
 
 Each job runs in a process of its own, and on one thread, so that it never waits: python -m benchmarks.cores ARGUMENT...
+
+Timers give the share that no other thread could help with, which is mostly start-up and printing, and the share under
+the state's lock. py-spy gives the share of the rest that holds the GIL. The estimate by Amdahl's law leaves out the
+memory's bandwidth, and that the summary of all rows is fed by one thread at a time.
 """
 
 import subprocess

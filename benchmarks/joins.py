@@ -1,4 +1,8 @@
-"""Labels in another Parquet file, on all cores."""
+"""Labels in another Parquet file, on all cores.
+
+Beyond the bare join, ours stores both sides, searches them for repeated ids, counts unused labels, and carries each
+row's place for error messages.
+"""
 
 import tempfile
 from pathlib import Path

@@ -86,6 +86,10 @@ class Monitor:
 
         When it returns, the rows are committed together with the `position`, which is any JSON value that says how
         far the program has read. None leaves the last one. A bad row is set aside, as a bad line of a log is.
+
+        The newest window and the time-outs wait until the program has caught up. That is when no row has come for five
+        seconds, at ``run(once=True)``, or after a minute in which the events' times advanced by at most two minutes,
+        with at most two labels for each prediction.
         """
         self._state.add(PREDICTIONS, batch, position)
 

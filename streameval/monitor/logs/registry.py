@@ -184,6 +184,7 @@ class Registry:
             self._saved = facts
 
     def _row_counts(self) -> list[int]:
+        """They are stored as `rows`, and any other numbers at a start are damage."""
         return [len(self.entries), len(self.states)]
 
     def _remove(self, id: int) -> None:
