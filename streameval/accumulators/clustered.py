@@ -19,7 +19,8 @@ class Clustered(PlainAccumulator[R], stored_name="clustered"):
     """Gives a plain accumulator's result, with a jackknife interval on every smooth metric.
 
     Each cluster's rows go to one of 32 groups, so the state is up to 32 times the prototype's, however many
-    clusters there are. Weights may be sampling weights. It goes inside `Sliced` and `Windowed`.
+    clusters there are. Weights may be sampling weights; if they count repeats, those belong to their row's cluster.
+    It goes inside `Sliced` and `Windowed`.
 
     Args:
         prototype: An accumulator without rows, slices or windows.

@@ -1,4 +1,8 @@
-"""The setting `focus`: scores and ranges of scores whose rows get buckets of their own."""
+"""The setting `focus`: scores and ranges of scores whose rows get buckets of their own.
+
+A range includes both its ends. Up to 16,384 ranges lie apart or one inside another, and each of up to four depths has
+its own `max_buckets` buckets. A focus applies to every class or label.
+"""
 
 from collections.abc import Iterable
 from numbers import Real

@@ -49,6 +49,8 @@ class Metric(torchmetrics.Metric, Generic[R]):  # type: ignore[misc, name-define
     """One number of an accumulator's result as a tensor, or several as a dict of tensors.
 
     If over 1% of the rows lack a prediction, as when a model diverges, the numbers are NaN, with a warning.
+    ``.to()`` sets only the device of the answers. A ranking's group cannot go on after a checkpoint is loaded, and
+    to find one that is split between ranks, a sync sends each rank eight bytes for every key.
 
     Args:
         accumulator: An empty one, of which the metric keeps its own copy as `accumulator`.

@@ -30,7 +30,10 @@ def for_trainer(
         accumulator: An empty one, which stays as it is. A model gives logits, so most need ``logits=True``.
         names: The numbers to report, as a rule names them. None reports every number that is defined.
         shift: Whether each position is scored against the next position's label, as in a causal language model.
-            None goes by the Trainer's model and inputs, and refuses if they leave it open.
+            None goes by the Trainer's model and inputs, and refuses if they leave it open. It shifts for a decoder
+            whose labels are its `input_ids` or -100, and never for a token classifier, a masked model or an
+            encoder-decoder. Without `batch_eval_metrics` it sees only the last batch's inputs, and
+            `eval_accumulation_steps` may free those.
     """
     return ComputeMetrics(accumulator, names, shift)
 

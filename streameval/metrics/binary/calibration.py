@@ -27,6 +27,7 @@ class Calibration(Record):
 
     A bin includes its upper edge, as in scikit-learn. The bounds, of shape (bins, 2), cover wherever in their
     buckets the scores lie. Bins of equal count end at bucket edges, and the bounds are those of these bins.
+    A bucket that spans several bins counts in that of its lowest or its highest score.
     With scores that are not probabilities there are no bins, and `ece` is NaN.
     """
 

@@ -25,6 +25,7 @@ class Gain(Record):
     A tie that a cut divides is shared out in proportion. `lift` is the group's rate of positives over the base rate.
     The bounds cover every order of the rows in a bucket of several scores. They also cover the rounding of
     the weights, where a cut falls among rows that are too light to place beside the rest.
+    `threshold` has no bounds.
     """
 
     share: float

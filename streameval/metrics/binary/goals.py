@@ -1,6 +1,7 @@
 """Finds the threshold that meets a goal such as ``recall=0.8``, in any number of histograms at once.
 
-Edge k of a histogram predicts its k lowest buckets negative.
+Edge k of a histogram predicts its k lowest buckets negative. Rounding decides whether a rate meets a goal that it
+equals to the last digit, but goals of 0 and 1 are strict: ``recall=1`` takes in every positive row, however light.
 """
 
 import math

@@ -32,6 +32,7 @@ class BestThreshold(Confusion):
     """The best bucket edge and its `value`: F1, recall - FPR, or the total cost.
 
     The best value of any threshold, also one inside a bucket, certainly lies in `value_bounds`.
+    With weights far apart, rounding chooses among thresholds whose values agree to the last digits.
     """
 
     def __init__(self, aggregates: Aggregates, best: Estimate[float]) -> None:

@@ -51,7 +51,8 @@ class MulticlassAccumulator(PairAccumulator[MulticlassResult], stored_name="mult
 
     A prediction is a column of labels, or an (n, classes) matrix whose rows sum to 1: within 0.005 a class,
     and at most 0.05. The most probable class is the predicted one; of equals, the first in sorted order.
-    An actual is a column of labels, or a one-hot matrix with the same columns.
+    An actual is a column of labels, or a one-hot matrix with the same columns. Two states merge even if they list
+    their classes in different orders.
 
     Args:
         classes: In the order of the matrix's columns, unless those are named for the classes. A count such as 9
