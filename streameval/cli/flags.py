@@ -66,8 +66,9 @@ def _parameter(declared: Field[Any], option: Option, flag: str) -> inspect.Param
     if option.topic is None:
         info = typer.Argument(**shown)
     else:
-        is_secret = option.variable is not None
-        info = typer.Option(flag, **shown, rich_help_panel=option.topic, envvar=option.variable, hide_input=is_secret)
+        info = typer.Option(
+            flag, **shown, rich_help_panel=option.topic, envvar=option.variable, hide_input=option.is_secret
+        )
     left_out = inspect.Parameter.empty if declared.default is MISSING else None if option.metavar else False
     annotation = Annotated[takes, info]  # type: ignore[valid-type]
     return inspect.Parameter(declared.name, inspect.Parameter.KEYWORD_ONLY, default=left_out, annotation=annotation)

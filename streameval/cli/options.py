@@ -67,7 +67,9 @@ class JobFlags(BandFlags, JobOptions):
         list[str] | None,
         Option(None, "SOURCE...", "Files, globs, folders, s3:// or gs:// URIs, or - for standard input."),
     ] = None
-    sql: Annotated[str | None, Option(Topic.READING, "QUERY", "DuckDB's SQL, whose rows stand in for a source.")] = None
+    sql: Annotated[
+        str | None, Option(Topic.READING, "QUERY", "DuckDB's SQL, whose rows stand in for a source.", is_secret=True)
+    ] = None
 
     def __post_init__(self) -> None:
         if self.sources and self.sql is not None:

@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from streameval.accumulators.accumulator import Accumulator
@@ -23,7 +22,6 @@ from streameval.report.verdicts import verdict_table
 from streameval.results.group_by import Snapshot
 from streameval.results.join_counts import JoinCounts
 from streameval.results.members import metric_name
-from streameval.results.metric import Better, Unit
 from streameval.results.record import plain
 from streameval.results.result import Result
 from streameval.results.windowed_result import whole_of
@@ -41,22 +39,6 @@ def show(result: Result, about: str, parts: Iterator[TextTable], document: dict[
         print(text.notes(result.notes), file=sys.stderr)
 
 
-def write_page(
-    path: Path,
-    result: Result,
-    title: str | None,
-    about: str,
-    view: View,
-    more: Sequence[TextTable],
-    rules: Sequence[TextTable],
-) -> None:
-    from streameval.report.page import page
-
-    html = page(result, title, about, view, more, rules)
-    with replacing(path) as file:
-        file.write(html.encode())
-
-
 def _view_of(output: Output, empty: Result) -> View:
     """Raises InputError for a name that results like this one do not have."""
     whole = whole_of(empty)
@@ -69,12 +51,7 @@ def _view_of(output: Output, empty: Result) -> View:
     if sort_by and whole is empty:
         raise InputError("--sort-by ranks slices and windows, so it needs --by, --band or --window")
     # Slices are ranked by a column that is shown, if any says which are weak.
-    fields = {metric: whole.about.metric(metric) for metric in show}
-    merits = (
-        it
-        for it, field in fields.items()
-        if field.is_merit and field.better is not Better.NEITHER and field.unit is not Unit.TOTAL
-    )
+    merits = (name for name in show if whole.about.metric(name).has_direction)
     return View(sort_by or next(merits, None), output.min_rows, output.top, show=show)
 
 
@@ -124,9 +101,14 @@ class Delivery:
 
                 export(result, document, output.output)
             if output.html:
+                from streameval.cli.command_line import command_line
+                from streameval.report.page import Origin, page
+
                 view = self._view._replace(goals=values.get("threshold_for", {}))
                 requirements = [] if verdicts is None else [verdict_table(verdicts, whole_of(result).about)]
-                write_page(output.html, result, output.title, about, view, parts, requirements)
+                html = page(result, output.title, Origin(about, command_line()), view, parts, requirements)
+                with replacing(output.html) as file:
+                    file.write(html.encode())
         finally:
             show(result, about, chain(tables(result, self._view), parts), document if output.json else None)
         if verdicts is not None:

@@ -66,7 +66,7 @@ class Output(IntervalOptions):
         Option(
             Topic.GATES,
             "N",
-            "Rules and the table pass over smaller slices. Rows that lack a prediction count.",
+            "Rules and the table pass over smaller slices. Rows that lack a prediction count. A ranking counts groups.",
             parse=not_negative,
         ),
     ] = 1

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 import streameval as se
+from streameval.cli.command_line import command_line
 from streameval.cli.entry import KindEntry, heading
 from streameval.cli.monitor import MonitorFlags
 from streameval.cli.options import usage
@@ -59,7 +60,7 @@ def watch(kind: KindEntry, options: MonitorFlags) -> None:
             monitor.stop()
         about = heading(kind.inputs(), options.weight)
         if address:
-            port = running.enter_context(serving(monitor, address, options.max_exported_slices, about))
+            port = running.enter_context(serving(monitor, address, options.max_exported_slices, about, command_line()))
             print(f"Serving /metrics, /healthz and a report on {address[0]}:{port}", file=sys.stderr, flush=True)
         with _live_table(monitor):
             monitor.run(once=options.once)

@@ -24,8 +24,8 @@ _REUSE = 5
 
 
 class LivePage:
-    def __init__(self, state: MonitorState, about: str) -> None:
-        self._state, self._about = state, about
+    def __init__(self, state: MonitorState, about: str, command: str) -> None:
+        self._state, self._about, self._command = state, about, command
         self._lock = threading.Lock()
         self._html = ""
         self._stale_at = time.monotonic()
@@ -39,7 +39,7 @@ class LivePage:
 
     def _drawn(self) -> str:
         require_extra()
-        from streameval.report.page import Live, page
+        from streameval.report.page import Live, Origin, page
 
         state, calendar = self._state, self._state.scorer.calendar
         with state.reading():
@@ -49,9 +49,8 @@ class LivePage:
         status = f"{verdict} as of {now}. All times are in {calendar.zone}. {_freshness(state)}"
         tables = [firing, unjudged, counts_table(result.counts.to_dict()), *_newest_first(result)]
         live = Live(status, [*tables, _alert_table(reversed(alerts), calendar)], _RELOAD_SECONDS)
-        return page(
-            result, None, f"{self._about}, in the latest {counted(len(result.labelling), 'window')}.", live=live
-        )
+        about = f"{self._about}, in the latest {counted(len(result.labelling), 'window')}."
+        return page(result, None, Origin(about, self._command), live=live)
 
 
 def _freshness(state: MonitorState) -> str:

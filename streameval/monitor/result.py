@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from streameval.inputs.arrays import Integers
+import numpy as np
+
+from streameval.inputs.arrays import Integers, Mask
 from streameval.jobs.drift import is_of_scores
 from streameval.monitor.health import MonitorCounts
 from streameval.monitor.outlook import drift_name
 from streameval.monitor.schedule import Labelling
 from streameval.report.formatting import Heading, TableColumn, amount, percent
 from streameval.report.headlines import headline_columns, metric_column
-from streameval.report.windows import further_columns
+from streameval.report.windows import further_columns, partial_windows, thin_ends
 from streameval.results.group_by import Snapshot
 from streameval.results.on_demand import OnDemand
 from streameval.results.record import plain
@@ -76,6 +78,12 @@ class MonitorResult(WindowedResult[Any]):
         return [*super()._public_names(), "counts"]
 
 
+@partial_windows.register
+def _(result: MonitorResult) -> Mask:
+    """Going by the predictions, since labels come later."""
+    return thin_ends(np.array([window.predictions for window in result.labelling], np.float64))
+
+
 @further_columns.register
 def _(result: MonitorResult, shown: Integers) -> list[TableColumn]:
     """How far the labels have come, and what is known without them."""
@@ -91,8 +99,9 @@ def _(result: MonitorResult, shown: Integers) -> list[TableColumn]:
         [means] = scores.windows.take(shown).get(["mean"])
         columns.append(metric_column(scores.about, "mean", means.value.tolist())._replace(heading=_MEAN_SCORE))
     if drift is not None:
-        for heading, cells in headline_columns(drift.windows.take(shown)):
-            if isinstance(heading, Heading) and heading.name not in ("n", "skipped"):
+        names = [name for name in drift.about.headlines if name != "mean_score"]
+        for heading, cells in headline_columns(drift.windows.take(shown), chosen=names):
+            if isinstance(heading, Heading) and heading.name in names:
                 name = drift_name(heading.name)
                 columns.append(TableColumn(Heading(name, heading.label, name, heading.meaning), cells))
     return columns

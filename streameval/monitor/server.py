@@ -34,15 +34,17 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 @contextmanager
-def serving(monitor: Monitor, address: tuple[str, int], max_slices: int, about: str) -> Iterator[int]:
-    """Gives the port, which the system picks if asked for 0. `about` heads the report."""
+def serving(
+    monitor: Monitor, address: tuple[str, int], max_slices: int, about: str, command: str = ""
+) -> Iterator[int]:
+    """Gives the port, which the system picks if asked for 0. `about` heads the report, and `command` ends it."""
     collector = monitor.collector(max_slices=max_slices)
     from prometheus_client import CollectorRegistry, exposition
 
     registry = CollectorRegistry()
     registry.register(collector)
     monitor_state = state_of(monitor)
-    page = LivePage(monitor_state, about)
+    page = LivePage(monitor_state, about, command)
 
     def answer(path: str, accept: str) -> _Answer:
         if path == "/healthz":

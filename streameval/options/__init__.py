@@ -45,7 +45,9 @@ class Option:
     takes: object = None
     # Makes the field's value of the flag's. It raises ValueError for a mistake.
     parse: Callable[[Any], object] | None = None
-    # An environment variable that stands in for the flag, because the value is a secret.
+    # The value may hold a password or a token, so no page shows it.
+    is_secret: bool = False
+    # An environment variable that stands in for the flag.
     variable: str | None = None
     # The option has no effect without one of these others,
     needs: tuple[str, ...] = ()

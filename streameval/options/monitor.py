@@ -60,11 +60,18 @@ class MonitorOptions(IntervalOptions, FormatOptions, GroupingOptions):
         ),
     ] = None
     webhook: Annotated[
-        str | None, Option(Topic.GATES, "URL", "Post each alert here.", variable="STREAMEVAL_WEBHOOK")
+        str | None, Option(Topic.GATES, "URL", "Post each alert here.", is_secret=True, variable="STREAMEVAL_WEBHOOK")
     ] = None
     notify: Annotated[
         str | Sequence[str] | None,
-        Option(Topic.GATES, "URL", "Send each alert through Apprise.", takes=list[str], variable="STREAMEVAL_NOTIFY"),
+        Option(
+            Topic.GATES,
+            "URL",
+            "Send each alert through Apprise.",
+            takes=list[str],
+            is_secret=True,
+            variable="STREAMEVAL_NOTIFY",
+        ),
     ] = None
     on_alert: Callable[[dict[str, Any]], object] | None = None
     state_dir: Annotated[

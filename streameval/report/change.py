@@ -1,19 +1,23 @@
 """The largest change over time that the confidence intervals support.
 
 At the start of each window, the 1, 2, 4... windows before are compared with as many from there on, or with all that
-there are. That finds a dip of one window as well as a small lasting step. So many comparisons would show a change in
-pure noise, so each must pass at a level that allows for their number (Bonferroni's).
+there are. That finds a dip of one window as well as a small lasting step.
 """
 
-from datetime import datetime
-from statistics import NormalDist
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from streameval.inputs.arrays import Floats, Integers
+from streameval.report.chance import (
+    counts_behind,
+    first_with_interval,
+    strict_critical_value,
+    usual_variances,
+    variances,
+)
 from streameval.report.headlines import headlines
-from streameval.results.estimate import Estimates
 from streameval.results.group_by import Snapshot
 from streameval.results.metric import Unit
 
@@ -22,18 +26,16 @@ _MIN_ROWS = 30
 
 
 class Stretch(NamedTuple):
-    """Some neighbouring windows, given by their places in the snapshot and by their times."""
+    """Some neighbouring windows, given by their places in the snapshot."""
 
     first: int
     last: int
-    start: datetime
-    end: datetime
     # The mean of the windows' values, each weighted by its rows.
     value: float
 
 
 class Change(NamedTuple):
-    """The change happened at `after.start`."""
+    """The change first shows in the window `after.first`."""
 
     before: Stretch
     after: Stretch
@@ -43,10 +45,11 @@ class Change(NamedTuple):
         return self.after.value > self.before.value
 
 
-def followed_over_time(snapshot: Snapshot) -> str:
-    """Unless another is asked for: the first headline that has a confidence interval, by which to judge a change."""
-    choices = headlines(snapshot)
-    return next((name for name in choices if snapshot.whole.estimate(name, with_interval=True).interval), choices[0])
+def followed_over_time(snapshot: Snapshot, chosen: Sequence[str] = ()) -> str:
+    """The first of those chosen, or else of the headlines, that has an interval by which to judge a change."""
+    names = [*chosen, *headlines(snapshot)]
+    judged = (name for name in [*names, snapshot.about.tested_by] if snapshot.about.metric(name).unit is not Unit.TOTAL)
+    return first_with_interval(snapshot, judged) or names[0]
 
 
 def can_judge_change(snapshot: Snapshot, name: str) -> bool:
@@ -62,25 +65,23 @@ def largest_change(snapshot: Snapshot, name: str) -> Change | None:
     [estimates] = snapshot.windows.get([name], with_intervals=True)
     rows = snapshot.windows.rows[places]
     values = estimates.value[places]
-    normal = NormalDist()
-    z = normal.inv_cdf((1 + snapshot.confidence) / 2)
-    variances = _variances(estimates, places, rows, z)
+    own = variances(estimates, snapshot.confidence)[places]
+    variance = np.maximum(own, usual_variances(own, rows))
     slack = np.maximum(estimates.high[places] - values, values - estimates.low[places])
-
-    counts = _counts(snapshot, name)[:, places]
+    counts = counts_behind(snapshot.windows, name)[:, places]
 
     def mean(starts: Integers, ends: Integers) -> tuple[Floats, Floats, Floats]:
         """Of each run of windows: the mean, its standard error, and how far buckets could have moved it."""
-        terms = rows, rows * values, rows**2 * variances, rows * slack, *counts
+        terms = rows, rows * values, rows**2 * variance, rows * slack, *counts
         totals = (np.append(0, term.cumsum()) for term in terms)
-        size, value, variance, moved, *counted = (total[ends] - total[starts] for total in totals)
+        size, value, spread, moved, *counted = (total[ends] - total[starts] for total in totals)
         is_rough = np.min(counted, axis=0) < _MIN_ROWS
-        return value / size, np.where(is_rough, np.inf, np.sqrt(variance) / size), moved / size
+        return value / size, np.where(is_rough, np.inf, np.sqrt(spread) / size), moved / size
 
     starts, cuts, ends = _comparisons(len(places))
     before, error_before, slack_before = mean(starts, cuts)
     after, error_after, slack_after = mean(cuts, ends)
-    strict_z = -normal.inv_cdf((1 - snapshot.confidence) / 2 / len(cuts))
+    z, strict_z = (strict_critical_value(snapshot.confidence, count) for count in (1, len(cuts)))
     by_chance = np.maximum(z * (error_before + error_after), strict_z * np.hypot(error_before, error_after))
     excess = np.abs(after - before) - by_chance - slack_before - slack_after
     best = int(np.nan_to_num(excess, nan=-np.inf).argmax())
@@ -88,8 +89,7 @@ def largest_change(snapshot: Snapshot, name: str) -> Change | None:
         return None
 
     def stretch(start: int, end: int, value: float) -> Stretch:
-        first, last = int(places[start]), int(places[end - 1])
-        return Stretch(first, last, snapshot.span(first)[0], snapshot.span(last)[1], float(value))
+        return Stretch(int(places[start]), int(places[end - 1]), float(value))
 
     return Change(stretch(starts[best], cuts[best], before[best]), stretch(cuts[best], ends[best], after[best]))
 
@@ -106,21 +106,6 @@ def _usable_windows(snapshot: Snapshot, name: str) -> Integers:
     starts, ends = snapshot.spans[places].T
     stride = (starts.searchsorted(ends) - np.arange(len(places))).max(initial=1)
     return places[::-stride][::-1]
-
-
-def _counts(snapshot: Snapshot, name: str) -> Floats:
-    """Each window's rows, and its rows of each class that the metric rests on. Weighted counts are not rows."""
-    names = () if snapshot.whole.is_weighted else snapshot.about.metric(name).rests_on
-    return np.array([snapshot.windows.rows, *(count.value for count in snapshot.windows.get(names))])
-
-
-def _variances(estimates: Estimates, places: Integers, rows: Floats, z: float) -> Floats:
-    """A small window can have a narrow interval by luck, so none counts as surer than is usual for its size."""
-    assert estimates.interval is not None
-    low, high = estimates.interval
-    own = ((high[places] - low[places]) / (2 * z)) ** 2
-    variances: Floats = np.maximum(own, np.median(own * rows) / rows)
-    return variances
 
 
 def _comparisons(count: int) -> Integers:

@@ -16,7 +16,6 @@ from streameval.report.drawing import (
     legend_below,
     name_rows,
     percent_ticks,
-    short_names,
 )
 from streameval.report.figures import row_counts
 from streameval.report.formatting import (
@@ -26,10 +25,12 @@ from streameval.report.formatting import (
     TextTable,
     in_unit,
     interval_in_unit,
+    joined,
     level,
     rate,
     table_of,
 )
+from streameval.report.names import short_names
 from streameval.report.parts import KindReport, PageParts, View
 from streameval.report.slices import slice_tables
 from streameval.report.summary import over_the_rows
@@ -52,13 +53,12 @@ class _Winner(NamedTuple):
 
 
 _CANDIDATE = _Winner("candidate", "candidate is better", "the candidate is clearly better")
-_BASELINE = _Winner("baseline", "baseline is better", "the baseline is clearly better")
+_BASELINE = _Winner("baseline", "candidate is worse", "the candidate is clearly worse")
 _NEITHER = _Winner("neither", "they differ, but neither is clearly better")
 _UNCLEAR = _Winner("unclear", "no clear winner")
 _BLURRED = _Winner("unclear (see note)", "no clear winner, because of the buckets")
 _UNTESTED = _Winner(UNDEFINED, "not tested", "the models could not be tested")
 
-_TARGETS = {Better.NEARER_ZERO: 0, Better.NEARER_ONE: 1}
 # A page opens with, and plots, at most this many differences.
 _MAX_FIGURES = 12
 _DIFFERENCE, _Z, _P_VALUE = (
@@ -94,9 +94,9 @@ class _Line(NamedTuple):
         if low <= 0 <= high:
             return _BLURRED if entry.is_blurred else _UNCLEAR
         # The test is of the difference, which tells the nearer of two values only if both lie on one side.
-        if better in _TARGETS and min(entry.baseline, entry.candidate) >= _TARGETS[better]:
+        if better.has_target and min(entry.baseline, entry.candidate) >= better.target(self.heading.name):
             better = Better.LOWER
-        elif better in _TARGETS and max(entry.baseline, entry.candidate) <= _TARGETS[better]:
+        elif better.has_target and max(entry.baseline, entry.candidate) <= better.target(self.heading.name):
             better = Better.HIGHER
         if better not in (Better.HIGHER, Better.LOWER):
             return _NEITHER
@@ -153,7 +153,8 @@ def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[TextT
         footer += "\nThe tests allow for clusters, and z is Student's t."
     if others:
         footer += "\nThe p-values and intervals are not adjusted for the number of candidates."
-    yield table._replace(align="<" * len(names), footer=footer, caption="Every metric")
+    worse = [at for at, line in enumerate(lines) if line.winner is _BASELINE]
+    yield table._replace(align="<" * len(names), footer=footer, caption="Every metric", flagged=worse)
     for candidate in result.candidates if isinstance(result, Candidates) else ():
         if isinstance(candidate.result, SlicedResult) and candidate.result.slices:
             for slices in slice_tables(candidate.result, view):
@@ -196,7 +197,7 @@ def _by_finding(named: Iterable[tuple[_Line, str]]) -> list[tuple[str, str]]:
     groups = defaultdict(list)
     for line, name in named:
         groups[line.winner.finding].append(name)
-    return [(finding, " and ".join(filter(None, [", ".join(most), last]))) for finding, (*most, last) in groups.items()]
+    return [(finding, joined(names)) for finding, names in groups.items()]
 
 
 def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:
@@ -207,7 +208,7 @@ def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:
     shown = [
         line
         for line in _opening_lines(result)
-        if line.entry.baseline and math.isfinite(line.entry.difference) and line.metric.better not in _TARGETS
+        if line.entry.baseline and math.isfinite(line.entry.difference) and not line.metric.better.has_target
     ]
     if not shown:
         raise NothingToDrawError("No metric has a baseline to compare with.")

@@ -37,7 +37,9 @@ def window_text(snapshot: Snapshot, window: int) -> str:
     if start.time() != time() or end.time() != time():
         return f"{_day(start)}, {_clock(start)} to {_until(start, end)}"
     last = end - timedelta(days=1)
-    return _day(start) if last.date() == start.date() else f"{_day(start)} to {_day(last)}"
+    if last.date() == start.date():
+        return _day(start)
+    return f"{_day(start).removesuffix(f' {last:%Y}')} to {_day(last)}"
 
 
 def tick_texts(moments: list[datetime]) -> list[str]:

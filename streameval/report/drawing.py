@@ -1,4 +1,4 @@
-"""What the plots share: colours, users' text, and the thinning of what is too much to show.
+"""What the plots share: colours, fonts for users' text, and the thinning of what is too much to show.
 
 A kind's tables and plots share a file, and printing must not need matplotlib, so it is imported only where it is used.
 """
@@ -6,18 +6,13 @@ A kind's tables and plots share a file, and printing must not need matplotlib, s
 from __future__ import annotations
 
 import math
-import re
 import textwrap
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from os.path import commonprefix
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from rich.cells import cell_len, set_cell_size
 
 from streameval.inputs.arrays import Floats, Integers
-from streameval.report.formatting import printable
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -40,6 +35,8 @@ _COLUMNS = 400
 # The characters that fit across a plot on a page.
 _TITLE_WIDTH = 38
 _REMARK_WIDTH = 54
+# Those that fit above a plot whose rows have names.
+BESIDE_NAMES = 34
 _CHINESE_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "WenQuanYi Zen Hei"),
     *("WenQuanYi Micro Hei", "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "Microsoft YaHei", "SimHei"),
@@ -76,49 +73,6 @@ def as_text(texts: Iterable[str]) -> dict[str, Any]:
         installed = {font.name for font in fontManager.ttflist}
         families += [name for name in _CHINESE_FONTS if name in installed][:1]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
-
-
-def short(text: str, width: int = 22) -> str:
-    """Both ends are kept, since long names tend to share their beginning."""
-    text = printable(text)
-    if cell_len(text) <= width:
-        return text
-    head, tail = (set_cell_size(part, width // 2).rstrip() for part in (text, text[::-1]))
-    return f"{head}…{tail[::-1]}"
-
-
-def short_names(texts: Sequence[str], width: int = 22) -> list[str]:
-    """No two are alike. Names that share both ends keep the part in which they differ, or at worst get a number."""
-    names = [short(text, width) for text in texts]
-    for places in _repeated(names):
-        middles = _differing_parts([printable(texts[at]) for at in places])
-        middles = [short(middle, width - width // 4 - 2) for middle in middles]
-        head = set_cell_size(printable(texts[places[0]]), width - 2 - max(map(cell_len, middles))).rstrip()
-        for at, middle in zip(places, middles, strict=True):
-            names[at] = f"{head}…{middle}…" if middle else names[at]
-    while repeated := _repeated(names):
-        for number, at in enumerate(repeated[0], 1):
-            names[at] += f" #{number}"
-    return names
-
-
-def _repeated(names: list[str]) -> list[list[int]]:
-    """The places of each name that is there more than once. A reader cannot count spaces."""
-    places = defaultdict(list)
-    for at, name in enumerate(names):
-        places[" ".join(name.split())].append(at)
-    return [group for group in places.values() if len(group) > 1]
-
-
-def _differing_parts(texts: list[str]) -> list[str]:
-    """Without the beginning and end that all share, but with the rest of a short word in which they differ."""
-
-    def shared(texts: list[str]) -> int:
-        return len(re.sub(r"[^\W_]{1,6}$", "", commonprefix(texts)))  # noqa: RUF071
-
-    start = shared(texts)
-    end = shared([text[start:][::-1] for text in texts])
-    return [text[start : len(text) - end] for text in texts]
 
 
 def heading(ax: Axes, title: str, *remarks: str, width: int = _REMARK_WIDTH) -> None:

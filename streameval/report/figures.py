@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from string import Formatter
 from typing import Any
 
-from streameval.report.formatting import TextTable, amount, certainty, figure, interval_in_unit, level
+from streameval.report.formatting import TextTable, amount, certainty, figure, interval_in_unit, level, moved_from
 from streameval.report.words import heading_of, label_of
 from streameval.results.about import About
 from streameval.results.estimate import Estimate
@@ -21,7 +21,11 @@ def opening(result: PlainResult, amended: Mapping[str, Metric[Any]] = {}) -> Tex
         metric, estimate = amended.get(name, result.about.metric(name)), result.estimate(name, with_interval=True)
         if (metric.is_at_threshold and result.lacks_threshold) or (metric.is_optional and math.isnan(estimate.value)):
             continue
+        reference = result.about.references.get(name)
         remarks = [
+            moved_from(result[reference], estimate.value, metric)
+            if reference and not math.isnan(estimate.value)
+            else "",
             certainty(estimate, metric) if metric.has_bounds else "",
             _interval(estimate, metric, result.confidence),
             filled(metric.remark, result),

@@ -17,6 +17,9 @@ from streameval.results.text import Text, Wording
 UNDEFINED = Text("n/a")
 
 _SMALLEST_P_VALUE = 1e-4
+# A number is written out if its leading digit is at one of these powers of ten.
+_MAX_ZEROS = 9
+_WITHOUT_EXPONENT = range(-_MAX_ZEROS, 15)
 
 
 class Heading(str):
@@ -31,6 +34,10 @@ class Heading(str):
         heading = super().__new__(cls, plain)
         heading.label, heading.name, heading.meaning = label, name, meaning
         return heading
+
+
+class Aside(str):
+    """The heading of a column that qualifies the one before it, as an interval does. A page joins the two."""
 
 
 class TextTable(NamedTuple):
@@ -51,6 +58,8 @@ class TextTable(NamedTuple):
     is_matrix: bool = False
     # The places of the rows that need attention.
     flagged: Sequence[int] = ()
+    # This many rows at the end are averages of the others, and stay there.
+    averages: int = 0
 
     @property
     def heading(self) -> str:
@@ -103,14 +112,27 @@ def interval_in_unit(value: float, interval: Interval, metric: Metric[Any], digi
     return span((low, high), digits, metric)
 
 
-def level(confidence: float) -> str:
-    return f"{100 * confidence:g}% CI"
+def level(confidence: float) -> Aside:
+    return Aside(f"{100 * confidence:g}% CI")
+
+
+def moved_from(reference: float, value: float, metric: Metric[Any]) -> str:
+    """A remark on a value: the way that it has gone, and from what."""
+    if math.isnan(reference):
+        return UNDEFINED
+    if in_unit(reference, metric) == in_unit(value, metric):
+        return "unchanged"
+    way = "down from" if value < reference else "up from" if value > reference else "was"
+    return Text("{} {}", way, in_unit(reference, metric))
 
 
 def number(value: float, style: str) -> str:
     if math.isnan(value):
         return UNDEFINED
-    return Text("{}", Wording(f"{value}", "∞" if value > 0 else "-∞")) if math.isinf(value) else f"{value:{style}}"
+    if math.isinf(value):
+        return Text("{}", Wording(f"{value}", "∞" if value > 0 else "-∞"))
+    text = f"{value:{style}}"
+    return _written_out(Decimal(text)) if style and "e" in text else text
 
 
 def rate(value: float, digits: int = 4) -> str:
@@ -131,7 +153,8 @@ def amount(value: float) -> str:
 
 
 def percent(value: float) -> str:
-    return UNDEFINED if math.isnan(value) else Text("{}%", rate(value, 2))
+    """What is left of a percentage after this many zeros is rounding."""
+    return UNDEFINED if math.isnan(value) else Text("{}%", rate(0.0 if abs(value) < 10**-_MAX_ZEROS else value, 2))
 
 
 def threshold(value: float) -> str:
@@ -147,7 +170,7 @@ def span(interval: Interval, digits: int = 4, metric: Metric[Any] | None = None)
     step = Decimal(1).scaleb(-digits if -3 < size < 1 else size - digits)
     low = Decimal(repr(interval[0])).quantize(step, ROUND_FLOOR) + 0
     high = Decimal(repr(interval[1])).quantize(step, ROUND_CEILING) + 0
-    style = ",f" if -6 < size < 15 else "e"
+    style = ",f" if size in _WITHOUT_EXPONENT else "e"
     sign = "%" if metric and metric.unit is Unit.PERCENT else ""
     plain = f"{low:{style}}{sign} to {high:{style}}{sign}"
     if metric and metric.is_share:
@@ -158,6 +181,11 @@ def span(interval: Interval, digits: int = 4, metric: Metric[Any] | None = None)
 def counted(count: int, noun: str = "row") -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
+
+
+def joined(items: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def printable(text: str) -> str:
@@ -189,5 +217,8 @@ def _rounded_rate(value: float, digits: int) -> Decimal:
 
 def _percentage(rounded: Decimal) -> str:
     """Moving the point keeps the rounding, so a span still holds what it held."""
-    moved = rounded.scaleb(2)
-    return f"{moved:f}%" if 0 <= moved.adjusted() < 15 else f"{moved:g}%"
+    return f"{_written_out(rounded.scaleb(2))}%"
+
+
+def _written_out(value: Decimal) -> str:
+    return f"{value:,f}" if value.adjusted() in _WITHOUT_EXPONENT else f"{value:g}"

@@ -11,10 +11,12 @@ from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.inputs.key_columns import are_bands
 from streameval.report import dates
 from streameval.report.drawing import (
+    BESIDE_NAMES,
     BLUE,
     BOUNDS,
     COLOURS,
     GREY,
+    ORANGE,
     REFERENCE,
     NothingToDrawError,
     OnPage,
@@ -23,14 +25,14 @@ from streameval.report.drawing import (
     heading,
     legend_below,
     name_rows,
-    short,
-    short_names,
 )
 from streameval.report.formatting import amount, level
+from streameval.report.names import short, short_names
 from streameval.report.periods import Periods, periods
 from streameval.report.plotted import Plotted
-from streameval.report.slices import first_in_order, key_cells, slice_order, strength, too_small
-from streameval.report.words import for_a_page
+from streameval.report.slice_order import SliceOrder, slice_order, too_small
+from streameval.report.slices import key_cells
+from streameval.report.words import for_a_page, label_of
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.members import metric_name
 from streameval.results.metric import Better, Unit
@@ -44,24 +46,24 @@ _MAX_POINTS = 31
 # A heat map has at most this many columns, and this many characters across.
 _MAX_COLUMNS = 14
 _MAP_WIDTH = 70
-# The characters that fit above a plot whose rows have names.
-_BESIDE_NAMES = 34
 _MARKERS = "osD^"
 
 
 class _Weakest(NamedTuple):
-    # Of the metric.
-    name: str
+    ranked: SliceOrder
     # Among all slices, in the order in which they are drawn.
     places: Integers
     groups: GroupBy
     # The keys of every slice that some plot may show, by its place.
     keys: dict[int, str]
-    # Weakest, or highest where neither way is better.
-    word: str
     # Which slices these are, as in "Weakest 4 of 30 slices", and a sentence on any that are too small.
     title: str
     remark: str
+
+    @property
+    def name(self) -> str:
+        """Of the metric."""
+        return self.ranked.name
 
     def names(self, width: int) -> list[str]:
         """A name is not shortened to one that would fit a slice in another plot."""
@@ -69,51 +71,73 @@ class _Weakest(NamedTuple):
         return [names[place] for place in self.places.tolist()]
 
 
-def _weakest(snapshot: Snapshot, name: str | None, min_rows: int, count: int) -> _Weakest:
+def _weakest(snapshot: Snapshot, name: str | None, min_rows: int, count: int, periods: int = 1) -> _Weakest:
     """As in their table, bands keep their own order unless a metric is asked for."""
     groups = snapshot.slices
     ranked = slice_order(groups, None if name is None else metric_name(name), min_rows)
-    named = ranked.places[:_MAX_SLICES]
+    places = ranked.first(count, max(periods, 1))
+    named = np.union1d(places, ranked.first(_MAX_SLICES))
     columns = list(groups.take(named).key_columns.values())
     keys = (", ".join(map(for_a_page, key)) for key in zip(*map(key_cells, columns), strict=True))
     is_by_band = name is None and any(map(are_bands, columns))
-    places = np.sort(named[:count]) if is_by_band else named[:count]
+    places = np.sort(places) if is_by_band else places
 
-    word = first_in_order(groups, ranked.name)
+    word = ranked.word
     title = "Slices, in order of bands" if is_by_band else f"Slices, {word} first"
     if len(places) < len(groups):
-        title = f"{word.title()} {len(places)} of {len(groups):,} slices"
-    remark = f"Left out as too small to judge: {len(ranked.small):,}." if len(ranked.small) else ""
+        are_first = np.isin(places, ranked.places[:count]).all()
+        title = f"{word.title() if are_first else 'Notable'} {len(places)} of {len(groups):,} slices"
+    remark = f"Left out as too small to judge: {ranked.unjudged:,}." if ranked.unjudged else ""
     if ranked.are_all_small:
         remark = f"Every slice has {ranked.reason}."
     by_place = dict(zip(named.tolist(), keys, strict=True))
-    return _Weakest(ranked.name, places, groups.take(places), by_place, word, title, remark)
+    return _Weakest(ranked, places, groups.take(places), by_place, title, remark)
 
 
-def slices(ax: Axes, result: SlicedResult[object], metric: str | None = None, min_rows: int = 0) -> None:
-    snapshot = result.snapshot
-    weakest = _weakest(snapshot, metric, min_rows, _MAX_SLICES)
-    plotted = Plotted.of(weakest.groups, weakest.name)
-    overall = result[weakest.name]
-    rows = np.arange(len(weakest.places))
+def slices(
+    ax: Axes, result: SlicedResult[object], metric: str | None = None, min_rows: int = 0, candidate: str = ""
+) -> None:
+    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_SLICES)
+    _dots(ax, weakest, weakest.name, result[weakest.name])
+    heading(ax, weakest.title, candidate and f"Candidate {short(candidate)}.", weakest.remark, width=BESIDE_NAMES)
+
+
+def moves(ax: Axes, result: SlicedResult[object], name: str, metric: str | None = None, min_rows: int = 0) -> None:
+    """The same slices as in `slices`, with another number of each beside its reference's."""
+    _dots(ax, _weakest(result.snapshot, metric, min_rows, _MAX_SLICES), name, math.nan)
+    heading(ax, label_of(result.snapshot.about, name), "From the reference to now.")
+
+
+def _dots(ax: Axes, weakest: _Weakest, name: str, overall: float) -> None:
+    groups, about, ranked = weakest.groups, weakest.groups.snapshot.about, weakest.ranked
+    plotted, rows, are_marked = Plotted.of(groups, name), np.arange(len(groups)), ranked.are_marked(weakest.places)
     ax.plot(plotted.values, rows, "o", color=BLUE, markersize=5)
+    if ranked.standouts and are_marked.any():
+        ax.plot(plotted.values[are_marked], rows[are_marked], "D", color=ORANGE, label=ranked.standouts.mark)
     if plotted.has_intervals:
-        ax.hlines(rows, *plotted.intervals, color=BLUE, label=level(snapshot.confidence))
+        ax.hlines(rows, *plotted.intervals, color=BLUE, zorder=1.8, label=level(groups.confidence))
     if plotted.are_bounds_wide.any():
         ax.hlines(rows, *plotted.bounds, linewidth=9, zorder=1, **BOUNDS)
     for row in rows[np.isnan(plotted.values)]:
         ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", fontsize="small")
+    if name in about.references:
+        [earlier] = groups.get([about.references[name]])
+        ax.hlines(rows, earlier.value, plotted.values, color=GREY, linewidth=1, zorder=1.8)
+        ax.plot(earlier.value, rows, "o", color=GREY, markerfacecolor="white", zorder=1.9, label="reference")
     if plotted.metric.unit is not Unit.TOTAL and math.isfinite(overall):
         ax.axvline(overall, **REFERENCE, label="overall")
+    if plotted.metric.is_difference:
+        ax.axvline(0, color="black", linewidth=1, zorder=1.5, label="no difference")
+    elif plotted.metric.better.has_target:
+        ax.axvline(plotted.metric.better.target(name), color="black", linewidth=1, zorder=1.5, label="ideal")
 
-    names = weakest.names(18)
-    name_rows(ax, [f"{name} ({amount(int(size))})" for name, size in zip(names, plotted.rows, strict=True)])
-    heading(ax, weakest.title, weakest.remark, width=_BESIDE_NAMES)
+    sizes = (amount(int(size)) for size in plotted.rows)
+    name_rows(ax, [f"{key} ({size})" for key, size in zip(weakest.names(18), sizes, strict=True)])
     plotted.label_axis(ax.xaxis)
-    columns = short(", ".join(weakest.groups.key_columns), 30)
-    ax.set_ylabel(f"{columns} (rows)", **as_text([columns]))
+    columns = short(", ".join(groups.key_columns), 30)
+    ax.set_ylabel(f"{columns} ({about.noun}s)", **as_text([columns]))
     ax.locator_params(axis="x", nbins=4)
-    legend_below(ax)
+    legend_below(ax, columns=2)
 
 
 class _Grid(NamedTuple):
@@ -171,7 +195,7 @@ def _grid(snapshot: Snapshot, weakest: _Weakest, most: int) -> _Grid:
 
 def heat_map(ax: Axes, result: WindowedResult[object], metric: str | None = None, min_rows: int = 0) -> OnPage:
     """Each slice is a strip under its name, so that names and values both have the whole width."""
-    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_STRIPS)
+    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_STRIPS, min(len(result.windows), _MAX_COLUMNS))
     grid = _grid(result.snapshot, weakest, _MAX_COLUMNS)
     while grid.periods.width > 2 and (fitting := _fitting_columns(grid.plotted)) < grid.periods.width:
         grid = _grid(result.snapshot, weakest, max(fitting, 2))
@@ -208,7 +232,7 @@ def _fitting_columns(plotted: Plotted) -> int:
 
 def _shades(plotted: Plotted, is_plain: Mask) -> Floats:
     """From 0 for the strongest of the shaded cells to 1 for the weakest."""
-    weakness = np.where(is_plain, np.nan, -strength(plotted.values, plotted.metric.better))
+    weakness = np.where(is_plain, np.nan, -plotted.metric.better.strength(plotted.values, plotted.name))
     if is_plain.all():
         return np.zeros(len(weakness))
     low, high = np.nanmin(weakness), np.nanmax(weakness)
@@ -228,7 +252,7 @@ def _date_columns(ax: Axes, joined: Periods) -> None:
 
 
 def weakest_lines(ax: Axes, result: WindowedResult[object], metric: str | None = None, min_rows: int = 0) -> OnPage:
-    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_LINES)
+    weakest = _weakest(result.snapshot, metric, min_rows, _MAX_LINES, min(len(result.windows), _MAX_POINTS))
     grid = _grid(result.snapshot, weakest, _MAX_POINTS)
     plotted, snapshot, names = grid.plotted, grid.periods.snapshot, weakest.names(22)
     assert snapshot.spans is not None
@@ -249,7 +273,7 @@ def weakest_lines(ax: Axes, result: WindowedResult[object], metric: str | None =
         names.append("all slices")
 
     small = grid.remark_on_small("point", "A point is left out if it has")
-    heading(ax, f"The {weakest.word} slices over time", f"{small} {grid.periods.remark}")
+    heading(ax, f"The {weakest.ranked.word} slices over time", f"{small} {grid.periods.remark}")
     plotted.label_axis(ax.yaxis)
     dates.time_axis(ax, snapshot)
     legend_below(ax, dates.LEGEND_INCHES, columns=2, entries=(lines, names))

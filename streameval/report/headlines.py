@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
+from typing import Any
 
-from streameval.report.formatting import TableColumn, figure, in_unit, interval_in_unit, level
+from streameval.report.formatting import Aside, TableColumn, figure, in_unit, interval_in_unit, level, moved_from
 from streameval.report.words import heading_of
 from streameval.results.about import About
 from streameval.results.aggregates import NOTABLE_SHARE
 from streameval.results.estimate import Estimate, picked
 from streameval.results.group_by import GroupBy, Snapshot
+from streameval.results.metric import Metric
 from streameval.results.text import Wording
 
-ROWS = "n"
 # Where the rows that a table leaves out can be had.
 FULL_TABLE = Wording("--output or to_table()", "--output")
+
+
+def count_of(about: About) -> str:
+    """The name of the number that `GroupBy.rows` is."""
+    return "n" if about.noun == "row" else f"{about.noun}s"
 
 
 def headlines(snapshot: Snapshot) -> list[str]:
@@ -24,14 +30,14 @@ def headlines(snapshot: Snapshot) -> list[str]:
 
 
 def headline_columns(groups: GroupBy, ranked_by: str | None = None, chosen: Sequence[str] = ()) -> list[TableColumn]:
-    """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval.
+    """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval or reference.
 
     The skipped rows are shown too where many lack a prediction.
     """
     about, main = groups.snapshot.about, chosen or headlines(groups.snapshot)
     leading = [ranked_by] if ranked_by and ranked_by not in main else []
     skipped = ["skipped"] if (groups.unscored > NOTABLE_SHARE * groups.sizes).any() else []
-    names = list(dict.fromkeys([ROWS, *skipped, *leading, *main]))
+    names = list(dict.fromkeys(["n", count_of(about), *skipped, *leading, *main]))
     columns = []
     for name, estimates in zip(names, groups.get(names, with_intervals=True), strict=True):
         metric, each = about.metric(name), [picked(estimates, at) for at in range(len(groups))]
@@ -42,7 +48,14 @@ def headline_columns(groups: GroupBy, ranked_by: str | None = None, chosen: Sequ
         if estimates.interval is not None:
             intervals = [interval_in_unit(one.value, one.interval, metric) for one in each if one.interval]
             columns.append(TableColumn(level(groups.confidence), intervals))
+        if name in about.references:
+            [earlier] = groups.get([about.references[name]])
+            columns.append(reference_column(earlier.value.tolist(), estimates.value.tolist(), metric))
     return columns
+
+
+def reference_column(earlier: Iterable[float], values: Iterable[float], metric: Metric[Any]) -> TableColumn:
+    return TableColumn(Aside("reference"), [moved_from(*pair, metric) for pair in zip(earlier, values, strict=True)])
 
 
 def metric_column(about: About, name: str, values: Iterable[float | None]) -> TableColumn:

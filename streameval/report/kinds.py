@@ -14,6 +14,8 @@ from streameval.report import binary, comparison, drift, forecast, multiclass, m
 from streameval.report.figures import opening
 from streameval.report.parts import KindReport
 from streameval.results.result import PlainResult, Result
+from streameval.results.sliced_result import SlicedResult
+from streameval.results.windowed_result import WindowedResult
 
 _REPORTS: dict[type[Result], KindReport[Any]] = {
     BinaryResult: binary.REPORT,
@@ -30,3 +32,11 @@ _USUAL = KindReport[PlainResult](lambda result, view: [opening(result)])
 
 def report_of(result: Result) -> KindReport[Any]:
     return _REPORTS.get(type(result), _USUAL)
+
+
+def sliced_results(result: Result) -> dict[str, SlicedResult[Any]]:
+    """Those that it has over all time, by the name of their candidate. That is empty unless there are several."""
+    parts = {"": result.overall if isinstance(result, WindowedResult) else result}
+    if isinstance(result, Candidates):
+        parts = {candidate.name: candidate.result for candidate in result.candidates}
+    return {name: part for name, part in parts.items() if isinstance(part, SlicedResult) and part.slices}

@@ -32,13 +32,15 @@ def draw_matrix(ax: Axes, names: list[str], counts: Floats, totals: Floats) -> N
             colour = "white" if shares[row, column] > 0.6 else "black"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=size)
     else:
-        ax.figure.colorbar(mesh, ax=ax, format=percent_ticks(), label="Share of the actual class")
+        # Beside the matrix, it would leave the columns too narrow for their names.
+        ax.figure.colorbar(mesh, ax=ax, format=percent_ticks(), label="Share of the actual class", location="bottom")
     name_rows(ax, names)
-    crowded = len(names) * (max(map(len, names)) + 1) > _WIDTH * 0.8
     style = as_text(names)
-    if crowded:
-        style.update(rotation=45 if len(names) <= 10 else 90, ha="right", va="center", rotation_mode="anchor")
+    if len(names) * (max(map(len, names)) + 1) > _WIDTH * 0.8:
+        style.update(rotation=45 if len(names) <= 6 else 90, ha="right", va="center", rotation_mode="anchor")
     ax.set_xticks(range(len(names)), names, **style)
+    if len(names) > 10:
+        ax.tick_params(labelsize=8)
     ax.set(xlabel="Predicted", ylabel="Actual")
     ax.tick_params(length=0, pad=6)
     ax.spines[:].set_visible(False)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from streameval.inputs.arrays import Floats, Integers
 from streameval.inputs.errors import quoted
 from streameval.metrics.multiclass.result import ClassMetrics, ClassResult, MulticlassResult
 from streameval.report.drawing import (
+    BESIDE_NAMES,
     BLUE,
     ORANGE,
     NothingToDrawError,
@@ -21,14 +23,15 @@ from streameval.report.drawing import (
     legend_below,
     name_rows,
     percent_ticks,
-    short_names,
 )
 from streameval.report.figures import opening
 from streameval.report.formatting import Heading, TableColumn, TextTable, amount, percent, share, table_of
 from streameval.report.headlines import bounded_column, metric_column
 from streameval.report.matrix import draw_matrix
+from streameval.report.names import short_names
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good
+from streameval.results.intervals import wilson
 from streameval.results.text import Text
 
 if TYPE_CHECKING:
@@ -60,7 +63,35 @@ def _sentences(result: MulticlassResult) -> list[str]:
         f"Its most common mistake is to take {quoted(pair.actual)} for {quoted(pair.predicted)}, "
         f"as it does for {percent(100 * pair.share)} of that class."
     )
-    return [how_good(result), mistake]
+    counts = _matrix(result)
+    if not counts.size:
+        return [how_good(result), mistake]
+    actual, predicted = _worst_pairs(counts)[0]
+    worst = counts[actual, predicted] / counts[actual].sum()
+    if worst <= pair.share or result.classes[actual].label == pair.actual:
+        return [how_good(result), mistake]
+    taken = f"{quoted(result.classes[actual].label)} for {quoted(result.classes[predicted].label)}"
+    return [
+        how_good(result),
+        mistake,
+        f"It takes {taken} more readily still: for {percent(100 * worst)} of that class.",
+    ]
+
+
+def _matrix(result: MulticlassResult) -> Floats:
+    """Empty if there are too many classes."""
+    return np.array(result.confusion, dtype=float).reshape(len(result.confusion), len(result.confusion))
+
+
+def _worst_pairs(counts: Floats) -> Integers:
+    """Each mistake's actual and predicted class, by its share of the actual class, so that a rare class counts too.
+
+    The share is the low end of its interval, or else a class of one row could come first.
+    """
+    pairs = np.argwhere((counts > 0) & ~np.eye(len(counts), dtype=np.bool_))
+    totals = counts.sum(axis=1)[pairs[:, 0]]
+    shares, _ = wilson(counts[*pairs.T] / totals, totals.clip(1), np.full(len(pairs), 2.0))
+    return pairs[np.argsort(-shares, kind="stable")]
 
 
 def _confused_table(result: MulticlassResult) -> TextTable:
@@ -81,23 +112,25 @@ def _class_table(result: MulticlassResult, top: int, has_auc: bool) -> TextTable
     if has_auc:
         columns += (bounded_column(about, name, entries) for name in ("auc", "average_precision"))
     words = "These are the {:,} of {:,} classes with the lowest `f1`; --json gives them all."
-    return table_of(*columns)._replace(footer=Text(words, top, count) if count > top else "")
+    footer = Text(words, top, count) if count > top else ""
+    return table_of(*columns)._replace(footer=footer, noun="class", averages=len(entries) - len(shown))
 
 
 def _lowest_f1(result: MulticlassResult, count: int) -> list[ClassResult]:
     return sorted(result.classes, key=lambda entry: math.inf if math.isnan(entry.f1) else entry.f1)[:count]
 
 
-def _confusion(ax: Axes, result: MulticlassResult) -> None:
-    size = len(result.classes)
-    if len(result.confusion) < size:
+def _confusion(ax: Axes, result: MulticlassResult) -> OnPage:
+    size, counts = len(result.classes), _matrix(result)
+    if len(counts) < size:
         raise NothingToDrawError("There are too many classes for a confusion matrix.")
-    counts = np.array(result.confusion, dtype=float).reshape(size, size)
-    errors = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
-    shown = np.sort(np.argsort(-errors, kind="stable")[:_MAX_DRAWN_CLASSES])
+    worst_first = np.append(_worst_pairs(counts), np.arange(size))
+    shown = np.sort(worst_first[np.sort(np.unique(worst_first, return_index=True)[1])[:_MAX_DRAWN_CLASSES]])
     names = short_names([str(result.classes[at].label) for at in shown], 14)
     draw_matrix(ax, names, counts[np.ix_(shown, shown)], counts.sum(axis=1)[shown])
-    ax.set_title("Confusion matrix" if len(shown) == size else f"The {len(shown)} most confused of {size:,} classes")
+    which = f"The {len(shown)} of {size:,} classes with the worst mix-ups, as a share of the actual class."
+    heading(ax, "Confusion matrix", which if len(shown) < size else "", width=BESIDE_NAMES)
+    return OnPage(height=max(3.8, 2.4 + 0.17 * len(shown)))
 
 
 def _pairs(ax: Axes, result: MulticlassResult) -> OnPage:

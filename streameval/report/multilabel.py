@@ -11,10 +11,11 @@ from streameval.inputs.errors import quoted
 from streameval.inputs.labels import Label
 from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.multilabel.result import MultilabelResult
-from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows, short_names
+from streameval.report.drawing import BLUE, ORANGE, NothingToDrawError, legend_below, name_rows
 from streameval.report.figures import opening
 from streameval.report.formatting import TableColumn, TextTable, amount, table_of
 from streameval.report.headlines import bounded_column, metric_column
+from streameval.report.names import short_names
 from streameval.report.parts import KindReport, View
 from streameval.report.summary import how_good, with_numbers
 from streameval.results.text import Text
@@ -42,7 +43,8 @@ def _tables(result: MultilabelResult, view: View) -> Iterator[TextTable]:
             metric_column(about, name, map(attrgetter(name), entries)) for name in ("precision", "recall", "f1")
         )
     words = "These are the {:,} of {:,} labels with the lowest `auc`; --json gives them all."
-    yield table_of(*columns)._replace(footer=Text(words, view.top, count) if count > view.top else "")
+    footer = Text(words, view.top, count) if count > view.top else ""
+    yield table_of(*columns)._replace(footer=footer, noun="label", averages=len(averages))
 
 
 def _sentences(result: MultilabelResult) -> list[str]:

@@ -7,7 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 from streameval.metrics.confusion import Confusion
 from streameval.report.drawing import OnPage
 from streameval.report.formatting import TextTable
+from streameval.report.slice_order import SliceOrder
 from streameval.results.group_by import Snapshot
+from streameval.results.sliced_result import SlicedResult
 
 R = TypeVar("R")
 
@@ -29,6 +31,11 @@ class View(NamedTuple):
     show: Sequence[str] = ()
     is_page: bool = False
 
+    @property
+    def chosen(self) -> list[str]:
+        """The metrics that were asked for, the most important first."""
+        return list(filter(None, [self.sort_by, *self.show]))
+
 
 class PageParts(NamedTuple):
     """What a kind changes on the HTML page."""
@@ -47,7 +54,7 @@ class PageParts(NamedTuple):
 
 @dataclass(frozen=True)
 class KindReport(Generic[R]):
-    """What is shown of one kind beyond what its metrics say. Each function takes a result without slices or windows."""
+    """What is shown of one kind beyond what its metrics say. Its functions take a result without slices or windows."""
 
     # The first table holds the opening figures.
     tables: Callable[[R, View], Iterable[TextTable]]
@@ -58,3 +65,7 @@ class KindReport(Generic[R]):
     window_plots: Mapping[str, Drawing] = field(default_factory=dict)
     # What a page opens with, the most important first. None stands for those that the kind's `About` gives.
     sentences: Callable[[R], list[str]] | None = None
+    # These three are for a sliced result: further tables and plots, and sentences in place of the usual findings.
+    slice_tables: Callable[[SlicedResult[R]], Iterable[TextTable]] = lambda result: ()
+    slice_plots: Mapping[str, Drawing] = field(default_factory=dict)
+    slice_findings: Callable[[SliceOrder], list[str] | None] = lambda ranked: None

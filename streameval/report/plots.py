@@ -8,7 +8,9 @@ from matplotlib.axes import Axes
 
 from streameval.inputs.errors import InputError, listed, quoted
 from streameval.report import group_plots, time_plot
+from streameval.report.change import followed_over_time
 from streameval.report.drawing import NothingToDrawError
+from streameval.report.headlines import count_of
 from streameval.report.kinds import report_of
 from streameval.report.parts import Drawing, View
 from streameval.results.result import Result
@@ -21,19 +23,29 @@ def drawings(result: Result) -> dict[str, Drawing]:
     if isinstance(result, WindowedResult):
         return _given(result, _window_plots(result)) | drawings(result.overall)
     if isinstance(result, SlicedResult):
-        return _given(result, {"slices": group_plots.slices}) | drawings(result.overall)
+        return _given(result, _slice_plots(result)) | drawings(result.overall)
     return _given(result, report_of(result).plots)
 
 
 def over_time(result: WindowedResult[Result], view: View) -> dict[str, Drawing]:
     """What a page shows of windows."""
-    rows = partial(time_plot.time, result=result, metric="n")
-    return _in_view(_given(result, _window_plots(result)), view) | {"rows": rows}
+    snapshot, plots = result.snapshot, _in_view(_given(result, _window_plots(result)), view)
+    followed = followed_over_time(snapshot, view.chosen)
+    first, *others = dict.fromkeys([followed, view.sort_by or followed, count_of(snapshot.about)])
+    further = {f"time {name}": partial(plots["time"], metric=name) for name in others}
+    return plots | {"time": partial(plots["time"], metric=first)} | further
 
 
-def by_slice(result: SlicedResult[Result], view: View) -> dict[str, Drawing]:
+def by_slice(result: SlicedResult[Result], view: View, candidate: str) -> dict[str, Drawing]:
     """What a page shows of slices."""
-    return _in_view(_given(result, {"slices": group_plots.slices}), view)
+    about = result.snapshot.about
+    moves = {name: partial(group_plots.moves, name=name) for name in about.references if name in about.headlines}
+    plots = _slice_plots(result) | moves | {"slices": partial(group_plots.slices, candidate=candidate)}
+    return _in_view(_given(result, plots), view)
+
+
+def _slice_plots(result: SlicedResult[Result]) -> dict[str, Drawing]:
+    return {"slices": group_plots.slices, **report_of(result.overall).slice_plots}
 
 
 def _window_plots(result: WindowedResult[Result]) -> dict[str, Drawing]:

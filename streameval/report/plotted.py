@@ -10,7 +10,7 @@ import numpy as np
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.report.drawing import SUFFIXES, NothingToDrawError, as_text, percent_ticks, plain_ticks
 from streameval.report.formatting import UNDEFINED, counted, in_unit, interval_in_unit, level, printable
-from streameval.report.headlines import ROWS
+from streameval.report.headlines import count_of
 from streameval.report.words import for_a_page, label_of
 from streameval.results.estimate import WIDE
 from streameval.results.group_by import GroupBy, Snapshot
@@ -76,12 +76,12 @@ class Plotted(NamedTuple):
             low, high = ends[:, at].tolist()
             return for_a_page(interval_in_unit(value, (low, high), self.metric))
 
-        lines = [] if self.name == ROWS else [f"{self.label} {self.text(value)}"]
+        lines = [] if self.name == count_of(self.snapshot.about) else [f"{self.label} {self.text(value)}"]
         if self.are_bounds_wide[at]:
             lines.append(f"certainly {between(self.bounds)}")
         if not math.isnan(self.intervals[0, at]):
             lines.append(f"{level(self.snapshot.confidence)} {between(self.intervals)}")
-        return "\n".join([*lines, counted(int(self.rows[at]))])
+        return "\n".join([*lines, counted(int(self.rows[at]), self.snapshot.about.noun)])
 
     def brief_texts(self) -> list[str]:
         """Of about four characters, or more if the values would otherwise all look alike."""

@@ -36,7 +36,7 @@ def _sliced(result: SlicedResult[Result], view: View) -> list[TextTable]:
     # The slices are ranked first, so that one pass over them serves the group mean too.
     slices = slice_tables(result, view) if result.slices else []
     first, *rest = tables(result.overall, view)
-    return [_with_group_mean(first, result), *rest, *slices]
+    return [_with_group_mean(first, result), *rest, *slices, *report_of(result.overall).slice_tables(result)]
 
 
 def _with_group_mean(figures: TextTable, result: SlicedResult[Result]) -> TextTable:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from streameval.inputs.arrays import Floats, Integers
 from streameval.report.change import Change, followed_over_time, largest_change
-from streameval.report.dates import LEGEND_INCHES, days_of, moment_text, time_axis, window_text
+from streameval.report.dates import LEGEND_INCHES, days_of, time_axis, window_text
 from streameval.report.drawing import (
     BLUE,
     BOUNDS,
@@ -23,6 +23,7 @@ from streameval.report.drawing import (
 )
 from streameval.report.formatting import level
 from streameval.report.plotted import Plotted
+from streameval.report.windows import partial_windows
 from streameval.results.members import metric_name
 from streameval.results.metric import Unit
 from streameval.results.windowed_result import WindowedResult
@@ -49,6 +50,8 @@ def time(ax: Axes, result: WindowedResult[object], metric: str | None = None) ->
     # A line across windows that have no rows would suggest values there.
     gaps_before = np.cumsum(np.append(0, starts[1:] > ends[:-1]))
     _draw(ax, plotted, x, np.flatnonzero(np.diff(gaps_before[kept])) + 1)
+    if (is_partial := partial_windows(result)[first:][kept]).any():
+        ax.plot(x[is_partial], plotted.values[is_partial], "o", color=BLUE, markerfacecolor="white", label="partial")
     if plotted.metric.unit is Unit.TOTAL:
         _from_zero(ax, plotted.values)
     elif math.isfinite(overall):
@@ -61,10 +64,13 @@ def time(ax: Axes, result: WindowedResult[object], metric: str | None = None) ->
     heading(ax, f"{plotted.label} over time", *remarks)
     plotted.label_axis(ax.yaxis)
     time_axis(ax, snapshot, first)
-    legend_below(ax, LEGEND_INCHES)
+    legend_below(ax, LEGEND_INCHES, columns=4)
     # A window without a value is read out at the foot of the plot.
     y = np.where(np.isfinite(plotted.values), plotted.values, ax.get_ylim()[0])
-    texts = (f"{window_text(snapshot, first + window)}\n{plotted.described(at)}" for at, window in enumerate(kept))
+    texts = (
+        f"{window_text(snapshot, first + window)}{', partial' if is_partial[at] else ''}\n{plotted.described(at)}"
+        for at, window in enumerate(kept)
+    )
     return OnPage(list(map(Spot, x, y, texts)))
 
 
@@ -95,7 +101,8 @@ def _mark(ax: Axes, plotted: Plotted, change: Change) -> str:
     ax.vlines(between, before.value, after.value, label="largest change", **style)
     averaged = " on average" if before.first < before.last or after.first < after.last else ""
     values = f"from {plotted.text(before.value)} to {plotted.text(after.value)}{averaged}"
-    return f"{moment_text(after.start)}: it {'rose' if change.is_rise else 'fell'} {values}, which is beyond chance."
+    move = f"it {'rose' if change.is_rise else 'fell'} {values}, which is beyond chance"
+    return f"{window_text(plotted.snapshot, after.first)}: {move}."
 
 
 def _from_zero(ax: Axes, totals: Floats) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from streameval.inputs.key_columns import key_phrase
 from streameval.metrics.remedies import NO_BUCKET_LIMIT
-from streameval.report.dates import moment_text
-from streameval.report.formatting import TextTable, amount, span
+from streameval.report.dates import window_text
+from streameval.report.formatting import TextTable, amount, counted, span
 from streameval.report.words import for_a_page
 from streameval.results.about import About
 from streameval.results.disparity import Disparity
@@ -16,6 +16,7 @@ from streameval.results.verdicts import Verdict, Verdicts
 
 _MAX_LISTED = 20
 _MAX_ON_A_PAGE = 3
+_MIN_ROWS = setting("min_rows", "--min-rows")
 _ON_A_PAGE = {"true": "Passed", "false": "Failed", "unknown": "Unknown, so failed"}
 
 
@@ -24,15 +25,17 @@ def verdict_from(findings: Findings, min_rows: int) -> Verdict:
     if len(failed):
         grounds = [_failure(findings, finding) for finding in findings.at(failed[:_MAX_LISTED])]
     elif verdict == "true":
-        grounds = [_support(findings)]
+        grounds = [_support(findings, min_rows)]
     elif findings.rule.subject.key and not len(findings.groups):
         grounds = ["is unknown: there is no such slice"]
     elif min_rows <= 1:
         grounds = ["is unknown: there are no rows"]
     else:
-        asker = setting("min_rows", "--min-rows")
-        grounds = [Text("is unknown: nothing has the {:,} rows that {} asks for", min_rows, asker)]
-    return Verdict(findings.rule.text, verdict, tuple(grounds), len(failed[_MAX_LISTED:]), _note(findings))
+        grounds = [
+            Text("is unknown: nothing has the {} that {} asks for", counted(min_rows, _noun(findings)), _MIN_ROWS)
+        ]
+    unlisted, unknown = len(failed[_MAX_LISTED:]), len(failed) - int(findings.is_false.sum())
+    return Verdict(findings.rule.text, verdict, tuple(grounds), unlisted, unknown, _note(findings))
 
 
 def verdict_table(verdicts: Verdicts, about: About) -> TextTable:
@@ -43,14 +46,22 @@ def verdict_table(verdicts: Verdicts, about: About) -> TextTable:
     return TextTable(rows, ("Rule", "Verdict", "Why"), title, "<<<", noun="rule", flagged=failed)
 
 
-def _support(findings: Findings) -> str:
+def _support(findings: Findings, min_rows: int) -> str:
     """For a rule that holds: the value that comes nearest to its limit."""
     rule, places = findings.rule, np.flatnonzero(findings.is_judged)
     with np.errstate(invalid="ignore"):
         nearest = np.abs(findings.estimates.value[places] - rule.limit).argmin(axis=0, keepdims=True)
     [finding] = findings.at(places[nearest])
     cases = f" in all {len(places):,} cases, and most narrowly" if len(places) > 1 else ""
-    return Text("is true{}{}: {} is {}", cases, _place(findings, finding), _quantity(rule), _value(rule, finding))
+    support = Text("is true{}{}: {} is {}", cases, _place(findings, finding), _quantity(rule), _value(rule, finding))
+    if min_rows <= 1 or findings.is_judged.all():
+        return support
+    words = "{}. Another {:,} are not judged, for lack of the {} that {} asks for"
+    return Text(words, support, len(findings.groups) - len(places), counted(min_rows, _noun(findings)), _MIN_ROWS)
+
+
+def _noun(findings: Findings) -> str:
+    return findings.groups.snapshot.about.noun
 
 
 def _failure(findings: Findings, finding: Finding) -> str:
@@ -116,6 +127,7 @@ def _place(findings: Findings, finding: Finding) -> str:
     """The window and the slice, as the end of a phrase."""
     places: list[TextPart] = [key_phrase(finding.key.items())] if finding.key else []
     if finding.window is not None:
-        start, _ = findings.groups.snapshot.span(finding.window)
-        places.insert(0, Wording(f"window={start.isoformat()!r}", f"the window from {moment_text(start)}"))
+        snapshot, window = findings.groups.snapshot, finding.window
+        start = snapshot.span(window)[0].isoformat()
+        places.insert(0, Wording(f"window={start!r}", f"the window of {window_text(snapshot, window)}"))
     return Text(" for {}", Text.joined(" and ", places)) if places else ""

@@ -1,4 +1,4 @@
-"""The table of time windows."""
+"""The table of time windows, and which of them are partial."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -6,12 +6,17 @@ from functools import singledispatch
 
 import numpy as np
 
-from streameval.inputs.arrays import Integers
+from streameval.inputs.arrays import Floats, Integers, Mask
+from streameval.report.dates import window_text
 from streameval.report.formatting import Heading, TableColumn, TextTable, amount, table_of
 from streameval.report.headlines import FULL_TABLE, headline_columns
 from streameval.report.parts import View
 from streameval.results.text import Text
 from streameval.results.windowed_result import WindowedResult
+
+# Seven neighbours hold a weekend, and a week that lacks one day has under nine tenths of their rows.
+_NEIGHBOURS = 7
+_THIN = 0.9
 
 
 def window_table(result: WindowedResult[object], view: View, newest_first: bool = False) -> TextTable:
@@ -30,16 +35,46 @@ def window_table(result: WindowedResult[object], view: View, newest_first: bool 
         *headline_columns(snapshot.windows.take(shown), view.sort_by, view.show),
         *further_columns(result, shown),
     ]
-    which = "other" if len(first) else "earlier"
-    footer = Text("{:,} {} windows are left out; {} gives them all.", left_out, which, FULL_TABLE)
+    remarks = []
+    if (are_partial := partial_windows(result)[shown]).any():
+        columns.append(TableColumn("", ["partial" if is_partial else "" for is_partial in are_partial]))
+        remarks.append("The rows do not fill a partial window, going by their times or by how few they are.")
+    if left_out:
+        which = "other" if len(first) else "earlier"
+        remarks.append(Text("{:,} {} windows are left out; {} gives them all.", left_out, which, FULL_TABLE))
     return table_of(*columns)._replace(
         title=f"Windows, in {snapshot.span(0)[0].tzinfo}",
         order="the newest first" if newest_first else "",
         align="<<",
-        footer=footer if left_out else "",
+        footer=Text.joined(" ", remarks),
         noun="window",
         section="windows",
     )
+
+
+def window_name(result: WindowedResult[object], window: int) -> str:
+    partial = "partial " if partial_windows(result)[window] else ""
+    return f"the {partial}window of {window_text(result.snapshot, window)}"
+
+
+@singledispatch
+def partial_windows(result: WindowedResult[object]) -> Mask:
+    """Those that reach beyond the first or the last pane. A state does not know where in a pane its rows lie."""
+    snapshot, store = result.snapshot, result.snapshot.store
+    assert snapshot.spans is not None
+    assert store.timeline is not None
+    (starts, ends), (first, last) = snapshot.spans.T, store.timeline.extent(store.pane_starts()) or (0, 0)
+    are_partial: Mask = (starts < first) | (ends > last) | thin_ends(snapshot.windows.sizes)
+    return are_partial
+
+
+def thin_ends(sizes: Floats) -> Mask:
+    """Whether the first or the last window has clearly fewer rows than each of its nearest neighbours."""
+    is_thin = np.zeros(len(sizes), np.bool_)
+    inner = sizes[1:-1] if len(sizes) > 2 else sizes.max(initial=0, keepdims=True)
+    for end, neighbours in ((0, inner[:_NEIGHBOURS]), (-1, inner[-_NEIGHBOURS:])) if len(sizes) else ():
+        is_thin[end] = sizes[end] < min(_THIN * neighbours.min(), neighbours.min() - 3 * np.sqrt(neighbours.min()))
+    return is_thin
 
 
 def _latest(places: Integers, count: int) -> Integers:

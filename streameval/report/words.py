@@ -1,7 +1,8 @@
 """Puts names, numbers and notes into the words of a page's reader, who does not know the code."""
 
-from streameval.report.formatting import Heading
+from streameval.report.formatting import Heading, figure
 from streameval.results.about import About
+from streameval.results.estimate import Estimate
 from streameval.results.text import MetricName, TextPart, Wording, parts_of
 
 _AVERAGES = {f"{name}.": f", {name} average" for name in ("macro", "micro", "weighted")}
@@ -34,6 +35,14 @@ def heading_of(about: About, name: str, plain: str | None = None) -> Heading:
 
 def label_of(about: About, name: str) -> str:
     return heading_of(about, name).label
+
+
+def the_label(about: About, name: str) -> str:
+    return f"the {in_a_sentence(label_of(about, name))}"
+
+
+def value_in_words(estimate: Estimate[float], about: About, name: str) -> str:
+    return for_a_page(figure(estimate, about.metric(name)))
 
 
 def in_a_sentence(label: str) -> str:

@@ -43,6 +43,12 @@ class About:
     # By name, where one without an @ stands for all. A kind gives only those that it describes in another way.
     metrics: Mapping[str, Metric[Any]] = field(default_factory=dict)
     group_mean: GroupMean | None = None
+    # A metric with a confidence interval, which tells a weak slice from chance where the first headline has none.
+    tested_by: str = ""
+    # For a metric that is shown beside a reference's value: the name of that value.
+    references: Mapping[str, str] = field(default_factory=dict)
+    # What `GroupBy.rows` and ``min_rows`` count.
+    noun: str = "row"
     # What follows an @.
     at_label: str = "at"
     # How good the result is, as the end of a page's first sentence. It names metrics in braces: {auc} is the value,

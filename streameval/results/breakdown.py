@@ -34,7 +34,9 @@ class Breakdown:
 
     def sizes(self, groups: GroupBy) -> Floats:
         """What `min_rows` counts. One label of several has fewer rows than its group."""
-        return np.array([self.overall.n + self.overall.unscored], float) if groups is self.whole else groups.sizes
+        return (
+            np.minimum(groups.sizes, self.overall.n + self.overall.unscored) if groups is self.whole else groups.sizes
+        )
 
     def is_of_whole(self, name: str) -> bool:
         return self.is_windowed and name == "expired"

@@ -118,7 +118,8 @@ class Disparities:
         elif math.isnan(self.estimates.value[group]):
             yield f"{subject} is undefined: the values are infinite."
         if small:
-            size = f"fewer than {self._min_rows:,} rows" if self._min_rows > 1 else "no usable row"
+            noun = self._slices.snapshot.about.noun
+            size = f"fewer than {self._min_rows:,} {noun}s" if self._min_rows > 1 else f"no usable {noun}"
             yield f"{subject} leaves out {small:,} {of_all}, with {size}."
         if undefined:
             yield f"{subject} leaves out {undefined:,} {of_all}, where the metric is undefined."

@@ -54,10 +54,20 @@ class Findings(NamedTuple):
             is_in_doubt |= doubt.holds
         return is_in_doubt
 
+    @property
+    def is_false(self) -> Mask:
+        return self.is_judged & ~self.is_in_doubt & self.rule.decide(self.estimates)[1]
+
     def outcome(self) -> tuple[Literal["true", "false", "unknown"], Integers]:
-        """A gate's verdict on all the judged groups, and the places of those where the rule is not known to hold."""
-        is_true, is_false = (self.is_judged & ~self.is_in_doubt & it for it in self.rule.decide(self.estimates))
+        """A gate's verdict on all the judged groups, and the places of those where the rule is not known to hold.
+
+        The false come first, from the furthest beyond the limit, and then the unknown, from the largest.
+        """
+        is_true, is_false = self.is_judged & ~self.is_in_doubt & self.rule.decide(self.estimates)[0], self.is_false
         failed = np.flatnonzero(self.is_judged & ~is_true)
+        with np.errstate(invalid="ignore"):
+            distances = np.nan_to_num(np.abs(self.estimates.value - self.rule.limit))
+        failed = failed[np.lexsort([-np.where(is_false, distances, self.groups.sizes)[failed], ~is_false[failed]])]
         if is_false.any():
             return "false", failed
         return "true" if is_true.any() and not len(failed) else "unknown", failed

@@ -191,7 +191,7 @@ class GroupBy:
 
     @property
     def rows(self) -> Floats:
-        """The used rows."""
+        """The used rows, or a ranking's groups."""
         return self.grouping.rows
 
     @property
@@ -271,6 +271,8 @@ class GroupBy:
         if wanted := [name for name in wanted if name not in known]:
             found = self._estimates(lambda batch: map(batch.number, wanted), with_intervals)
             known.update(zip(wanted, found, strict=True))
+            plain = ((name, known[name]._replace(interval=None)) for name in wanted)
+            self.cache.setdefault((Estimates, False), {}).update(plain)
         return [known[name] for name in names]
 
     def table(self, names: Sequence[str] | None = None, *, with_spans: bool = True) -> pa.Table:

@@ -46,7 +46,23 @@ class Better(Enum):
     LOWER = auto()
     NEARER_ZERO = auto()
     NEARER_ONE = auto()
+    # Nearer the number that follows the @, as a coverage is nearer its level.
+    NEARER_LEVEL = auto()
     NEITHER = auto()
+
+    @property
+    def has_target(self) -> bool:
+        return self in (Better.NEARER_ZERO, Better.NEARER_ONE, Better.NEARER_LEVEL)
+
+    def strength(self, values: Floats, name: str) -> Floats:
+        """Of the number with this name in tables: the higher, the better. If neither way is, the lower the value."""
+        if self.has_target:
+            return -np.abs(values - self.target(name))
+        return values if self is Better.HIGHER else -values
+
+    def target(self, name: str) -> float:
+        """The best value, if it `has_target`."""
+        return float(name.partition("@")[2]) if self is Better.NEARER_LEVEL else float(self is Better.NEARER_ONE)
 
 
 class Row(Protocol):
@@ -118,6 +134,7 @@ class Traits(TypedDict, total=False):
     is_count: bool
     is_smooth: bool
     is_merit: bool
+    is_difference: bool
     is_public: bool
     is_optional: bool
     remark: str
@@ -147,6 +164,8 @@ class Metric(Member[V]):
     is_smooth: bool = True
     # It says how good a model is. A comparison's table leaves out one that only describes the rows or the scores.
     is_merit: bool = True
+    # It is one model's value less another's, so its yardstick is 0.
+    is_difference: bool = False
     is_public: bool = True
     # A report leaves it out while it is undefined.
     is_optional: bool = False
@@ -172,6 +191,11 @@ class Metric(Member[V]):
 
     def __set_name__(self, owner: type, attribute: str) -> None:
         self.attribute, self.name = attribute, self.name or attribute
+
+    @property
+    def has_direction(self) -> bool:
+        """Whether it can say that one group of rows is weaker than another."""
+        return self.is_merit and self.better is not Better.NEITHER and self.unit is not Unit.TOTAL
 
     def but(self, label: str = "", meaning: str = "", **traits: Unpack[Traits]) -> Self:
         """The same formula, described in another way."""

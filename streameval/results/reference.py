@@ -75,6 +75,15 @@ class Reference:
             self._derived[own.by_slice, derive] = _derived_from(own, derive)
         return self._derived[own.by_slice, derive], places % (len(own) + 1)
 
+    def unmatched(self, slices: GroupBy) -> tuple[GroupBy, GroupBy]:
+        """The reference's slices that have no rows among these, and those of these that have none in the reference."""
+        own, places = self._aligned(slices)
+        if not own.by_slice or self.lag is not None:
+            return own.take(slice(0)), slices.take(slice(0))
+        is_met = np.isin(np.arange(len(own)), places[slices.sizes > 0])
+        is_new = (np.append(own.rows, 0)[places] == 0) & (slices.rows > 0)
+        return own.take(np.flatnonzero(~is_met & (own.rows > 0))), slices.take(np.flatnonzero(is_new))
+
     def buckets(self, groups: GroupBy) -> Floats | float:
         """How many `derived` reads for each group."""
         own, places = self._aligned(groups)

@@ -17,10 +17,12 @@ class Verdict(Record):
 
     rule: str
     verdict: Literal["true", "false", "unknown"]
-    # The ends of sentences that start with the rule: one for each of the first failures, or one in its support.
+    # The ends of sentences that start with the rule: one for each of the worst failures, or one in its support.
     grounds: tuple[str, ...]
     # How many failures follow those.
     unlisted: int = 0
+    # How many of all the failures are unknown rather than false. They are the last.
+    unknown: int = 0
     # What must not go unsaid even if the rule holds.
     note: str = ""
     # Whose verdict it is, if several candidates were compared.
@@ -51,7 +53,10 @@ class Verdict(Record):
 
     def _first(self, most: int) -> tuple[str, ...]:
         more = self.unlisted + len(self.grounds[most:])
-        return (*self.grounds[:most], f"also fails for {more:,} more") if more else self.grounds
+        unknown = min(more, self.unknown)
+        counts = {"false": more - unknown, "unknown": unknown}
+        rest = " and ".join(f"{verdict} for {count:,} more" for verdict, count in counts.items() if count)
+        return (*self.grounds[:most], f"is also {rest}") if more else self.grounds
 
     def _public_names(self) -> list[str]:
         return ["rule", "verdict", "reason", *([] if self.candidate is None else ["candidate"])]

@@ -58,7 +58,8 @@ def outputs(result):
 
 
 def page(result):
-    return VisibleText(result.to_html()).lines()
+    """Without the line that says when it was made."""
+    return [line for line in VisibleText(result.to_html()).lines() if not line.startswith("Made on ")]
 
 
 def write(name, result):

@@ -1,10 +1,18 @@
-"""The command on a state, and a real Chromium."""
+"""The command on a state, and real browsers."""
 
 import shutil
 
 import pytest
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET_FIREFOX = {
+    # No name is looked up, so none of its services can be reached. The tests use only 127.0.0.1.
+    "network.dns.disabled": True,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "toolkit.telemetry.enabled": False,
+}
 
 
 @pytest.fixture
@@ -20,10 +28,27 @@ def merge(cli, tmp_path):
     return run
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture
+def reported(merge, tmp_path):
+    """Returns the page that `streameval merge` writes for an accumulator."""
+
+    def run(accumulator, *flags):
+        merge(accumulator, *flags, "--html", tmp_path / "merged.html")
+        return (tmp_path / "merged.html").read_text(encoding="utf-8")
+
+    return run
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request):
     playwright = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
-        pytest.skip("needs chromium")
+    if not (program := shutil.which(request.param)):
+        pytest.skip(f"needs {request.param}")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        if request.param == "chromium":
+            yield driver.chromium.launch(executable_path=program, args=QUIET_CHROMIUM)
+        else:
+            # This channel speaks WebDriver BiDi, which a Firefox understands without Playwright's own patches.
+            yield driver.firefox.launch(
+                executable_path=program, channel="moz-firefox", firefox_user_prefs=QUIET_FIREFOX
+            )

@@ -1,6 +1,8 @@
 """Results of every kind, ordinary and awkward, for the tests of plots and pages."""
 
+import re
 from functools import cache
+from html import unescape
 
 import numpy as np
 import pyarrow as pa
@@ -78,3 +80,16 @@ def result(name):
 @cache
 def html(name):
     return result(name).to_html()
+
+
+def words(page):
+    return " ".join(unescape(re.sub(r"<(style|script|svg).*?</\1>|<[^>]*>", " ", page, flags=re.DOTALL)).split())
+
+
+def opening(page):
+    return words(re.search(r'<div id="summary">(.*?)</div>', page, re.DOTALL)[1])
+
+
+def flagged(page):
+    """The first cell of each row that is highlighted."""
+    return [unescape(cell) for cell in re.findall(r'<tr class="flagged"><td[^>]*>([^<]*)', page)]

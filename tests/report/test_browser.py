@@ -1,28 +1,44 @@
-"""The page in a real Chromium."""
+"""The page in real browsers."""
 
 import re
 import shutil
 import subprocess
+from itertools import combinations
 
 import numpy as np
 import pytest
 
 import streameval as se
-from tests.report.results import HOSTILE, KEYS, LABELS, NAMES, SCORES, html, result
+from tests.report.results import HOSTILE, HOURS, KEYS, LABELS, NAMES, SCORES, html, result
 from tests.report.scripts import EVERY_STOP
 
 pytestmark = pytest.mark.browser
 
 # The numbers that are broken over two lines, or reach past the side of their box or of the screen.
-CUT_NUMBERS = r"""() => [...document.querySelectorAll(".figures .value, .listing td:not(.words)")].flatMap(cell => {
+CUT_NUMBERS = r"""() => [...document.querySelectorAll(
+    ".figures .value, .listing td:not(.words), .listing td small"
+)].flatMap(cell => {
     const limit = Math.min(innerWidth, cell.closest("div").getBoundingClientRect().right + 1);
-    return [...cell.textContent.matchAll(/\d[\d,.]*/g)].filter(found => {
+    const text = cell.firstChild ?? new Text();
+    return [...text.data.matchAll(/\d[\d,.]*/g)].filter(found => {
         const range = new Range();
-        range.setStart(cell.firstChild, found.index);
-        range.setEnd(cell.firstChild, found.index + found[0].length);
+        range.setStart(text, found.index);
+        range.setEnd(text, found.index + found[0].length);
         return range.getClientRects().length > 1 || range.getBoundingClientRect().right > limit;
     }).map(found => found[0]);
 })"""
+
+# How far right of its value each interval starts, and how far below.
+UNDER_ITS_VALUE = """cells => cells.map(cell => {
+    const range = new Range();
+    range.selectNode(cell.firstChild);
+    const [value, interval] = [range, cell.lastChild].map(part => part.getBoundingClientRect());
+    return [interval.left - value.left, interval.top - value.top];
+})"""
+BOXES = "parts => parts.map(part => part.getBoundingClientRect()).map(it => [it.left, it.top, it.right, it.bottom])"
+MANY_METRICS = "auc,gini,ks,average_precision,log_loss,brier,ece,base_rate,recall@0.5,precision@0.5,f1@0.5,negatives"
+SHOPS = np.char.add("shop", (np.arange(len(SCORES)) % 100).astype(str))
+NEGATIVES = {key: str(np.sum((key == SHOPS) & (LABELS == 0))) for key in set(SHOPS)}
 
 
 @pytest.fixture
@@ -41,7 +57,8 @@ def opened(browser, tmp_path):
 
     yield open_report
     page.close()
-    assert events == [path.as_uri()]
+    # Firefox does not count the file itself as a request.
+    assert events == [path.as_uri()] * (browser.browser_type.name == "chromium")
 
 
 def number(text):
@@ -108,16 +125,99 @@ def test_keys_sort_as_numbers_and_the_caption_follows(opened):
     assert page.text_content("#slices caption") == "Slices, sorted by key, ascending (8 slices)"
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_print_loses_no_row_or_column_and_repeats_the_headings(opened, merge, tmp_path):
-    keys = np.char.add("shop", (np.arange(len(SCORES)) % 100).astype(str))
-    sliced = se.Sliced(se.BinaryAccumulator()).update(SCORES, LABELS, by=keys)
-    names = "auc gini ks average_precision log_loss brier ece base_rate recall@0.5 precision@0.5 f1@0.5 negatives"
-    merge(sliced, "--min-rows", 2, "--show", names.replace(" ", ","), "--html", tmp_path / "wide.html")
-    opened(text=(tmp_path / "wide.html").read_text(encoding="utf-8")).pdf(path=tmp_path / "report.pdf", format="A4")
-    text = subprocess.check_output(["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True)
+def test_a_long_table_says_how_many_rows_it_has_and_hides_no_marked_one(opened):
+    values = np.tile([0.0, 1.0], 47 * 50) + np.repeat(np.arange(47) < 25, 100)
+    page = opened(
+        text=se.Sliced(se.MeanAccumulator()).update(values, by=np.repeat(np.arange(47), 100)).compute().to_html()
+    )
+    shown = page.locator("#slices tbody tr:visible")
+    assert shown.count() == 22
+    page.get_by_role("button", name="Show all 47 slices").click()
+    assert shown.count() == 47
+
+
+def test_averages_stay_under_the_classes_in_any_order(opened):
+    page = opened("multiclass")
+    table = page.locator("table", has_text="(macro)")
+    for _ in range(2):
+        table.locator("th", has_text="Recall").click()
+        assert table.locator("td:first-child").all_text_contents()[len(HOSTILE) :] == ["(macro)", "(weighted)"]
+
+
+def test_on_a_phone_each_interval_lies_right_under_its_value(opened):
+    cells = opened("sliced").locator("#slices td:has(small)")
+    places = cells.evaluate_all(UNDER_ITS_VALUE)
+    assert len(places) == 2 * len(HOSTILE)
+    assert all(abs(right) < 8 and 0 < down < 30 for right, down in places)
+
+
+def test_a_table_that_does_not_fit_says_so(opened, reported):
+    page = opened(text=reported(shops(), "--min-rows", 2, "--show", MANY_METRICS))
+    for width, hints in (800, 1), (360, 0):
+        page.set_viewport_size({"width": width, "height": 740})
+        page.wait_for_selector("#slices .sideways", state="visible" if hints else "hidden")
+        assert page.locator("#slices .scroll").evaluate("box => box.scrollWidth > box.clientWidth") == bool(hints)
+
+
+@pytest.mark.parametrize("name", ["binary", "regression", "sliced", "windowed slices"])
+def test_the_first_picture_starts_on_the_first_screen(opened, name):
+    page = opened(name)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    assert page.locator("main > .figures > div").count() == 5
+    assert page.locator("figure").first.bounding_box()["y"] < 700
+
+
+def test_the_names_of_many_classes_do_not_overlap(opened):
+    names = np.array([f"{word} of goods and services {word}" for word in map("{0}{0}".format, "ABCDEFGHIJKLMNOPQRST")])
+    page = opened(
+        text=se.MulticlassAccumulator().update(names[HOURS % 20], names[(HOURS + LABELS) % 20]).compute().to_html()
+    )
+    boxes = page.get_by_label("Confusion matrix").locator("text", has_text="…").evaluate_all(BOXES)
+    assert len(boxes) == 2 * 16
+    for one, other in combinations(boxes, 2):
+        assert min(min(one[end], other[end]) - max(one[end - 2], other[end - 2]) for end in (2, 3)) < 1.5
+
+
+def shops():
+    return se.Sliced(se.BinaryAccumulator()).update(SCORES, LABELS, by=SHOPS)
+
+
+@pytest.fixture
+def printed(browser, opened, reported, tmp_path):
+    """The sheets of a table of shops with these columns, and the size of its type in points."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+
+    # Playwright gives Firefox the number of inches where it expects centimetres.
+    unit = "cm" if browser.browser_type.name == "chromium" else "in"
+    sheet = {"width": f"21{unit}", "height": f"29.7{unit}"}
+
+    def print_report(names):
+        opened(text=reported(shops(), "--min-rows", 2, "--show", names)).pdf(path=tmp_path / "a.pdf", **sheet)
+        text, boxes = (
+            subprocess.check_output(["pdftotext", way, tmp_path / "a.pdf", "-"], text=True)
+            for way in ("-layout", "-bbox")
+        )
+        assert '<page width="59' in boxes
+        # A digit is at most 0.64 of the type's size wide.
+        widths = re.findall(r'xMin="([\d.]+)" yMin="[\d.]+" xMax="([\d.]+)"[^>]*>30<', boxes)
+        return text.split("\f"), min(float(right) - float(left) for left, right in widths) / 2 / 0.64
+
+    return print_report
+
+
+def test_print_loses_no_row_or_column_and_repeats_the_headings(printed):
+    sheets, points = printed("auc,gini,ks,average_precision,log_loss,brier,negatives")
     row = re.compile(r"^ *(shop\d+) +30 .* (\d+)$", re.MULTILINE)
-    sheets = [sheet for sheet in text.split("\f") if row.search(sheet)]
+    sheets = [sheet for sheet in sheets if row.search(sheet)]
     assert len(sheets) > 1
     assert all("Negatives" in sheet for sheet in sheets)
-    assert dict(row.findall(text)) == {key: str(np.sum((keys == key) & (LABELS == 0))) for key in set(keys)}
+    assert dict(row.findall("".join(sheets))) == NEGATIVES
+    assert points > 6
+
+
+def test_a_table_that_is_too_wide_for_a_sheet_prints_as_cards_in_type_of_full_size(printed):
+    sheets, points = printed(MANY_METRICS)
+    cards = re.findall(r"^ *key +(shop\d+)$.*?Negatives\n[^\n]* (\d+)$", "".join(sheets), re.MULTILINE | re.DOTALL)
+    assert dict(cards) == NEGATIVES
+    assert points > 6.8

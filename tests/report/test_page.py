@@ -2,17 +2,21 @@
 
 import re
 import sys
+from datetime import UTC, datetime
 from html import escape, unescape
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streameval as se
+from streameval.cli.command_line import command_line
 from streameval.monitor import Monitor
 from tests import shapes
 from tests.report.results import NAMES, PROFIT, html, result
 
 CANCER = ["--prediction", "score", "--actual", "malignant"]
+QUERY = "SELECT 0.5 AS score, 1 AS malignant WHERE 'hunter2' != ''"
 
 
 @pytest.mark.long
@@ -70,7 +74,7 @@ def test_a_page_is_made_from_the_state_alone_and_stays_small():
     page = sliced.compute().to_html()
     assert "1,024,000,000" in page
     assert len(page.encode()) < 2_000_000
-    assert se.from_bytes(sliced.to_bytes()).compute().to_html() == page
+    assert se.from_bytes(sliced.to_bytes()).compute().to_html().partition("Made on")[0] == page.partition("Made on")[0]
 
 
 @pytest.mark.long
@@ -88,6 +92,39 @@ def test_every_evaluating_command_writes_one(cli, examples, tmp_path):
         text = page.read_text(encoding="utf-8")
         assert words in text
         assert str(tmp_path) not in text
+
+
+def test_a_page_says_when_and_by_which_version_it_was_made():
+    began = datetime.now(UTC).replace(second=0, microsecond=0, tzinfo=None)
+    made = re.search(r"Made on (.*) UTC by streameval (.*), from Python", result("empty").to_html())
+    assert began <= pd.Timestamp(made[1]) <= datetime.now(UTC).replace(tzinfo=None)
+    assert made[2] == se.__version__
+
+
+@pytest.mark.parametrize("query", [["--sql", QUERY], [f"--sql={QUERY}"]])
+def test_a_page_gives_its_command_without_a_query(cli, tmp_path, query):
+    assert cli("binary", *query, *CANCER, "--title", "<b> & co", "--html", tmp_path / "page.html").code == 0
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "hunter2" not in page
+    assert re.fullmatch(
+        r"streameval binary --sql[ =]... --prediction score --actual malignant --title '<b> & co' --html .../page.html",
+        unescape(re.search(r"with <code>([^<]*)</code></p>", page)[1]),
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("s3://key:se/cret@lake/rows?endpoint_override=host", "s3://lake/rows"),
+        ("--labels=gs://me:secret@lake/labels", "--labels=gs://lake/labels"),
+        ("--webhook https://hooks.example/secret --once", "--webhook ... --once"),
+        ("--notify=slack://secret/a --notify tgram://secret", "--notify=... --notify ..."),
+        ("logs/a.csv file:///home/me/b.csv --save=/home/me/c.state", "logs/a.csv .../b.csv --save=.../c.state"),
+    ],
+)
+def test_a_command_loses_its_secrets(monkeypatch, typed, shown):
+    monkeypatch.setattr(sys, "argv", ["/home/me/bin/streameval", "monitor", *typed.split()])
+    assert command_line() == f"streameval monitor {shown}"
 
 
 def test_a_failed_gate_still_leaves_the_page(cli, examples, tmp_path):

@@ -1,4 +1,4 @@
-"""The plots' values and the slider's stops, in a real Chromium at the width of a phone."""
+"""The plots' values and the slider's stops, in real browsers at the width of a phone."""
 
 import re
 from itertools import combinations

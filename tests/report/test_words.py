@@ -2,7 +2,6 @@
 
 import pickle
 import re
-from html import unescape
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ import pytest
 import streameval as se
 from tests import shapes
 from tests.cases import PLAIN_CASES, sliced
-from tests.report.results import html
+from tests.report.results import html, words
 
 FLAGS = ["--prediction", "score", "--actual", "label", "--positive", "fraud"]
 # One case of each kind, and those whose settings add metrics.
@@ -20,10 +19,6 @@ WITH_EVERY_METRIC = [
     *{type(case.make()): case for case in reversed(PLAIN_CASES)}.values(),
     *(case for case in PLAIN_CASES if case.name in ("regression", "multiclass-learned")),
 ]
-
-
-def words(page):
-    return " ".join(unescape(re.sub(r"<(style|script|svg).*?</\1>|<[^>]*>", " ", page, flags=re.DOTALL)).split())
 
 
 @pytest.fixture
@@ -45,7 +40,10 @@ def test_a_page_leads_with_sentences_and_verdicts(cli, shops, tmp_path):
         "Over 82 rows, counting the label 'fraud' as positive,",
         # 30 of 41 and 11 of 41.
         "catches 73.17% of the positives, with false alarms on 26.83% of the negatives.",
-        "The weakest of the 2 slices that are large enough to judge is shop = b, where the AUC is 0.7500 on 40 rows",
+        "shop = b",
+        # 2 of 82.
+        "Not judged, for having fewer than 30 rows, or fewer than 5 positives or negatives: 1 of the 3 slices, ",
+        "with 2.44% of the rows.",
         "Requirements: 2 failed",
         "auc[shop=a] > 0.9 Passed It is true for shop='a': AUC is 1.",
         "auc[shop=b] > 0.9 Failed It is false for shop='b': AUC is 0.75.",
@@ -86,7 +84,7 @@ def test_show_chooses_the_columns_and_the_ranking(cli, shops):
 @pytest.mark.parametrize(
     ("step", "sentence"),
     [
-        (10, "The clearest change came on 5 Jan 2024, when the mean rose from 0.5 to 10.5."),
+        (10, "The clearest change first shows in the window of 5 Jan 2024: the mean rose from 0.5 to 10.5."),
         (0, "Across the 8 windows, the mean shows no change beyond what chance could explain."),
     ],
 )
@@ -159,6 +157,13 @@ def test_shares_become_percentages(positives, shown):
     assert f"Base rate base_rate {shown} " in words(outcome.to_html())
 
 
+def test_a_tiny_percentage_has_no_exponent():
+    outcome = se.RegressionAccumulator().update([1000.0557, 1000.0557], [1000, 1000]).compute()
+    text = words(outcome.to_html())
+    assert "MAPE mape 0.00557% " in text
+    assert not re.search(r"\de[-+]?\d", text + str(outcome))
+
+
 def test_a_note_is_reworded_but_not_the_text_that_it_quotes():
     outcome = se.BinaryAccumulator(positive="base_rate").update([3, 7], ["a", "a"]).compute()
     notes, page = " ".join(outcome.notes), words(outcome.to_html())
@@ -189,7 +194,8 @@ def test_a_share_of_thousands_is_a_percentage_in_its_interval_too():
     predictions = np.tile([1001.0, 3001.0], 50)
     clustered = se.Clustered(se.ForecastAccumulator([0.5])).update({0.5: predictions}, np.ones(100), cluster=range(100))
     assert re.search(
-        r"weighted loss is 200000\.00% of the actuals \(95% CI \d+% to \d+%\)", words(clustered.compute().to_html())
+        r"weighted loss is 200,000\.00% of the actuals \(95% CI [\d,]+% to [\d,]+%\)",
+        words(clustered.compute().to_html()),
     )
 
 

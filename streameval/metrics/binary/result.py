@@ -116,7 +116,7 @@ class BinaryResult(PlainResult):
     @metric("AUC", limits=SHARE, rests_on=_BOTH_CLASSES)
     @staticmethod
     def auc(agg: BinaryAggregates) -> Estimates:
-        """How often a positive row is ranked above a negative one; 0.5 is chance and 1 is perfect."""
+        """How often a positive row outranks a negative one, with a tie as half; 0.5 is chance and 1 is perfect."""
         return agg.ranks.auc
 
     auc_bounds = bounds(auc)

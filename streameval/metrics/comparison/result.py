@@ -13,7 +13,7 @@ from streameval.results.about import About
 from streameval.results.aggregates import Aggregates, Part
 from streameval.results.estimate import Estimates
 from streameval.results.members import Metrics, find, metrics_of, numbers_of
-from streameval.results.metric import Member, Metric, Number, Unit, bounds, interval, is_same_place, metric
+from streameval.results.metric import Better, Member, Metric, Number, Unit, bounds, interval, is_same_place, metric
 from streameval.results.record import FrozenDict
 from streameval.results.result import PlainResult
 from streameval.results.sliced_result import SlicedResult
@@ -124,7 +124,10 @@ def _described(compared: Metric[Any], stem: str, part: Metric[Any], name: str) -
         name=f"{stem}.{name}",
         meaning=part.meaning or compared.meaning,
         unit=part.unit if name in ("z", "p_value") else compared.unit,
-        better=compared.better,
+        # A difference alone does not say which model is nearer a target.
+        better=Better.NEITHER if compared.better.has_target else compared.better,
+        is_difference=name == "difference",
+        rests_on=compared.rests_on,
         is_at_threshold=compared.is_at_threshold,
         misleads_if=compared.misleads_if,
         defined_with=compared.defined_with and f"{compared.defined_with}.{name}" if compared.name == stem else "",
@@ -144,6 +147,10 @@ class _Exact(Metric[bool | None]):
         return super().value(aggregates, row) if self.by_place(aggregates) else None
 
 
+def _class_count(name: str) -> Metric[float]:
+    return Metric("", "", lambda agg: agg.of_models(name)[0].value, name, Unit.TOTAL, is_public=False)
+
+
 class ComparisonResult(PlainResult):
     """Over the `n` rows that both models scored: each mean over rows, a binary AUC, and with clusters nearly all.
 
@@ -154,6 +161,8 @@ class ComparisonResult(PlainResult):
 
     exact = _Exact("", "", lambda agg: agg.of_models("exact")[0].value & agg.of_models("exact")[1].value)
     differences = _Differences()
+    # A report sets apart the slices that have too few of these for an AUC.
+    _positives, _negatives = map(_class_count, ("positives", "negatives"))
 
     def __getattr__(self, name: str) -> Any:
         found = None if name.startswith("_") or hasattr(type(self), name) else _nested(self.differences).get(name)
@@ -187,6 +196,7 @@ class ComparisonResult(PlainResult):
             headlines=[_part(agg, name).prefix + part + _part(agg, name).suffix for name, part in shown],
             exported=further,
             metrics={stem: kind.metric(stem) for stem in {name.partition("@")[0] for name in agg.names()}},
+            noun=kind.noun,
             at_label=kind.at_label,
             convention=kind.convention,
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.inputs.arrays import Floats
+from streameval.inputs.arrays import Floats, Integers
 from streameval.metrics.binary.accumulator import BinaryKind
 from streameval.metrics.confusion import Confusion, rate_of
 from streameval.metrics.drift.distances import Baselines, Distances, Distributions, distances
@@ -14,6 +14,7 @@ from streameval.metrics.drift.estimation import ASSUMPTION, Calibrations, Expect
 from streameval.metrics.remedies import KEEP_EVERY_SCORE
 from streameval.results.about import MAX_LISTED_THRESHOLDS
 from streameval.results.aggregates import Aggregates, cached
+from streameval.results.estimate import Estimates, exactly
 from streameval.results.group_by import GroupBy
 from streameval.results.notes import Note
 from streameval.results.reference import Reference
@@ -78,11 +79,24 @@ class DriftAggregates(Aggregates):
         self.against = against
 
     @cached
+    def current(self) -> Distributions:
+        return Distributions(_oriented(self.groups.kind, self.summaries, 1), self.summaries.rounded_rows)
+
+    @cached
+    def past(self) -> tuple[Past, Integers]:
+        """With the place in it of each group's reference."""
+        return self.against.reference.derived(self.groups, past_of)
+
+    def of_labelled_reference(self, name: str) -> Estimates:
+        """A binary metric of each group's reference. NaN if that has no labels."""
+        labelled = self.against.labelled
+        return labelled.get(self.groups, name) if labelled else exactly(np.full(len(self), np.nan))
+
+    @cached
     def measured(self) -> Measured:
-        (past, which), edges = self.against.reference.derived(self.groups, past_of), self.against.edges
-        current = Distributions(_oriented(self.groups.kind, self.summaries, 1), self.summaries.rounded_rows)
+        (past, which), edges = self.past, self.against.edges
         cuts = past.baselines.cuts[which] if edges is None else np.tile(edges, (len(self), 1))
-        return Measured(distances(past.baselines, which, current, edges), past.rows[which], cuts)
+        return Measured(distances(past.baselines, which, self.current, edges), past.rows[which], cuts)
 
     @cached
     def expected(self) -> Expected:

@@ -4,7 +4,7 @@ Histograms here are on the user's scale, and a row counts whatever its class.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,17 @@ class Distributions:
         self.totals = self.weight_under[histograms.edge_offsets[1:] - 1]
         self.share_under: Floats = ratio(self.weight_under, np.repeat(self.totals, histograms.sizes + 1))
         self.slack: Floats = rounding_slack(histograms.sizes, rounded_rows)
+
+    @cached_property
+    def means(self) -> Estimates:
+        """A bucket's rows count at its middle, and for the bounds at its ends."""
+        histograms, buckets = self.histograms, self.histograms.buckets
+        shares = buckets.weights / self.totals[histograms.owners]
+        # Infinite scores of both signs have no mean.
+        with np.errstate(invalid="ignore", over="ignore"):
+            low, high = (histograms.reduce(np.add, shares * end) for end in (buckets.low, buckets.high))
+            means = Estimate(low / 2 + high / 2, low, high)
+        return means.mapped(lambda column: np.where(self.totals > 0, column, np.nan))
 
     def shares_up_to(self, cuts: Floats, crowds_under: Callable[[Buckets], Floats] | None = None) -> Estimates:
         """The share at or under each cut in a histogram's row of `cuts`. A bucket may reach across a cut.

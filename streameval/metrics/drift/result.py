@@ -115,16 +115,43 @@ class DriftResult(PlainResult):
         return agg.measured.distances.ks
 
     ks_bounds = bounds(ks)
+
+    @metric("Mean score", unit=Unit.DATA, better=Better.NEITHER)
+    @staticmethod
+    def mean_score(agg: DriftAggregates) -> Estimates:
+        """The average of the current scores."""
+        return agg.current.means
+
+    mean_score_bounds = bounds(mean_score)
+
+    @metric("Reference's mean score", unit=Unit.DATA, better=Better.NEITHER)
+    @staticmethod
+    def reference_mean_score(agg: DriftAggregates) -> Estimates:
+        """The average of the scores that they are held against."""
+        past, which = agg.past
+        return past.baselines.means.mapped(lambda means: means[which])
+
+    reference_mean_score_bounds = bounds(reference_mean_score)
+
+    @metric("Reference's AUC")
+    @staticmethod
+    def reference_auc(agg: DriftAggregates) -> Estimates:
+        """The AUC that the reference's labels give."""
+        return agg.of_labelled_reference("auc")
+
+    reference_auc_bounds = bounds(reference_auc)
     bins = Detail(_bins)
     estimated = Nested(Estimated, lambda agg: agg.expected)
 
     def _about(self) -> About:
-        against, figures = self.aggregates.against, ["psi", "js", "ks"]
+        against, distances = self.aggregates.against, ["psi", "js", "ks"]
+        moves = ["mean_score", "estimated.auc"] if against.labelled else ["mean_score"]
         estimates = [f"estimated.{name}" for name in ("auc", "base_rate", *listed_rates(against.thresholds))]
         return About(
             "Drift of scores",
-            figures,
-            headlines=[*figures, "estimated.auc"] if against.labelled else figures,
-            exported=[*figures, *estimates],
+            figures=[*distances, *moves],
+            headlines=["psi", *moves, "js", "ks"],
+            references={"mean_score": "reference_mean_score", "estimated.auc": "reference_auc"},
+            exported=[*distances, *estimates],
             at_label="threshold",
         )

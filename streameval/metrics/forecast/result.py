@@ -81,7 +81,7 @@ class ForecastResult(PlainResult):
 
     pinball_ci = interval(pinball, ForecastAggregates.loss_interval)
 
-    @metric("Coverage", better=Better.NEITHER, limits=SHARE, is_share=True).at_each(ForecastAggregates.levels)
+    @metric("Coverage", better=Better.NEARER_LEVEL, limits=SHARE, is_share=True).at_each(ForecastAggregates.levels)
     @staticmethod
     def coverage(agg: ForecastAggregates, level: float) -> Floats:
         """The share of actuals at or below a quantile; it should equal the level."""
@@ -89,7 +89,9 @@ class ForecastResult(PlainResult):
 
     coverage_ci = interval(coverage, lambda agg, level: agg.share_interval(f"covered@{level}"))
 
-    @metric("Interval coverage", better=Better.NEITHER, limits=SHARE, is_share=True).at_each(ForecastAggregates.shares)
+    @metric("Interval coverage", better=Better.NEARER_LEVEL, limits=SHARE, is_share=True).at_each(
+        ForecastAggregates.shares
+    )
     @staticmethod
     def interval_coverage(agg: ForecastAggregates, share: float) -> Floats:
         """The share of actuals inside a central interval; it should equal the level."""
@@ -127,6 +129,7 @@ class ForecastResult(PlainResult):
             figures=["weighted_quantile_loss", "crossed"],
             headlines=["weighted_quantile_loss", f"pinball@{middle}", held],
             exported=["weighted_quantile_loss", *by_level, *by_share, "crossed"],
+            tested_by=held,
             at_label="level",
             summary=(
                 "the quantiles' weighted loss is {weighted_quantile_loss} of the actuals{weighted_quantile_loss:ci}"

@@ -252,6 +252,7 @@ class MulticlassResult(PlainResult):
             headlines=["macro.f1", "accuracy", *auc, "log_loss"],
             exported=[*accuracies, "mcc", *losses],
             metrics={it.name: it for it in _MACRO_AVERAGES},
+            tested_by="accuracy",
             summary="the model names the right class {accuracy} of the time{accuracy:ci}",
         )
 

@@ -139,6 +139,7 @@ class MultilabelResult(PlainResult):
             exported=[*figures, *(f"auc@{label}" for label in labels[:MAX_LISTED_LABELS])],
             # Only a label has counts of positives and negatives, so no metric can rest on those of a slice.
             metrics={it.name: it.but(rests_on=()) for it in (*_AVERAGES, *_RANKED)},
+            tested_by="subset_accuracy",
             at_label="label",
             summary=(
                 "the model gets every label right on {subset_accuracy} of them{subset_accuracy:ci}, "

@@ -185,7 +185,8 @@ class RankingResult(PlainResult):
             figures=[*at_k, *cut_or_not, "group_auc", "mean_group_auc", "groups"],
             headlines=[f"ndcg@{cutoffs[-1]}", f"recall@{cutoffs[-1]}", "map", "mrr", "group_auc"],
             metrics={f"{it.name}@{k}": it for it in (RankingResult.map_at, RankingResult.mrr_at) for k in cutoffs},
+            noun="group",
             at_label="k",
             summary=summary.replace("K", str(cutoffs[-1])),
-            detail="Within a group, a relevant row is ranked above another {group_auc:%} of the time.",
+            detail="Within a group, a relevant row outranks another {group_auc:%} of the time, with a tie as half.",
         )

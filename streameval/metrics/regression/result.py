@@ -1,6 +1,7 @@
 """What a regression accumulator reports."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from streameval.metrics.regression.extra import loss_named, spelling
 from streameval.metrics.regression.sums import Sums, named_sums
 from streameval.results.about import About
 from streameval.results.aggregates import Aggregates, cached
+from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Intervals
 from streameval.results.metric import (
     AT_MOST_ONE,
@@ -73,6 +75,13 @@ class RegressionAggregates(Aggregates):
         z = np.where(np.isnan(self.bias_interval[0]), np.nan, self.z)
         sizes = Moments(self.named.weight, self.named.absolute_error, self.squared_error)
         return sizes.interval(z, self.groups.confidence, NOT_NEGATIVE)
+
+    def wape_interval(self) -> Intervals:
+        """Wider than need be, since no sum says how the errors' sizes go with the actuals'. So it is not public."""
+        actuals = Moments(self.named.weight, self.named.absolute_actual, self.named.actual_squared)
+        least, most = actuals.interval(self.z, self.groups.confidence, NOT_NEGATIVE)
+        low, high = self.mae_interval
+        return 100 * ratio(low, np.fmax(most, actuals.mean)), 100 * ratio(high, np.fmin(least, actuals.mean))
 
     def extra_loss(self, name: str) -> Floats:
         weight, total = (
@@ -160,6 +169,8 @@ class RegressionResult(PlainResult):
     def wape(agg: RegressionAggregates) -> Floats:
         """The total miss as a percentage of the total actual."""
         return 100 * agg.named.absolute_error / agg.named.absolute_actual
+
+    tested_wape = replace(wape, name="_wape", is_public=False, interval_formula=RegressionAggregates.wape_interval)
 
     @metric("sMAPE", unit=Unit.PERCENT, better=Better.LOWER, limits=NOT_NEGATIVE)
     @staticmethod
@@ -271,6 +282,7 @@ class RegressionResult(PlainResult):
             headlines=["wape", "mae", "bias", "r2"],
             exported=[*percentages, "r2", "rmse", "mae", *rest],
             metrics={"quantile": Quantile.value.but("Error quantile {at}", meaning=meaning, better=Better.LOWER)},
+            tested_by="_wape",
             summary="the predictions miss by {mae} on average{mae:ci}, which is {wape} of the actuals",
             detail="Their bias, prediction minus actual, is {bias}{bias:ci}, or {bias_percent} of the actuals.",
         )

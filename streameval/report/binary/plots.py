@@ -19,6 +19,7 @@ from streameval.report.binary.curves import (
 )
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.slider import chosen_thresholds, relation
+from streameval.report.binary.ties import largest_tie
 from streameval.report.drawing import (
     BLUE,
     BOUNDS,
@@ -46,11 +47,17 @@ _MAX_MARKED_THRESHOLDS = 5
 
 
 def roc(ax: Axes, result: BinaryResult) -> None:
+    from matplotlib.colors import to_rgba
+
     if not (result.positives and result.negatives):
         raise NothingToDrawError("A ROC curve needs rows of both classes.")
     fpr, tpr, _ = result.roc_curve()
     kept = thinned(fpr, tpr)
-    ax.plot(fpr[kept], tpr[kept], color=_next_colour(ax), label=with_numbers("AUC {auc}", result))
+    colour = _next_colour(ax)
+    ax.plot(fpr[kept], tpr[kept], color=colour, label=with_numbers("AUC {auc}", result))
+    if tie := largest_tie(result):
+        label = f"{tie.share:.0%} of rows tie"
+        ax.plot(tie.fpr, tie.recall, color=to_rgba(colour, 0.25), linewidth=7, solid_capstyle="butt", label=label)
     _shade(ax, roc_envelope(result.ranked_buckets))
     _reference(ax, [0, 1], [0, 1], "chance")
     _unit_square(ax, "ROC curve", "Negatives that raise a false alarm", "Positives caught (recall)")
@@ -106,6 +113,8 @@ def scores(ax: Axes, result: BinaryResult) -> None:
     marked = [threshold for threshold in chosen_thresholds(result) if low <= threshold <= high]
     for at, threshold in enumerate(marked if len(marked) <= _MAX_MARKED_THRESHOLDS else []):
         ax.axvline(threshold, **{**REFERENCE, "linestyle": ":"}, label=None if at else "threshold")
+    if (tie := largest_tie(result)) and low <= tie.score <= high:
+        ax.axvline(tie.score, color=GREY, alpha=0.25, linewidth=5, zorder=1, label=f"{tie.share:.0%} of rows tie")
     beyond = " (the end bars include all beyond them)" if buckets.low[0] < low or buckets.high[-1] > high else ""
     name = "Logit" if result.ranked_buckets.scale.logits else "Score"
     ax.set(title="Scores by class", xlabel=name + beyond, ylabel="Share of the class", ylim=(0, None))

@@ -12,6 +12,7 @@ from streameval.metrics.binary.result import BinaryResult
 from streameval.metrics.confusion import Confusion, rate_of
 from streameval.report.binary.short_thresholds import shortened
 from streameval.report.binary.tables import declared_entries, operator
+from streameval.report.binary.ties import largest_tie
 from streameval.report.drawing import at_most
 from streameval.report.formatting import amount, percent, rate, threshold
 from streameval.report.words import for_a_page
@@ -40,6 +41,8 @@ class Slider(NamedTuple):
     declared: list[tuple[str, int]]
     start: int
     thinned: bool
+    # Why the figures jump between two stops, if they do.
+    jump: str
 
 
 def slider(result: BinaryResult, goals: Mapping[Goal, Confusion | None]) -> Slider:
@@ -63,7 +66,7 @@ def slider(result: BinaryResult, goals: Mapping[Goal, Confusion | None]) -> Slid
         start = thresholds.index(declared[len(declared) // 2]) if declared else len(thresholds) // 2
     for_declared = list(map(button, declared[:_MAX_BUTTONS]))
     is_thinned = len(spaced) < len(ranking.thresholds)
-    return Slider(relation(result), stops, for_goals, for_declared, start, is_thinned)
+    return Slider(relation(result), stops, for_goals, for_declared, start, is_thinned, _jump(result))
 
 
 def chosen_thresholds(result: BinaryResult) -> list[float]:
@@ -72,6 +75,16 @@ def chosen_thresholds(result: BinaryResult) -> list[float]:
 
 def relation(result: BinaryResult) -> str:
     return _RELATIONS[operator(result)]
+
+
+def _jump(result: BinaryResult) -> str:
+    if (tie := largest_tie(result)) is None:
+        return ""
+    recall, fpr = (f"from {percent(100 * low)} to {percent(100 * high)}" for low, high in (tie.recall, tie.fpr))
+    return (
+        f"{tie.words}. A threshold takes all of them or none, so the figures jump there: "
+        f"recall {recall}, and false alarms {fpr}."
+    )
 
 
 def _in_words(goal: Goal) -> str:

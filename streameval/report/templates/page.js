@@ -23,7 +23,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 // A key is a number if that is all it holds. A band, such as (-5, 0], counts as its lower end.
 const NUMERIC_KEY = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?%?$|^[([][^,]+,[^,]+[)\]]$/i;
 
-// An interval sorts by its lower end.
+// Bounds sort by their lower end.
 function numberIn(text, isKey) {
   if (isKey && !NUMERIC_KEY.test(text)) return NaN;
   const digits = isKey ? text.replace(/^[([]/, "") : text.replace("<", "").replaceAll(",", "");
@@ -42,7 +42,7 @@ function sortBy(heading) {
   const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
   const direction = sign > 0 ? "ascending" : "descending";
   const cells = [...table.tBodies[0].rows].map((row) => {
-    const text = row.cells[heading.cellIndex].textContent;
+    const text = row.cells[heading.cellIndex].firstChild?.textContent ?? "";
     return { row, text, number: numberIn(text, heading.classList.contains("words")) };
   });
   table.tBodies[0].append(...cells.sort((a, b) => compare(a, b, sign)).map((cell) => cell.row));
@@ -51,7 +51,28 @@ function sortBy(heading) {
   table.querySelector(".order").textContent = `, sorted by ${heading.querySelector("button").textContent}, ${direction}`;
 }
 
+// A long table opens with its first rows and those that are flagged. The style sheet hides the rest.
+function fold(listing) {
+  if (listing.querySelector("tbody").rows.length <= 30) return;
+  const size = listing.querySelector("caption small").textContent.slice(1, -1);
+  const button = Object.assign(document.createElement("button"), { className: "unfold", type: "button" });
+  const toggle = () => (button.textContent = listing.classList.toggle("folded") ? `Show all ${size}` : "Show fewer");
+  button.addEventListener("click", toggle);
+  listing.querySelector(".scroll").after(button);
+  toggle();
+}
+
+// Many systems hide a scroll bar until it is used.
+function announceHiddenColumns(box) {
+  const hint = Object.assign(document.createElement("p"), { className: "remark sideways", hidden: true });
+  hint.textContent = "This table has more columns: scroll it sideways →";
+  box.before(hint);
+  new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth + 1)).observe(box);
+}
+
 document.querySelectorAll("#slider").forEach(connectSlider);
-for (const heading of document.querySelectorAll(".sortable th")) {
+document.querySelectorAll(".listing").forEach(fold);
+document.querySelectorAll(".scroll").forEach(announceHiddenColumns);
+for (const heading of document.querySelectorAll(".sortable th:has(button)")) {
   heading.addEventListener("click", () => sortBy(heading));
 }

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from streameval.inputs.spelling import band_text
-from streameval.metrics.drift.estimation import ASSUMPTION, Estimated
+from streameval.metrics.drift.estimation import ASSUMPTION
 from streameval.metrics.drift.result import Bands, Bins, DriftResult
-from streameval.report.drawing import BLUE, BOUNDS, GREY, NothingToDrawError, legend_below, name_rows, percent_ticks
+from streameval.report.drawing import (
+    BESIDE_NAMES,
+    BLUE,
+    BOUNDS,
+    GREY,
+    NothingToDrawError,
+    heading,
+    legend_below,
+    name_rows,
+    percent_ticks,
+)
+from streameval.report.drift.slices import SMALL_SHIFT, findings, moves_in_words, one_sided_table
 from streameval.report.figures import opening
 from streameval.report.formatting import (
     Heading,
@@ -26,13 +37,17 @@ from streameval.report.formatting import (
     table_of,
     threshold,
 )
-from streameval.report.headlines import bounded_column
+from streameval.report.headlines import bounded_column, reference_column
+from streameval.report.names import short
 from streameval.report.parts import KindReport, View
+from streameval.report.slice_order import slice_order
+from streameval.report.slice_summary import slice_names
 from streameval.report.slices import band_cell
 from streameval.report.summary import over_the_rows, with_numbers
-from streameval.report.words import for_a_page
-from streameval.results.about import About
+from streameval.report.words import capitalised, for_a_page
 from streameval.results.estimate import WIDE, Estimate
+from streameval.results.members import metric_name
+from streameval.results.sliced_result import SlicedResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,8 +56,7 @@ _RATES = ("accuracy", "recall", "precision", "specificity", "f1", "neg_rate")
 _OWN_BINS = "the reference's bins"
 # Of a cut. Seventeen tell any two floats apart.
 _DIGITS = range(4, 18)
-# The customary readings of a PSI.
-_SMALL_SHIFT = 0.1
+# By custom, a PSI of this much is a large shift.
 _LARGE_SHIFT = 0.25
 # A bin's share of the rows is shown as any share is.
 _SHARE = DriftResult.skipped_share
@@ -56,7 +70,7 @@ def _tables(result: DriftResult, view: View) -> Iterator[TextTable]:
     if result.bins:
         yield _bin_table(result.bins)
     if not math.isnan(result.estimated.base_rate):
-        yield from _estimates(result.estimated, result.about)
+        yield from _estimates(result)
 
 
 def _bin_table(bins: Bins) -> TextTable:
@@ -68,13 +82,24 @@ def _bin_table(bins: Bins) -> TextTable:
     )._replace(title="Share of rows in each bin", noun="bin")
 
 
-def _estimates(estimated: Estimated, about: About) -> Iterator[TextTable]:
-    column = partial(bounded_column, about, prefix="estimated.")
-    figures = [("AUC", *column("auc", [estimated]).cells), ("Base rate", *column("base_rate", [estimated]).cells)]
-    yield TextTable(figures, title=f"Estimated; this {ASSUMPTION}")
+def _estimates(result: DriftResult) -> Iterator[TextTable]:
+    def columns(attribute: str, entries: Sequence[object], places: Sequence[str]) -> list[TableColumn]:
+        of_reference = result.aggregates.of_labelled_reference
+        earlier = (of_reference(attribute + at).value[result.row] for at in places)
+        metric, values = result.about.metric(f"estimated.{attribute}"), map(attrgetter(attribute), entries)
+        return [
+            bounded_column(result.about, attribute, entries, "estimated."),
+            reference_column(earlier, values, metric),
+        ]
+
+    entries = result.estimated.confusion
     yield table_of(
-        TableColumn("threshold", [threshold(entry.threshold) for entry in estimated.confusion]),
-        *(column(name, estimated.confusion) for name in _RATES),
+        *(column for name in ("auc", "base_rate") for column in columns(name, [result.estimated], [""]))
+    )._replace(title=f"Estimated; this {ASSUMPTION}", align="")
+    places = [f"@{entry.threshold!r}" for entry in entries]
+    yield table_of(
+        TableColumn("threshold", [threshold(entry.threshold) for entry in entries]),
+        *(column for name in _RATES for column in columns(name, entries, places)),
     )._replace(title="Estimated rates, on the same assumption")
 
 
@@ -83,16 +108,16 @@ def _sentences(result: DriftResult) -> list[str]:
         return [over_the_rows(result, "the scores cannot be held against the reference")]
     # Bounds that reach across a customary limit allow two readings.
     extent = " or ".join(dict.fromkeys(map(_extent, result.psi_bounds)))
-    custom = f"where by custom {_SMALL_SHIFT} is a small shift and {_LARGE_SHIFT} a large one"
-    finding = f"the scores have shifted {extent} from the reference: the PSI is {{psi}}, {custom}"
+    custom = f"where by custom {SMALL_SHIFT} is a small shift and {_LARGE_SHIFT} a large one"
+    finding = f"the scores taken together have shifted {extent} from the reference: the PSI is {{psi}}, {custom}"
     sentences = [over_the_rows(result, with_numbers(finding, result))]
-    if not math.isnan(result.estimated.auc):
-        sentences.append(with_numbers(f"The AUC is estimated at {{estimated.auc}}, which {ASSUMPTION}.", result))
+    if moves := moves_in_words(result):
+        sentences.append(f"{capitalised(moves)}.")
     return sentences
 
 
 def _extent(psi: float) -> str:
-    return "little" if psi < _SMALL_SHIFT else "somewhat" if psi < _LARGE_SHIFT else "far"
+    return "little" if psi < SMALL_SHIFT else "somewhat" if psi < _LARGE_SHIFT else "far"
 
 
 def _bin_names(bins: Bins) -> list[str]:
@@ -130,4 +155,21 @@ def _bins(ax: Axes, result: DriftResult) -> None:
     legend_below(ax)
 
 
-REPORT = KindReport(_tables, {"bins": _bins}, sentences=_sentences)
+def _worst_bins(ax: Axes, result: SlicedResult[DriftResult], metric: str | None = None, min_rows: int = 0) -> None:
+    ranked = slice_order(result.groups, metric and metric_name(metric), min_rows)
+    places = ranked.standouts.places if ranked.standouts and len(ranked.standouts.places) else ranked.places
+    if not len(places):
+        raise NothingToDrawError("There is no slice to show.")
+    _bins(ax, result.slices[places[0]].result)
+    [name] = slice_names(result.groups, places[:1])
+    heading(ax, "Scores of the worst slice", short(name, 2 * BESIDE_NAMES), width=BESIDE_NAMES)
+
+
+REPORT = KindReport(
+    _tables,
+    {"bins": _bins},
+    sentences=_sentences,
+    slice_tables=one_sided_table,
+    slice_plots={"worst_bins": _worst_bins},
+    slice_findings=findings,
+)
