@@ -79,6 +79,11 @@ def frame_pieces(data: object, needs: Sequence[Need], chunk_rows: int, origin: s
         raise InputError(f"cannot read a {type(data).__name__}; pass paths, a frame, or an iterable of batches")
     chunker = Chunker(origin, chunk_rows)
     for frame in frames:
+        if library_of(frame) in ENGINES:
+            raise InputError(
+                "a Dask or Spark frame cannot be one of several batches; make one frame of them in that engine, as "
+                "with concat() or union(), and pass it alone"
+            )
         yield from one_piece_each(_chunks(frame, needs, chunker))
 
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.engines import rows
+from tests.engines.sockets import free_port
 
 
 @pytest.fixture(scope="session")
@@ -55,10 +56,29 @@ def spark(pyspark, tmp_path_factory):
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         "spark.sql.execution.arrow.maxRecordsPerBatch": "500",
+        # The same JVM is the server of Spark Connect.
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(free_port()),
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         # Two cores, and two attempts at each task.
         with SparkSession.builder.master("local[2,2]").config(map=settings).getOrCreate() as session:
+            yield session
+
+
+@pytest.fixture(scope="module")
+def connect(spark):
+    """A session of Spark Connect, which reaches the JVM only through gRPC."""
+    with pytest.MonkeyPatch.context() as patch:
+        # Otherwise gRPC would log to the standard error of later tests' child processes.
+        patch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
+        for library in "grpc", "grpc_status", "google.rpc", "zstandard":
+            pytest.importorskip(library)
+        from pyspark.sql.connect.session import SparkSession
+
+        port = spark.conf.get("spark.connect.grpc.binding.port")
+        with SparkSession(f"sc://127.0.0.1:{port}") as session:
             yield session

@@ -1,8 +1,14 @@
 """Where this process and its children accept connections."""
 
+import socket
 from contextlib import suppress
 
 import pytest
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 def listening_hosts() -> set[str]:
@@ -11,4 +17,4 @@ def listening_hosts() -> set[str]:
     for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
             sockets += process.net_connections()
-    return {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets if socket.status == psutil.CONN_LISTEN}
+    return {each.laddr.ip.removeprefix("::ffff:") for each in sockets if each.status == psutil.CONN_LISTEN}

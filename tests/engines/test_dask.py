@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 import streameval as se
 from streameval.storage import states
 from tests import shapes
+from tests.engines import lists
 from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, ROWS, SAME_KEYS, compared, groups_and_mrr, halves
 from tests.engines.sockets import listening_hosts
 
@@ -214,3 +215,17 @@ def test_types_that_the_shuffle_cannot_join_are_refused(client, tmp_path, first,
     ):
         groups_and_mrr(frame, "q")
     assert groups_and_mrr(frame.map_partitions(lambda part: part.astype({"q": one_type})), "q") == (20, 0.5)
+
+
+def test_a_list_of_frames_is_refused(split):
+    with pytest.raises(se.InputError, match=r"one of several batches.*concat\(\)"):
+        BINARY.on([split(1), split(1)])
+
+
+@pytest.mark.parametrize("name", ["scores", "output.vector"])
+def test_lists_and_vectors(name, tmp_path):
+    outputs = [{"vector": {"type": 1, "values": row}} for row in lists.MATRIX.tolist()]
+    pq.write_table(
+        pa.table({"scores": lists.MATRIX.tolist(), "output": outputs, "y": lists.LABELS}), tmp_path / "a.parquet"
+    )
+    lists.check(pytest.importorskip("dask.dataframe").read_parquet(tmp_path / "a.parquet"), name)

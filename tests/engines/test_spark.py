@@ -1,5 +1,6 @@
-"""`accumulate` on Spark, with two cores and retries."""
+"""`accumulate` on Spark and through Spark Connect, with two cores and retries."""
 
+import math
 import shutil
 
 import pyarrow as pa
@@ -9,33 +10,53 @@ from sklearn.metrics import roc_auc_score
 
 import streameval as se
 from tests import shapes
+from tests.engines import lists
 from tests.engines.rows import BINARY, COMPARISONS, JOBS, PAIR, SAME_KEYS, compared, groups_and_mrr, halves
 from tests.engines.sockets import listening_hosts
 
 pytestmark = [pytest.mark.engines, pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")]
+on_connect = pytest.mark.parametrize("session", ["connect"], indirect=True)
+also_on_connect = pytest.mark.parametrize("session", ["classic", "connect"], indirect=True)
 
 
-@pytest.fixture(scope="module")
-def split(spark, table, tmp_path_factory):
+@pytest.fixture
+def session(request, spark, monkeypatch):
+    """The classic one, unless the test has one of the marks above."""
+    if getattr(request, "param", "classic") == "classic":
+        return spark
+    # As a builder sets it. It holds for the whole process, so it must end with the test.
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    return request.getfixturevalue("connect")
+
+
+@pytest.fixture
+def split(session, table, tmp_path_factory):
     """A frame of files, with one partition for each."""
-    spark.conf.set("spark.sql.files.openCostInBytes", "1g")
+    session.conf.set("spark.sql.files.openCostInBytes", "1g")
 
     def frame(partitions, rows=table):
         folder = tmp_path_factory.mktemp("rows")
         for at in range(partitions):
             part = rows[len(rows) * at // partitions : len(rows) * (at + 1) // partitions]
             pq.write_table(part, folder / f"{at}.parquet")
-        return spark.read.parquet(str(folder))
+        return session.read.parquet(str(folder))
 
     return frame
 
 
+@pytest.fixture
+def collected(session, monkeypatch):
+    """The rows that reach the driver."""
+    kind, rows = type(session.range(1)), []
+    collect = kind.collect
+    monkeypatch.setattr(kind, "collect", lambda self: rows.extend(more := collect(self)) or more)
+    return rows
+
+
 @pytest.mark.parametrize("partitions", [1, 7, 200])
-def test_any_split_gives_the_bytes_of_one_process_and_one_state_comes_back(split, table, partitions, monkeypatch):
-    frame, collected = split(partitions), []
+def test_any_split_gives_the_bytes_of_one_process_and_one_state_comes_back(split, table, partitions, collected):
+    frame = split(partitions)
     assert frame.rdd.getNumPartitions() == partitions
-    collect = type(frame).collect
-    monkeypatch.setattr(type(frame), "collect", lambda self: collected.extend(rows := collect(self)) or rows)
     assert BINARY.on(frame) == BINARY.expected(table)
     assert len(collected) == 1
 
@@ -47,6 +68,22 @@ def test_every_kind_of_accumulator_works_and_stays_as_it_was(split, table, name)
     assert job.accumulator.to_bytes() == before
 
 
+@on_connect
+@pytest.mark.parametrize("job", [BINARY, JOBS["windowed"], JOBS["ranking"]], ids=["plain", "windowed", "ranking"])
+def test_evaluate_gives_the_result_of_one_process(split, table, job):
+    def evaluated(source):
+        return se.evaluate(source, job.accumulator, **job.columns, tolerance=math.inf).to_dict()
+
+    assert evaluated(split(2)) == evaluated(table) == se.from_bytes(job.expected(table)).compute().to_dict()
+
+
+@on_connect
+def test_few_states_come_back_though_the_partitions_cannot_be_counted(split, table, collected):
+    assert BINARY.on(split(40)) == BINARY.expected(table)
+    assert 1 <= len(collected) <= 4
+
+
+@also_on_connect
 def test_empty_partitions_add_nothing(split, table):
     frame = split(7)
     assert BINARY.on(frame.where("id < 1000")) == BINARY.expected(table[:1000])
@@ -76,6 +113,7 @@ def test_the_work_before_a_shuffle_runs_once(split, table, tmp_path):
     assert log.read_text() == "xx"
 
 
+@also_on_connect
 def test_nested_and_awkward_names_are_found_and_other_columns_never_computed(split, table):
     frame = split(2).selectExpr("struct(score) as output", "label as `is.a ``hit```", "raise_error('read') as other")
     total = se.accumulate(frame, BINARY.accumulator, prediction="output.score", actual="is.a `hit`")
@@ -100,6 +138,7 @@ def test_the_rows_of_a_task_that_failed_part_way_count_once(split, table, tmp_pa
     assert marker.exists()
 
 
+@also_on_connect
 def test_a_bad_row_is_named_and_sparks_error_is_the_cause(split):
     from pyspark.errors import PythonException
 
@@ -109,12 +148,26 @@ def test_a_bad_row_is_named_and_sparks_error_is_the_cause(split):
     assert isinstance(caught.value.__cause__, PythonException)
 
 
+@on_connect
+def test_a_message_at_the_end_of_a_long_traceback_arrives_whole(split):
+    """A status of gRPC has room for only the start of it, and the client must ask for the rest."""
+    message = "bad " * 1000 + "row"
+
+    def refuse(batches):
+        raise se.InputError(message)
+
+    frame = split(1)
+    with pytest.raises(se.InputError, match=f"^{message}$"):
+        BINARY.on(frame.mapInArrow(refuse, frame.schema))
+
+
 def test_labels_that_clash_only_across_partitions_are_refused(spark):
     frame = spark.range(6, numPartitions=6).selectExpr("0.5d as score", "id % 3 - 1 as label")
     with pytest.raises(se.InputError, match=r"^across partitions: .*label"):
         BINARY.on(frame)
 
 
+@also_on_connect
 def test_sparks_own_errors_pass_through(split):
     from pyspark.errors import PySparkException
 
@@ -122,14 +175,20 @@ def test_sparks_own_errors_pass_through(split):
         BINARY.on(split(1).selectExpr("if(id = 5, raise_error('upstream'), score) as score", "label"))
 
 
-def test_mistakes_are_caught_before_any_task(spark, split):
+@also_on_connect
+def test_mistakes_are_caught_before_any_task(session, split):
     frame = split(1)
     with pytest.raises(se.InputError, match="Did you mean 'score'"):
         se.accumulate(frame, se.BinaryAccumulator(), prediction="scor", actual="label")
-    with pytest.raises(se.InputError, match=r"RDD; pass a pyspark\.sql\.DataFrame"):
-        BINARY.on(frame.rdd)
     with pytest.raises(se.InputError, match="foreachBatch"):
-        BINARY.on(spark.readStream.format("rate").load())
+        BINARY.on(session.readStream.format("rate").load())
+    with pytest.raises(se.InputError, match=r"one of several batches.*union\(\)"):
+        BINARY.on([frame, frame])
+
+
+def test_an_rdd_is_refused(split):
+    with pytest.raises(se.InputError, match=r"RDD; pass a pyspark\.sql\.DataFrame"):
+        BINARY.on(split(1).rdd)
 
 
 @pytest.fixture
@@ -190,10 +249,13 @@ def test_a_worker_without_streameval_says_so(spark, split, tmp_path):
             se.accumulate(split(1), se.BinaryAccumulator(), **PAIR)
 
 
-def test_spark_listens_only_on_loopback(spark):
+@also_on_connect
+def test_spark_listens_only_on_loopback(session):
+    assert session.range(1).count() == 1
     assert listening_hosts() == {"127.0.0.1"}
 
 
+@also_on_connect
 def test_evaluate_reads_a_fallback_score_again(split):
     scores, labels = shapes.rows("spike", 200_000)
     result = se.evaluate(
@@ -203,7 +265,9 @@ def test_evaluate_reads_a_fallback_score_again(split):
     assert low <= roc_auc_score(labels, scores) <= high < low + 1e-4
 
 
-@pytest.mark.parametrize("name", COMPARISONS)
+@pytest.mark.parametrize(
+    ("session", "name"), [*(("classic", name) for name in COMPARISONS), ("connect", "delong")], indirect=["session"]
+)
 def test_a_comparison_gives_the_result_of_one_process(split, table, name):
     assert compared(split(9), name) == compared(table, name)
 
@@ -219,3 +283,36 @@ def test_equal_keys_are_one_group(spark, split, name):
     finally:
         spark.conf.unset("spark.sql.adaptive.enabled")
         spark.conf.unset("spark.sql.shuffle.partitions")
+
+
+@pytest.fixture
+def scored(session):
+    from pyspark.ml.linalg import Vectors
+
+    vectors = [Vectors.dense(0.75, 0.25), Vectors.sparse(2, {1: 1}), Vectors.sparse(2, {0: 1}), None]
+    rows = zip([*vectors, Vectors.dense(0.5, 0.5)], lists.MATRIX.tolist(), lists.LABELS, strict=True)
+    frame = session.createDataFrame(list(rows), ["probability", "scores", "y"])
+    return frame.selectExpr("*", "struct(probability, scores) as output")
+
+
+@pytest.mark.parametrize(
+    ("session", "name"),
+    [
+        *(("classic", name) for name in ("probability", "output.probability", "output.scores")),
+        ("connect", "probability"),
+    ],
+    indirect=["session"],
+)
+def test_lists_and_vectors(scored, name):
+    lists.check(scored, name)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "json"])
+def test_vectors_in_the_files_that_spark_writes(scored, kind, tmp_path):
+    scored.drop("scores", "output").write.format(kind).save(str(tmp_path / "out"))
+    lists.check(tmp_path / "out", "probability")
+
+
+def test_a_vector_that_is_too_short_is_named(scored):
+    with pytest.raises(se.InputError, match=r"row 1, column 'probability\[2\]': the list's length is 2"):
+        se.accumulate(scored, se.BinaryAccumulator(), prediction="probability[2]", actual="y")
