@@ -43,6 +43,10 @@ nanobind_add_module(_streameval_kernel STABLE_ABI NOMINSIZE ${keep_symbols} NB_S
   store/summary.cpp store/table.cpp store/tasks.cpp store/vocabulary.cpp
   sums/exact_sum.cpp sums/exacts.cpp sums/rounding.cpp)
 target_link_libraries(_streameval_kernel PRIVATE options Threads::Threads)
+# Parsing these again would take much of each file's time to compile.
+target_precompile_headers(_streameval_kernel PRIVATE
+  <algorithm> <array> <atomic> <cmath> <functional> <map> <memory> <mutex> <numeric> <optional> <set> <stdexcept>
+  <string> <tuple> <vector>)
 
 function(add_loops name lanes)
   add_library(${name} OBJECT loops.cpp)
