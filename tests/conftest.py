@@ -5,17 +5,21 @@ import json
 import os
 import signal
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.main import get_command
 
 from streameval import kernel
-from streameval.cli import main
+from streameval.cli import _app, main
 
 # Hugging Face's libraries read these when they are first imported.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+# BLAS's idle threads would spin on the core that another worker needs.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "quick", max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -23,9 +27,24 @@ settings.register_profile(
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=2_000, derandomize=False)
 settings.load_profile("quick")
 
+SLOW_MARKS = {"long", "s3", "browser", "prometheus", "engines"}
 
+
+def pytest_configure():
+    """At its default rate, the garbage collector would walk the tests again and again while they are collected."""
+    gc.set_threshold(100_000)
+
+
+def _put_slow_files_first(items):
+    """Otherwise one worker might begin such a file just as the others run out of work."""
+    slow_files = {item.path for item in items if SLOW_MARKS.intersection(mark.name for mark in item.iter_markers())}
+    items.sort(key=lambda item: item.path not in slow_files)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """The long tests run with STREAMEVAL_REQUIRE_ALL=1, as in CI, or if -m chooses them."""
+    _put_slow_files_first(items)
     if os.environ.get("STREAMEVAL_REQUIRE_ALL") != "1" and not config.option.markexpr:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
@@ -66,9 +85,17 @@ class Outcome(NamedTuple):
         return json.loads(self.out, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
 
 
+@cache
+def _built_command(names: frozenset[str]):
+    """Building a command's flags takes longer than most of the jobs in these tests, so each is built once."""
+    return get_command(_app(names))
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process. What a user would see as a traceback fails the test."""
+    names = frozenset(_built_command(frozenset()).commands)
+    monkeypatch.setattr("streameval.cli._app", lambda words: _built_command(names.intersection(words)))
 
     def run(*arguments: object) -> Outcome:
         monkeypatch.setattr(sys, "argv", ["streameval", *map(str, arguments)])

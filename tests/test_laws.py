@@ -208,10 +208,11 @@ def test_a_refused_merge_changes_nothing(case):
 def test_bytes_pickle_and_files_round_trip(case, n, tmp_path):
     acc = case.filled(n)
     acc.save(tmp_path / "state")
+    expected = acc.compute().to_dict()
     for twin in (se.from_bytes(acc.to_bytes()), pickle.loads(pickle.dumps(acc)), se.load(tmp_path / "state")):
         assert type(twin) is type(acc)
         assert twin.to_bytes() == acc.to_bytes()
-        assert twin.compute().to_dict() == acc.compute().to_dict()
+        assert twin.compute().to_dict() == expected
 
 
 @pytest.mark.long

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent / "streameval"
-SOURCES = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in sorted(PACKAGE.rglob("*.py"))}
 # Python's own names that start with one underscore, and PySpark's only way to a query's plan.
 NOT_PRIVATE = {"_replace", "_asdict", "_fields", "_make", "_exit", "_getframe", "_jdf"}
 
@@ -48,7 +47,8 @@ def foreign_members(tree):
 
 
 def test_no_file_uses_another_files_underscore_member():
-    assert {name: found for name, tree in SOURCES.items() if (found := foreign_members(tree))} == {}
+    trees = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
+    assert {name: found for name, tree in trees.items() if (found := foreign_members(tree))} == {}
 
 
 @pytest.mark.parametrize(

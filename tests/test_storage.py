@@ -6,6 +6,7 @@ import os
 import pickle
 import struct
 import tracemalloc
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -93,7 +94,9 @@ def test_a_body_of_the_wrong_length_with_a_valid_checksum(state):
             se.from_bytes(with_body(state, wrong))
 
 
+@cache
 def refused_or_usable(data):
+    """Many patches give the same bytes, such as a zero written over a zero, and those need only one trial."""
     try:
         acc = se.from_bytes(data)
     except se.StateError:

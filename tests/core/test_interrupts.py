@@ -2,6 +2,7 @@
 
 import linecache
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,15 @@ NAMES = (
 TRACED = (str(Path(se.__file__).parent), "contextlib", "sortedcontainers")
 
 
-def can_be_interrupted(frame):
+@cache
+def is_traced(file):
+    return any(name in file for name in TRACED)
+
+
+@cache
+def can_be_interrupted(file, number):
     """Python handles no signal between the end of a block and its first clean-up call, though a tracer could."""
-    previous, line = (linecache.getline(frame.f_code.co_filename, frame.f_lineno - back).strip() for back in (1, 0))
+    previous, line = (linecache.getline(file, number - back).strip() for back in (1, 0))
     return previous != "finally:" and not line.startswith(("with ", "try:"))
 
 
@@ -32,10 +39,11 @@ def traced(change, stop=None):
     places = {}
 
     def trace(frame, event, _):
-        if not any(name in frame.f_code.co_filename for name in TRACED):
+        file = frame.f_code.co_filename
+        if not is_traced(file):
             return None
-        if event == "line" and can_be_interrupted(frame):
-            place = frame.f_code.co_filename, frame.f_lineno, frame.f_back.f_lineno
+        if event == "line" and can_be_interrupted(file, frame.f_lineno):
+            place = file, frame.f_lineno, frame.f_back.f_lineno
             places[place] = None
             if place == stop:
                 raise KeyboardInterrupt

@@ -36,15 +36,28 @@ def histogram(rows, tie=None):
     )
 
 
+def every_order(count):
+    """Scores for that many rows, around the tie's 0. Scores with a gap between them would repeat an order."""
+    for scores in product(range(-count, count + 1), repeat=count):
+        taken = {0, *scores}
+        if max(taken) - min(taken) < len(taken):
+            yield scores
+
+
 def cases(tie, neighbours, most_rows):
     """For each mix of other rows: the coarse histogram, and the rows in every order. Equal scores are an order too."""
     known = rows_at(0, tie) + rows_at(-9, neighbours[0]) + rows_at(9, neighbours[1])
     for count in range(1, most_rows + 1):
         for rest in combinations_with_replacement([(0, 1), (1, 1), (1, 2.5)], count):
-            places = product(range(-count, count + 1), repeat=count)
+            places = every_order(count)
             orders = [known + [(score, *row) for score, row in zip(scores, rest, strict=True)] for scores in places]
             if {label for _, label, _ in orders[0]} == {0, 1}:
                 yield histogram(orders[0], tie), orders
+
+
+def test_no_order_is_left_out():
+    """The rows and the tie have as many orders as Fubini's numbers say."""
+    assert [len(set(every_order(count))) for count in (1, 2, 3)] == [3, 13, 75]
 
 
 @pytest.mark.parametrize("most_rows", [2, pytest.param(3, marks=pytest.mark.long)])

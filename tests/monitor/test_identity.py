@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import zlib
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,11 @@ def follow(request, tmp_path):
         reader.close()
 
 
+@cache
+def encoded(ending, numbers):
+    return FORMATS[ending](rows(numbers))
+
+
 def save(path, numbers):
     if path.suffix == ".parquet":
         # The ends are the same whatever the middle holds.
@@ -52,7 +58,7 @@ def save(path, numbers):
         table = table.append_column("tail", table["head"])
         pq.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
     else:
-        path.write_bytes(FORMATS[path.name.partition(".")[2]](rows(numbers)))
+        path.write_bytes(encoded(path.name.partition(".")[2], tuple(numbers)))
 
 
 def corrected(at):
