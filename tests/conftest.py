@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,6 +36,16 @@ def pytest_configure():
     gc.set_threshold(100_000)
 
 
+def _mark_long_cases(items):
+    """Of a test that is `mostly_long`, only the first case and every fifth after it are not long."""
+    seen = Counter()
+    for item in items:
+        if item.get_closest_marker("mostly_long"):
+            if seen[item.function] % 5:
+                item.add_marker("long")
+            seen[item.function] += 1
+
+
 def _put_slow_files_first(items):
     """Otherwise one worker might begin such a file just as the others run out of work."""
     slow_files = {item.path for item in items if SLOW_MARKS.intersection(mark.name for mark in item.iter_markers())}
@@ -44,6 +55,7 @@ def _put_slow_files_first(items):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """The long tests run with STREAMEVAL_REQUIRE_ALL=1, as in CI, or if -m chooses them."""
+    _mark_long_cases(items)
     _put_slow_files_first(items)
     if os.environ.get("STREAMEVAL_REQUIRE_ALL") != "1" and not config.option.markexpr:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])

@@ -143,6 +143,7 @@ def test_reset_forgets_the_rows(case):
     assert acc.update(**case.sample(20, seed=1)) == case.filled(20, seed=1)
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize(
     "derive",
     [lambda acc: acc.empty().merge(acc), lambda acc: acc + acc.empty(), lambda acc: sum([acc]), copy.copy],
@@ -204,6 +205,7 @@ def test_a_refused_merge_changes_nothing(case):
     assert (acc, good) == (case.filled(100), case.filled(100, seed=1))
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("n", [0, 1, 2_000])
 def test_bytes_pickle_and_files_round_trip(case, n, tmp_path):
     acc = case.filled(n)
@@ -226,6 +228,7 @@ def test_a_result_prints_and_is_safe_for_json(case, n):
     assert acc == case.filled(n)
 
 
+@pytest.mark.mostly_long
 def test_a_result_is_a_snapshot_even_before_it_is_read(case):
     acc, expected = case.filled(300), case.filled(300).compute()
     result = acc.compute()
@@ -247,6 +250,7 @@ def test_a_result_pickles(case, n):
         assert twin == result
 
 
+@pytest.mark.mostly_long
 def test_a_result_is_frozen(case):
     acc = case.filled(100)
     result = acc.compute()

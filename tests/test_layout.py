@@ -46,6 +46,7 @@ def foreign_members(tree):
     return {name for name in names_reached_in(tree) if is_private(name) and (name not in own or name in imported)}
 
 
+@pytest.mark.long
 def test_no_file_uses_another_files_underscore_member():
     trees = {path.relative_to(PACKAGE).as_posix(): ast.parse(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
     assert {name: found for name, tree in trees.items() if (found := foreign_members(tree))} == {}

@@ -108,6 +108,7 @@ def refused_or_usable(data):
     return "usable"
 
 
+@pytest.mark.mostly_long
 def test_any_value_of_any_setting_is_refused_or_usable(state):
     known = json.loads(parts_of(state)[0])
     outcomes = {

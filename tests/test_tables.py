@@ -28,6 +28,7 @@ def leaves(result):
         yield {}, result
 
 
+@pytest.mark.mostly_long
 @pytest.mark.usefixtures("batches")
 @named({case.name: case for case in CASES + WRAPPED_CASES}.values())
 def test_a_table_has_the_numbers_of_the_objects(case):
@@ -70,6 +71,7 @@ def without_classes_of_other_rows(result):
     return {name: value for name, value in result.to_dict(flat=True).items() if "@" not in name}
 
 
+@pytest.mark.mostly_long
 @pytest.mark.usefixtures("batches")
 @named(PLAIN_CASES)
 def test_each_slice_is_the_result_of_its_own_rows(case):

@@ -222,6 +222,7 @@ _ALLOWANCES = st.sampled_from(["skipped_share <= 0.01", "skipped_share <= 0.5", 
     rules=st.lists(_RULES | _ALLOWANCES, min_size=1, max_size=2),
     added=_RULES,
 )
+@pytest.mark.long
 def test_adding_another_rule_never_turns_a_fail_into_a_pass(gate, where, count, rules, added):
     rows, start = without("p", count, where), ("binary", *COLUMNS, *BY, *DAILY, "--json")
     before, after = gate(rows, start, *rules), gate(rows, start, added, *rules)

@@ -28,6 +28,7 @@ def rows_by_key(accumulator):
     return {tuple(row)[:-1]: tuple(row)[-1] for row in map(dict.values, table.to_pylist())}
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("second", INTEGERS)
 @pytest.mark.parametrize("first", INTEGERS)
 def test_integer_keys_are_counted_under_their_texts(first, second):

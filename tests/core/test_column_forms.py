@@ -93,6 +93,7 @@ WRAPPERS = ["plain", "weighted", "sliced", "weighted sliced windowed"]
 SHARES = [0.01, 0, 0.001, 0.5, 1]
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 @pytest.mark.parametrize("labels", LABELS)
 @pytest.mark.parametrize("higher_is_positive", [True, False])

@@ -52,6 +52,7 @@ def chunk_of(columns, at):
     return {name: values[at * CHUNK_ROWS : (at + 1) * CHUNK_ROWS] for name, values in columns.items()}
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("shape", SHAPES)
 def test_writers_and_readers_share_an_accumulator(shape):
     make, slices = SHAPES[shape]

@@ -30,6 +30,7 @@ def assert_held(result, old, new, old_weight=None, new_weight=None):
     assert sum(entry.psi for entry in result.bins) == pytest.approx(result.psi)
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("limits", [(None, None), (16, 16), (256, None), (None, 64), (2048, 512)])
 @pytest.mark.parametrize("shape", shapes.EVERYDAY + shapes.HARD)
 def test_the_bounds_hold_on_every_shape(shape, limits):

@@ -64,6 +64,7 @@ def watch(tmp_path):
     return run
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("reference_window", [{}, {"size": "1d"}])
 @pytest.mark.parametrize("reference_by", [None, "shop", "key"])
 def test_each_slice_of_each_window_meets_its_reference(reference_by, reference_window):

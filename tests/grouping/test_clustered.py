@@ -45,6 +45,7 @@ def users_rows(rng, users=300, each=8):
     return user, signal, signal * (1 + 0.5 * skill) + rng.normal(size=len(user))
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize(("users", "confidence"), [(300, 0.95), (14, 0.8), (15, 0.8), (20, 0.5)])
 def test_binary_intervals_are_the_jackknife_of_the_weighted_metric(users, confidence):
     rng = np.random.default_rng(users)
@@ -85,6 +86,7 @@ def test_regression_and_multiclass_intervals_are_the_jackknife():
     assert result.to_table()["top_k_accuracy_ci_low@2"].to_pylist() == [result.top_k_accuracy_ci[2][0]]
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("case", PLAIN_CASES, ids=lambda case: case.name)
 def test_the_result_is_the_prototypes_with_the_same_estimates(case):
     rows = case.sample(600)

@@ -43,6 +43,7 @@ def test_group_auc_bounds_hold():
     assert low < np.mean([metrics.roc_auc_score(labels[k::3], scores[k::3]) for k in range(3)]) < high
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("case", [c for c in CASES if type(c.make()) is se.Sliced], ids=lambda case: case.name)
 def test_overall_is_the_unsliced_result_and_the_table_has_every_slice(case):
     rows, result = case.sample(500), case.filled(500).compute()

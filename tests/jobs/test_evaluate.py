@@ -51,6 +51,7 @@ def test_every_shape_ends_tight_and_only_hard_ones_are_read_twice(shape, passes)
     assert len(passes) == (2 if shape in shapes.HARD else 1)
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("shape", ["overconfident", "saturated", "float32"])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_scores_crowded_against_100(shape, sign, passes):
@@ -126,6 +127,7 @@ def test_multiclass_is_read_again_for_a_crowd_but_not_for_a_fallback_or_its_few_
         assert low <= by_sorting(matrix[:, at], actual == at)[0] <= high < low + 8e-4
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("keep", [None, "9d"])
 @pytest.mark.parametrize("shape", [*shapes.EVERYDAY, "crowd"])
 def test_bounds_that_only_the_budget_made_wide_are_not_chased(shape, keep, passes):

@@ -62,6 +62,7 @@ class Passes:
         yield rows() if callable(rows) else rows
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("shape", ["spike", "cluster", "rounded", "float32", "logits"])
 @pytest.mark.parametrize(("memory", "threads"), [("10kB", 2), ("1MB", 1), ("1GB", 2)])
 @pytest.mark.parametrize(("weighted", "sign"), [(False, 1), (True, 1), (True, -1)])

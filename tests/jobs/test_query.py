@@ -62,6 +62,7 @@ QUESTIONS = [
 ONE_OF_EACH_KIND = {type(case.make()): case for case in PLAIN_CASES}.values()
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("case", [*PLAIN_CASES, *map(clustered, ONE_OF_EACH_KIND)], ids=lambda case: case.name)
 def test_a_query_has_the_bytes_of_its_rows_in_its_grouping(case):
     """Over five days that hold the end of a month, of a week and of winter time."""

@@ -94,6 +94,7 @@ def test_the_source_may_be_named_in_any_way_and_move_with_its_states(folder, mon
     assert_run_reads()
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize(
     "part",
     ["part-0000{at}-c{run}.parquet", "part.{run}{at}.parquet", "{run}123456789abcdef0123456789abcdef-{at}.parquet"],
@@ -322,6 +323,7 @@ def test_a_second_run_at_the_same_time_is_refused():
     assert second.size == sum(path.stat().st_size for path in Path("days").iterdir())
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize(
     "flags",
     [

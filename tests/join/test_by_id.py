@@ -218,6 +218,7 @@ def test_a_fault_in_the_labels_is_named(cli, labels, more, parts):
     assert [part for part in parts if part not in done.err] == []
 
 
+@pytest.mark.long
 def test_an_error_deep_in_a_large_file_names_its_line():
     n = 700_000
     rows = pd.DataFrame({"id": np.arange(n), "p": 0.5, "w": np.where(np.arange(n) == 654_321, -1, 1)})

@@ -27,6 +27,7 @@ def rows():
     return pd.DataFrame({"p": random.integers(0, 1024, n) / 1024, "y": random.integers(0, 2, n), "k": np.arange(n) % 7})
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("threads", [1, 3])
 def test_sides_that_are_cut_differently_stay_in_step(rows, threads):
     rows[["p"]].to_csv("a.csv", index=False)

@@ -78,6 +78,7 @@ def test_a_focus_on_many_rows(focus):
     assert_layers_like_twin(shapes.rows("spike", 4_001)[0].tolist(), 64, focus)
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("shape", shapes.EVERYDAY + shapes.HARD)
 def test_each_shape(shape):
     scores, _ = shapes.rows(shape, 3_001)

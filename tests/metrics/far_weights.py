@@ -21,7 +21,11 @@ WEIGHTS = {
     "the limits": lambda rng, n: rng.choice([1e-30, 1, 1e30], n, p=[0.6, 0.3, 0.1]),
     "anywhere": lambda rng, n: 10 ** rng.uniform(-30, 30, n),
 }
-CASES = [pytest.param((kind, seed), id=f"{kind}-{seed}") for kind in WEIGHTS for seed in SEEDS]
+CASES = [
+    pytest.param((kind, seed), id=f"{kind}-{seed}", marks=[pytest.mark.long] if seed >= 2 else [])
+    for kind in WEIGHTS
+    for seed in SEEDS
+]
 
 
 def draw(case, n):

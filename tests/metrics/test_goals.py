@@ -22,6 +22,7 @@ def searched(scores, labels, rate, goal):
     return max(met, key=lambda entry: rate != "recall" and entry["recall"], default=None)
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("max_buckets", [None, 16, 64])
 @pytest.mark.parametrize(("rate", "goal"), GOALS)

@@ -145,6 +145,7 @@ def test_other_numbers_that_depend_on_the_order_are_narrow_too(sign):
         assert low <= value <= high < low + 1e-3
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("settings", [{}, {"higher_is_positive": False}, {"inclusive": False}], ids=str)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("fallback", [0.1, 0.3, 0.7, 0.3712, 0.300_000_4])

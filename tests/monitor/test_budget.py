@@ -20,6 +20,7 @@ def on_a_budget(budget, **settings):
     return hourly(se.BinaryAccumulator(bucket_budget=budget), **settings)
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("keep", [None, "2h"])
 def test_restarts_give_the_bytes_of_one_batch(rig, keep):
     records, blank = [], on_a_budget(7000, keep=keep)

@@ -48,6 +48,7 @@ def reader(tmp_path, log, unwrap):
         yield reader
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("seed", range(3))
 def test_pieces_of_two_streams_across_batches_restarts_and_rotations(reader, log, unwrap, monkeypatch, seed):
     monkeypatch.setattr(parsers, "BATCH_BYTES", 4 * PIECE)

@@ -61,6 +61,7 @@ def test_a_folder_that_gains_files_of_every_format(days, read, caplog):
     assert caplog.messages == []
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("ending", FORMATS)
 def test_a_file_that_arrives_slowly(rig, days, read, ending):
     data = FORMATS[ending](events(40))

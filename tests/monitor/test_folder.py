@@ -214,6 +214,7 @@ def damages():
         yield f"DROP TABLE {table}"
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("damage", list(damages()))
 def test_a_damaged_folder_gives_a_state_error(tmp_path, damage):
     rig = copy_of("monitor-2", tmp_path)

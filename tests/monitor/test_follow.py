@@ -89,6 +89,7 @@ def test_an_overlong_line_is_rejected_once(rig, read):
     assert [entry["reason"] for entry in rig.journal("rejects")] == ["the line is longer than 1 MB"]
 
 
+@pytest.mark.long
 def test_several_batches_with_a_byte_order_mark_and_windows_line_ends(rig):
     records = events(40_000)
     rig.log.write_bytes(b"\xef\xbb\xbf" + text(*records).replace(b"\n", b"\r\n"))

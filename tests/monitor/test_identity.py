@@ -65,6 +65,7 @@ def corrected(at):
     return [*ROWS[:at], 9999, *ROWS[at + 1 :]]
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("ending", ["jsonl", "csv", "jsonl.gz", "parquet"])
 @pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("after", [corrected(0), corrected(1500), corrected(2999), [n + 5000 for n in ROWS]])
@@ -79,6 +80,7 @@ def test_a_rewrite_at_the_same_length(logs, follow, caplog, ending, is_named, af
     assert caplog.messages == reader.messages == [f"{path} has changed since it was counted, and is not counted again"]
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("how", ["in place", "by a rename", "with a backup", "after a pause", "after a removal"])
 @pytest.mark.parametrize(
@@ -204,6 +206,7 @@ ALIKE = {
 }
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize(("ending", "one", "other"), ALIKE.values(), ids=ALIKE)
 @pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize("is_read_between", [True, False])

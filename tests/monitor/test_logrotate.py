@@ -36,7 +36,10 @@ def rotate(log, directives, turn):
 
 
 @pytest.mark.parametrize("directives", DIRECTIVES)
-@pytest.mark.parametrize(("rows_at_first", "rotations_between_reads"), [(0, 1), (0, 3), (10, 3)])
+@pytest.mark.parametrize(
+    ("rows_at_first", "rotations_between_reads"),
+    [pytest.param(0, 1, marks=pytest.mark.long), pytest.param(0, 3, marks=pytest.mark.long), (10, 3)],
+)
 def test_every_line_counts_once(rig, read, caplog, directives, rows_at_first, rotations_between_reads):
     rig.log.with_name("old").mkdir()
     records = events(rows_at_first)

@@ -47,6 +47,7 @@ def compress(path):
     path.unlink()
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("how", ["rename", "copytruncate"])
 @pytest.mark.parametrize(("times", "is_compressed"), [(0, False), (1, False), (2, False), (2, True)])
 @pytest.mark.parametrize("rows_read", [0, 50])

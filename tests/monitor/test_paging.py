@@ -229,7 +229,7 @@ def test_a_slice_whose_labels_are_missing_has_not_stopped(rig, kind):
     assert told(rig.alerts) == [("firing", 0, "b")]
 
 
-@pytest.mark.parametrize("hours_in_a_run", [1, 12, 24])
+@pytest.mark.parametrize("hours_in_a_run", [pytest.param(1, marks=pytest.mark.long), 12, 24])
 @pytest.mark.parametrize("keep", [None, "4h"])
 def test_lasting_drift_does_not_resolve_itself_and_leaves_no_echo(rig, keep, hours_in_a_run):
     """Only shop b drifts, from hour 5 to hour 15. By then, `keep` has long dropped the window that it fired on."""

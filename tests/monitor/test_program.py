@@ -50,6 +50,7 @@ def test_a_bad_row_is_set_aside(rig, form):
     assert [entry["reason"][:5] for entry in rig.journal("rejects")] == ["score", "label"]
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("form", ["dicts", "lists", "pandas"])
 @pytest.mark.parametrize("odd", [[1, 2], {"a": 1}, "\ud800"], ids=["list", "dict", "half a character"])
 @pytest.mark.parametrize("field", ["at", "id", "score", "label"])

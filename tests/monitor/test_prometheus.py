@@ -85,6 +85,7 @@ def test_promtool_accepts_the_metrics(rig, prototype, prediction, sample):
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 
 
+@pytest.mark.long
 @pytest.mark.prometheus
 @needs_programs
 def test_prometheus_scrapes_the_command_and_fires_the_example_rules(rig, examples, tmp_path):

@@ -65,6 +65,7 @@ def test_a_killed_monitor_keeps_its_last_commit(killed, has_lock_file):
     assert_holds(merge_read_only(killed), 25)
 
 
+@pytest.mark.long
 def test_a_log_that_cannot_be_read_is_not_left_out(killed):
     (killed / "monitor.sqlite-wal").chmod(0)
     run = merge_read_only(killed)

@@ -314,7 +314,9 @@ def test_a_receiver_that_is_down_neither_delays_nor_repeats_the_others(db, new_e
     assert hook.heard() == up.heard() == back.heard() == list("abcd")
 
 
-@pytest.mark.parametrize("answer", [503, 400, 302, "close"])
+@pytest.mark.parametrize(
+    "answer", [503, *(pytest.param(answer, marks=pytest.mark.long) for answer in (400, 302, "close"))]
+)
 def test_apprise_loses_nothing_in_a_long_outage(db, endpoint, answer):
     # Past the ninth try, or after a 400, each try is followed by a notice. So the outage ends just before a try.
     endpoint.plan = [answer] * (30 if answer == 400 else 29)

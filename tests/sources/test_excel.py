@@ -141,6 +141,7 @@ def test_missing_cells(book):
     assert read(path) == [(None, 1), (1, None), (None, None), (None, None)]
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("cell", ["high", "#DIV/0!", "50%", date(2024, 3, 1)])
 def test_a_stray_cell_is_named_by_the_row_that_the_user_sees(book, cell):
     path = book([(), ("Report",), CLEAN[0], *ROWS * 300, (), (cell, 1)])
@@ -256,6 +257,7 @@ def run_in_2_gb(paths):
     return done.stdout.splitlines()
 
 
+@pytest.mark.long
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to RLIMIT_DATA")
 def test_a_stray_cell_far_out_is_named_without_filling_the_memory(write):
     far = {"XFD1048576": (1_048_576, 16_384), "ZZ100000": (100_000, 702)}

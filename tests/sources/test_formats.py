@@ -206,6 +206,7 @@ def test_int96_beyond_the_range_of_nanoseconds(write, year):
     assert days_in_new_york(path, "at") == [f"{year}-01-01"]
 
 
+@pytest.mark.long
 def test_periods_in_parquet_keep_their_type_in_a_process_without_pandas(tmp_path):
     months = pd.PeriodIndex(["2024-01", "2024-01", "2024-02", "2024-02"], freq="M")
     pd.DataFrame({**COLUMNS, "month": months}).to_parquet(path := tmp_path / "a.parquet")

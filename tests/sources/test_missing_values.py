@@ -42,6 +42,7 @@ def stored(columns, kind, folder):
     return frames[kind](columns) if kind in frames else path
 
 
+@pytest.mark.mostly_long
 @pytest.mark.parametrize("kind", ["csv", "parquet", "jsonl", "pandas", "objects", "categories", "polars", "numpy"])
 @pytest.mark.parametrize("name", CLEAN)
 @pytest.mark.parametrize(("cell", "word"), [("?", "?"), (" None", ["x", "none"]), (-999, "-999"), ("-999.0", -999)])

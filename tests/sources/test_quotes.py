@@ -11,6 +11,7 @@ from streameval.sources.formats import blocks
 from tests.sources.reading import CSV, KEY, SCORE, as_key, binary, read, refusal
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck))
 @given(
     keys=st.lists(st.text("a,\"'\\\n ", max_size=6), min_size=1, max_size=12),
