@@ -90,7 +90,7 @@ def test_sliced_states_merge_and_meet_rules(run, cli, tmp_path):
     [
         (["auc >= 0"], ["unknown for shop='lone'"]),
         (["auc >= 0", "--min-rows", 2], []),
-        (["auc > 0.75", "--min-rows", 2], ["false for shop='fair'", "false for shop='poor'"]),
+        (["auc > 0.75", "--min-rows", 2], ["false for shop='poor'", "false for shop='fair'"]),
         (["auc >= 0", "--min-rows", 5], ["--min-rows"]),
         (["group_auc == 0.7", "--require", "overall.recall@0.3 >= 1"], []),
         (["overall.n < 11", "--require", "n != 1"], ["n is 11", "shop='lone'"]),

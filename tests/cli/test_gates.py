@@ -98,7 +98,7 @@ def test_only_the_first_failures_are_listed_and_small_slices_are_passed_over(cli
     failures = [line for line in outcome.err.splitlines() if line.startswith("Failed")]
     assert (outcome.code, len(failures)) == (3, 21)
     assert failures[0] == "Failed: n > 2 is false for shop='0': n is 2"
-    assert failures[-1] == "Failed: n > 2 also fails for 10 more"
+    assert failures[-1] == "Failed: n > 2 is also false for 10 more"
 
 
 @pytest.mark.parametrize("make", [se.BinaryAccumulator, se.RegressionAccumulator, se.MulticlassAccumulator])

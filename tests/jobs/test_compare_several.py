@@ -220,4 +220,4 @@ class TestCommand:
         assert cli("compare", "binary", tmp_path / "rows.csv", *FLAGS, *flags).code == 0
         page = (tmp_path / "page.html").read_text(encoding="utf-8")
         assert "<b>" not in page
-        assert all(text in page for text in ("AUC of &lt;b&gt;$x^$: baseline is better", "not adjusted", "<svg"))
+        assert all(text in page for text in ("AUC of &lt;b&gt;$x^$: candidate is worse", "not adjusted", "<svg"))

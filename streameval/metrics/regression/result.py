@@ -1,7 +1,6 @@
 """What a regression accumulator reports."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -170,7 +169,9 @@ class RegressionResult(PlainResult):
         """The total miss as a percentage of the total actual."""
         return 100 * agg.named.absolute_error / agg.named.absolute_actual
 
-    tested_wape = replace(wape, name="_wape", is_public=False, interval_formula=RegressionAggregates.wape_interval)
+    # For reports. With clusters, `wape` itself has an interval, so this needs no jackknife.
+    _wape = wape.but(name="_wape", is_public=False, is_smooth=False)
+    _wape.interval_formula = RegressionAggregates.wape_interval
 
     @metric("sMAPE", unit=Unit.PERCENT, better=Better.LOWER, limits=NOT_NEGATIVE)
     @staticmethod
