@@ -24,6 +24,7 @@ from streameval.results.join_counts import JoinCounts
 from streameval.results.members import metric_name
 from streameval.results.record import plain
 from streameval.results.result import Result
+from streameval.results.rules import Subject
 from streameval.results.windowed_result import whole_of
 
 
@@ -45,6 +46,8 @@ def _view_of(output: Output, empty: Result) -> View:
     sort_by = None if output.sort_by is None else metric_name(output.sort_by)
     show = [metric_name(name) for names in output.show or () for name in names.split(",")]
     for metric in filter(None, [sort_by, *show]):
+        if Subject.parse(metric).contrast:
+            raise InputError(f"{metric} is about all slices together, so it is no column; name it in a --require rule")
         whole[metric]
     if show and whole is empty:
         raise InputError("--show chooses the columns of slices and windows, so it needs --by, --band or --window")

@@ -90,6 +90,7 @@ class MeanResult(PlainResult):
             metrics={it.name: it.but(better=better) for it in (MeanResult.mean, MeanResult.sum, Quantile.value)},
             at_label="q",
             summary="the mean is {mean}{mean:ci} and the total is {sum}",
+            convention=f"taking {better.name.lower()} as better",
             detail="A value typically lies {std} from the mean.",
         )
 

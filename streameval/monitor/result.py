@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from streameval.inputs.arrays import Integers, Mask
+from streameval.inputs.arrays import Integers
 from streameval.jobs.drift import is_of_scores
 from streameval.monitor.health import MonitorCounts
 from streameval.monitor.outlook import drift_name
 from streameval.monitor.schedule import Labelling
 from streameval.report.formatting import Heading, TableColumn, amount, percent
 from streameval.report.headlines import headline_columns, metric_column
-from streameval.report.windows import further_columns, partial_windows, thin_ends
+from streameval.report.windows import further_columns
 from streameval.results.group_by import Snapshot
 from streameval.results.on_demand import OnDemand
 from streameval.results.record import plain
@@ -76,12 +74,6 @@ class MonitorResult(WindowedResult[Any]):
 
     def _public_names(self) -> list[str]:
         return [*super()._public_names(), "counts"]
-
-
-@partial_windows.register
-def _(result: MonitorResult) -> Mask:
-    """Going by the predictions, since labels come later."""
-    return thin_ends(np.array([window.predictions for window in result.labelling], np.float64))
 
 
 @further_columns.register

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streameval.inputs.arrays import Floats, Integers
+from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.results.about import KindMetrics
+from streameval.results.arithmetic import ratio
 from streameval.results.estimate import Estimates
 from streameval.results.group_by import GroupBy, Snapshot
 from streameval.results.intervals import critical_value
@@ -21,8 +22,9 @@ from streameval.results.metric import Unit
 class Standouts(NamedTuple):
     """The slices that a reader must not miss, the worst first. There may be none."""
 
-    # Of the metric that was tested.
+    # Of the metric that was tested, and in how many slices it could be.
     name: str
+    tested: int
     places: Integers
     # What a table says beside each.
     mark: str = "clearly worse"
@@ -49,9 +51,11 @@ def counts_behind(groups: GroupBy, name: str) -> Floats:
 
 
 def variances(estimates: Estimates, confidence: float) -> Floats:
+    """From the longer arm of each interval, since that of a rate near 0 or 1 is lopsided."""
     assert estimates.interval is not None
     low, high = estimates.interval
-    return ((high - low) / (2 * critical_value(confidence))) ** 2
+    reach: Floats = np.maximum(high - estimates.value, estimates.value - low)
+    return (reach / critical_value(confidence)) ** 2
 
 
 def usual_variances(own: Floats, sizes: Floats) -> Floats:
@@ -78,15 +82,22 @@ def standouts(whole: KindMetrics, slices: GroupBy, name: str | None, judged: Int
     # A difference in the data's own unit has the scale of its slice. What is usual would hide it in a small one.
     has_own_scale = metric.is_difference and metric.unit is Unit.DATA
     variance = np.where(np.isnan(own), usual, own) if has_own_scale else np.fmax(own, usual)
-    shortfall = -metric.better.strength(estimates.value[places], name)
-    if not metric.is_difference:
-        shortfall -= _of_the_others(rows * shortfall) / _of_the_others(rows)
-        variance += _of_the_others(rows**2 * variance).clip(0) / _of_the_others(rows) ** 2
-    is_worse = shortfall > strict_critical_value(slices.confidence, len(places)) * np.sqrt(variance)
-    return Standouts(name, places[is_worse][np.argsort(-shortfall[is_worse], kind="stable")])
+    weakness, z = (
+        -metric.better.strength(estimates.value[places], name),
+        strict_critical_value(slices.confidence, len(places)),
+    )
+    if metric.is_difference:
+        is_worse = weakness > z * np.sqrt(variance)
+    else:
+        is_worse = _exceeds_the_others(weakness, variance, rows, z)
+        # A very bad slice drags the average down, and could hide a second. So the worse half is tried without it.
+        is_worse |= _exceeds_the_others(weakness, variance, rows * ~is_worse, z) & (weakness > np.median(weakness))
+    return Standouts(
+        name.removeprefix("_"), len(places), places[is_worse][np.argsort(-weakness[is_worse], kind="stable")]
+    )
 
 
-def _of_the_others(terms: Floats) -> Floats:
-    """For each term, the sum of the rest."""
-    sums: Floats = terms.sum() - terms
-    return sums
+def _exceeds_the_others(values: Floats, variance: Floats, weights: Floats, z: float) -> Mask:
+    """Whether each value is above the weighted mean of the others by more than `z` standard errors."""
+    weight, total, spread = (terms.sum() - terms for terms in (weights, weights * values, weights**2 * variance))
+    return values - ratio(total, weight) > z * np.sqrt(variance + ratio(spread.clip(0), weight**2))

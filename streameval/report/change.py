@@ -52,6 +52,16 @@ def followed_over_time(snapshot: Snapshot, chosen: Sequence[str] = ()) -> str:
     return first_with_interval(snapshot, judged) or names[0]
 
 
+def watched_over_time(snapshot: Snapshot, chosen: Sequence[str]) -> list[str]:
+    """The metric that is followed, and the one that was asked for first.
+
+    A bias or a coverage can go wrong while the losses hardly move, so one that has changed comes before them.
+    """
+    targeted = (name for name in headlines(snapshot) if snapshot.about.metric(name).better.has_target)
+    changed = (name for name in targeted if largest_change(snapshot, name))
+    return list(dict.fromkeys([*changed, followed_over_time(snapshot, chosen), *chosen[:1]]))
+
+
 def can_judge_change(snapshot: Snapshot, name: str) -> bool:
     """Whether two windows that share no row have intervals. If not, finding no change says nothing."""
     return len(_usable_windows(snapshot, name)) > 1

@@ -112,8 +112,8 @@ def _dots(ax: Axes, weakest: _Weakest, name: str, overall: float) -> None:
     groups, about, ranked = weakest.groups, weakest.groups.snapshot.about, weakest.ranked
     plotted, rows, are_marked = Plotted.of(groups, name), np.arange(len(groups)), ranked.are_marked(weakest.places)
     ax.plot(plotted.values, rows, "o", color=BLUE, markersize=5)
-    if ranked.standouts and are_marked.any():
-        ax.plot(plotted.values[are_marked], rows[are_marked], "D", color=ORANGE, label=ranked.standouts.mark)
+    if are_marked.any():
+        ax.plot(plotted.values[are_marked], rows[are_marked], "D", color=ORANGE, label=for_a_page(ranked.mark, about))
     if plotted.has_intervals:
         ax.hlines(rows, *plotted.intervals, color=BLUE, zorder=1.8, label=level(groups.confidence))
     if plotted.are_bounds_wide.any():
@@ -137,7 +137,8 @@ def _dots(ax: Axes, weakest: _Weakest, name: str, overall: float) -> None:
     columns = short(", ".join(groups.key_columns), 30)
     ax.set_ylabel(f"{columns} ({about.noun}s)", **as_text([columns]))
     ax.locator_params(axis="x", nbins=4)
-    legend_below(ax, columns=2)
+    artists, labels = ax.get_legend_handles_labels()
+    legend_below(ax, columns=2 if max(map(len, labels), default=0) < 16 else 1, entries=(artists, labels))
 
 
 class _Grid(NamedTuple):

@@ -129,7 +129,7 @@ def _paragraphs(result: Result, view: View) -> Iterator[Iterable[str]]:
         sentences = slice_sentences(ranked, report.slice_findings(ranked))
         yield [f"Candidate {name}.", *sentences] if name else sentences
     if isinstance(result, WindowedResult) and result.windows:
-        yield time_sentences(result, view)
+        yield time_sentences(result.snapshot, view)
 
 
 def _tiles(figures: TextTable, about: About) -> tuple[list[Tile], list[Tile]]:

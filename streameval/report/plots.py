@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from streameval.inputs.errors import InputError, listed, quoted
 from streameval.report import group_plots, time_plot
-from streameval.report.change import followed_over_time
+from streameval.report.change import watched_over_time
 from streameval.report.drawing import NothingToDrawError
 from streameval.report.headlines import count_of
 from streameval.report.kinds import report_of
@@ -30,8 +30,7 @@ def drawings(result: Result) -> dict[str, Drawing]:
 def over_time(result: WindowedResult[Result], view: View) -> dict[str, Drawing]:
     """What a page shows of windows."""
     snapshot, plots = result.snapshot, _in_view(_given(result, _window_plots(result)), view)
-    followed = followed_over_time(snapshot, view.chosen)
-    first, *others = dict.fromkeys([followed, view.sort_by or followed, count_of(snapshot.about)])
+    first, *others = dict.fromkeys([*watched_over_time(snapshot, view.chosen), count_of(snapshot.about)])
     further = {f"time {name}": partial(plots["time"], metric=name) for name in others}
     return plots | {"time": partial(plots["time"], metric=first)} | further
 

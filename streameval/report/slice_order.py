@@ -10,6 +10,7 @@ from streameval.report.formatting import counted
 from streameval.report.headlines import headlines
 from streameval.results.group_by import GroupBy
 from streameval.results.metric import Better, Unit
+from streameval.results.text import MetricName, Text
 
 # Below these, chance alone puts a slice among the weakest. They are the usual rules of thumb.
 _ENOUGH_ROWS = 30
@@ -33,7 +34,15 @@ class SliceOrder(NamedTuple):
     @property
     def word(self) -> str:
         """What the slices that come first are called."""
-        return "highest" if self.slices.snapshot.about.metric(self.name).better is Better.NEITHER else "weakest"
+        metric = self.slices.snapshot.about.metric(self.name)
+        return "weakest" if metric.has_direction else "lowest" if metric.better is Better.HIGHER else "highest"
+
+    @property
+    def mark(self) -> str:
+        """What is said beside a slice that stands out. It names the metric, unless that is the one that ranks."""
+        assert self.standouts is not None
+        name, _, _, mark = self.standouts
+        return mark if name == self.name else Text("{} in {}", mark, MetricName(name))
 
     @property
     def unjudged(self) -> int:

@@ -1,19 +1,18 @@
 """What a page's opening says of slices: which are clearly worse, and which could not be judged."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from streameval.inputs.arrays import Integers
 from streameval.report.chance import Standouts
-from streameval.report.formatting import counted, joined, percent
+from streameval.report.formatting import counted, percent
 from streameval.report.slice_order import SliceOrder
 from streameval.report.slices import key_cells
 from streameval.report.words import capitalised, for_a_page, the_label, value_in_words
 from streameval.results.estimate import exactly, picked
 from streameval.results.group_by import GroupBy
-from streameval.results.metric import Better, Unit
+from streameval.results.metric import Unit
 
 MAX_NAMED = 3
 _KEY_WIDTH = 60
@@ -39,13 +38,12 @@ def slice_names(slices: GroupBy, places: Integers) -> list[str]:
 
 
 def some_of(named: Sequence[str], count: int) -> str:
-    """The first few of `count`."""
-    return joined([*named, f"{count - len(named):,} more"] if count > len(named) else named)
+    """The first few of `count`. A name may hold commas."""
+    return "; ".join([*named, f"and {count - len(named):,} more"] if count > len(named) else named)
 
 
-def judged_slices(ranked: SliceOrder) -> str:
-    slices = counted(len(ranked.places), "slice")
-    return f"the {slices} that can be judged" if ranked.unjudged else f"the {slices}"
+def judged_slices(ranked: SliceOrder, count: int) -> str:
+    return f"the {counted(count, 'slice')}{' that can be judged' if count < len(ranked.slices) else ''}"
 
 
 def _unscored(ranked: SliceOrder) -> Iterator[str]:
@@ -58,44 +56,47 @@ def _unscored(ranked: SliceOrder) -> Iterator[str]:
 
 
 def _findings(ranked: SliceOrder) -> Iterator[str]:
-    about, found = ranked.slices.snapshot.about, ranked.standouts
-    is_tested = found is not None and the_label(about, found.name) == the_label(about, ranked.name)
-    if not is_tested:
-        yield from _weakest(ranked, f"Of {judged_slices(ranked)}, the")
+    slices, about, found = ranked.slices, ranked.slices.snapshot.about, ranked.standouts
+    scored = ranked.places[~slices.has_no_prediction[ranked.places]]
+    has_value = ~np.isnan(slices.get([ranked.name])[0].value[scored])
+    places, undefined = scored[has_value], scored[~has_value]
+    if found is None or found.name != ranked.name:
+        yield from _weakest(ranked, places, f"Of {judged_slices(ranked, len(places))}, the")
     if found is not None:
         yield _verdict(ranked, found)
-        if is_tested and not len(found.places):
-            yield from _weakest(ranked, "Perhaps by chance, the")
-    elif len(ranked.places) > 1 and about.metric(ranked.name).has_direction:
-        yield "There are no intervals to tell that from chance."
+        if found.name == ranked.name and not len(found.places):
+            yield from _weakest(ranked, places, "Perhaps by chance, the")
+    elif len(places) > 1 and about.metric(ranked.name).has_direction:
+        yield "There are no intervals to tell a weak slice from chance."
+    if len(undefined):
+        names = some_of(slice_names(slices, undefined[:MAX_NAMED]), len(undefined))
+        yield f"{capitalised(the_label(about, ranked.name))} is undefined for {names}."
 
 
-def _weakest(ranked: SliceOrder, start: str) -> Iterator[str]:
+def _weakest(ranked: SliceOrder, places: Integers, start: str) -> Iterator[str]:
+    """Of these, which are in order and have a value. If all are level, none is the weakest."""
     slices, about, name = ranked.slices, ranked.slices.snapshot.about, ranked.name
-    places = ranked.places[~slices.has_no_prediction[ranked.places]][:1]
-    first = slices.take(places)
-    if not len(first):
+    [estimates] = slices.get([name])
+    if not len(places) or (len(places) > 1 and estimates.value[places[0]] == estimates.value[places[-1]]):
         return
-    metric, estimate = about.metric(name), picked(first.get([name])[0], 0)
-    if math.isnan(estimate.value):
-        yield f"No slice has a value for {the_label(about, name)}."
-        return
-    value = f"{value_in_words(estimate, about, name)} on {counted(int(first.rows[0]), about.noun)}"
-    if metric.unit is not Unit.TOTAL:
+    rows = counted(int(slices.rows[places[0]]), about.noun)
+    value = f"{value_in_words(picked(estimates, places[0]), about, name)} on {rows}"
+    if about.metric(name).unit is not Unit.TOTAL:
         value += f", against {value_in_words(slices.snapshot.whole.estimate(name), about, name)} overall"
-    finding = f"{slice_names(slices, places)[0]}, where {the_label(about, name)} is {value}"
-    if len(ranked.places) == 1:
-        yield f"The only slice that can be judged is {finding}."
-    else:
-        yield f"{start} {'highest' if metric.better is Better.NEITHER else 'weakest'} is {finding}."
+    finding = f"{slice_names(slices, places[:1])[0]}, where {the_label(about, name)} is {value}"
+    yield (
+        f"{start} {ranked.word} is {finding}."
+        if len(places) > 1
+        else f"The only slice that can be judged is {finding}."
+    )
 
 
 def _verdict(ranked: SliceOrder, found: Standouts) -> str:
     slices, about, name, count = ranked.slices, ranked.slices.snapshot.about, found.name, len(found.places)
     is_difference, first = about.metric(name).is_difference, found.places[:MAX_NAMED]
-    label, among = the_label(about, name.replace(".difference", "")), judged_slices(ranked)
+    label, among = the_label(about, name.replace(".difference", "")), judged_slices(ranked, found.tested)
     subject, worse = ("the candidate", f"clearly worse on {label}") if is_difference else (label, _WORSE)
-    allowance = ", allowing for how many were looked at" if len(ranked.places) > 1 else ""
+    allowance = ", allowing for how many were looked at" if found.tested > 1 else ""
     if not count:
         return f"In none of {among} is {subject} {worse}{allowance}."
     claim = f"{capitalised(subject)} is {worse} in {count:,} of {among}{allowance}"

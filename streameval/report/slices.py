@@ -6,7 +6,7 @@ import pyarrow as pa
 from streameval.inputs.arrays import Integers
 from streameval.inputs.key_columns import are_bands
 from streameval.report.formatting import TableColumn, TextTable, table_of
-from streameval.report.headlines import FULL_TABLE, headline_columns
+from streameval.report.headlines import FULL_TABLE, headline_columns, headlines
 from streameval.report.names import short_names
 from streameval.report.parts import View
 from streameval.report.slice_order import slice_order
@@ -35,9 +35,13 @@ def slice_tables(result: SlicedResult[object], view: View) -> list[TextTable]:
         if is_by_band:
             places = places[np.lexsort([places, ~slices.has_no_prediction[places]])]
         columns = [TableColumn(name, [cells[at] for at in places.tolist()]) for name, cells in keys.items()]
-        columns += headline_columns(slices.take(places), ranked.name, view.show)
-        if ranked.standouts and (are_marked := ranked.are_marked(places)).any():
-            columns.append(TableColumn("", [ranked.standouts.mark if marked else "" for marked in are_marked]))
+        are_marked = ranked.are_marked(places)
+        tested = [ranked.standouts.name] if ranked.standouts and are_marked.any() else []
+        columns += headline_columns(
+            slices.take(places), ranked.name, [*(view.show or headlines(slices.snapshot)), *tested]
+        )
+        if tested:
+            columns.append(TableColumn("", [ranked.mark if is_marked else "" for is_marked in are_marked]))
         return table_of(*columns)._replace(
             title=title,
             order="in order of bands" if is_by_band else Text("{} first by {}", ranked.word, MetricName(ranked.name)),
@@ -45,7 +49,7 @@ def slice_tables(result: SlicedResult[object], view: View) -> list[TextTable]:
             footer=Text.joined(" ", filter(None, remarks)),
             noun="slice",
             section="slices",
-            flagged=np.flatnonzero(ranked.are_marked(places)).tolist(),
+            flagged=np.flatnonzero(are_marked).tolist(),
         )
 
     rest, title = "", "Slices"
@@ -61,7 +65,7 @@ def slice_tables(result: SlicedResult[object], view: View) -> list[TextTable]:
         return [table(places, title), table(small, "Slices too small to judge", f"Each has {ranked.reason}.", rest)]
     if ranked.are_all_small:
         return [table(places, title, f"All are too small to judge: each has {ranked.reason}.", rest)]
-    among_them = f"Of those, {ranked.unjudged:,} are too small to judge, with {ranked.reason}."
+    among_them = f"Too small to judge, with {ranked.reason}: {ranked.unjudged:,} of those."
     return [table(places, title, rest, among_them if ranked.unjudged else "")]
 
 

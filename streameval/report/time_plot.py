@@ -23,7 +23,7 @@ from streameval.report.drawing import (
 )
 from streameval.report.formatting import level
 from streameval.report.plotted import Plotted
-from streameval.report.windows import partial_windows
+from streameval.report.windows import partial_marks
 from streameval.results.members import metric_name
 from streameval.results.metric import Unit
 from streameval.results.windowed_result import WindowedResult
@@ -50,8 +50,10 @@ def time(ax: Axes, result: WindowedResult[object], metric: str | None = None) ->
     # A line across windows that have no rows would suggest values there.
     gaps_before = np.cumsum(np.append(0, starts[1:] > ends[:-1]))
     _draw(ax, plotted, x, np.flatnonzero(np.diff(gaps_before[kept])) + 1)
-    if (is_partial := partial_windows(result)[first:][kept]).any():
-        ax.plot(x[is_partial], plotted.values[is_partial], "o", color=BLUE, markerfacecolor="white", label="partial")
+    marks = partial_marks(snapshot)[first:][kept]
+    if (is_partial := marks != "").any():
+        label = max(marks.tolist(), key=len)
+        ax.plot(x[is_partial], plotted.values[is_partial], "o", color=BLUE, markerfacecolor="white", label=label)
     if plotted.metric.unit is Unit.TOTAL:
         _from_zero(ax, plotted.values)
     elif math.isfinite(overall):
@@ -64,11 +66,11 @@ def time(ax: Axes, result: WindowedResult[object], metric: str | None = None) ->
     heading(ax, f"{plotted.label} over time", *remarks)
     plotted.label_axis(ax.yaxis)
     time_axis(ax, snapshot, first)
-    legend_below(ax, LEGEND_INCHES, columns=4)
+    legend_below(ax, LEGEND_INCHES)
     # A window without a value is read out at the foot of the plot.
     y = np.where(np.isfinite(plotted.values), plotted.values, ax.get_ylim()[0])
     texts = (
-        f"{window_text(snapshot, first + window)}{', partial' if is_partial[at] else ''}\n{plotted.described(at)}"
+        f"{window_text(snapshot, first + window)}{f', {marks[at]}' if marks[at] else ''}\n{plotted.described(at)}"
         for at, window in enumerate(kept)
     )
     return OnPage(list(map(Spot, x, y, texts)))

@@ -4,28 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streameval.report.change import can_judge_change, followed_over_time, largest_change
+from streameval.report.change import can_judge_change, largest_change, watched_over_time
 from streameval.report.dates import window_text
 from streameval.report.parts import View
-from streameval.report.windows import partial_windows, window_name
-from streameval.report.words import the_label, value_in_words
+from streameval.report.windows import partial_marks, window_name
+from streameval.report.words import capitalised, the_label, value_in_words
 from streameval.results.estimate import exactly, picked
-from streameval.results.windowed_result import WindowedResult
+from streameval.results.group_by import Snapshot
 
 
-def time_sentences(result: WindowedResult[object], view: View) -> Iterator[str]:
+def time_sentences(snapshot: Snapshot, view: View) -> Iterator[str]:
     """If the metric that was asked for has no intervals, a change is looked for in one that has."""
-    snapshot = result.snapshot
     if len(snapshot.windows) == 1:
         yield "There is only one window, so no change can be seen yet."
         return
-    followed = followed_over_time(snapshot, view.chosen)
-    for name in dict.fromkeys([followed, view.sort_by or followed]):
-        yield _change(result, name) if can_judge_change(snapshot, name) else _course(result, name)
+    for name in watched_over_time(snapshot, view.chosen):
+        yield _change(snapshot, name) if can_judge_change(snapshot, name) else _course(snapshot, name)
 
 
-def _change(result: WindowedResult[object], name: str) -> str:
-    snapshot, about, count = result.snapshot, result.snapshot.about, len(result.windows)
+def _change(snapshot: Snapshot, name: str) -> str:
+    about, count = snapshot.about, len(snapshot.windows)
     change = largest_change(snapshot, name)
     if change is None:
         return (
@@ -36,20 +34,28 @@ def _change(result: WindowedResult[object], name: str) -> str:
     # The windows that were compared may end before the change does.
     if change.after.first < change.after.last < count - 1:
         move += f" (its average up to the window of {window_text(snapshot, change.after.last)})"
-    return f"The clearest change first shows in {window_name(result, change.after.first)}: {move}."
+    earlier, later = (window_name(snapshot, at) for at in (change.before.last, change.after.first))
+    # Of sliding windows, only those that share no row are compared.
+    when = (
+        f"first shows in {later}"
+        if change.after.first == change.before.last + 1
+        else f"lies between {earlier} and {later}"
+    )
+    return f"{capitalised(move)}: the change {when}."
 
 
-def _course(result: WindowedResult[object], name: str) -> str:
+def _course(snapshot: Snapshot, name: str) -> str:
     """A partial window would mislead, most of all for a total."""
-    about, [estimates] = result.snapshot.about, result.snapshot.windows.get([name])
-    label, metric, is_partial = the_label(about, name), about.metric(name), partial_windows(result)
-    places = np.flatnonzero(~np.isnan(estimates.value) & ~is_partial)
+    about, [estimates] = snapshot.about, snapshot.windows.get([name])
+    label, is_whole = the_label(about, name), partial_marks(snapshot) == ""
+    places = np.flatnonzero(np.isfinite(estimates.value) & is_whole)
     if len(places) < 2:
-        return f"Whether {label} has changed cannot be told from these {len(is_partial):,} windows."
-    worst = places[metric.better.strength(estimates.value[places].astype(np.float64), name).argmin()]
-    first, last, lowest = (value_in_words(picked(estimates, at), about, name) for at in (places[0], places[-1], worst))
-    windows = f"{len(places):,} {'whole ' if is_partial.any() else ''}windows"
+        return f"Whether {label} has changed cannot be told from these {len(is_whole):,} windows."
+    step = int(np.abs(np.diff(estimates.value[places].astype(np.float64))).argmax())
+    ends = places[[0, -1, step, step + 1]].tolist()
+    first, last, before, after = (value_in_words(picked(estimates, at), about, name) for at in ends)
+    windows = f"{len(places):,} {'' if is_whole.all() else 'whole '}windows"
     course = f"From the first of the {windows} to the last, {label} went from {first} to {last}"
-    if metric.has_direction and worst not in places[[0, -1]]:
-        course += f", and it was worst, at {lowest}, in {window_name(result, int(worst))}"
+    if len(places) > 2 and before != after:
+        course += f". Its largest step, from {before} to {after}, came in {window_name(snapshot, ends[-1])}"
     return f"{course}; there are no intervals to tell that from chance."

@@ -5,12 +5,14 @@ from datetime import datetime
 from functools import singledispatch
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streameval.inputs.arrays import Floats, Integers, Mask
 from streameval.report.dates import window_text
 from streameval.report.formatting import Heading, TableColumn, TextTable, amount, table_of
 from streameval.report.headlines import FULL_TABLE, headline_columns
 from streameval.report.parts import View
+from streameval.results.group_by import Snapshot
 from streameval.results.text import Text
 from streameval.results.windowed_result import WindowedResult
 
@@ -36,9 +38,9 @@ def window_table(result: WindowedResult[object], view: View, newest_first: bool 
         *further_columns(result, shown),
     ]
     remarks = []
-    if (are_partial := partial_windows(result)[shown]).any():
-        columns.append(TableColumn("", ["partial" if is_partial else "" for is_partial in are_partial]))
-        remarks.append("The rows do not fill a partial window, going by their times or by how few they are.")
+    if any(marks := partial_marks(snapshot)[shown].tolist()):
+        columns.append(TableColumn("", marks))
+        remarks.append("The rows do not fill a partial window. That is probable at either end if they are few.")
     if left_out:
         which = "other" if len(first) else "earlier"
         remarks.append(Text("{:,} {} windows are left out; {} gives them all.", left_out, which, FULL_TABLE))
@@ -52,28 +54,34 @@ def window_table(result: WindowedResult[object], view: View, newest_first: bool 
     )
 
 
-def window_name(result: WindowedResult[object], window: int) -> str:
-    partial = "partial " if partial_windows(result)[window] else ""
-    return f"the {partial}window of {window_text(result.snapshot, window)}"
+def window_name(snapshot: Snapshot, window: int) -> str:
+    return " ".join(filter(None, ["the", partial_marks(snapshot)[window], "window of", window_text(snapshot, window)]))
 
 
-@singledispatch
-def partial_windows(result: WindowedResult[object]) -> Mask:
-    """Those that reach beyond the first or the last pane. A state does not know where in a pane its rows lie."""
-    snapshot, store = result.snapshot, result.snapshot.store
+def partial_marks(snapshot: Snapshot) -> NDArray[np.str_]:
+    """For each window: words that say that the rows do not fill it, or none.
+
+    That is certain if it reaches beyond the first or the last pane. A state does not know where in a pane its rows lie,
+    so otherwise there is only their number to go by.
+    """
+    store, sizes = snapshot.store, snapshot.windows.sizes
     assert snapshot.spans is not None
     assert store.timeline is not None
     (starts, ends), (first, last) = snapshot.spans.T, store.timeline.extent(store.pane_starts()) or (0, 0)
-    are_partial: Mask = (starts < first) | (ends > last) | thin_ends(snapshot.windows.sizes)
-    return are_partial
+    marks = np.where(
+        (starts < first) | (ends > last), "partial", np.where(_are_thin_ends(sizes), "probably partial", "")
+    )
+    # A monitor also lists the windows whose labels have not come.
+    return np.where(sizes > 0, marks, "")
 
 
-def thin_ends(sizes: Floats) -> Mask:
+def _are_thin_ends(sizes: Floats) -> Mask:
     """Whether the first or the last window has clearly fewer rows than each of its nearest neighbours."""
     is_thin = np.zeros(len(sizes), np.bool_)
-    inner = sizes[1:-1] if len(sizes) > 2 else sizes.max(initial=0, keepdims=True)
-    for end, neighbours in ((0, inner[:_NEIGHBOURS]), (-1, inner[-_NEIGHBOURS:])) if len(sizes) else ():
-        is_thin[end] = sizes[end] < min(_THIN * neighbours.min(), neighbours.min() - 3 * np.sqrt(neighbours.min()))
+    if len(sizes) > 1:
+        inner = sizes[1:-1] if len(sizes) > 2 else sizes.max(keepdims=True)
+        usual = np.array([inner[:_NEIGHBOURS].min(), inner[-_NEIGHBOURS:].min()])
+        is_thin[[0, -1]] = sizes[[0, -1]] < np.minimum(_THIN * usual, usual - 3 * np.sqrt(usual))
     return is_thin
 
 

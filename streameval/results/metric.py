@@ -307,6 +307,11 @@ def interval(of: Metric[Any], formula: Callable[..., Intervals], name: str = "")
     return Ends(of, "ci", name)
 
 
+def stand_in(name: str, of: Metric[float], formula: Callable[[Any], Intervals]) -> Metric[float]:
+    """A private twin, named with an underscore, whose rough interval lets a report test a metric that has none."""
+    return replace(of, name=f"_{name}", is_public=False, is_smooth=False, interval_formula=formula)
+
+
 class Number(NamedTuple):
     """One column of a table: a metric of some aggregates, or one end of its bounds or its interval."""
 

@@ -78,6 +78,18 @@ def test_small_slices_of_the_same_scores_have_not_shifted_and_a_whole_reference_
     assert opening(outcome.to_html()).endswith("In none of the 100 slices have the scores clearly shifted.")
 
 
+def test_no_slice_is_called_shifted_or_steady_without_a_test():
+    weights = np.where(np.arange(30_000) % 19 == 0, 50, 1)
+    past, current = (
+        se.Sliced(se.ScoreAccumulator()).update(THEN[0][half], weight=weights[half], by=np.arange(15_000) % 20)
+        for half in (slice(15_000), slice(15_000, None))
+    )
+    page = se.drift(past, current).to_html()
+    assert (flagged(page), "cannot be told from chance" in opening(page)) == ([], True)
+    renamed = se.Sliced(se.ScoreAccumulator()).update(NOW[0], by=NOW[2])
+    assert "No slice can be held against the reference." in opening(se.drift(past, renamed).to_html())
+
+
 @pytest.mark.parametrize("higher_is_positive", [True, False])
 def test_the_mean_scores_are_on_the_users_scale_and_within_their_bounds(higher_is_positive):
     settings = {"max_buckets": 256, "higher_is_positive": higher_is_positive}

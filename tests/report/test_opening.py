@@ -22,7 +22,7 @@ def test_a_tie_is_shown_with_its_cost_and_its_jump(settings):
     page, pairs = outcome.to_html(), np.subtract.outer(ranks[labels], ranks[~labels])
     above, tied = np.mean(pairs > 0), np.mean(pairs == 0)
     assert f"above a negative one {above:.2%} of the time and ties them {tied:.2%} of the time" in opening(page)
-    assert f"Ties cost up to {tied / 2:.4f} of AUC: 30.00% of the rows share the score {sign * 0.25}," in opening(page)
+    assert f"Ties cost up to {tied / 2:.4f} of AUC: 30.0% of the rows share the score {sign * 0.25}," in opening(page)
     recall, fpr = ((np.mean(side > 0.25), np.mean(side >= 0.25)) for side in (ranks[labels], ranks[~labels]))
     jump = "jump there: recall from {:.2%} to {:.2%}, and false alarms from {:.2%} to {:.2%}.".format(*recall, *fpr)
     assert jump in words(page)
@@ -49,8 +49,34 @@ def step_on_31_march():
 @pytest.mark.parametrize("flags", [[], ["--show", "std,mean"], ["--sort-by", "std"], ["--sort-by", "n"]])
 def test_a_change_is_given_its_window_whatever_comes_first(step_on_31_march, reported, flags):
     page = reported(step_on_31_march, *flags)
-    assert "first shows in the window of 30 Mar to 5 Apr 2026: the mean rose" in opening(page)
+    assert re.search("The mean rose [^:]*: the change first shows in the window of 30 Mar to 5 Apr 2026", opening(page))
     assert "largest change" in page
+
+
+def test_a_change_in_sliding_windows_lies_between_two_that_share_no_row():
+    days = np.repeat(np.arange(56), 100)
+    windowed = weekly(days, np.arange(len(days)) % 2 + 3 * (days >= 27), step="1d")
+    assert "lies between the window of 21 Jan to 27 Jan 2026 and the window of 28 Jan to 3 Feb 2026" in opening(
+        windowed.compute().to_html()
+    )
+
+
+def test_a_metric_without_intervals_gets_the_window_of_its_largest_step():
+    days = np.repeat(np.arange(6), 10)
+    scores = se.Windowed(se.ScoreAccumulator(), size="1d").update(
+        0.25 + 0.5 * (days == 3) + 0.125 * (days > 3), time=THURSDAY + days
+    )
+    assert "step, from 0.25 to 0.75, came in the window of 4 Jan 2026" in opening(scores.compute().to_html())
+
+
+def test_a_coverage_that_collapses_is_found_though_the_median_stays_right():
+    days = np.repeat(np.arange(8), 200)
+    reach = np.where(days < 5, 0.8, 0.3)
+    forecast = se.Windowed(se.ForecastAccumulator([0.1, 0.5, 0.9]), size="1d")
+    forecast.update(np.outer(reach, [-1, 0, 1]), np.tile(np.linspace(-1, 1, 200), 8), time=THURSDAY + days)
+    assert "coverage at 0.8 fell from 80.00% to 30.00%: the change first shows in the window of 6 Jan" in opening(
+        forecast.compute().to_html()
+    )
 
 
 def partial(windowed):
@@ -64,7 +90,9 @@ def test_partial_windows_are_marked_and_left_out_of_a_trend(reported):
     assert "of the 4 whole windows to the last, the sum went from 700 to 700" in opening(
         reported(windowed, "--sort-by", "sum")
     )
-    [hollow] = [line for line in drawn(windowed.compute(), "time", metric="n").lines if line.get_label() == "partial"]
+    [hollow] = [
+        line for line in drawn(windowed.compute(), "time", metric="n").lines if line.get_label() == "probably partial"
+    ]
     assert list(hollow.get_ydata()) == [400, 200]
 
 

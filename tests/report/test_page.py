@@ -116,6 +116,7 @@ def test_a_page_gives_its_command_without_a_query(cli, tmp_path, query):
     ("typed", "shown"),
     [
         ("s3://key:se/cret@lake/rows?endpoint_override=host", "s3://lake/rows"),
+        ("s3://lake/rows.csv?X-Amz-Signature=secret", "s3://lake/rows.csv"),
         ("--labels=gs://me:secret@lake/labels", "--labels=gs://lake/labels"),
         ("--webhook https://hooks.example/secret --once", "--webhook ... --once"),
         ("--notify=slack://secret/a --notify tgram://secret", "--notify=... --notify ..."),

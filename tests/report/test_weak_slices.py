@@ -33,7 +33,7 @@ def compared(old, new, labels, countries, **more):
 
 
 def marked(printed):
-    return re.findall(r"^(\S+) .* clearly worse$", str(printed), re.MULTILINE)
+    return re.findall(r"^(\S+) .* clearly worse(?: in \S+)?$", str(printed), re.MULTILINE)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,49 @@ def test_it_keeps_its_place_in_a_short_table(weak_country, merge):
 
 
 def test_a_metric_without_intervals_does_not_hide_it(weak_country, merge):
-    assert marked(merge(weak_country[0], "--sort-by", "ks")) == ["c01"]
+    printed = merge(weak_country[0], "--show", "ks")
+    assert marked(printed) == ["c01"]
+    assert re.search(r"^country +n +ks +auc .*^c01 [^\n]* clearly worse in auc$", printed, re.MULTILINE | re.DOTALL)
+
+
+def test_a_very_bad_slice_does_not_hide_a_second():
+    means = {"awful": 0, "poor": 8, "a": 10, "b": 10, "c": 10}
+    sizes = [4000, *[1000] * 4]
+    values = np.repeat(list(means.values()), sizes) + np.tile([-1, 1], 4000)
+    assert marked(se.Sliced(se.MeanAccumulator()).update(values, by=np.repeat(list(means), sizes)).compute()) == [
+        "awful",
+        "poor",
+    ]
+
+
+def test_several_labels_are_weak_by_their_auc_and_not_for_being_common():
+    rng = np.random.default_rng(0)
+    keys = np.repeat(["blind", "common", "a", "b"], 2000)
+    labels = rng.random((8000, 2)) < np.where(keys == "common", 0.5, 0.1)[:, None]
+    scores = rng.random((8000, 2)) * 0.6 + 0.3 * labels * (keys != "blind")[:, None]
+    assert marked(se.Sliced(se.MultilabelAccumulator(labels=["x", "y"])).update(scores, labels, by=keys).compute()) == [
+        "blind"
+    ]
+
+
+def test_a_recall_of_none_out_of_one_is_not_clearly_worse(merge):
+    labels = np.r_[np.arange(4000) % 2, np.arange(100) == 0]
+    scores = np.r_[np.arange(4000) % 10 < 8, np.zeros(100)]
+    sliced = se.Sliced(se.BinaryAccumulator()).update(scores, labels, by=np.arange(4100) // 200)
+    assert marked(merge(sliced, "--show", "recall@0.5")) == []
+
+
+def test_rankings_are_compared_by_slice_in_groups():
+    rng = np.random.default_rng(0)
+    query, grade = np.arange(4000) // 10, rng.random(4000) < 0.3
+    device = np.where(query < 150, "app", "web")
+    old, new = rng.normal(size=(2, 4000)) + 2 * grade * np.array([device != "", device == "web"])
+    rows = {"query": query, "device": device, "old": old, "new": new, "grade": grade}
+    columns = {"baseline": "old", "candidate": "new", "actual": "grade", "group": "query", "by": "device"}
+    assert re.search(
+        r"device = app \([^)]*, on 150 groups\)",
+        opening(se.compare(rows, se.RankingAccumulator(), **columns).to_html()),
+    )
 
 
 def test_the_opening_says_so_when_none_is():

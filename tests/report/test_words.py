@@ -76,7 +76,11 @@ def test_show_chooses_the_columns_and_the_ranking(cli, shops):
     at = lines.index("Slices, weakest first by gini")
     assert lines[at + 1].split() == ["shop", "n", "positives", "gini", "95%", "CI", "ks"]
     assert lines[at + 2].split()[:4] == ["b", "40", "20", "0.5000"]
-    for flags, cause in (["--by", "shop", "--show", "ginni"], "Did you mean gini?"), (["--show", "gini"], "needs --by"):
+    for flags, cause in [
+        (["--by", "shop", "--show", "ginni"], "Did you mean gini?"),
+        (["--by", "shop", "--show", "gap.auc"], "is no column"),
+        (["--show", "gini"], "needs --by"),
+    ]:
         outcome = cli("binary", shops, *FLAGS, *flags)
         assert (outcome.code, cause in outcome.err) == (2, True)
 
@@ -84,7 +88,7 @@ def test_show_chooses_the_columns_and_the_ranking(cli, shops):
 @pytest.mark.parametrize(
     ("step", "sentence"),
     [
-        (10, "The clearest change first shows in the window of 5 Jan 2024: the mean rose from 0.5 to 10.5."),
+        (10, "The mean rose from 0.5 to 10.5: the change first shows in the window of 5 Jan 2024."),
         (0, "Across the 8 windows, the mean shows no change beyond what chance could explain."),
     ],
 )

@@ -48,7 +48,7 @@ class Difference(Metrics):
         """The difference in standard errors; beyond about 2 either way, chance is an unlikely cause."""
         return part.parent.test(part.place).z
 
-    @metric("p-value", unit=Unit.P_VALUE)
+    @metric("p-value", unit=Unit.P_VALUE, is_merit=False)
     @staticmethod
     def p_value(part: OfMetric) -> Floats:
         """How often chance alone would give a difference this large."""
@@ -125,7 +125,7 @@ def _described(compared: Metric[Any], stem: str, part: Metric[Any], name: str) -
         meaning=part.meaning or compared.meaning,
         unit=part.unit if name in ("z", "p_value") else compared.unit,
         # A difference alone does not say which model is nearer a target.
-        better=Better.NEITHER if compared.better.has_target else compared.better,
+        better=part.better if name == "p_value" else Better.NEITHER if compared.better.has_target else compared.better,
         is_difference=name == "difference",
         rests_on=compared.rests_on,
         is_at_threshold=compared.is_at_threshold,
@@ -147,7 +147,8 @@ class _Exact(Metric[bool | None]):
         return super().value(aggregates, row) if self.by_place(aggregates) else None
 
 
-def _class_count(name: str) -> Metric[float]:
+def _count(name: str) -> Metric[float]:
+    """One that the models share."""
     return Metric("", "", lambda agg: agg.of_models(name)[0].value, name, Unit.TOTAL, is_public=False)
 
 
@@ -161,8 +162,8 @@ class ComparisonResult(PlainResult):
 
     exact = _Exact("", "", lambda agg: agg.of_models("exact")[0].value & agg.of_models("exact")[1].value)
     differences = _Differences()
-    # A report sets apart the slices that have too few of these for an AUC.
-    _positives, _negatives = map(_class_count, ("positives", "negatives"))
+    # A report needs these of the kinds that have them, to tell which slices are too small.
+    _positives, _negatives, _groups = map(_count, ("positives", "negatives", "groups"))
 
     def __getattr__(self, name: str) -> Any:
         found = None if name.startswith("_") or hasattr(type(self), name) else _nested(self.differences).get(name)

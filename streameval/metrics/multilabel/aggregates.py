@@ -16,7 +16,9 @@ from streameval.metrics.binary.aggregates import BinaryAggregates
 from streameval.metrics.binary.notes import no_threshold_note
 from streameval.metrics.repeats import Repeats
 from streameval.results.aggregates import Aggregates, Part, cached
-from streameval.results.estimate import Estimates, combined, is_wide
+from streameval.results.arithmetic import ratio
+from streameval.results.estimate import Estimates, Intervals, combined, is_wide
+from streameval.results.metric import SHARE
 from streameval.results.notes import Note
 from streameval.results.text import Text
 from streameval.state.histogram import Counts, Histograms
@@ -64,6 +66,14 @@ class MultilabelAggregates(Aggregates):
     @cached
     def auc(self) -> Estimates:
         return combined([label.ranks.auc for label in self.labels()], np.column_stack)
+
+    def macro_auc_interval(self) -> Intervals:
+        """The mean of the labels' intervals. It is wider than need be, unless their errors all move together."""
+        ends = np.stack([label.auc_interval for label in self.labels()], axis=2)
+        is_defined = ~np.isnan(self.auc.value) & ~np.isnan(self.z)[:, None]
+        ends = np.where(np.isnan(ends), np.reshape(SHARE, (2, 1, 1)), ends)
+        low, high = ratio((ends * is_defined).sum(axis=2), is_defined.sum(axis=1))
+        return low, high
 
     @cached
     def average_precision(self) -> Estimates:

@@ -27,6 +27,7 @@ from streameval.results.metric import (
     flag,
     interval,
     metric,
+    stand_in,
 )
 from streameval.results.record import FrozenDict
 from streameval.results.result import PlainResult
@@ -127,6 +128,11 @@ class MultilabelResult(PlainResult):
     macro = Nested(LabelAverages, lambda agg: np.ones((len(agg), len(agg.places))))
     micro = Nested(LabelAverages)
     weighted = Nested(LabelAverages, lambda agg: agg.counts.positives)
+    _macro_auc = stand_in(
+        "macro.auc",
+        Metric[float]("Macro AUC", "", lambda agg: average_estimate(agg.auc, np.ones(agg.auc.value.shape))),
+        MultilabelAggregates.macro_auc_interval,
+    )
     labels = _Labels(BinaryResult, lambda agg: agg.places)
 
     def _about(self) -> About:
@@ -139,7 +145,7 @@ class MultilabelResult(PlainResult):
             exported=[*figures, *(f"auc@{label}" for label in labels[:MAX_LISTED_LABELS])],
             # Only a label has counts of positives and negatives, so no metric can rest on those of a slice.
             metrics={it.name: it.but(rests_on=()) for it in (*_AVERAGES, *_RANKED)},
-            tested_by="subset_accuracy",
+            tested_by="_macro.auc",
             at_label="label",
             summary=(
                 "the model gets every label right on {subset_accuracy} of them{subset_accuracy:ci}, "

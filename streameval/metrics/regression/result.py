@@ -26,6 +26,7 @@ from streameval.results.metric import (
     Unit,
     interval,
     metric,
+    stand_in,
 )
 from streameval.results.notes import Note
 from streameval.results.record import FrozenDict
@@ -76,7 +77,7 @@ class RegressionAggregates(Aggregates):
         return sizes.interval(z, self.groups.confidence, NOT_NEGATIVE)
 
     def wape_interval(self) -> Intervals:
-        """Wider than need be, since no sum says how the errors' sizes go with the actuals'. So it is not public."""
+        """Wider than need be, since no sum says how the errors' sizes go with the actuals'."""
         actuals = Moments(self.named.weight, self.named.absolute_actual, self.named.actual_squared)
         least, most = actuals.interval(self.z, self.groups.confidence, NOT_NEGATIVE)
         low, high = self.mae_interval
@@ -169,9 +170,7 @@ class RegressionResult(PlainResult):
         """The total miss as a percentage of the total actual."""
         return 100 * agg.named.absolute_error / agg.named.absolute_actual
 
-    # For reports. With clusters, `wape` itself has an interval, so this needs no jackknife.
-    _wape = wape.but(name="_wape", is_public=False, is_smooth=False)
-    _wape.interval_formula = RegressionAggregates.wape_interval
+    _wape = stand_in("wape", wape, RegressionAggregates.wape_interval)
 
     @metric("sMAPE", unit=Unit.PERCENT, better=Better.LOWER, limits=NOT_NEGATIVE)
     @staticmethod

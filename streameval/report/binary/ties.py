@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from streameval.metrics.binary.result import BinaryResult
-from streameval.report.formatting import percent, threshold
+from streameval.report.formatting import threshold
 from streameval.report.words import for_a_page
 
 # Below these, ties change too little to be worth a reader's time: a share of the pairs, of the rows, and some rows.
@@ -21,7 +21,7 @@ class Tie(NamedTuple):
 
     @property
     def words(self) -> str:
-        return f"{percent(100 * self.share)} of the rows share the score {for_a_page(threshold(self.score))}"
+        return f"{self.share:.1%} of the rows share the score {for_a_page(threshold(self.score))}"
 
 
 def tied_pairs(result: BinaryResult) -> float:

@@ -22,32 +22,40 @@ _MAX_LISTED = 20
 
 
 @standouts.register
-def _shifted(whole: DriftResult, slices: GroupBy, name: str | None, judged: Integers) -> Standouts:
-    """Those whose PSI counts by custom, and whose KS is beyond chance by Kolmogorov and Smirnov's test."""
+def _shifted(whole: DriftResult, slices: GroupBy, name: str | None, judged: Integers) -> Standouts | None:
+    """Those whose PSI counts by custom, and whose KS is beyond chance by Kolmogorov and Smirnov's test.
+
+    That test counts rows, so it does not hold for sampling weights.
+    """
+    judged = judged[~np.isnan(slices.get(["psi", "ks", "reference_n"])[0].value[judged])]
+    if not len(judged) or whole.is_weighted or whole.aggregates.against.reference.snapshot.whole.is_weighted:
+        return None
     psi, ks, reference_rows = (it.low[judged] for it in slices.get(["psi", "ks", "reference_n"]))
-    level = (1 - slices.confidence) / max(len(judged), 1)
-    by_chance = np.sqrt(math.log(2 / level) / 2 * (1 / slices.rows[judged].clip(1) + 1 / reference_rows.clip(1)))
+    level = (1 - slices.confidence) / len(judged)
+    by_chance = np.sqrt(math.log(2 / level) / 2 * (1 / slices.rows[judged] + 1 / reference_rows))
     has_shifted = (psi >= SMALL_SHIFT) & (ks > by_chance)
-    return Standouts("psi", judged[has_shifted][np.argsort(-psi[has_shifted], kind="stable")], "shifted")
+    return Standouts("psi", len(judged), judged[has_shifted][np.argsort(-psi[has_shifted], kind="stable")], "shifted")
 
 
 def findings(ranked: SliceOrder) -> list[str]:
-    slices, sentences = ranked.slices, []
-    if ranked.standouts:
-        count, first = len(ranked.standouts.places), ranked.standouts.places[:MAX_NAMED]
-        if count:
-            sentences.append(f"The scores have clearly shifted in {count:,} of {judged_slices(ranked)}.")
-        else:
-            sentences.append(f"In none of {judged_slices(ranked)} have the scores clearly shifted.")
-        for name, at in zip(slice_names(slices, first), first.tolist(), strict=True):
-            result = cast(DriftResult, slices.results()(at))
-            size = f"the PSI is {with_numbers('{psi}', result)} on {counted(result.n)}"
-            sentences.append(f"For {name}, {': '.join(filter(None, [size, moves_in_words(result)]))}.")
+    slices, found = ranked.slices, ranked.standouts
+    if found is None:
+        psi = slices.get(["psi"])[0].value[ranked.places]
+        named = ranked.places[np.argsort(-psi)[: min(1, np.count_nonzero(~np.isnan(psi)))]]
+        weighted = "With weights, a slice's shift cannot be told from chance; the largest follows."
+        sentences = [weighted if len(named) else "No slice can be held against the reference."]
+    else:
+        named, among = found.places[:MAX_NAMED], judged_slices(ranked, found.tested)
+        shifted = f"The scores have clearly shifted in {len(found.places):,} of {among}."
+        sentences = [shifted if len(named) else f"In none of {among} have the scores clearly shifted."]
+    for name, at in zip(slice_names(slices, named), named.tolist(), strict=True):
+        result = cast(DriftResult, slices.results()(at))
+        size = f"the PSI is {with_numbers('{psi}', result)} on {counted(result.n)}"
+        sentences.append(f"For {name}, {': '.join(filter(None, [size, moves_in_words(result)]))}.")
     for words, groups in _one_sided(slices).items():
         if len(groups):
-            sentences.append(
-                f"{words}: {some_of(slice_names(groups, np.arange(len(groups))[:MAX_NAMED]), len(groups))}."
-            )
+            names = slice_names(groups, np.arange(len(groups))[:MAX_NAMED])
+            sentences.append(f"{words}: {some_of(names, len(groups))}.")
     return sentences
 
 

@@ -20,7 +20,7 @@ from streameval.sources.options import format_of
 # A secret key may hold a slash or an at sign, and people paste it unescaped.
 _URI = re.compile(
     r"(?P<scheme>[a-z][a-z0-9]+://)(?:(?P<login>[^/@:?]*:[^@]*(?:@[^/?@]*)*|[^/?]*)@)?"
-    r"(?P<path>.*?)(?P<query>\?\w+=.*)?",
+    r"(?P<path>.*?)(?P<query>\?\w[\w.-]*=.*)?",
     re.IGNORECASE | re.DOTALL,
 )
 _FILE_URI = re.compile(r"file:(?://(?:localhost)?|(?!//))(?P<path>/.*)", re.IGNORECASE | re.DOTALL)
