@@ -59,6 +59,8 @@ class _Weakest(NamedTuple):
     # Which slices these are, as in "Weakest 4 of 30 slices", and a sentence on any that are too small.
     title: str
     remark: str
+    # No slice was passed over for one that stands out or is larger.
+    are_first: bool
 
     @property
     def name(self) -> str:
@@ -82,16 +84,15 @@ def _weakest(snapshot: Snapshot, name: str | None, min_rows: int, count: int, pe
     is_by_band = name is None and any(map(are_bands, columns))
     places = np.sort(places) if is_by_band else places
 
-    word = ranked.word
+    word, are_first = ranked.word, bool(np.isin(places, ranked.places[:count]).all())
     title = "Slices, in order of bands" if is_by_band else f"Slices, {word} first"
     if len(places) < len(groups):
-        are_first = np.isin(places, ranked.places[:count]).all()
         title = f"{word.title() if are_first else 'Notable'} {len(places)} of {len(groups):,} slices"
     remark = f"Left out as too small to judge: {ranked.unjudged:,}." if ranked.unjudged else ""
     if ranked.are_all_small:
         remark = f"Every slice has {ranked.reason}."
     by_place = dict(zip(named.tolist(), keys, strict=True))
-    return _Weakest(ranked, places, groups.take(places), by_place, title, remark)
+    return _Weakest(ranked, places, groups.take(places), by_place, title, remark, are_first)
 
 
 def slices(
@@ -273,8 +274,9 @@ def weakest_lines(ax: Axes, result: WindowedResult[object], metric: str | None =
         lines += ax.plot(x, overall, **REFERENCE)
         names.append("all slices")
 
+    among = "" if weakest.are_first else "Those that are large enough to follow come first."
     small = grid.remark_on_small("point", "A point is left out if it has")
-    heading(ax, f"The {weakest.ranked.word} slices over time", f"{small} {grid.periods.remark}")
+    heading(ax, f"The {weakest.ranked.word} slices over time", f"{among} {small} {grid.periods.remark}")
     plotted.label_axis(ax.yaxis)
     dates.time_axis(ax, snapshot)
     legend_below(ax, dates.LEGEND_INCHES, columns=2, entries=(lines, names))

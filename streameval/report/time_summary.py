@@ -12,6 +12,9 @@ from streameval.report.words import capitalised, the_label, value_in_words
 from streameval.results.estimate import exactly, picked
 from streameval.results.group_by import Snapshot
 
+# Without intervals, a step is named only if it is this many times the usual one.
+_NOTABLE_STEP = 5
+
 
 def time_sentences(snapshot: Snapshot, view: View) -> Iterator[str]:
     """If the metric that was asked for has no intervals, a change is looked for in one that has."""
@@ -51,11 +54,12 @@ def _course(snapshot: Snapshot, name: str) -> str:
     places = np.flatnonzero(np.isfinite(estimates.value) & is_whole)
     if len(places) < 2:
         return f"Whether {label} has changed cannot be told from these {len(is_whole):,} windows."
-    step = int(np.abs(np.diff(estimates.value[places].astype(np.float64))).argmax())
+    steps = np.abs(np.diff(estimates.value[places].astype(np.float64)))
+    step = int(steps.argmax())
     ends = places[[0, -1, step, step + 1]].tolist()
     first, last, before, after = (value_in_words(picked(estimates, at), about, name) for at in ends)
     windows = f"{len(places):,} {'' if is_whole.all() else 'whole '}windows"
     course = f"From the first of the {windows} to the last, {label} went from {first} to {last}"
-    if len(places) > 2 and before != after:
+    if len(steps) > 1 and before != after and steps[step] > _NOTABLE_STEP * np.median(np.delete(steps, step)):
         course += f". Its largest step, from {before} to {after}, came in {window_name(snapshot, ends[-1])}"
     return f"{course}; there are no intervals to tell that from chance."
