@@ -82,19 +82,16 @@ def standouts(whole: KindMetrics, slices: GroupBy, name: str | None, judged: Int
     # A difference in the data's own unit has the scale of its slice. What is usual would hide it in a small one.
     has_own_scale = metric.is_difference and metric.unit is Unit.DATA
     variance = np.where(np.isnan(own), usual, own) if has_own_scale else np.fmax(own, usual)
-    weakness, z = (
-        -metric.better.strength(estimates.value[places], name),
-        strict_critical_value(slices.confidence, len(places)),
-    )
+    weakness = -metric.better.strength(estimates.value[places], name)
+    z = strict_critical_value(slices.confidence, len(places))
     if metric.is_difference:
         is_worse = weakness > z * np.sqrt(variance)
     else:
         is_worse = _exceeds_the_others(weakness, variance, rows, z)
         # A very bad slice drags the average down, and could hide a second. So the worse half is tried without it.
         is_worse |= _exceeds_the_others(weakness, variance, rows * ~is_worse, z) & (weakness > np.median(weakness))
-    return Standouts(
-        name.removeprefix("_"), len(places), places[is_worse][np.argsort(-weakness[is_worse], kind="stable")]
-    )
+    worst_first = places[is_worse][np.argsort(-weakness[is_worse], kind="stable")]
+    return Standouts(name.removeprefix("_"), len(places), worst_first)
 
 
 def _exceeds_the_others(values: Floats, variance: Floats, weights: Floats, z: float) -> Mask:

@@ -39,12 +39,9 @@ def _change(snapshot: Snapshot, name: str) -> str:
         move += f" (its average up to the window of {window_text(snapshot, change.after.last)})"
     earlier, later = (window_name(snapshot, at) for at in (change.before.last, change.after.first))
     # Of sliding windows, only those that share no row are compared.
-    when = (
-        f"first shows in {later}"
-        if change.after.first == change.before.last + 1
-        else f"lies between {earlier} and {later}"
-    )
-    return f"{capitalised(move)}: the change {when}."
+    are_neighbours = change.after.first == change.before.last + 1
+    when = f"in {later}" if are_neighbours else f"between {earlier} and {later}"
+    return f"{capitalised(move)}: the change most likely came {when}."
 
 
 def _course(snapshot: Snapshot, name: str) -> str:

@@ -49,14 +49,16 @@ def step_on_31_march():
 @pytest.mark.parametrize("flags", [[], ["--show", "std,mean"], ["--sort-by", "std"], ["--sort-by", "n"]])
 def test_a_change_is_given_its_window_whatever_comes_first(step_on_31_march, reported, flags):
     page = reported(step_on_31_march, *flags)
-    assert re.search("The mean rose [^:]*: the change first shows in the window of 30 Mar to 5 Apr 2026", opening(page))
+    assert re.search(
+        "The mean rose [^:]*: the change most likely came in the window of 30 Mar to 5 Apr 2026", opening(page)
+    )
     assert "largest change" in page
 
 
 def test_a_change_in_sliding_windows_lies_between_two_that_share_no_row():
     days = np.repeat(np.arange(56), 100)
     windowed = weekly(days, np.arange(len(days)) % 2 + 3 * (days >= 27), step="1d")
-    assert "lies between the window of 21 Jan to 27 Jan 2026 and the window of 28 Jan to 3 Feb 2026" in opening(
+    assert "came between the window of 21 Jan to 27 Jan 2026 and the window of 28 Jan to 3 Feb 2026" in opening(
         windowed.compute().to_html()
     )
 
@@ -74,7 +76,7 @@ def test_a_coverage_that_collapses_is_found_though_the_median_stays_right():
     reach = np.where(days < 5, 0.8, 0.3)
     forecast = se.Windowed(se.ForecastAccumulator([0.1, 0.5, 0.9]), size="1d")
     forecast.update(np.outer(reach, [-1, 0, 1]), np.tile(np.linspace(-1, 1, 200), 8), time=THURSDAY + days)
-    assert "coverage at 0.8 fell from 80.00% to 30.00%: the change first shows in the window of 6 Jan" in opening(
+    assert "coverage at 0.8 fell from 80.00% to 30.00%: the change most likely came in the window of 6 Jan" in opening(
         forecast.compute().to_html()
     )
 

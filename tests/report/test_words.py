@@ -88,7 +88,7 @@ def test_show_chooses_the_columns_and_the_ranking(cli, shops):
 @pytest.mark.parametrize(
     ("step", "sentence"),
     [
-        (10, "The mean rose from 0.5 to 10.5: the change first shows in the window of 5 Jan 2024."),
+        (10, "The mean rose from 0.5 to 10.5: the change most likely came in the window of 5 Jan 2024."),
         (0, "Across the 8 windows, the mean shows no change beyond what chance could explain."),
     ],
 )
