@@ -92,7 +92,7 @@ def _(result: MonitorResult, shown: Integers) -> list[TableColumn]:
         columns.append(metric_column(scores.about, "mean", means.value.tolist())._replace(heading=_MEAN_SCORE))
     if drift is not None:
         names = [name for name in drift.about.headlines if name != "mean_score"]
-        for heading, cells in headline_columns(drift.windows.take(shown), chosen=names):
+        for heading, cells in headline_columns(drift.windows.take(shown), chosen=names, with_references=False):
             if isinstance(heading, Heading) and heading.name in names:
                 name = drift_name(heading.name)
                 columns.append(TableColumn(Heading(name, heading.label, name, heading.meaning), cells))

@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
 
 
 class Change(NamedTuple):
-    """The change first shows in the window `after.first`."""
+    """The change most likely came in the window `after.first`, or in those that lie between the two stretches."""
 
     before: Stretch
     after: Stretch

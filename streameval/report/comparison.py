@@ -25,18 +25,15 @@ from streameval.report.formatting import (
     TextTable,
     in_unit,
     interval_in_unit,
-    joined,
     level,
     rate,
     table_of,
 )
 from streameval.report.names import short_names
 from streameval.report.parts import KindReport, PageParts, View
-from streameval.report.slices import slice_tables
 from streameval.report.summary import over_the_rows
 from streameval.report.words import capitalised, for_a_page, heading_of, in_a_sentence
 from streameval.results.metric import Better, Metric
-from streameval.results.sliced_result import SlicedResult
 from streameval.results.text import Text, Wording
 from streameval.results.windowed_result import whole_of
 
@@ -155,10 +152,6 @@ def _tables(result: ComparisonResult | Candidates, view: View) -> Iterator[TextT
         footer += "\nThe p-values and intervals are not adjusted for the number of candidates."
     worse = [at for at, line in enumerate(lines) if line.winner is _BASELINE]
     yield table._replace(align="<" * len(names), footer=footer, caption="Every metric", flagged=worse)
-    for candidate in result.candidates if isinstance(result, Candidates) else ():
-        if isinstance(candidate.result, SlicedResult) and candidate.result.slices:
-            for slices in slice_tables(candidate.result, view):
-                yield slices._replace(title=Text("{}: {}", candidate.name, slices.title))
 
 
 def _page_parts(result: ComparisonResult | Candidates, view: View) -> PageParts:
@@ -197,7 +190,12 @@ def _by_finding(named: Iterable[tuple[_Line, str]]) -> list[tuple[str, str]]:
     groups = defaultdict(list)
     for line, name in named:
         groups[line.winner.finding].append(name)
-    return [(finding, joined(names)) for finding, names in groups.items()]
+    return [(finding, _joined(names)) for finding, names in groups.items()]
+
+
+def _joined(names: list[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _plot(ax: Axes, result: ComparisonResult | Candidates) -> None:

@@ -183,11 +183,6 @@ def counted(count: int, noun: str = "row") -> str:
     return f"{count:,} {noun if count == 1 else plural}"
 
 
-def joined(items: Sequence[str]) -> str:
-    """As in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
 def printable(text: str) -> str:
     """Control characters written out, so that data cannot move the cursor or forge a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -138,8 +138,9 @@ def _dots(ax: Axes, weakest: _Weakest, name: str, overall: float) -> None:
     columns = short(", ".join(groups.key_columns), 30)
     ax.set_ylabel(f"{columns} ({about.noun}s)", **as_text([columns]))
     ax.locator_params(axis="x", nbins=4)
-    artists, labels = ax.get_legend_handles_labels()
-    legend_below(ax, columns=2 if max(map(len, labels), default=0) < 16 else 1, entries=(artists, labels))
+    # A mark that names its metric leaves no room for a second column.
+    _, labels = ax.get_legend_handles_labels()
+    legend_below(ax, columns=2 if max(map(len, labels), default=0) < 16 else 1)
 
 
 class _Grid(NamedTuple):

@@ -29,7 +29,9 @@ def headlines(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def headline_columns(groups: GroupBy, ranked_by: str | None = None, chosen: Sequence[str] = ()) -> list[TableColumn]:
+def headline_columns(
+    groups: GroupBy, ranked_by: str | None = None, chosen: Sequence[str] = (), *, with_references: bool = True
+) -> list[TableColumn]:
     """The count of rows, `ranked_by`, and those `chosen` or else the headlines, each with any interval or reference.
 
     The skipped rows are shown too where many lack a prediction.
@@ -48,7 +50,7 @@ def headline_columns(groups: GroupBy, ranked_by: str | None = None, chosen: Sequ
         if estimates.interval is not None:
             intervals = [interval_in_unit(one.value, one.interval, metric) for one in each if one.interval]
             columns.append(TableColumn(level(groups.confidence), intervals))
-        if name in about.references:
+        if with_references and name in about.references:
             [earlier] = groups.get([about.references[name]])
             columns.append(reference_column(earlier.value.tolist(), estimates.value.tolist(), metric))
     return columns

@@ -56,26 +56,25 @@ def _tables(result: MulticlassResult, view: View) -> Iterator[TextTable]:
 
 
 def _sentences(result: MulticlassResult) -> list[str]:
+    return [how_good(result), *_mistakes(result)]
+
+
+def _mistakes(result: MulticlassResult) -> Iterator[str]:
+    """The most common one, and one that befalls a larger share of a rarer class."""
     if not result.most_confused:
-        return [how_good(result)]
+        return
     pair = result.most_confused[0]
-    mistake = (
+    yield (
         f"Its most common mistake is to take {quoted(pair.actual)} for {quoted(pair.predicted)}, "
         f"as it does for {percent(100 * pair.share)} of that class."
     )
-    counts = _matrix(result)
-    if not counts.size:
-        return [how_good(result), mistake]
+    if not (counts := _matrix(result)).size:
+        return
     actual, predicted = _worst_pairs(counts)[0]
     worst = counts[actual, predicted] / counts[actual].sum()
-    if worst <= pair.share or result.classes[actual].label == pair.actual:
-        return [how_good(result), mistake]
-    taken = f"{quoted(result.classes[actual].label)} for {quoted(result.classes[predicted].label)}"
-    return [
-        how_good(result),
-        mistake,
-        f"It takes {taken} more readily still: for {percent(100 * worst)} of that class.",
-    ]
+    if worst > pair.share and result.classes[actual].label != pair.actual:
+        taken = f"{quoted(result.classes[actual].label)} for {quoted(result.classes[predicted].label)}"
+        yield f"It takes {taken} more readily still: for {percent(100 * worst)} of that class."
 
 
 def _matrix(result: MulticlassResult) -> Floats:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from streameval.report.figures import figure_row
 from streameval.report.formatting import TextTable, figure
-from streameval.report.kinds import report_of
+from streameval.report.kinds import report_of, sliced_results
 from streameval.report.parts import View
 from streameval.report.slices import slice_tables
 from streameval.report.windows import counts_table, window_table
 from streameval.results.estimate import Estimate
 from streameval.results.result import Result
 from streameval.results.sliced_result import SlicedResult
+from streameval.results.text import Text
 from streameval.results.windowed_result import WindowedResult
 
 
@@ -22,6 +23,8 @@ def tables(result: Result, view: View) -> Iterator[TextTable]:
         yield from _sliced(result, view)
     else:
         yield from report_of(result).tables(result, view)
+        for candidate, sliced in sliced_results(result).items():
+            yield from (it._replace(title=Text("{}: {}", candidate, it.title)) for it in slice_tables(sliced, view))
 
 
 def _windowed(result: WindowedResult[Result], view: View) -> Iterator[TextTable]:

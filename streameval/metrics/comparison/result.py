@@ -119,13 +119,14 @@ def _part(aggregates: ComparisonAggregates, name: str) -> OfMetric:
 
 def _described(compared: Metric[Any], stem: str, part: Metric[Any], name: str) -> Metric[Any]:
     """A model's own value has the meaning of the metric."""
+    # A difference alone does not say which model is nearer a target.
+    better = Better.NEITHER if compared.better.has_target else compared.better
     return part.but(
         f"{compared.label} {part.label}",
         name=f"{stem}.{name}",
         meaning=part.meaning or compared.meaning,
         unit=part.unit if name in ("z", "p_value") else compared.unit,
-        # A difference alone does not say which model is nearer a target.
-        better=part.better if name == "p_value" else Better.NEITHER if compared.better.has_target else compared.better,
+        better=part.better if name == "p_value" else better,
         is_difference=name == "difference",
         rests_on=compared.rests_on,
         is_at_threshold=compared.is_at_threshold,
@@ -148,7 +149,7 @@ class _Exact(Metric[bool | None]):
 
 
 def _count(name: str) -> Metric[float]:
-    """One that the models share."""
+    """A private count, such as the positives, which is the same for both models."""
     return Metric("", "", lambda agg: agg.of_models(name)[0].value, name, Unit.TOTAL, is_public=False)
 
 

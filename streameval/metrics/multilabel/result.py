@@ -17,7 +17,7 @@ from streameval.results.about import About
 from streameval.results.aggregates import Aggregates, Part
 from streameval.results.estimate import Estimates
 from streameval.results.intervals import wilson
-from streameval.results.members import Entries, Metrics, Nested, find
+from streameval.results.members import Entries, Metrics, Nested, find, number_named
 from streameval.results.metric import (
     SHARE,
     Better,
@@ -130,7 +130,7 @@ class MultilabelResult(PlainResult):
     weighted = Nested(LabelAverages, lambda agg: agg.counts.positives)
     _macro_auc = stand_in(
         "macro.auc",
-        Metric[float]("Macro AUC", "", lambda agg: average_estimate(agg.auc, np.ones(agg.auc.value.shape))),
+        Metric[float]("Macro AUC", "", lambda agg: number_named(MultilabelResult, agg, "macro.auc").estimates()),
         MultilabelAggregates.macro_auc_interval,
     )
     labels = _Labels(BinaryResult, lambda agg: agg.places)

@@ -27,10 +27,12 @@ def _shifted(whole: DriftResult, slices: GroupBy, name: str | None, judged: Inte
 
     That test counts rows, so it does not hold for sampling weights.
     """
-    judged = judged[~np.isnan(slices.get(["psi", "ks", "reference_n"])[0].value[judged])]
-    if not len(judged) or whole.is_weighted or whole.aggregates.against.reference.snapshot.whole.is_weighted:
+    if whole.is_weighted or whole.aggregates.against.reference.snapshot.whole.is_weighted:
         return None
-    psi, ks, reference_rows = (it.low[judged] for it in slices.get(["psi", "ks", "reference_n"]))
+    estimates = slices.get(["psi", "ks", "reference_n"])
+    if not len(judged := judged[~np.isnan(estimates[0].value[judged])]):
+        return None
+    psi, ks, reference_rows = (it.low[judged] for it in estimates)
     level = (1 - slices.confidence) / len(judged)
     by_chance = np.sqrt(math.log(2 / level) / 2 * (1 / slices.rows[judged] + 1 / reference_rows))
     has_shifted = (psi >= SMALL_SHIFT) & (ks > by_chance)
